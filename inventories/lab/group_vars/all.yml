@@ -1,0 +1,17 @@
+---
+# How to reach the lab. A real inventory needs none of this.
+lab_keys: "{{ lookup('ansible.builtin.env', 'LAB_KEYS') }}"
+
+ansible_user: admin
+ansible_python_interpreter: /usr/bin/python3
+ansible_pipelining: true
+ansible_ssh_private_key_file: "{{ lab_keys }}/ssh"
+ansible_ssh_common_args: >-
+  -F /dev/null -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o LogLevel=ERROR
+  -o 'ProxyCommand=docker exec -i gpufleet-lab-%h busybox nc 127.0.0.1 22'
+
+# Stand-ins for NVIDIA's two repositories, signed with the lab's own key.
+nvidia_driver_repo_url: http://repo/cuda
+nvidia_driver_repo_fingerprint: "{{ lookup('ansible.builtin.file', lab_keys ~ '/fingerprint') }}"
+nvidia_container_toolkit_repo_url: http://repo/libnvidia-container
+nvidia_container_toolkit_repo_fingerprint: "{{ nvidia_driver_repo_fingerprint }}"

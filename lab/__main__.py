@@ -1,0 +1,54 @@
+"""python -m lab COMMAND"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import subprocess
+import sys
+
+from lab import cluster, demo, settings, tools
+from lab.shell import LabError
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m lab")
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("demo", help="take bare nodes to a GPU job")
+    commands.add_parser("up", help="start bare nodes").add_argument("layout", choices=cluster.LAYOUTS)
+    commands.add_parser("down", help="remove the lab's containers and network")
+    commands.add_parser("molecule", help="run Molecule scenarios").add_argument("scenarios", nargs="+")
+    commands.add_parser("run", help="run a command in the lab's environment").add_argument("argv", nargs="...")
+    return parser
+
+
+def _molecule(scenarios: list[str]) -> None:
+    if tools.docker_problem():
+        tools.leave_out(f"the Molecule scenarios {', '.join(scenarios)}")
+        return
+    for scenario in scenarios:
+        subprocess.run(["molecule", "test", "--scenario-name", scenario], check=True, timeout=3600)
+
+
+def main() -> None:
+    arguments = _parser().parse_args()
+    os.environ.update(settings.environment())
+    if arguments.command == "run":
+        os.execvp(arguments.argv[0], arguments.argv)
+    elif arguments.command == "demo":
+        demo.main()
+    elif arguments.command == "molecule":
+        _molecule(arguments.scenarios)
+    elif problem := tools.docker_problem():
+        raise LabError(f"The lab needs Docker, but {problem}.")
+    elif arguments.command == "up":
+        cluster.up(arguments.layout)
+    else:
+        cluster.down()
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (LabError, subprocess.SubprocessError) as error:
+        sys.exit(f"lab: {error}")

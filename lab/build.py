@@ -1,0 +1,91 @@
+"""Builds the node image and the repositories once, and again when their source changes."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from lab import keys, repository, rootfs, tools
+from lab.settings import CACHE, CHECKOUT, DEBIAN, LABEL, NAME, NODE_FILES, digest
+from lab.shell import run, step
+
+SOURCE = CHECKOUT / "lab"
+REPOSITORY_SOURCE = [SOURCE / f"{name}.py" for name in ("repository", "standins", "debs", "debian", "settings")]
+
+
+@dataclass(frozen=True)
+class Built:
+    system: Path
+    repository: Path
+
+    @property
+    def image(self) -> str:
+        return f"{NAME}:{self.system.name}"
+
+
+def _places(real_driver: bool) -> Built:
+    system = digest(SOURCE / "rootfs.py", NODE_FILES / "uname.c", keys.FINGERPRINT, keys.SSH_PUBLIC)
+    kind = "real-driver" if real_driver else "stand-ins"
+    return Built(
+        CACHE / f"debian{DEBIAN}-system-{system}", CACHE / f"debian{DEBIAN}-{kind}-{digest(system, *REPOSITORY_SOURCE)}"
+    )
+
+
+def _once(folder: Path, title: str, fill: Callable[[Path], None]) -> None:
+    if folder.exists():
+        return
+    for outdated in CACHE.glob(f"{folder.name.rpartition('-')[0]}-*"):
+        shutil.rmtree(outdated)
+    partial = folder.with_suffix(".partial")
+    partial.mkdir()
+    with step(title):
+        fill(partial)
+    partial.rename(folder)
+
+
+def files(real_driver: bool) -> None:
+    """The part that needs Debian's tools and no Docker."""
+    os.umask(0o022)
+    tools.install_build_tools()
+    try:
+        keys.create()
+        built = _places(real_driver)
+        _once(built.system, f"Building a Debian {DEBIAN} node (first time only)", rootfs.build)
+        _once(
+            built.repository,
+            "Building the lab's package repositories (first time only)",
+            lambda folder: repository.build(folder, built.system / "status", real_driver),
+        )
+    finally:
+        keys.stop_agent()
+
+
+def _files_in_container(real_driver: bool) -> None:
+    CACHE.mkdir(parents=True, exist_ok=True)
+    commands = f"""apt-get update && apt-get -y --no-install-recommends install python3 &&
+        python3 -B -c 'from lab import build; build.files({real_driver})' &&
+        chown -R {os.getuid()}:{os.getgid()} /cache/{NAME}"""
+    with step("Building the lab's files in a Debian container, since this machine has no apt"):
+        run(
+            *("docker", "run", "--rm", "--label", LABEL, "--workdir", "/source"),
+            *("--volume", f"{SOURCE}:/source/lab:ro", "--volume", f"{CACHE}:/cache/{NAME}"),
+            *("--env", "XDG_CACHE_HOME=/cache", "--env", f"LAB_DEBIAN={DEBIAN}"),
+            *(f"debian:{DEBIAN}", "sh", "-c", commands),
+            timeout=1800,
+        )
+
+
+def everything(real_driver: bool) -> Built:
+    if shutil.which("apt-get"):
+        files(real_driver)
+    else:
+        _files_in_container(real_driver)
+    built = _places(real_driver)
+    if not run("docker", "images", "--quiet", built.image):
+        with step("Importing the node image"):
+            changes = ("--change", "ENV container=docker", "--change", f"LABEL {LABEL}=image")
+            run("docker", "import", *changes, built.system / "rootfs.tar", built.image)
+    return built

@@ -1,0 +1,120 @@
+"""Starts and removes the lab's containers."""
+
+from __future__ import annotations
+
+import json
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from lab import build
+from lab.settings import KERNELS, LABEL, NAME, NODE_FILES
+from lab.shell import LabError, run, step
+
+Hardware = dict[str, object]
+BOOT_ID = "/proc/sys/kernel/random/boot_id"
+
+LAYOUTS: dict[str, dict[str, Hardware]] = {
+    "cluster": {
+        "controller": {},
+        "gpu1": {"gpus": ["t4", "t4"]},
+        "gpu2": {"gpus": ["v100"], "nouveau": "idle"},
+    },
+    "single": {"gpu1": {"gpus": ["t4"]}},
+    # nouveau keeps the card, so nothing tries to load the real module.
+    "real_driver": {"gpu1": {"gpus": ["v100"], "nouveau": "busy"}},
+}
+
+# Enough for systemd and a nested Docker. Anything wider lets a node's systemd reach the machine's own cgroups and
+# devices, and take the machine down.
+CONTAINMENT = [
+    *("--cgroupns=private", "--cap-add", "SYS_ADMIN", "--cap-add", "NET_ADMIN"),
+    *("--security-opt", f"seccomp={NODE_FILES / 'seccomp.json'}"),
+    *("--tmpfs", "/run", "--tmpfs", "/run/lock", "--pids-limit", "2000", "--memory", "3g", "--restart", "always"),
+]
+
+START_CONTROLLER = """
+apt-get update
+DEBIAN_FRONTEND=noninteractive apt-get -y --no-install-recommends install munge slurmctld slurm-client
+cp /opt/lab/slurm.conf /etc/lab/cgroup.conf /etc/slurm/
+systemctl reset-failed
+systemctl restart slurmctld
+"""
+
+
+def container(host: str) -> str:
+    return f"{NAME}-{host}"
+
+
+def execute(host: str, commands: str) -> str:
+    return run("docker", "exec", container(host), "sh", "-ec", commands)
+
+
+def _create(host: str, *arguments: str) -> None:
+    names = ("--name", container(host), "--hostname", host, "--network-alias", host)
+    run("docker", "create", "--label", LABEL, "--network", NAME, *names, *arguments)
+
+
+def _wait_for_boot(host: str, former_boot: str = "none") -> None:
+    deadline = time.monotonic() + 90
+    while True:
+        try:
+            execute(host, f"grep -v {former_boot} {BOOT_ID}; systemctl is-active ssh; systemctl is-active multi-user.target")
+        except LabError as error:
+            if time.monotonic() > deadline:
+                raise LabError(f"{host} did not boot; see `docker logs {container(host)}`.\n{error}") from error
+            time.sleep(0.3)
+        else:
+            return
+
+
+def reboot(host: str) -> None:
+    former_boot = execute(host, f"cat {BOOT_ID}; systemd-run --quiet --on-active=0.2 --timer-property=AccuracySec=0.1 systemctl reboot").strip()
+    _wait_for_boot(host, former_boot)
+
+
+def _start_node(host: str, hardware: Hardware, image: str) -> None:
+    _create(host, *CONTAINMENT, "--env", f"LAB_MACHINE={json.dumps(hardware)}", image, "/opt/lab/bin/boot")
+    # Copied, not mounted: a node may remount what it is given.
+    run("docker", "cp", NODE_FILES, f"{container(host)}:/opt/lab")
+    run("docker", "start", container(host))
+    _wait_for_boot(host)
+    if host == "controller":
+        execute(host, START_CONTROLLER)
+
+
+def replace_node(host: str, hardware: Hardware) -> None:
+    """Swap a node of the running lab for a bare one."""
+    image = run("docker", "inspect", "--format", "{{.Config.Image}}", container(host)).strip()
+    run("docker", "rm", "--force", "--volumes", container(host))
+    _start_node(host, {"kernel": KERNELS[0], **hardware}, image)
+
+
+def _real_kernel(repository: Path) -> str:
+    headers = next(repository.glob("debian/pool/*/main/linux-headers-[0-9]*-cloud-amd64_*.deb"))
+    return headers.name.partition("_")[0].removeprefix("linux-headers-")
+
+
+def up(layout: str) -> None:
+    real_driver = layout == "real_driver"
+    down()
+    built = build.everything(real_driver)
+    kernel = _real_kernel(built.repository) if real_driver else KERNELS[0]
+    with step(f"Starting {', '.join(LAYOUTS[layout])} on a network with no way out"):
+        run("docker", "network", "create", "--internal", "--label", LABEL, NAME)
+        _create("repo", "--volume", f"{built.repository}:/srv:ro", built.image, "busybox", "httpd", "-f", "-h", "/srv")
+        run("docker", "start", container("repo"))
+        with ThreadPoolExecutor() as pool:
+            for started in [
+                pool.submit(_start_node, host, {"kernel": kernel, **hardware}, built.image)
+                for host, hardware in LAYOUTS[layout].items()
+            ]:
+                started.result()
+
+
+def down() -> None:
+    ours = ("--quiet", "--filter", f"label={LABEL}")
+    if containers := run("docker", "ps", "--all", *ours).split():
+        run("docker", "rm", "--force", "--volumes", *containers)
+    if networks := run("docker", "network", "ls", *ours).split():
+        run("docker", "network", "rm", *networks)

@@ -1,0 +1,64 @@
+"""A node's simulated hardware, kept on its disk so that it outlives a reboot."""
+
+from __future__ import annotations
+
+import json
+import uuid
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+SAVED = Path("/etc/lab/machine.json")
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    device_id: str
+    architecture: str
+    memory_mib: int
+    branches: range
+    kernel_modules: tuple[str, ...] = ("open", "proprietary")
+
+
+MODELS = {
+    "v100": Model("Tesla V100-SXM2-16GB", "1db1", "Volta", 16384, range(384, 581), ("proprietary",)),
+    "t4": Model("Tesla T4", "1eb8", "Turing", 15360, range(410, 999)),
+    "a40": Model("NVIDIA A40", "2235", "Ampere", 46068, range(460, 999)),
+    "h100": Model("NVIDIA H100 80GB HBM3", "2330", "Hopper", 81559, range(525, 999)),
+    "b200": Model("NVIDIA B200", "2901", "Blackwell", 183359, range(570, 999), ("open",)),
+}
+
+
+@dataclass(frozen=True)
+class Card:
+    model: Model
+    address: str
+    minor: int
+
+    @property
+    def uuid(self) -> str:
+        return f"GPU-{uuid.uuid5(uuid.NAMESPACE_OID, Path('/etc/hostname').read_text() + self.address)}"
+
+
+@dataclass
+class Machine:
+    kernel: str
+    gpus: list[str] = field(default_factory=list)
+    nvswitch: bool = False
+    # "absent", "idle" (it can be unloaded) or "busy" (it draws the console until a reboot)
+    nouveau: str = "absent"
+    smi_hangs: bool = False
+    rejects_module: bool = False
+
+    @property
+    def cards(self) -> list[Card]:
+        # Minor numbers run against PCI order, as they do on some real boards.
+        last = len(self.gpus) - 1
+        return [Card(MODELS[gpu], f"0000:{0x1A + i:02x}:00.0", last - i) for i, gpu in enumerate(self.gpus)]
+
+    def save(self) -> None:
+        SAVED.write_text(json.dumps(asdict(self)))
+
+
+def load() -> Machine:
+    return Machine(**json.loads(SAVED.read_text()))

@@ -1,0 +1,57 @@
+"""Names, places and the environment that the demo and every test share."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parent.parent
+NODE_FILES = CHECKOUT / "lab" / "node"
+INVENTORY = CHECKOUT / "inventories" / "lab"
+
+NAME = "gpufleet-lab"
+LABEL = "gpufleet.cluster.lab"
+
+DEBIAN = os.environ.get("LAB_DEBIAN", "12")
+CODENAME = {"12": "bookworm", "13": "trixie"}[DEBIAN]
+# The first is what a node boots; the second stands for a kernel update.
+KERNELS = ("6.1.0-98-lab-amd64", "6.1.0-99-lab-amd64")
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / NAME
+KEYS = CACHE / "keys"
+
+
+def digest(*parts: str | Path) -> str:
+    """Name a built thing after what it is built from, so that a change rebuilds it."""
+    content = b"\0".join(part.read_bytes() if isinstance(part, Path) else part.encode() for part in parts)
+    return hashlib.sha256(content).hexdigest()[:12]
+
+
+def collections_path() -> Path:
+    """A folder in which this checkout is gpufleet.cluster. Outside the checkout, or tools would loop through it."""
+    root = CACHE / "checkouts" / digest(str(CHECKOUT))
+    link = root / "ansible_collections" / "gpufleet" / "cluster"
+    if not link.is_symlink():
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(CHECKOUT)
+    return root
+
+
+def environment() -> dict[str, str]:
+    collections = str(collections_path())
+    return {
+        "ANSIBLE_COLLECTIONS_PATH": collections,
+        "PYTHONPATH": os.pathsep.join([collections, str(CHECKOUT)]),
+        "MYPYPATH": collections,
+        "ANSIBLE_INJECT_FACT_VARS": "false",
+        "ANSIBLE_CALLBACK_RESULT_FORMAT": "yaml",
+        "ANSIBLE_DISPLAY_SKIPPED_HOSTS": "false",
+        "MOLECULE_GLOB": "molecule/*/molecule.yml",
+        "LAB_KEYS": str(KEYS),
+        # Nothing started from here can reach real AWS or a metadata address.
+        "AWS_ACCESS_KEY_ID": "lab",
+        "AWS_SECRET_ACCESS_KEY": "lab",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_ENDPOINT_URL": "http://127.0.0.1:9",
+    }
