@@ -59,7 +59,9 @@ def _wait_for_boot(host: str, former_boot: str = "none") -> None:
     deadline = time.monotonic() + 90
     while True:
         try:
-            execute(host, f"grep -v {former_boot} {BOOT_ID}; systemctl is-active ssh; systemctl is-active multi-user.target")
+            execute(
+                host, f"grep -v {former_boot} {BOOT_ID}; systemctl is-active ssh; systemctl is-active multi-user.target"
+            )
         except LabError as error:
             if time.monotonic() > deadline:
                 raise LabError(f"{host} did not boot; see `docker logs {container(host)}`.\n{error}") from error
@@ -69,7 +71,9 @@ def _wait_for_boot(host: str, former_boot: str = "none") -> None:
 
 
 def reboot(host: str) -> None:
-    former_boot = execute(host, f"cat {BOOT_ID}; systemd-run --quiet --on-active=0.2 --timer-property=AccuracySec=0.1 systemctl reboot").strip()
+    former_boot = execute(
+        host, f"cat {BOOT_ID}; systemd-run --quiet --on-active=0.2 --timer-property=AccuracySec=0.1 systemctl reboot"
+    ).strip()
     _wait_for_boot(host, former_boot)
 
 

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from lab import tools
-from lab.settings import CODENAME, DEBIAN
+from lab.settings import DEBIAN
 from lab.shell import run
 
 COMPONENTS = "main contrib non-free non-free-firmware"

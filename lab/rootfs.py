@@ -71,4 +71,6 @@ def _fill(overlay: Path) -> None:
     place("usr/share/keyrings/lab.gpg").write_bytes(keys.SIGNING_BINARY.read_bytes())
     place("home/admin/.ssh/authorized_keys").write_bytes(keys.SSH_PUBLIC.read_bytes())
     place("etc/lab/cgroup.conf").write_text(f"CgroupPlugin={'cgroup/v1' if DEBIAN == '12' else 'disabled'}\n")
-    run("gcc", "-shared", "-fPIC", "-nostdlib", "-O2", "-o", place("usr/local/lib/lab-uname.so"), NODE_FILES / "uname.c")
+    run(
+        "gcc", "-shared", "-fPIC", "-nostdlib", "-O2", "-o", place("usr/local/lib/lab-uname.so"), NODE_FILES / "uname.c"
+    )

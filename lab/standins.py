@@ -71,7 +71,9 @@ def _driver(version: str) -> Iterator[Package]:
     yield package("cuda-drivers", *(("nvidia-kernel-dkms", user_space) if branch < 615 else ()))
     yield package("nvidia-open", "nvidia-kernel-open-dkms", user_space)
 
-    fabric = service("nvidia-fabricmanager", f"/bin/sh -c 'test -e /sys/bus/pci/devices/0000:83:00.0 && {starts_like_smi}'")
+    fabric = service(
+        "nvidia-fabricmanager", f"/bin/sh -c 'test -e /sys/bus/pci/devices/0000:83:00.0 && {starts_like_smi}'"
+    )
     numbered = f"nvidia-fabricmanager-{branch}"
     if branch < 580:
         yield package(numbered, files=fabric)

@@ -62,7 +62,9 @@ def _module_on_disk() -> tuple[str, str]:
     for name in ("nvidia", "nvidia-current", "nvidia-current-open"):
         info = subprocess.run(["/sbin/modinfo", name], capture_output=True, text=True, check=False, timeout=30)
         if info.returncode == 0:
-            fields = {key: value.strip() for key, _, value in (line.partition(":") for line in info.stdout.splitlines())}
+            fields = {
+                key: value.strip() for key, _, value in (line.partition(":") for line in info.stdout.splitlines())
+            }
             return fields["version"], "proprietary" if fields["license"] == "NVIDIA" else "open"
     raise LoadError(f"FATAL: Module nvidia not found in directory /lib/modules/{os.uname().release}")
 

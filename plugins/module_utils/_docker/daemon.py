@@ -1,0 +1,108 @@
+"""Reads the Docker daemon: its flags, its runtimes and its containers."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from .._host import files, systemd
+from .._host.commands import run
+
+CONFIG_FILE = "/etc/docker/daemon.json"
+# Amazon Linux turns each program here into an --add-runtime flag when Docker starts.
+RUNTIME_FOLDER = Path("/etc/docker-runtimes.d")
+
+
+@dataclass(frozen=True)
+class Flags:
+    runtimes: Mapping[str, str] = field(default_factory=dict)
+    default_runtime: str | None = None
+    config_file: str = CONFIG_FILE
+
+    @classmethod
+    def of(cls, argv: Iterable[str]) -> Flags:
+        values: dict[str, list[str]] = {"--add-runtime": [], "--default-runtime": [], "--config-file": [CONFIG_FILE]}
+        words = iter(argv)
+        for word in words:
+            flag, joined, value = word.partition("=")
+            if flag in values:
+                values[flag].append(value if joined else next(words, ""))
+        runtimes = dict(value.split("=", 1) for value in values["--add-runtime"] if "=" in value)
+        return cls(runtimes, next(reversed(values["--default-runtime"]), None), values["--config-file"][-1])
+
+
+@dataclass(frozen=True)
+class Live:
+    """What the running daemon says. A runtime with no program of its own has an empty path."""
+
+    runtimes: Mapping[str, str]
+    default_runtime: str
+    cgroup_driver: str = "systemd"
+
+
+@dataclass(frozen=True)
+class Container:
+    name: str
+    runtime: str
+    uses_gpu: bool
+
+
+@dataclass(frozen=True)
+class Daemon:
+    unit: systemd.Service
+    pid: int = 0
+    running_flags: Flags | None = None
+    next_flags: Flags = field(default_factory=Flags)
+
+    @property
+    def config_file(self) -> str:
+        return (self.running_flags or self.next_flags).config_file
+
+
+def find() -> Daemon:
+    """Without asking Docker: that would start a stopped daemon through its socket."""
+    unit = systemd.service("docker")
+    pid = unit.pid if unit.active else 0
+    if not unit.exists and (written := files.peek("/var/run/docker.pid")).isdigit():
+        pid = int(written) if files.peek(f"/proc/{written}/comm") == "dockerd" else 0
+    running = Flags.of(systemd.running_argv(pid)) if pid else None
+    if not unit.exists:
+        return Daemon(unit, pid, running, running or Flags())
+    start = systemd.next_start(unit)
+    programs = sorted(RUNTIME_FOLDER.glob("*")) if "DOCKER_ADD_RUNTIMES" in start.command else []
+    added = [f"--add-runtime={program.name}={program}" for program in programs if os.access(program, os.X_OK)]
+    return Daemon(unit, pid, running, Flags.of([*start.argv, *added]))
+
+
+def _docker(*arguments: str, may_fail: bool = False) -> str:
+    # The local daemon, whatever root's own client settings point at.
+    done = run("docker", *arguments, env={"DOCKER_HOST": None, "DOCKER_CONTEXT": "default"})
+    return done.out if may_fail and done.out.strip() else done.checked()
+
+
+def live() -> Live:
+    shown = _docker("info", "--format", "[{{json .Runtimes}}, {{json .DefaultRuntime}}, {{json .CgroupDriver}}]")
+    runtimes, default, cgroup_driver = json.loads(shown)
+    if not default:
+        # Old clients exit 0 when no daemon answers; this one says why.
+        _docker("version")
+    return Live({name: entry.get("path", "") for name, entry in (runtimes or {}).items()}, default, cgroup_driver)
+
+
+def container_of(inspected: Mapping[str, Any]) -> Container:
+    host = inspected["HostConfig"]
+    environment = dict(entry.partition("=")[::2] for entry in inspected["Config"].get("Env") or [])
+    by_environment = environment.get("NVIDIA_VISIBLE_DEVICES", "") not in ("", "void", "none")
+    by_device = any(device["PathOnHost"].startswith("/dev/nvidia") for device in host.get("Devices") or [])
+    uses_gpu = bool(host.get("DeviceRequests")) or by_device or (by_environment and "nvidia" in host["Runtime"])
+    return Container(inspected["Name"].lstrip("/"), host["Runtime"], uses_gpu)
+
+
+def containers(daemon: Daemon) -> list[Container]:
+    ids = _docker("ps", "--quiet").split() if daemon.pid else []
+    # One may end between the two commands.
+    return [container_of(each) for each in json.loads(_docker("inspect", *ids, may_fail=True))] if ids else []

@@ -1,0 +1,94 @@
+"""Changes a runtime as one transaction: edit, reload, confirm with the daemon, or put the file back."""
+
+from __future__ import annotations
+
+import os
+import re
+import signal
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from .._host import files, systemd
+from .._host.commands import wait_for, which
+from .._host.errors import FleetError, Refusal
+from .._host.plan import FileChange
+from . import daemon, daemon_json, runtime
+from .daemon import Daemon
+from .runtime import Decision, Seen, Wish
+
+CONFIRM_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class Change:
+    wish: Wish
+    decision: Decision
+    daemon: Daemon
+    path: str
+    # None if the file stays as it is.
+    text: str | None
+    diff: FileChange
+    # "start", "reload" or None
+    action: str | None
+
+    @property
+    def changed(self) -> bool:
+        return self.text is not None or self.action is not None
+
+
+def prepare(wish: Wish, config_file: str | None = None, reload: bool = True, coming: Collection[str] = ()) -> Change:
+    """Only reads. `coming` names programs that will be installed before the change is applied."""
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]*", wish.name) or wish.name == runtime.STOCK:
+        raise Refusal(f"A runtime's name is made of a-z, 0-9 and _.-, and is not runc: {wish.name[:80]!r} will not do.")
+    found = daemon.find()
+    path = config_file or found.config_file
+    if os.path.realpath(path) != os.path.realpath(found.config_file):
+        if reload:
+            raise Refusal(f"Docker reads {found.config_file}, not {path}. To edit the file only, set reload to false.")
+        found = Daemon(systemd.Service("docker"))
+    former = files.read(path)
+    live = daemon.live() if reload and found.pid else None
+    seen = Seen(daemon_json.parse(former, path), found.running_flags, found.next_flags, live)
+    decision = runtime.decide(
+        wish, seen, lambda program: bool(which(program)) or any(runtime.same_program(program, each) for each in coming)
+    )
+    if (
+        reload
+        and not wish.present
+        and (users := [each.name for each in daemon.containers(found) if each.runtime == wish.name])
+    ):
+        raise Refusal(f"The containers {', '.join(users)} run with {wish.name}, and could not restart without it.")
+    text = daemon_json.render(decision.config, former) if decision.config != seen.config else None
+    diff = FileChange(path, daemon_json.managed_part(seen.config), daemon_json.managed_part(decision.config))
+    action = None
+    if reload and not live and wish.present:
+        if not (found.unit.exists or "dockerd" in coming) or found.unit.masked:
+            raise Refusal("No Docker daemon runs or can be started here. To edit the file only, set reload to false.")
+        action = "start"
+    elif live and not decision.needs_restart and (text or runtime.unmet(wish, decision.program, live)):
+        action = "reload"
+    return Change(wish, decision, found, path, text, diff, action)
+
+
+def _activate(change: Change) -> None:
+    if change.action == "start":
+        systemd.control("start", "docker")
+    else:
+        os.kill(change.daemon.pid, signal.SIGHUP)
+    # Docker answers a rejected reload with nothing but a line in its log.
+    differs = wait_for(lambda: runtime.unmet(change.wish, change.decision.program, daemon.live()), CONFIRM_SECONDS, 0.3)
+    if differs:
+        complaints = [line for line in systemd.last_words("docker").splitlines() if "level=error" in line]
+        raise FleetError(f"Docker rejected {change.path} and {differs}. {' '.join(complaints[-1:])}")
+
+
+def apply(change: Change) -> None:
+    edits = files.Edits()
+    if change.text is not None:
+        edits.write(change.path, change.text.encode())
+    try:
+        if change.action:
+            _activate(change)
+    except FleetError as error:
+        edits.undo()
+        raise FleetError(f"{error}\n{change.path} is as it was before.") from error

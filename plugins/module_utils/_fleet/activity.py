@@ -1,0 +1,76 @@
+"""The work that a host is doing, which no change may cost."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .._docker import daemon
+from .._host import record
+from .._host.errors import Refusal
+from .._nvidia import facts, kernel
+from .._slurm import drains, hold
+from .._slurm.nodes import Node
+
+SHOWN = 5
+RESUME_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Outcome:
+    changed: bool
+    work: list[str] = field(default_factory=list)
+    warning: str | None = None
+
+
+def gpu_containers() -> list[str]:
+    return [container.name for container in daemon.containers(daemon.find()) if container.uses_gpu]
+
+
+def _work_on(node: Node | None) -> list[str]:
+    slurm = [node.work] if node and node.busy else []
+    work = [*slurm, *(f"container {name}" for name in gpu_containers()), *kernel.gpu_users(Path("/"))]
+    return work if len(work) <= SHOWN else [*work[:SHOWN], f"{len(work) - SHOWN} more"]
+
+
+def running_work() -> list[str]:
+    """Asked before a disruption, so it also refuses where the drain itself would cost the node."""
+    node = hold.this_node()
+    if node:
+        hold.check_allowed()
+    return _work_on(node)
+
+
+def guard_daemon_reload() -> None:
+    names = gpu_containers()
+    if names and daemon.live().cgroup_driver == "systemd":
+        raise Refusal(
+            "Installing packages makes systemd reload, which can cut running containers off from their GPUs: "
+            f"{', '.join(names[:SHOWN])}. Run again when they have ended, or set nvidia_container_toolkit_allow_restart."
+        )
+
+
+def clear_host(reason: str) -> Outcome:
+    """Stop new jobs, then look for work. If there is any, the drain ends again."""
+    held_before, node = record.load().held_node, hold.this_node()
+    work = _work_on(node and hold.take(node, reason))
+    if work and not held_before:
+        hold.release()
+    return Outcome(record.load().held_node != held_before, work)
+
+
+def reopen_host() -> Outcome:
+    """End our drain if the node can run jobs."""
+    unfinished = record.load()
+    if not unfinished.held_node:
+        return Outcome(False)
+    found = facts.read()
+    if not found.answers or unfinished.reason_to_restore:
+        cause = " ".join(found.problems) or "Its registration is unfinished."
+        return Outcome(False, warning=f"{unfinished.held_node} stays drained until a run finds it working. {cause}")
+    node = hold.release()
+    if node and node.out_of_service:
+        return Outcome(True, warning=f"{node.name} stays as someone else set it: {node.summary}.")
+    if node and hold.slurmd_runs():
+        drains.wait_until_responding([node.name], RESUME_SECONDS)
+    return Outcome(True)

@@ -1,0 +1,18 @@
+"""The GPUs of a host as Slurm is told of them."""
+
+from __future__ import annotations
+
+from .._host.errors import Refusal
+from .._nvidia.facts import Facts
+from .._slurm.gres import Card
+
+
+def cards_of(facts: Facts) -> list[Card] | None:
+    """None unless the driver answers: a node that cannot run a job must not be offered one."""
+    if not facts.answers:
+        return None
+    if any(device.mig_enabled for device in facts.own_devices):
+        raise Refusal("A GPU has MIG enabled, and slurm_node registers whole GPUs only.")
+    if any(device.minor is None for device in facts.own_devices):
+        raise Refusal("nvidia-smi gives no minor number for a GPU, so its device file is unknown.")
+    return [Card(device.name or "", f"/dev/nvidia{device.minor}") for device in facts.own_devices]

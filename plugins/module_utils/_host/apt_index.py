@@ -1,0 +1,126 @@
+"""A private copy of apt's sources, pins and index, in which a plan is tried without touching the host."""
+
+from __future__ import annotations
+
+import re
+import shutil
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import apt_sources, files
+from .commands import Result, run
+from .errors import Refusal
+
+# These would install, delete or report on the host.
+HOOKS = ("APT::Update::Pre-Invoke", "APT::Update::Post-Invoke", "APT::Update::Post-Invoke-Success", "AptCli::Hooks")
+
+
+@dataclass(frozen=True)
+class Offer:
+    name: str
+    version: str
+    address: str
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    installs: Mapping[str, str]
+    removes: tuple[str, ...]
+
+
+class Index:
+    """Costs nothing until it is first asked, so a converged host never reads a repository."""
+
+    def __init__(self, scratch: Path) -> None:
+        self._root = scratch
+        self._staged: dict[str, str] = {}
+        self._fresh = False
+        self.complaints = ""
+
+    def _copy_of(self, path: str) -> Path:
+        return self._root / path.lstrip("/")
+
+    def _prepare(self) -> None:
+        if not (self._root / "apt.conf").exists():
+            self._copy_host()
+        for path, text in self._staged.items():
+            for keyring in (other for other in self._staged if other.endswith(".asc")):
+                text = text.replace(f"signed-by={keyring}", f"signed-by={self._copy_of(keyring)}")
+            files.replace(self._copy_of(path), text.encode())
+
+    def _copy_host(self) -> None:
+        for folder in ("var/lib/apt/lists/partial", "var/cache/apt/archives/partial", "etc/apt/preferences.d", "log"):
+            (self._root / folder).mkdir(parents=True)
+        (self._root / "etc/apt/sources.list.d").mkdir()
+        copied = ("etc/apt/sources.list*", "etc/apt/sources.list.d/*", "etc/apt/preferences", "etc/apt/preferences.d/*")
+        for pattern in (*copied, "var/lib/apt/lists/*_*", "var/lib/apt/extended_states"):
+            for path in filter(Path.is_file, Path("/").glob(pattern)):
+                shutil.copy2(path, self._copy_of(str(path)))
+        settings = {
+            "Dir::Etc::SourceList": self._copy_of("etc/apt/sources.list"),
+            "Dir::Etc::SourceParts": self._copy_of("etc/apt/sources.list.d"),
+            "Dir::Etc::Preferences": self._copy_of("etc/apt/preferences"),
+            "Dir::Etc::PreferencesParts": self._copy_of("etc/apt/preferences.d"),
+            "Dir::State": self._copy_of("var/lib/apt"),
+            "Dir::State::status": "/var/lib/dpkg/status",
+            "Dir::Cache": self._copy_of("var/cache/apt"),
+            "Dir::Cache::pkgcache": "pkgcache.bin",
+            "Dir::Log": self._copy_of("log"),
+            "Debug::NoLocking": "true",
+            "Acquire::Languages": "none",
+            "Acquire::http::Timeout": 30,
+            # The copy holds the host's credentials, so apt's own user may not enter it.
+            "APT::Sandbox::User": "root",
+        }
+        lines = [*(f'{key} "{value}";' for key, value in settings.items()), *(f"#clear {hook};" for hook in HOOKS)]
+        (self._root / "apt.conf").write_text("\n".join(lines) + "\n")
+
+    def _run(self, program: str, *arguments: str) -> Result:
+        self._prepare()
+        return run(program, "-c", str(self._root / "apt.conf"), *arguments, timeout=600)
+
+    def _ask(self, program: str, *arguments: str) -> Result:
+        if not self._fresh:
+            # Someone's dead repository matters only if a package turns out to be missing.
+            updated = self._run("apt-get", "-qq", "update")
+            self.complaints = f"\napt-get update said: {updated.said}" if updated.said else ""
+            self._fresh = True
+        return self._run(program, *arguments)
+
+    def stage(self, planned: Mapping[str, str]) -> None:
+        """Go on as if these files were written."""
+        if any("/sources.list.d/" in path and self._staged.get(path) != text for path, text in planned.items()):
+            self._fresh = False
+        self._staged.update(planned)
+
+    def download(self, url: str) -> str:
+        """Through apt, which knows the host's proxy, certificates and credentials."""
+        target = self._root / "download"
+        target.unlink(missing_ok=True)
+        done = self._run("/usr/lib/apt/apt-helper", "-qq", "download-file", url, str(target))
+        if not done.ok:
+            raise Refusal(f"Cannot download {url}: {done.said}")
+        return files.peek(target)
+
+    def debian_places(self) -> set[tuple[str, str]]:
+        listed = self._ask("apt-get", "indextargets", "--format", "$(REPO_URI)\t$(RELEASE)\t$(ORIGIN)").checked()
+        rows = (line.split("\t") for line in listed.splitlines())
+        return {(apt_sources.address(uri), suite) for uri, suite, origin in rows if origin.startswith("Debian")}
+
+    def names(self) -> list[str]:
+        return self._ask("apt-cache", "pkgnames").checked().split()
+
+    def offers(self, names: Iterable[str]) -> list[Offer]:
+        """What can be downloaded under these names, newest first. A virtual package has no offer."""
+        wanted = sorted(set(names))
+        listed = self._ask("apt-cache", "madison", *wanted).checked() if wanted else ""
+        rows = re.findall(r"(?m)^\s*(\S+) \|\s+(\S+) \| (\S+) .*Packages$", listed)
+        return [Offer(name, version, apt_sources.address(uri)) for name, version, uri in rows if name in wanted]
+
+    def rehearse(self, arguments: Iterable[str]) -> Rehearsal:
+        done = self._ask("apt-get", "--simulate", "--no-install-recommends", "install", *arguments)
+        if not done.ok:
+            raise Refusal(f"apt cannot install {' '.join(arguments)}:\n{done.said}{self.complaints}")
+        installs = re.findall(r"(?m)^Inst (\S+) (?:\[\S+\] )?\((\S+)", done.out)
+        return Rehearsal(dict(installs), tuple(re.findall(r"(?m)^Remv (\S+)", done.out)))

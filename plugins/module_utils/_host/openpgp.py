@@ -1,0 +1,56 @@
+"""Checks a repository key's fingerprint. A bare host has no gpg, and planning may install nothing."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import re
+import textwrap
+from collections.abc import Iterator
+
+from .errors import Refusal
+
+BEGIN, END = "-----BEGIN PGP PUBLIC KEY BLOCK-----", "-----END PGP PUBLIC KEY BLOCK-----"
+PUBLIC_KEY = 6
+# Signatures, trust, user ids, subkeys and user attributes.
+PARTS_OF_A_KEY = (2, 12, 13, 14, 17)
+
+
+def _packets(data: bytes) -> Iterator[tuple[int, bytes]]:
+    """Tag and body of each packet (RFC 4880, section 4.2)."""
+    at = 0
+    while at < len(data):
+        header, first = data[at], data[at + 1]
+        if not header & 0x80 or (header & 0x40 and 224 <= first < 255) or header & 0x43 == 3:
+            raise ValueError("not a key packet")
+        if not header & 0x40:
+            tag, start = header >> 2 & 0x0F, at + 1 + (1 << (header & 3))
+            length = int.from_bytes(data[at + 1 : start], "big")
+        elif first < 192:
+            tag, start, length = header & 0x3F, at + 2, first
+        elif first < 224:
+            tag, start, length = header & 0x3F, at + 3, ((first - 192) << 8) + data[at + 2] + 192
+        else:
+            tag, start, length = header & 0x3F, at + 6, int.from_bytes(data[at + 2 : at + 6], "big")
+        at = start + length
+        if at > len(data) or tag not in (PUBLIC_KEY, *PARTS_OF_A_KEY):
+            raise ValueError("not a key packet")
+        yield tag, data[start:at]
+
+
+def _fingerprint(body: bytes) -> str:
+    return hashlib.sha1(b"\x99" + len(body).to_bytes(2, "big") + body).hexdigest().upper()
+
+
+def verified(armored: str, fingerprint: str, origin: str) -> str:
+    """The key, armored anew so that apt reads exactly the bytes that were checked."""
+    try:
+        block = armored.split(BEGIN)[1].split(END)[0]
+        data = base64.b64decode("".join(re.findall(r"(?m)^[A-Za-z0-9+/]+=*(?=\s*$)|^=+(?=\s*$)", block)))
+        found = {_fingerprint(body) for tag, body in _packets(data) if tag == PUBLIC_KEY}
+    except (IndexError, ValueError, OverflowError) as error:
+        raise Refusal(f"{origin} is not an armored OpenPGP public key.") from error
+    expected = "".join(fingerprint.split()).upper()
+    if found != {expected}:
+        raise Refusal(f"The key at {origin} has the fingerprint {' and '.join(sorted(found))}, not {expected}.")
+    return "\n".join([BEGIN, "", *textwrap.wrap(base64.b64encode(data).decode(), 64), END, ""])

@@ -1,0 +1,118 @@
+"""systemd services: their state, and the command line that they have now and would get at their next start."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import envfile, files
+from .commands import run
+from .errors import FleetError, Refusal
+
+# A drop-in in a later folder hides one of the same name in an earlier folder.
+UNIT_FOLDERS = ("/lib/systemd/system", "/usr/lib/systemd/system", "/run/systemd/system", "/etc/systemd/system")
+
+
+@dataclass(frozen=True)
+class Service:
+    name: str
+    exists: bool = False
+    active: bool = False
+    disabled: bool = False
+    masked: bool = False
+    pid: int = 0
+    unit_file: str = ""
+
+    @property
+    def runs_and_returns(self) -> bool:
+        """Running now, and after a reboot."""
+        return self.active and not self.disabled
+
+
+@dataclass(frozen=True)
+class Start:
+    command: str
+    environment: Mapping[str, str]
+    environment_files: tuple[str, ...]
+
+    @property
+    def argv(self) -> list[str]:
+        words: list[str] = []
+        for word in split(self.command):
+            if re.fullmatch(r"\$\w+", word):
+                words += split(self.environment.get(word[1:], ""))
+            else:
+                words.append(re.sub(r"\$\{(\w+)\}", lambda found: self.environment.get(found[1], ""), word))
+        return words
+
+
+def split(text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise Refusal(f"Cannot read the service options {text[:200]!r}: {error}.") from error
+
+
+def service(name: str) -> Service:
+    shown = run("systemctl", "show", "--property=LoadState,ActiveState,UnitFileState,MainPID,FragmentPath", name)
+    if shown.timed_out:
+        shown.checked()
+    values = dict(line.split("=", 1) for line in shown.out.splitlines() if "=" in line)
+    return Service(
+        name,
+        exists=values.get("LoadState", "not-found") != "not-found",
+        active=values.get("ActiveState") in ("active", "reloading"),
+        disabled=values.get("UnitFileState") == "disabled",
+        masked=values.get("LoadState") == "masked",
+        pid=int(values.get("MainPID", 0)),
+        unit_file=values.get("FragmentPath", ""),
+    )
+
+
+def running_argv(pid: int) -> list[str]:
+    return [word for word in files.peek(f"/proc/{pid}/cmdline").split("\0") if word]
+
+
+def next_start(unit: Service) -> Start:
+    """From the files on disk: systemd's own copy may be older than what the next boot will read."""
+    drop_ins = {
+        path.name: path for folder in UNIT_FOLDERS for path in Path(folder).glob(f"{unit.name}.service.d/*.conf")
+    }
+    texts = [files.peek(path) for path in [unit.unit_file, *(drop_ins[name] for name in sorted(drop_ins))]]
+    settings: dict[str, list[str]] = {"ExecStart": [], "Environment": [], "EnvironmentFile": []}
+    uncommented = re.sub(r"(?m)^[ \t]*[#;].*\n?", "", "\n".join(texts))
+    for line in uncommented.replace("\\\n", " ").splitlines():
+        key, _, value = (part.strip() for part in line.partition("="))
+        if key in settings:
+            settings[key] = [*settings[key], value] if value else []
+    environment = dict(word.split("=", 1) for line in settings["Environment"] for word in split(line) if "=" in word)
+    paths = tuple(path.lstrip("-") for path in settings["EnvironmentFile"])
+    for path in paths:
+        environment.update(envfile.parse(files.peek(path)))
+    return Start(" ".join(settings["ExecStart"]), environment, paths)
+
+
+def last_words(name: str) -> str:
+    return run("journalctl", "--unit", name, "--lines=8", "--output=cat", "--no-pager").out.strip()
+
+
+def control(verb: str, name: str) -> None:
+    # Earlier failures would count against the unit's start limit.
+    run("systemctl", "reset-failed", name)
+    done = run("systemctl", verb, name, timeout=360)
+    if not done.ok:
+        raise FleetError(f"Cannot {verb} {name}: {done.said}\n{last_words(name)}")
+
+
+def keep_running(name: str) -> bool:
+    """Start and enable a service; true if that changed anything."""
+    unit = service(name)
+    if unit.disabled:
+        # A daemon-reload can cut running containers off from their GPUs.
+        run("systemctl", "enable", "--no-reload", name).checked()
+    if not unit.active:
+        control("start", name)
+    return not unit.runs_and_returns

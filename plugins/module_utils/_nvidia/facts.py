@@ -1,0 +1,128 @@
+"""The GPUs and the driver of a host, from the kernel and nvidia-smi together."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from .._host import commands
+from .._host.errors import FleetError
+from . import hardware, kernel, smi
+from .kernel import Kernel
+from .smi import Device
+
+PASSED_THROUGH = ("vfio-pci", "pci-stub")
+
+
+@dataclass(frozen=True)
+class Facts:
+    kernel: Kernel
+    devices: tuple[Device, ...]
+    report: smi.Report | None = None
+    # Why there is no report, if nvidia-smi was asked.
+    smi_failure: str | None = None
+
+    @property
+    def own_devices(self) -> tuple[Device, ...]:
+        """Those that are not handed to a guest."""
+        return tuple(device for device in self.devices if device.kernel_driver not in PASSED_THROUGH)
+
+    @property
+    def loaded(self) -> str | None:
+        if self.kernel.loaded:
+            return str(self.kernel.loaded.version)
+        return self.report.driver_version if self.report else None
+
+    @property
+    def installed(self) -> str | None:
+        on_disk = [str(driver.version) for driver in self.kernel.on_disk]
+        if on_disk:
+            return self.loaded if self.loaded in on_disk else on_disk[-1]
+        library = re.search(r"NVML library version: ([0-9.]+)", self.smi_failure or "")
+        return library[1] if library else self.report and self.report.driver_version
+
+    @property
+    def problems(self) -> list[str]:
+        return list(_problems(self))
+
+    @property
+    def answers(self) -> bool:
+        """nvidia-smi answers for every GPU, and their fabric is up."""
+        complete = self.report and not self.smi_failure and not self.report.fabric_states
+        return bool(complete and self.own_devices and not self.unseen)
+
+    @property
+    def unseen(self) -> list[Device]:
+        seen = {device.pci_address for device in self.report.devices} if self.report else set()
+        return [device for device in self.own_devices if device.pci_address not in seen]
+
+    def as_dict(self) -> dict[str, object]:
+        module = self.kernel.loaded or next(reversed(self.kernel.on_disk), None)
+        return {
+            "devices": [asdict(device) for device in self.devices],
+            "driver": {
+                "loaded": self.loaded,
+                "installed": self.installed,
+                "kernel_module": module and module.kernel_module,
+                "cuda_version": self.report and self.report.cuda_version,
+            },
+            "problems": self.problems,
+            "ready": self.answers,
+        }
+
+
+def _problems(facts: Facts) -> Iterator[str]:
+    if facts.kernel.nouveau and facts.own_devices:
+        yield "nouveau is loaded, and keeps NVIDIA's driver from the GPUs."
+    if facts.own_devices and not facts.installed and not facts.smi_failure:
+        yield f"No NVIDIA driver is installed for kernel {facts.kernel.release}."
+    elif facts.own_devices and not facts.loaded and not facts.report:
+        yield "The NVIDIA driver is not loaded."
+    if facts.loaded and facts.installed and facts.loaded != facts.installed:
+        yield f"Driver version mismatch: {facts.loaded} is loaded and {facts.installed} is installed. A reboot is due."
+    if facts.smi_failure:
+        yield facts.smi_failure
+    if facts.report:
+        for device in facts.unseen:
+            yield f"The GPU at {device.pci_address} is on the PCI bus, but the driver does not list it."
+        for state in facts.report.fabric_states:
+            yield f"The NVSwitch fabric is not ready: {state}."
+
+
+def _pci_order(device: Device) -> tuple[int, ...]:
+    return tuple(int(part, 16) for part in re.split(r"[:.]", device.pci_address)) if device.pci_address else (1 << 32,)
+
+
+def merge(on_bus: Iterable[Device], described: Iterable[Device]) -> tuple[Device, ...]:
+    undescribed = {device.pci_address: device for device in on_bus}
+    devices = []
+    for device in described:
+        seen = undescribed.pop(device.pci_address, Device())
+        devices.append(replace(device, pci_id=seen.pci_id or device.pci_id, kernel_driver=seen.kernel_driver))
+    return tuple(sorted(map(_with_architecture, [*devices, *undescribed.values()]), key=_pci_order))
+
+
+def _with_architecture(device: Device) -> Device:
+    known = hardware.architecture_of(int(device.pci_id[5:], 16)) if device.pci_id else None
+    return replace(device, architecture=known.name) if known else device
+
+
+def read(timeout: float = 30, root: Path = Path("/")) -> Facts:
+    seen = kernel.read(root)
+    # nvidia-smi would load the module, and looking must change nothing.
+    if not seen.loaded and (seen.gpus or not commands.which("nvidia-smi")):
+        return Facts(seen, merge(seen.gpus, []))
+    answer = commands.run("nvidia-smi", "-q", "-x", timeout=timeout)
+    if answer.timed_out:
+        return Facts(seen, merge(seen.gpus, []), smi_failure=f"nvidia-smi hung and timed out: {answer.said}.")
+    try:
+        # With one GPU at fault it exits non-zero and may still describe the others.
+        if not answer.ok and "<gpu " not in answer.out:
+            raise FleetError(f"nvidia-smi failed with exit code {answer.code}: {' '.join(answer.said.split())[:500]}")
+        report = smi.parse(answer.out)
+    except FleetError as error:
+        return Facts(seen, merge(seen.gpus, kernel.described_by_driver(root)), smi_failure=str(error))
+    failure = None if answer.ok else f"nvidia-smi failed with exit code {answer.code}."
+    return Facts(seen, merge(seen.gpus, report.devices), report, failure)

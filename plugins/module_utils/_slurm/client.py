@@ -1,0 +1,76 @@
+"""Talks to the Slurm controller through scontrol and squeue."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from .._host.commands import Result, run
+from .._host.errors import Refusal
+from . import hostlist, nodes
+from .nodes import Node
+
+FINISHED = "PENDING COMPLETED CANCELLED FAILED TIMEOUT NODE_FAIL PREEMPTED BOOT_FAIL DEADLINE OUT_OF_MEMORY REVOKED"
+# Above this, one question about all nodes is cheaper than one about each.
+FEW_NODES = 4
+
+
+def _slurm(*argv: str) -> Result:
+    # A user's SQUEUE_USERS or SQUEUE_PARTITION would hide jobs.
+    filters = {name: None for name in os.environ if name.startswith(("SQUEUE_", "SCONTROL_"))}
+    return run(*argv, timeout=90, env={**filters, "SLURM_TIME_FORMAT": "standard", "SLURM_JSON": None})
+
+
+def _shown(*names: str) -> list[Node]:
+    shown = _slurm("scontrol", "--all", "show", "node", *names)
+    return [] if re.fullmatch(r"Node \S+ not found", shown.said) else nodes.parse(shown.checked())
+
+
+def _with_jobs(found: list[Node], everywhere: bool) -> list[Node]:
+    where = [] if everywhere else [f"--nodelist={hostlist.fold(node.name for node in found)}"]
+    listed = _slurm("squeue", "--all", "--noheader", "--states=all", "--format=%i|%T|%N", *where).checked()
+    jobs: dict[str, list[str]] = {}
+    for job, state, hosts in re.findall(r"(?m)^(\S+)\|(\w+)\|(\S+)$", listed):
+        if state not in FINISHED.split():
+            for host in hostlist.expand(hosts):
+                jobs.setdefault(host, []).append(job)
+    return [replace(node, jobs=tuple(sorted(jobs.get(node.name, ())))) for node in found]
+
+
+def find(names: Sequence[str] | None = None, jobs: bool = True) -> list[Node]:
+    """These nodes, or all. One that the controller does not know is left out."""
+    if names is not None and len(names) <= FEW_NODES:
+        found = [node for name in names for node in _shown(name)]
+    else:
+        wanted = set(names or ())
+        found = [node for node in _shown() if names is None or node.name in wanted]
+    return _with_jobs(found, names is None) if found and jobs else found
+
+
+def node(name: str) -> Node | None:
+    return next(iter(find([name])), None)
+
+
+def names_in(given: Iterable[object]) -> list[str]:
+    """Ansible splits gpu[1,3] at its comma, so the pieces are joined again."""
+    names = hostlist.expand(",".join(map(str, given)))
+    if odd := [name for name in names if name.startswith("-") or "/" in name or name.upper() == "ALL"]:
+        raise Refusal(f"{odd[0]!r} is not the name of a node.")
+    return names
+
+
+def config() -> dict[str, str]:
+    shown = _slurm("scontrol", "show", "config").checked()
+    return dict(reversed(re.findall(r"(?m)^(\S+) +=[ \t]*(.*?)\s*$", shown)))
+
+
+def update(names: Iterable[str], state: str | None = None, reason: str | None = None) -> None:
+    # scontrol strips one quote from each end of a reason.
+    settings = [f"state={state}"] * bool(state) + [f'reason="{reason}"'] * bool(reason)
+    _slurm("scontrol", "update", f"nodename={hostlist.fold(names)}", *settings).checked()
+
+
+def delete(name: str) -> None:
+    _slurm("scontrol", "delete", f"nodename={name}").checked()

@@ -1,0 +1,67 @@
+"""Decides what happens to slurmd. It is never restarted under a job."""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import dataclass
+
+from . import gres
+from .nodes import Node
+from .registration import Description, Machine
+
+
+class Action(enum.Enum):
+    NOTHING = ""
+    REGISTER = "start slurmd and register the node"
+    START = "start slurmd"
+    RELOAD = "have slurmd read its config again"
+    RESTART = "restart slurmd, keeping new jobs away meanwhile"
+    REGISTER_ANEW = "register the node anew, keeping any drain"
+
+
+@dataclass(frozen=True)
+class Step:
+    action: Action
+    write_options: bool = True
+    write_gres: bool = True
+    # What has to wait for an idle node.
+    postponed: str | None = None
+
+
+def decide(machine: Machine, wanted: Description, node: Node | None, running: bool, stale: bool) -> Step:
+    if node is None:
+        return Step(Action.REGISTER)
+    differences = wanted.differences(node)
+    gres_changes = wanted.gres_conf != machine.gres_conf
+    # Slurm does not let a reserved node be deleted.
+    reserved = bool(differences and {"RESERVED", "MAINTENANCE"} & set(node.flags))
+    if not node.busy and not reserved:
+        if differences:
+            return Step(Action.REGISTER_ANEW)
+        if gres_changes or node.invalid or (stale and running):
+            return Step(Action.RESTART)
+        return Step(Action.NOTHING if running else Action.START)
+    # Jobs know their GPUs by line number, so under a job the file is written only if it has lost its lines.
+    write_gres = not differences and not gres.listed(machine.gres_conf, machine.name)
+    waiting = "; ".join(differences) or ("gres.conf" if gres_changes and not write_gres else "")
+    cause = node.work if node.busy else "a reservation"
+    postponed = f"{node.name} has {cause}, so this waits for a run that finds it free: {waiting}." if waiting else None
+    action = Action.START if not running else Action.RELOAD if stale else Action.NOTHING
+    return Step(action, not differences, write_gres, postponed)
+
+
+def remarks(node: Node) -> list[str]:
+    """What keeps jobs from a registered node, and is not ours to change."""
+    found = []
+    if node.out_of_service:
+        found.append(
+            f"{node.name} is {node.summary}, and stays so. To end that: scontrol update nodename={node.name} state=resume"
+        )
+    elif not node.responding:
+        found.append(f"The controller gets no answer from {node.name}. Check that it can reach slurmd's port.")
+    if not node.partitions:
+        found.append(
+            f"{node.name} is in no partition, so it gets no job. Add this to the controller's slurm.conf, and run "
+            "`scontrol reconfigure`:\n    PartitionName=gpu Nodes=ALL State=UP"
+        )
+    return found

@@ -1,0 +1,132 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: node_plan
+short_description: Private. Look at a host once and say what the roles would change
+version_added: 1.0.0
+description:
+  - Private to this collection's roles. Its options and results may change in any release.
+  - Changes nothing, and fails if any role would refuse. In check mode it reports the plan as its own change and diff.
+author: gpufleet (@gpufleet)
+options:
+  nvidia_driver:
+    description: That role's variables, without their prefix.
+    type: dict
+    suboptions:
+      version: {description: See the role., type: raw}
+      cuda_version: {description: See the role., type: raw}
+      kernel_module: {description: See the role., type: str, choices: [auto, open, proprietary], required: true}
+      source: {description: See the role., type: str, choices: [nvidia, distro], required: true}
+      repo_url: {description: See the role., type: str, required: true}
+      repo_fingerprint: {description: See the role., type: str, required: true}
+      persistence: {description: See the role., type: bool, required: true}
+      allow_replace: {description: See the role., type: bool, required: true}
+      allow_reboot: {description: See the role., type: bool, required: true}
+  nvidia_container_toolkit:
+    description: That role's variables, without their prefix.
+    type: dict
+    suboptions:
+      version: {description: See the role., type: raw}
+      engine: {description: See the role., type: str, choices: [docker, none], required: true}
+      default_runtime: {description: See the role., type: bool, required: true}
+      repo_url: {description: See the role., type: str, required: true}
+      repo_fingerprint: {description: See the role., type: str, required: true}
+  slurm_node:
+    description: That role's variables, without their prefix.
+    type: dict
+    suboptions:
+      controller: {description: See the role., type: str, required: true}
+      registration: {description: See the role., type: str, choices: [dynamic], required: true}
+      features: {description: See the role., type: list, elements: str}
+      real_memory: {description: See the role., type: int, required: true}
+      answer: {description: The result of M(gpufleet.cluster.slurm_controller_info)., type: dict, required: true}
+  munge_key:
+    description: The munge key in base64, if the user gave one.
+    type: str
+    default: ""
+  allow_restart:
+    description: Docker may be restarted, and systemd reloaded, under running containers.
+    type: bool
+    default: false
+attributes:
+  check_mode:
+    description: Only reads.
+    support: full
+"""
+
+EXAMPLES = r"""
+- name: Preview through a role
+  ansible.builtin.import_role:
+    name: gpufleet.cluster.nvidia_driver
+  check_mode: true
+"""
+
+RETURN = r"""
+changes:
+  description: The plan in words.
+  returned: success
+  type: list
+  elements: str
+roles:
+  description: For each role, whether it has work, and its files, packages and further steps.
+  returned: success
+  type: dict
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._fleet import node_plan
+from ..module_utils._host.errors import FleetError
+
+TEXT, FLAG = {"type": "str", "required": True}, {"type": "bool", "required": True}
+REPOSITORY = {"version": {"type": "raw"}, "repo_url": TEXT, "repo_fingerprint": TEXT}
+DRIVER = {
+    **REPOSITORY,
+    "cuda_version": {"type": "raw"},
+    "kernel_module": {**TEXT, "choices": ["auto", "open", "proprietary"]},
+    "source": {**TEXT, "choices": ["nvidia", "distro"]},
+    "persistence": FLAG,
+    "allow_replace": FLAG,
+    "allow_reboot": FLAG,
+}
+TOOLKIT = {**REPOSITORY, "engine": {**TEXT, "choices": ["docker", "none"]}, "default_runtime": FLAG}
+SLURM = {
+    "controller": TEXT,
+    "registration": {**TEXT, "choices": ["dynamic"]},
+    "features": {"type": "list", "elements": "str"},
+    "real_memory": {"type": "int", "required": True},
+    "answer": {"type": "dict", "required": True},
+}
+
+
+def main() -> None:
+    module = AnsibleModule(
+        argument_spec={
+            "nvidia_driver": {"type": "dict", "options": DRIVER},
+            "nvidia_container_toolkit": {"type": "dict", "options": TOOLKIT},
+            "slurm_node": {"type": "dict", "options": SLURM},
+            "munge_key": {"type": "str", "default": "", "no_log": True},
+            "allow_restart": {"type": "bool", "default": False},
+        },
+        supports_check_mode=True,
+    )
+    try:
+        plan = node_plan.make(node_plan.Requests.of(module.params))
+    except FleetError as error:
+        plan = node_plan.NodePlan(refusals=[str(error)])
+    if plan.refusals:
+        module.fail_json(msg="\n".join([*plan.refusals, "Nothing was changed."]))
+    for warning in (warning for role in plan.roles.values() for warning in role.warnings):
+        module.warn(warning)
+    diffs = [change.as_diff() for role in plan.roles.values() for change in role.diffs] if module.check_mode else []
+    module.exit_json(
+        changed=module.check_mode and bool(plan.changes), diff=diffs, changes=plan.changes, roles=plan.for_tasks()
+    )
+
+
+if __name__ == "__main__":
+    main()

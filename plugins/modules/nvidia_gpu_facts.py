@@ -1,0 +1,89 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: nvidia_gpu_facts
+short_description: Gather a host's NVIDIA GPUs, its driver, and what is wrong with them
+version_added: 1.0.0
+description:
+  - Reads the PCI bus and C(nvidia-smi), which it finds on E(PATH).
+  - Never fails over the host's state. No driver, a version mismatch and a hung C(nvidia-smi) are listed as problems.
+  - Does not run C(nvidia-smi) while the kernel module is not loaded, because that would load it.
+author: gpufleet (@gpufleet)
+options:
+  timeout:
+    description: Seconds after which C(nvidia-smi) counts as hung.
+    type: int
+    default: 30
+attributes:
+  check_mode:
+    description: Only reads.
+    support: full
+"""
+
+EXAMPLES = r"""
+- name: Gather GPU facts
+  gpufleet.cluster.nvidia_gpu_facts:
+
+- name: Stop unless every GPU works
+  ansible.builtin.assert:
+    that: ansible_facts['nvidia_gpu']['ready']
+    fail_msg: "{{ ansible_facts['nvidia_gpu']['problems'] }}"
+"""
+
+RETURN = r"""
+ansible_facts:
+  description: Facts to add.
+  returned: always
+  type: dict
+  contains:
+    nvidia_gpu:
+      description: The GPUs and their driver. A value that cannot be learned is null.
+      type: dict
+      contains:
+        devices:
+          description: The GPUs in PCI order, which is the order of CUDA's and Slurm's indexes.
+          type: list
+          elements: dict
+          contains:
+            name: {description: The product's name., type: str, sample: Tesla T4}
+            uuid: {description: The GPU's UUID., type: str}
+            pci_address: {description: As the kernel writes it., type: str, sample: "0000:00:1e.0"}
+            pci_id: {description: Vendor and device., type: str, sample: "10de:1eb8"}
+            minor: {description: The N of C(/dev/nvidiaN)., type: int}
+            memory_mib: {description: Total memory., type: int}
+            architecture: {description: The GPU's generation., type: str, sample: Turing}
+            mig_enabled: {description: Whether MIG mode is on., type: bool}
+            kernel_driver: {description: The driver that has the card., type: str, sample: vfio-pci}
+        driver:
+          description: The NVIDIA driver.
+          type: dict
+          contains:
+            loaded: {description: The version that runs., type: str, sample: "580.95.05"}
+            installed: {description: The version on disk for the running kernel., type: str}
+            kernel_module: {description: V(open) or V(proprietary)., type: str}
+            cuda_version: {description: The newest CUDA that the driver fully supports., type: str, sample: "13.0"}
+        problems:
+          description: One sentence for each. Having no GPU is not one.
+          type: list
+          elements: str
+        ready:
+          description: There is a GPU, and the driver answers for every one that is not passed to a guest.
+          type: bool
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._nvidia import facts
+
+
+def main() -> None:
+    module = AnsibleModule(argument_spec={"timeout": {"type": "int", "default": 30}}, supports_check_mode=True)
+    module.exit_json(changed=False, ansible_facts={"nvidia_gpu": facts.read(module.params["timeout"]).as_dict()})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,31 @@
+---
+- name: Show the plan
+  ansible.builtin.debug:
+    msg: "{{ __node_common_plan['changes'] }}"
+
+# The plan reports a change only in check mode. Unlike ansible_check_mode, that also follows the check_mode keyword.
+- name: Apply the plan
+  when: __node_common_plan is not changed
+  block:
+    # Not a loop: with one, a host may get the roles in the order that another host needed them.
+    - name: Apply nvidia_driver
+      ansible.builtin.include_role:
+        name: gpufleet.cluster.nvidia_driver
+        tasks_from: apply
+      when: __node_common_plan['roles']['nvidia_driver']['work']
+
+    - name: Apply nvidia_container_toolkit
+      ansible.builtin.include_role:
+        name: gpufleet.cluster.nvidia_container_toolkit
+        tasks_from: apply
+      when: __node_common_plan['roles']['nvidia_container_toolkit']['work']
+
+    - name: Apply slurm_node
+      ansible.builtin.include_role:
+        name: gpufleet.cluster.slurm_node
+        tasks_from: apply
+      when: __node_common_plan['roles']['slurm_node']['work']
+  always:
+    - name: End our own drain, if there is one and the node works
+      gpufleet.cluster.node_hold:
+        state: released

@@ -1,0 +1,13 @@
+---
+- name: Plan
+  gpufleet.cluster.node_plan:
+    nvidia_driver: "{{ node_common_requests['nvidia_driver'] | default(omit) }}"
+    nvidia_container_toolkit: "{{ node_common_requests['nvidia_container_toolkit'] | default(omit) }}"
+    slurm_node: "{{ node_common_requests['slurm_node'] | default(omit, true) }}"
+    munge_key: "{{ slurm_node_munge_key | default('', true) }}"
+    allow_restart: "{{ nvidia_container_toolkit_allow_restart | default(false) }}"
+  register: __node_common_plan
+
+- name: Show and apply the plan
+  ansible.builtin.include_tasks: apply.yml
+  when: __node_common_plan['changes'] | length > 0

@@ -1,0 +1,7 @@
+---
+nvidia_container_toolkit_version: ""
+nvidia_container_toolkit_engine: docker
+nvidia_container_toolkit_default_runtime: true
+nvidia_container_toolkit_repo_url: https://nvidia.github.io/libnvidia-container
+nvidia_container_toolkit_repo_fingerprint: ""
+nvidia_container_toolkit_allow_restart: false

@@ -1,0 +1,9 @@
+---
+galaxy_info:
+  author: gpufleet
+  description: Installs and pins NVIDIA's container toolkit, and makes nvidia Docker's default runtime.
+  license: GPL-3.0-or-later
+  min_ansible_version: "2.16"
+  platforms:
+    - name: Debian
+      versions: [bookworm, trixie]

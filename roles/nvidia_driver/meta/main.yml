@@ -1,0 +1,9 @@
+---
+galaxy_info:
+  author: gpufleet
+  description: Installs the NVIDIA driver that the GPUs and CUDA need, and holds it there.
+  license: GPL-3.0-or-later
+  min_ansible_version: "2.16"
+  platforms:
+    - name: Debian
+      versions: [bookworm, trixie]

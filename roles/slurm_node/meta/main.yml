@@ -1,0 +1,9 @@
+---
+galaxy_info:
+  author: gpufleet
+  description: Registers a GPU host with an existing Slurm controller.
+  license: GPL-3.0-or-later
+  min_ansible_version: "2.16"
+  platforms:
+    - name: Debian
+      versions: [bookworm, trixie]

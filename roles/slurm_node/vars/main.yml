@@ -1,0 +1,2 @@
+---
+__slurm_node_controller: "{{ slurm_node_controller or __slurm_node_fallback_controller | default('') }}"
