@@ -14,13 +14,14 @@ from lab.shell import LabError, run, step
 Hardware = dict[str, object]
 BOOT_ID = "/proc/sys/kernel/random/boot_id"
 
+# Named after the Molecule scenarios.
 LAYOUTS: dict[str, dict[str, Hardware]] = {
-    "cluster": {
+    "default": {
         "controller": {},
         "gpu1": {"gpus": ["t4", "t4"]},
         "gpu2": {"gpus": ["v100"], "nouveau": "idle"},
     },
-    "single": {"gpu1": {"gpus": ["t4"]}},
+    "driver": {"gpu1": {"gpus": ["t4"]}},
     # nouveau keeps the card, so nothing tries to load the real module.
     "real_driver": {"gpu1": {"gpus": ["v100"], "nouveau": "busy"}},
 }

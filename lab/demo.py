@@ -42,7 +42,7 @@ def main() -> None:
                 subprocess.run([*SITE, "--syntax-check"], check=True, timeout=300)
             tools.leave_out("the lab, the two runs of site and the GPU job")
             return
-        cluster.up("cluster")
+        cluster.up("default")
         with step("ansible-playbook gpufleet.cluster.site -i inventories/lab"):
             subprocess.run(SITE, check=True, timeout=1800)
         with step("srun --nodes=2 --gres=gpu:1"):

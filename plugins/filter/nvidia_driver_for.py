@@ -74,7 +74,8 @@ def _need(request: object) -> choice.Need:
         raise Refusal(f"Unknown key {', '.join(unknown)}. The keys are {', '.join(KEYS)}.")
     gpus = request["gpus"]
     listed = gpus.split(",") if isinstance(gpus, str) else gpus if isinstance(gpus, Sequence) else [gpus]
-    return choice.Need.stated(map(hardware.identify, listed), *(request.get(key) for key in KEYS[1:]))
+    cuda, version, module = (request.get(key) for key in KEYS[1:])
+    return choice.Need.stated(map(hardware.identify, listed), cuda, version, module)
 
 
 def nvidia_driver_for(request: object) -> dict[str, object]:

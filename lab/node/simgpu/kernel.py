@@ -99,8 +99,8 @@ def unload(module: str) -> None:
     shutil.rmtree(MODULES / module)
     if module == "nvidia":
         shutil.rmtree(PROC)
-    for link in PCI.glob("*/driver"):
-        if link.readlink().name == module:
+    for link in (entry / "driver" for entry in PCI.iterdir()):
+        if link.is_symlink() and link.readlink().name == module:
             link.unlink()
 
 

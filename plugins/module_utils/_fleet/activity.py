@@ -46,7 +46,7 @@ def guard_daemon_reload() -> None:
     if names and daemon.live().cgroup_driver == "systemd":
         raise Refusal(
             "Installing packages makes systemd reload, which can cut running containers off from their GPUs: "
-            f"{', '.join(names[:SHOWN])}. Run again when they have ended, or set nvidia_container_toolkit_allow_restart."
+            f"{', '.join(names[:SHOWN])}. Run again when they end, or set nvidia_container_toolkit_allow_restart."
         )
 
 

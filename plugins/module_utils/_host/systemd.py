@@ -81,7 +81,7 @@ def next_start(unit: Service) -> Start:
     drop_ins = {
         path.name: path for folder in UNIT_FOLDERS for path in Path(folder).glob(f"{unit.name}.service.d/*.conf")
     }
-    texts = [files.peek(path) for path in [unit.unit_file, *(drop_ins[name] for name in sorted(drop_ins))]]
+    texts = [files.peek(unit.unit_file), *(files.peek(drop_ins[name]) for name in sorted(drop_ins))]
     settings: dict[str, list[str]] = {"ExecStart": [], "Environment": [], "EnvironmentFile": []}
     uncommented = re.sub(r"(?m)^[ \t]*[#;].*\n?", "", "\n".join(texts))
     for line in uncommented.replace("\\\n", " ").splitlines():

@@ -41,7 +41,7 @@ class Facts:
         if on_disk:
             return self.loaded if self.loaded in on_disk else on_disk[-1]
         library = re.search(r"NVML library version: ([0-9.]+)", self.smi_failure or "")
-        return library[1] if library else self.report and self.report.driver_version
+        return library[1] if library else self.report.driver_version if self.report else None
 
     @property
     def problems(self) -> list[str]:

@@ -49,7 +49,7 @@ def _await_registration(name: str, wanted: Description | None, former: Node | No
 
     if left := wait_for(obstacle, REGISTRATION_SECONDS, 0.5):
         raise FleetError(
-            f"{REGISTRATION_SECONDS} seconds after slurmd started, the controller {left}.\n{systemd.last_words('slurmd')}"
+            f"{REGISTRATION_SECONDS} s after slurmd started, the controller {left}.\n{systemd.last_words('slurmd')}"
         )
 
 

@@ -9,7 +9,7 @@ from .._host.versions import Version
 from . import hostlist
 from .controller import Controller
 
-RELEASES = [Version.of(release) for release in ["21.08", "22.05", "23.02", "23.11", "24.05", "24.11", "25.05", "25.11", "26.05"]]
+RELEASES = list(map(Version.of, ("22.05", "23.02", "23.11", "24.05", "24.11", "25.05", "25.11", "26.05")))
 FIRST_DYNAMIC, FIRST_WIDER_WINDOW = Version.of("22.05"), Version.of("24.11")
 WIDEST_TREE = 65533
 
@@ -43,7 +43,7 @@ def version_problem(node_version: str, controller_version: str) -> str | None:
     window = 3 if controller >= FIRST_WIDER_WINDOW else 2
     if node > controller or behind > window:
         return (
-            f"slurmd {node} cannot join a {controller} controller, which takes its own release and the {window} before. "
+            f"slurmd {node} cannot join a {controller} controller, which takes its own release and {window} before. "
             "Install a matching slurmd first; the role then uses it."
         )
     return None
@@ -59,7 +59,7 @@ def problems(controller: Controller, node: str, slurmd_version: str, slurm_uid: 
         yield problem
     if slurm_user(controller)[1] != slurm_uid:
         name, uid = slurm_user(controller)
-        yield f"SlurmUser {name} has uid {uid} on the controller and would have {slurm_uid} here. Create it with uid {uid}."
+        yield f"SlurmUser {name} needs the controller's uid here, {uid}, and would have {slurm_uid or 'none'}."
     if node not in hostlist.expand(controller.dynamic_nodes) and (lines := missing_lines(controller, node)):
         yield "Set these in the controller's slurm.conf, and restart slurmctld:\n" + "\n".join(
             f"    {x}" for x in lines

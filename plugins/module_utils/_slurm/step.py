@@ -55,7 +55,7 @@ def remarks(node: Node) -> list[str]:
     found = []
     if node.out_of_service:
         found.append(
-            f"{node.name} is {node.summary}, and stays so. To end that: scontrol update nodename={node.name} state=resume"
+            f"{node.name} stays {node.summary}. To end that: scontrol update nodename={node.name} state=resume"
         )
     elif not node.responding:
         found.append(f"The controller gets no answer from {node.name}. Check that it can reach slurmd's port.")

@@ -1,0 +1,48 @@
+UV_VERSION := 0.13.15
+UV := .tools/bin/uv
+# The lab's environment makes this checkout gpufleet.cluster, and keeps every tool away from real AWS.
+LAB := PATH="$(CURDIR)/.venv/bin:$$PATH" python -m lab
+RUN := $(LAB) run
+
+.PHONY: help demo test test-all check shell clean demo-tools tools
+
+help: ## List these targets
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1: \2/p' Makefile
+
+demo: demo-tools ## Take simulated hosts from bare to a Slurm GPU job
+	@$(LAB) demo
+
+check: tools ## Linters, type checks and the tests that need no Docker
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy -p ansible_collections.gpufleet.cluster.plugins -p lab
+	$(RUN) lint-imports
+	$(RUN) ansible-lint --offline
+	$(RUN) pytest -q
+
+test: check ## All of that, and the Molecule scenarios
+	$(LAB) molecule default driver real_driver
+
+test-all: test ## Also Debian 13, and the oldest supported ansible-core
+	LAB_DEBIAN=13 $(LAB) molecule default driver
+	$(UV) venv --quiet --allow-existing --python .venv/bin/python .tools/core-2.16
+	$(UV) pip install --quiet --python .tools/core-2.16 'ansible-core==2.16.*'
+	PATH="$(CURDIR)/.tools/core-2.16/bin:$$PATH" python -m lab demo
+	$(LAB) down
+
+shell: demo-tools ## A shell in which ansible-playbook reaches the lab
+	@$(RUN) $${SHELL:-sh}
+
+clean: ## Remove the lab's containers and network
+	@python3 -m lab down
+
+demo-tools: $(UV)
+	@echo "==> Installing Ansible into .venv"
+	@$(UV) sync --quiet --frozen --inexact --only-group demo
+
+tools: $(UV)
+	$(UV) sync --quiet --frozen
+
+$(UV):
+	python3 -m venv .tools
+	.tools/bin/pip install --quiet --disable-pip-version-check uv==$(UV_VERSION)

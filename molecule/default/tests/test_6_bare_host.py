@@ -1,0 +1,53 @@
+"""A new host: previews, refusals, and the collection as it is shipped."""
+
+import pytest
+
+from lab import cluster, package
+from tests.support.on_lab import controller, eventually, gpu2, gpu_job, role, shown, site
+
+RESTART = "systemctl reset-failed; systemctl restart slurmctld"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _bare_host():
+    cluster.replace_node("gpu2", {"gpus": ["a40", "a40"]})
+    controller.sh("scontrol delete nodename=gpu2")
+
+
+def test_check_mode_shows_the_plan_and_changes_nothing():
+    with gpu2.unchanged():
+        run = site("gpu2", "--check", "--diff")
+    assert run.changed
+    assert "+Pin: version 580.95.05-*" in run.raw
+    assert "install munge, slurmd, slurm-client" in run.said
+
+
+def test_what_the_controller_lacks_comes_as_lines_before_any_change():
+    controller.sh(
+        f"cp /etc/slurm/slurm.conf /root/; sed -i 's/^MaxNodeCount=.*/MaxNodeCount=1/' /etc/slurm/slurm.conf; {RESTART}"
+    )
+    with controller.undoing(f"cp /root/slurm.conf /etc/slurm/; {RESTART}"), gpu2.unchanged():
+        eventually(lambda: controller.host.run("scontrol ping").succeeded)
+        run = site("gpu2", ok=False, nvidia_container_toolkit_version="1.18")
+    assert "restart slurmctld: MaxNodeCount=128" in run.said
+    assert "It has: 1.17.8, 1.19.1, 1.20.2" in run.said
+
+
+def test_an_unreachable_controller_stops_a_new_node_and_not_a_configured_one():
+    controller.sh("systemctl stop ssh; pkill sshd || true")
+    with controller.undoing("systemctl start ssh"):
+        assert "The node's own slurm.conf is used" in site("gpu1").said
+        assert "Ansible must reach it as root" in site("gpu2", ok=False).said
+
+
+def test_slurm_node_alone_wants_a_driver_first():
+    assert "Run the role nvidia_driver first" in role("slurm_node", "gpu2", ok=False).said
+
+
+def test_the_installed_tarball_takes_it_to_a_job(tmp_path):
+    package.install(tmp_path)
+    run = site("gpu2", environment=[f"ANSIBLE_COLLECTIONS_PATH={tmp_path}", "PYTHONPATH="], slurm_node_controller="")
+    assert f"included: {tmp_path}" in run.raw
+    assert "Gres=gpu:a40:2" in shown(gpu2)
+    assert gpu_job(gpu2) == "0"
+    assert not any("fabricmanager" in name for name in gpu2.driver_packages()), "a bridge is not a switch"

@@ -1,0 +1,9 @@
+---
+- name: Converge
+  hosts: gpu1
+  become: true
+  gather_facts: false
+  roles:
+    - role: gpufleet.cluster.nvidia_driver
+      nvidia_driver_source: distro
+      nvidia_driver_version: "535.216.03"
