@@ -19,5 +19,5 @@ verifier:
   options:
     ansible-inventory: ${MOLECULE_PROJECT_DIRECTORY}/inventories/lab
     rootdir: ${MOLECULE_PROJECT_DIRECTORY}
-    durations: 5
+    durations: "8"
     v: true

@@ -76,7 +76,7 @@ class Facts:
 def _problems(facts: Facts) -> Iterator[str]:
     if facts.kernel.nouveau and facts.own_devices:
         yield "nouveau is loaded, and keeps NVIDIA's driver from the GPUs."
-    if facts.own_devices and not facts.installed and not facts.smi_failure:
+    if facts.own_devices and not (facts.installed or facts.report or facts.smi_failure):
         yield f"No NVIDIA driver is installed for kernel {facts.kernel.release}."
     elif facts.own_devices and not facts.loaded and not facts.report:
         yield "The NVIDIA driver is not loaded."

@@ -1,0 +1,106 @@
+"""The collection as it is built and installed, under Ansible's own checks and on this machine."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import ansible_test
+import pytest
+import yaml
+
+from lab import package
+
+# The others download pip from the internet first.
+OFFLINE_SANITY = """action-plugin-docs compile empty-init ignores line-endings no-assert no-get-exception
+no-illegal-filenames no-smart-quotes replace-urlopen shebang symlinks use-argspec-type-path use-compat-six"""
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    return package.install(tmp_path_factory.mktemp("collections"))
+
+
+@pytest.fixture
+def run(installed):
+    def run_(*argv):
+        environment = {**os.environ, "ANSIBLE_COLLECTIONS_PATH": str(installed.parents[2]), "PYTHONPATH": ""}
+        environment |= {"ANSIBLE_CALLBACK_RESULT_FORMAT": "json", "PYTHONDONTWRITEBYTECODE": "1"}
+        done = subprocess.run(
+            argv, cwd=installed, env=environment, input="", capture_output=True, text=True, timeout=300
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    return run_
+
+
+def test_the_tarball_holds_the_collection_and_nothing_else(installed):
+    shipped = {"FILES.json", "MANIFEST.json", "LICENSE", "README.md", "CHANGELOG.rst", "changelogs", "docs"}
+    assert {path.name for path in installed.iterdir()} == {
+        *shipped,
+        "inventories",
+        "meta",
+        "playbooks",
+        "plugins",
+        "roles",
+    }
+    assert [*installed.rglob("__pycache__"), *installed.glob("inventories/lab")] == []
+
+
+def test_offline_sanity(run):
+    tests = [f"--test={name}" for name in OFFLINE_SANITY.split()]
+    assert "no-assert" in run("ansible-test", "sanity", "--local", "--python", "%d.%d" % sys.version_info[:2], *tests)
+
+
+def test_module_docs_match_their_argument_specs(run, installed):
+    script = Path(ansible_test.__file__).parent / "_util/controller/sanity/validate-modules/validate.py"
+    modules = sorted(str(path.relative_to(installed)) for path in installed.glob("plugins/modules/*.py"))
+    collection = ["--collection", "ansible_collections/gpufleet/cluster", "--collection-version", "1.0.0"]
+    assert json.loads(run(sys.executable, script, "--format", "json", "--arg-spec", *collection, *modules)) == {}
+
+
+def test_docs_and_changelog_lint(run):
+    assert run("antsibull-docs", "lint-collection-docs", "--plugin-docs", ".") == ""
+    assert run("antsibull-changelog", "lint-changelog-yaml", "changelogs/changelog.yaml") == ""
+
+
+@pytest.mark.parametrize("role", ["nvidia_driver", "nvidia_container_toolkit", "slurm_node"])
+def test_a_roles_defaults_spec_and_manual_agree(installed, role):
+    defaults = yaml.safe_load((installed / "roles" / role / "defaults/main.yml").read_text())
+    spec = yaml.safe_load((installed / "roles" / role / "meta/argument_specs.yml").read_text())
+    assert {
+        name: option.get("default") for name, option in spec["argument_specs"]["main"]["options"].items()
+    } == defaults
+    manual = (installed / "roles" / role / "README.md").read_text()
+    assert [name for name in defaults if f"`{name}`" not in manual] == []
+
+
+def test_site_finds_the_example_inventorys_hosts(run):
+    assert "gpu02" in run("ansible-playbook", "gpufleet.cluster.site", "-i", "inventories/example", "--list-hosts")
+
+
+def ad_hoc(run, module, arguments, *options):
+    python = f"ansible_python_interpreter={sys.executable}"
+    shown = run("ansible", "localhost", "-e", python, "-m", module, "-a", json.dumps(arguments), *options)
+    return json.loads(shown[shown.index(" => {") + 4 :])
+
+
+def test_the_filter_in_a_template(run):
+    template = "{{ {'gpus': ['p3.2xlarge'], 'cuda_version': 12.4} | gpufleet.cluster.nvidia_driver_for }}"
+    chosen = ad_hoc(run, "debug", {"msg": template})["msg"]
+    assert (chosen["branch"], chosen["kernel_module"]) == ("580", "proprietary")
+
+
+@pytest.mark.parametrize("text", ["", '\ufeff{\r\n\t"debug": true\r\n}'], ids=["empty", "bom and crlf"])
+def test_docker_runtime_edits_a_file_alone(run, tmp_path, text):
+    config = tmp_path / "daemon.json"
+    config.write_bytes(text.encode())
+    arguments = {"config_file": str(config), "reload": False, "executable": "/bin/sh", "default": True}
+    assert ad_hoc(run, "gpufleet.cluster.docker_runtime", arguments, "--check")["changed"]
+    assert config.read_bytes() == text.encode()
+    assert ad_hoc(run, "gpufleet.cluster.docker_runtime", arguments)["changed"]
+    ours = {"default-runtime": "nvidia", "runtimes": {"nvidia": {"path": "/bin/sh"}}}
+    assert json.loads(config.read_text()) == {**({"debug": True} if text else {}), **ours}
+    assert not ad_hoc(run, "gpufleet.cluster.docker_runtime", arguments)["changed"]

@@ -1,0 +1,74 @@
+import json
+import os
+import time
+
+import pytest
+
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host import commands, files, record, system
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
+
+
+def test_a_command_past_its_limit_ends_with_its_children(tmp_path):
+    started = time.monotonic()
+    result = commands.run("sh", "-c", f"(sleep 1; touch {tmp_path}/late) & sleep 60", timeout=0.2)
+    assert result.timed_out
+    assert time.monotonic() - started < 5
+    time.sleep(1.2)
+    assert not (tmp_path / "late").exists()
+
+
+def test_a_missing_program_is_a_result():
+    assert commands.run("no-such-program").said == "no-such-program is not installed"
+
+
+def test_edits_keep_mode_and_links_and_can_be_undone(tmp_path):
+    real, link, new = tmp_path / "real", tmp_path / "link", tmp_path / "folder" / "new"
+    real.write_bytes(b"old\r\n")
+    real.chmod(0o640)
+    os.utime(real, (0, 0))
+    link.symlink_to(real)
+    edits = files.Edits()
+    edits.write(str(link), b"new")
+    edits.write(str(new), b"secret", 0o400)
+    assert (link.is_symlink(), real.read_bytes(), real.stat().st_mode & 0o777) == (True, b"new", 0o640)
+    assert real.stat().st_mtime > 0
+    assert new.stat().st_mode & 0o777 == 0o400
+    edits.undo()
+    assert real.read_bytes() == b"old\r\n"
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["folder", "link", "real"]
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [(b"x" * (5 << 20), "limit of 4 MiB"), ("{}".encode("utf-16"), "not UTF-8")],
+    ids=["big", "utf-16"],
+)
+def test_unreadable_files_are_refused(tmp_path, data, message):
+    (tmp_path / "file").write_bytes(data)
+    with pytest.raises(Refusal, match=message):
+        files.read(tmp_path / "file")
+
+
+def test_format_1_of_the_record_opens_and_an_empty_record_leaves_no_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(record, "PATH", tmp_path / "maintenance.json")
+    stored = {"format": 1, "held_node": "g1", "reason_to_restore": "fan", "stale_services": ["munge"]}
+    record.PATH.write_text(json.dumps(stored))
+    assert record.load() == record.Record("g1", "fan", ("munge",))
+    record.update(held_node="g2")
+    assert json.loads(record.PATH.read_text()) == {**stored, "held_node": "g2"}
+    record.update(held_node=None, reason_to_restore=None, stale_services=())
+    assert not record.PATH.exists()
+
+
+@pytest.mark.parametrize(("text", "message"), [('{"format": 2}', "newer"), ("{", "damaged"), ("[]", "damaged")])
+def test_a_record_that_cannot_be_read_is_refused(tmp_path, monkeypatch, text, message):
+    monkeypatch.setattr(record, "PATH", tmp_path / "maintenance.json")
+    record.PATH.write_text(text)
+    with pytest.raises(Refusal, match=message):
+        record.load()
+
+
+def test_systems_are_refused_by_name():
+    assert system.supported('ID=debian\nVERSION_ID="13"\n', "aarch64", "6.12").architecture == "arm64"
+    with pytest.raises(Refusal, match="Debian 11 is not supported"):
+        system.supported('PRETTY_NAME="Debian 11"\nID=debian\nVERSION_ID="11"\n', "x86_64", "5.10")

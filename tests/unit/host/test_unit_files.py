@@ -1,0 +1,45 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host import envfile, systemd
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("A=-x -y", "-x -y"),
+        ('  A = "-x \\"y\\""  \r\n', '-x "y"'),
+        ("A='-x \\$HOME'", "-x \\$HOME"),
+        ("A=-x \\\n-y", "-x -y"),
+        ('A="one\nB=two"', "one\nB=two"),
+        ("# it's A=\"no\n;A=no\nA=1\nA=2", "2"),
+        ("A=x # not a comment", "x # not a comment"),
+    ],
+)
+def test_values_are_read_as_systemd_reads_them(text, value):
+    assert envfile.parse(text) == {"A": value}
+
+
+@given(
+    value=st.text(),
+    lines=st.lists(st.sampled_from(["# note", "B=1", 'C="x y"', "A=old", "#A=commented", "", "  A='older'"])),
+    newline=st.sampled_from(["\n", "\r\n"]),
+)
+def test_assigning_sets_one_variable_and_keeps_the_rest(value, lines, newline):
+    text = newline.join(lines)
+    assigned = envfile.assign(text, "A", value)
+    assert envfile.parse(assigned) == {**envfile.parse(text), "A": value}
+    assert envfile.assign(assigned, "A", value) == assigned
+    assert all(line in assigned for line in lines if line.startswith("#"))
+
+
+def test_the_next_start_follows_drop_ins_and_environment_files(tmp_path, monkeypatch):
+    monkeypatch.setattr(systemd, "UNIT_FOLDERS", (str(tmp_path),))
+    (tmp_path / "env").write_text("OPTIONS=\"--label 'a b'\"\n")
+    (tmp_path / "d.service").write_text(f"[Service]\nExecStart=/bin/old\nEnvironmentFile=-{tmp_path}/env\n")
+    (tmp_path / "d.service.d").mkdir()
+    drop_in = '[Service]\r\nEnvironment="OPTIONS=hidden" R=nvidia\r\nExecStart=\r\nExecStart=/bin/d \\\r\n# why\r\n'
+    (tmp_path / "d.service.d" / "x.conf").write_text(drop_in + "  $OPTIONS $UNSET --default=${R}\r\n")
+    start = systemd.next_start(systemd.Service("d", unit_file=str(tmp_path / "d.service")))
+    assert start.argv == ["/bin/d", "--label", "a b", "--default=nvidia"]

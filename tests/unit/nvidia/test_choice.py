@@ -1,0 +1,63 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.versions import Version
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia import choice, hardware, table
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.choice import Driver, Need
+from tests.support.samples import samples
+
+needs = st.builds(
+    Need.stated,
+    st.lists(st.sampled_from(sorted(table.MODELS)).map(hardware.identify), min_size=1, max_size=3),
+    st.sampled_from([None, "10.2", "11.8", "12", "12.4", "12.9", "13.0", "13.4", "14.0"]),
+    st.sampled_from([None, "470", "535", "550.90.07", "580", "595", "615", "620", "700"]),
+    st.sampled_from([None, "open", "proprietary"]),
+)
+
+
+@given(needs)
+def test_a_choice_suits_every_gpu_and_a_refusal_offers_one_that_does(need):
+    try:
+        driver = choice.choose(need)
+    except Refusal as refusal:
+        way_out = re.search(r"Driver (\S+) with the (\w+) kernel module(?: and CUDA (\d+))? would work", str(refusal))
+        if not way_out:
+            assert len(need.gpus) > 1, str(refusal)
+            return
+        driver = choice.choose(Need.stated(need.gpus, way_out[3] or need.cuda, way_out[1], way_out[2]))
+    else:
+        assert need.kernel_module in (None, driver.kernel_module)
+        assert need.version in (None, driver.version)
+    for gpu in need.gpus:
+        assert driver.kernel_module in gpu.kernel_modules
+        assert gpu.architecture.first_branch <= driver.version.major <= (gpu.architecture.last_branch or 9999)
+
+
+def test_versions_compare_as_numbers_and_keep_their_zeros():
+    offered = [Driver(Version.of(text), "open") for text in ("580.95.05", "580.105.08", "620.70.06")]
+    need = Need.stated([hardware.identify("T4")], "12.4", None, None)
+    assert str(choice.choose_among(need, offered, "there").version) == "580.105.08"
+
+
+def test_a_repository_with_nothing_that_fits_is_listed():
+    need = Need.stated([hardware.identify("T4")], "13.0", None, None)
+    with pytest.raises(Refusal, match=r"as 580 \(open\) would. It has: 535.261.03"):
+        choice.choose_among(need, [Driver(Version.of("535.261.03"), "open")], "Debian")
+
+
+@pytest.mark.parametrize("path", samples("nvidia/pci/nvidia-open-supported-devices-*.txt"))
+def test_every_gpu_on_nvidias_list_for_the_open_module_may_have_it(path):
+    ids = re.findall(r"(?m)^0x(\w{4}) ", path.read_text())
+    assert [each for each in ids if "open" not in hardware.identify(f"10de:{each}").kernel_modules] == []
+
+
+@pytest.mark.parametrize("path", samples("nvidia/pci/pci.ids*"))
+def test_each_models_id_bears_its_name_in_pci_ids(path):
+    names = dict(re.findall(r"(?m)^\t(\w{4})  (.*)", path.read_text()))
+    assert {
+        model: names[f"{id_:04x}"] for model, id_ in table.MODELS.items() if model not in names[f"{id_:04x}"].upper()
+    } == {}

@@ -1,0 +1,114 @@
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import gres, registration, step
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.gres import Card, Gpu
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.nodes import Node
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.options import Options
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.registration import Machine, Wish
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.step import Action
+
+
+def bare(minors=(0,), memory=128517):
+    return Machine("g1", [Card("Tesla T4", f"/dev/nvidia{minor}") for minor in minors], memory, Options(), "")
+
+
+def joined(machine):
+    first = registration.describe(machine, Wish(), None)
+    node = Node("g1", flags=("DYNAMIC_NORM",), gpus=first.gpus, memory_mib=first.memory_mib)
+    return replace(machine, options=Options.parse(str(first.options)), gres_conf=first.gres_conf), node
+
+
+def next_step(machine, node, running=True, stale=False, **wish):
+    return step.decide(machine, registration.describe(machine, Wish(**wish), node), node, running, stale)
+
+
+def test_memory_that_moves_a_little_changes_nothing():
+    machine, node = joined(bare())
+    after_firmware = replace(machine, memory_mib=128516)
+    assert node.memory_mib <= 128516
+    assert registration.describe(after_firmware, Wish(), node).options == machine.options
+    assert next_step(after_firmware, node).action is Action.NOTHING
+
+
+def test_more_of_anything_means_registering_anew_and_less_is_refused():
+    machine, node = joined(bare((0, 1)))
+    assert next_step(replace(machine, memory_mib=257000), node).action is Action.REGISTER_ANEW
+    assert next_step(replace(machine, cards=bare((0, 1, 2)).cards), node).action is Action.REGISTER_ANEW
+    assert next_step(machine, node, features=["ib"]).action is Action.REGISTER_ANEW
+    for smaller in (replace(machine, memory_mib=64000), replace(machine, cards=bare().cards)):
+        with pytest.raises(Refusal, match="hardware fault"):
+            next_step(smaller, node)
+
+
+@given(st.permutations(range(3)), st.integers(3, 4), st.booleans(), st.booleans(), st.booleans())
+def test_under_a_job_slurmd_is_never_restarted_and_its_gpus_never_renumbered(minors, count, running, stale, invalid):
+    machine, node = joined(bare((0, 1, 2)))
+    busy = replace(node, jobs=("7",), flags=(*node.flags, *["INVALID_REG"] * invalid))
+    chosen = next_step(replace(machine, cards=bare((*minors, 3)[:count]).cards), busy, running, stale)
+    assert chosen.action in ((Action.NOTHING, Action.RELOAD) if running else (Action.START,))
+    assert not chosen.write_gres
+
+
+def test_nvidia0_as_the_seventh_gpu_is_the_seventh_line():
+    lines = registration.describe(bare((1, 2, 3, 4, 5, 6, 0, 7)), Wish(), None).gres_conf.splitlines()
+    assert lines[6] == "Name=gpu Type=t4 File=/dev/nvidia0"
+    assert not any("Cores" in line for line in lines)
+
+
+def test_a_sites_own_lines_stay_until_their_cores_invalidate_the_node():
+    theirs = "Name=gpu Type=tesla_t4 File=/dev/nvidia[0-1] Cores=0-3\n"
+    machine, node = joined(replace(bare((0, 1)), gres_conf=theirs))
+    assert (machine.gres_conf, node.gpus) == (theirs, {"tesla_t4": 2})
+    rejected = registration.describe(machine, Wish(), replace(node, flags=("INVALID_REG",)))
+    assert rejected.gres_conf == "Name=gpu Type=tesla_t4 File=/dev/nvidia0\nName=gpu Type=tesla_t4 File=/dev/nvidia1\n"
+
+
+OTHERS = ["# Name=gpu File=/dev/nvidia9", "Name=shard Count=8", "NodeName=g[2-9] Name=gpu File=/dev/nvidia0", ""]
+OURS = ["name=GPU file=/dev/nvidia0 type=t4 # old", "Name=gpu \\\n  File=/dev/nvidia[0-3]", "AutoDetect=nvml"]
+
+
+@given(st.lists(st.sampled_from(OTHERS + OURS)), st.permutations(range(3)), st.sampled_from(["\n", "\r\n"]))
+def test_gres_conf_lists_exactly_our_gpus_and_keeps_the_rest(lines, minors, newline):
+    gpus = [Gpu(f"/dev/nvidia{minor}", "t4") for minor in minors]
+    text = gres.render("\n".join(lines).replace("\n", newline), "g1", gpus, has_nvml=False)
+    assert gres.listed(text, "g1") == gpus
+    assert "AutoDetect" not in text
+    assert [line for line in text.splitlines() if line in OTHERS[:3]] == [line for line in lines if line in OTHERS[:3]]
+    assert gres.render(text, "g1", gpus, has_nvml=False) == text
+
+
+def test_a_line_shared_with_other_nodes_is_not_rewritten():
+    with pytest.raises(Refusal, match="other nodes share it"):
+        gres.render("NodeName=g[1-4] Name=gpu File=/dev/nvidia[0-3]\n", "g1", [Gpu("/dev/nvidia0", "t4")], False)
+
+
+@pytest.mark.parametrize(
+    ("name", "in_use", "kind"),
+    [
+        ("NVIDIA A100-SXM4-80GB", [], "a100"),
+        ("NVIDIA A100-SXM4-80GB", ["a10", "t4"], "a100"),
+        ("NVIDIA A100-SXM4-80GB", ["a100-sxm4-80gb"], "a100-sxm4-80gb"),
+        ("NVIDIA GeForce RTX 3080", [], "rtx_3080"),
+    ],
+)
+def test_gpu_types(name, in_use, kind):
+    assert gres.kind_of(name, in_use) == kind
+
+
+def test_a_sites_own_options_stay():
+    theirs = Options.parse("-v -N big1 --conf='Weight=5 gres=gpu:1,shard:8 Features=ib'")
+    ours = registration.describe(replace(bare(memory=1000), options=theirs), Wish(), None).options
+    assert str(ours) == "-v -N big1 -Z --conf 'RealMemory=980 Gres=gpu:t4:1,shard:8 Feature=ib Weight=5'"
+    assert ours.node_name == "big1"
+    assert Options.parse(str(ours.drained())) == ours
+
+
+@pytest.mark.parametrize("feature", ["a b", "x'; reboot", "a State=DOWN", "a,b"])
+def test_a_feature_cannot_carry_more_options(feature):
+    with pytest.raises(Refusal, match="may hold only"):
+        registration.describe(bare(), Wish(features=[feature]), None)
