@@ -38,10 +38,10 @@ clean: ## Remove the lab's containers and network
 
 demo-tools: $(UV)
 	@echo "==> Installing Ansible into .venv"
-	@$(UV) sync --quiet --frozen --inexact --only-group demo
+	@$(UV) sync --quiet --frozen --compile-bytecode --inexact --only-group demo
 
 tools: $(UV)
-	$(UV) sync --quiet --frozen
+	$(UV) sync --quiet --frozen --compile-bytecode
 
 $(UV):
 	python3 -m venv .tools

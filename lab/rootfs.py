@@ -23,6 +23,8 @@ modprobe@.service fstrim.timer apt-daily.timer apt-daily-upgrade.timer"""
 NESTED_DOCKER = {"storage-driver": "vfs", "bridge": "none", "iptables": False, "ip-forward": False}
 
 FILES = {
+    # The lookup has nowhere to go, and takes ten seconds to find that out.
+    "etc/apt/apt.conf.d/lab": 'Acquire::EnableSrvRecords "false";\n',
     "etc/apt/sources.list": f"deb [signed-by=/usr/share/keyrings/lab.gpg] http://repo/debian {CODENAME} main\n",
     "etc/docker/daemon.json": json.dumps(NESTED_DOCKER, indent=2) + "\n",
     "etc/dpkg/dpkg.cfg.d/lab": "force-unsafe-io\npath-exclude=/usr/share/doc/*\npath-exclude=/usr/share/locale/*\n",

@@ -114,7 +114,7 @@ def role(name, host, *options, ok=True, **variables):
 
 def module(module_name, host, *options, ok=True, **arguments):
     argv = ["ansible", host, "-i", INVENTORY, "-b", "-m", f"gpufleet.cluster.{module_name}", *options]
-    return _ansible([*argv, "-a", json.dumps(arguments)], ok).result
+    return _ansible([*argv, "-a", json.dumps(arguments) if arguments else ""], ok).result
 
 
 def eventually(condition, seconds=60):
@@ -125,6 +125,12 @@ def eventually(condition, seconds=60):
 
 
 controller, gpu1, gpu2 = Node("controller"), Node("gpu1"), Node("gpu2")
+
+
+def restart_controller():
+    # Not `scontrol reconfigure`: under a job, 22.05 then shows a dynamic node as allocated for ever.
+    controller.sh("systemctl reset-failed; systemctl restart slurmctld")
+    eventually(lambda: controller.host.run("scontrol ping").succeeded)
 
 
 def shown(node):

@@ -7,6 +7,11 @@ from tests.support.on_lab import eventually, gpu1, gpu2, module, role, site
 CONFIG = "/etc/docker/daemon.json"
 DROP_IN = "/etc/systemd/system/docker.service.d/flags.conf"
 IMAGES_RUNTIME = "/etc/docker-runtimes.d/nvidia"
+FLAGS_FROM_SYSCONFIG = """[Service]
+EnvironmentFile=/etc/sysconfig/docker
+ExecStart=
+ExecStart=/usr/sbin/dockerd -H fd:// $OPTIONS
+"""
 
 
 def default_runtime(node):
@@ -77,8 +82,7 @@ def start_docker_with():
         gpu2.sh(f"install -D /usr/bin/nvidia-container-runtime {IMAGES_RUNTIME}")
         gpu2.write(CONFIG, json.dumps(bare))
         gpu2.write("/etc/sysconfig/docker", f'OPTIONS="{flags}"\n')
-        unit = "[Service]\nEnvironmentFile=/etc/sysconfig/docker\nExecStart=\nExecStart=/usr/sbin/dockerd -H fd:// $OPTIONS\n"
-        gpu2.write(DROP_IN, unit)
+        gpu2.write(DROP_IN, FLAGS_FROM_SYSCONFIG)
         restart_docker(gpu2)
 
     yield start

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.support.on_lab import controller, gpu1, gpu2, gpu_job, running_job, shown, site, state
+from tests.support.on_lab import controller, gpu1, gpu2, gpu_job, restart_controller, running_job, shown, site, state
 
 PIN = "/etc/apt/preferences.d/00-gpufleet-nvidia-driver.pref"
 CONFIG = "/etc/docker/daemon.json"
@@ -49,7 +49,7 @@ def test_a_new_munge_key_and_config_reach_a_busy_and_an_idle_node():
         run = site("gpu_nodes", "-vvv", "--diff")
         assert controller.sh(f"base64 -w0 {KEY}")[:40] not in run.raw
         assert gpu1.pid("slurmd") == busy_slurmd
-        controller.sh("scontrol reconfigure")
+        restart_controller()
         assert gpu_job(gpu1) in ("0", "1")
     assert gpu1.text("/etc/slurm/extra.conf") == "# none\n"
     munge, slurmd = (

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.on_lab import controller, eventually, gpu1, gpu2, module, running_job, shown, state
+from tests.support.on_lab import controller, gpu1, gpu2, module, restart_controller, running_job, shown, state
 
 
 @pytest.fixture(autouse=True)
@@ -54,12 +54,10 @@ def test_an_unknown_name_changes_no_node():
 
 
 def test_parallelcluster_refuses_a_drain_by_default():
-    restart = "systemctl reset-failed; systemctl restart slurmctld"
-    controller.sh(
-        f"echo ResumeProgram=/opt/parallelcluster/scripts/slurm/slurm_resume > /etc/slurm/extra.conf; {restart}"
-    )
-    with controller.undoing(f"echo '# none' > /etc/slurm/extra.conf; {restart}"):
-        eventually(lambda: controller.host.run("scontrol ping").succeeded)
-        assert "terminates a drained node" in set_state(ok=False, name="gpu1", state="drained", reason="x")["msg"]
-        assert "DRAIN" not in state(gpu1)
-        assert set_state(name="gpu1", state="drained", reason="x", allow_terminate=True)["changed"]
+    controller.write("/etc/slurm/extra.conf", "ResumeProgram=/opt/parallelcluster/scripts/slurm/slurm_resume\n")
+    restart_controller()
+    assert "terminates a drained node" in set_state(ok=False, name="gpu1", state="drained", reason="x")["msg"]
+    assert "DRAIN" not in state(gpu1)
+    assert set_state(name="gpu1", state="drained", reason="x", allow_terminate=True)["changed"]
+    controller.write("/etc/slurm/extra.conf", "")
+    restart_controller()

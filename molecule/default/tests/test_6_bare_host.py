@@ -1,11 +1,11 @@
 """A new host: previews, refusals, and the collection as it is shipped."""
 
+import re
+
 import pytest
 
 from lab import cluster, package
-from tests.support.on_lab import controller, eventually, gpu2, gpu_job, role, shown, site
-
-RESTART = "systemctl reset-failed; systemctl restart slurmctld"
+from tests.support.on_lab import controller, gpu1, gpu2, gpu_job, restart_controller, role, shown, site
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -22,17 +22,6 @@ def test_check_mode_shows_the_plan_and_changes_nothing():
     assert "install munge, slurmd, slurm-client" in run.said
 
 
-def test_what_the_controller_lacks_comes_as_lines_before_any_change():
-    controller.sh(
-        f"cp /etc/slurm/slurm.conf /root/; sed -i 's/^MaxNodeCount=.*/MaxNodeCount=1/' /etc/slurm/slurm.conf; {RESTART}"
-    )
-    with controller.undoing(f"cp /root/slurm.conf /etc/slurm/; {RESTART}"), gpu2.unchanged():
-        eventually(lambda: controller.host.run("scontrol ping").succeeded)
-        run = site("gpu2", ok=False, nvidia_container_toolkit_version="1.18")
-    assert "restart slurmctld: MaxNodeCount=128" in run.said
-    assert "It has: 1.17.8, 1.19.1, 1.20.2" in run.said
-
-
 def test_an_unreachable_controller_stops_a_new_node_and_not_a_configured_one():
     controller.sh("systemctl stop ssh; pkill sshd || true")
     with controller.undoing("systemctl start ssh"):
@@ -42,6 +31,22 @@ def test_an_unreachable_controller_stops_a_new_node_and_not_a_configured_one():
 
 def test_slurm_node_alone_wants_a_driver_first():
     assert "Run the role nvidia_driver first" in role("slurm_node", "gpu2", ok=False).said
+
+
+def test_what_a_plain_controller_lacks_comes_as_lines_before_any_change():
+    gpu1.sh("systemctl stop slurmd")
+    controller.sh("systemctl stop slurmctld; rm -r /var/lib/slurm/slurmctld/*")
+    controller.sh("sed -i -E '/^(SelectType|GresTypes|MaxNodeCount|TreeWidth)=/d' /etc/slurm/slurm.conf")
+    controller.sh("echo 'NodeName=cpu1 NodeAddr=127.0.0.1' >> /etc/slurm/slurm.conf")
+    restart_controller()
+    with gpu2.unchanged():
+        run = site("gpu2", ok=False, nvidia_container_toolkit_version="1.18")
+    assert "It has: 1.17.8, 1.19.1, 1.20.2" in run.said
+    lines = re.search(r"restart slurmctld: (GresTypes=gpu .*?) Nothing was changed", run.said)[1].split()
+    assert "MaxNodeCount=128" in lines
+    # The next test shows that these lines are enough.
+    controller.sh(f"printf '%s\\n' {' '.join(lines)} >> /etc/slurm/slurm.conf")
+    restart_controller()
 
 
 def test_the_installed_tarball_takes_it_to_a_job(tmp_path):

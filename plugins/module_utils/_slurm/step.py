@@ -61,7 +61,7 @@ def remarks(node: Node) -> list[str]:
         found.append(f"The controller gets no answer from {node.name}. Check that it can reach slurmd's port.")
     if not node.partitions:
         found.append(
-            f"{node.name} is in no partition, so it gets no job. Add this to the controller's slurm.conf, and run "
-            "`scontrol reconfigure`:\n    PartitionName=gpu Nodes=ALL State=UP"
+            f"{node.name} is in no partition, so it gets no job. Add this to the controller's slurm.conf, and "
+            "restart slurmctld:\n    PartitionName=gpu Nodes=ALL State=UP"
         )
     return found

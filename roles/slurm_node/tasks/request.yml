@@ -11,7 +11,7 @@
   loop: ["{{ __slurm_node_controller }}"]
   run_once: true
   ignore_unreachable: true
-  failed_when: false
+  ignore_errors: true
   register: __slurm_node_first
 
 - name: Ask this node's controller, if it is another
@@ -19,7 +19,7 @@
   delegate_to: "{{ __slurm_node_controller }}"
   throttle: 8
   ignore_unreachable: true
-  failed_when: false
+  ignore_errors: true
   register: __slurm_node_own
   when: __slurm_node_first['results'][0]['item'] != __slurm_node_controller
 
