@@ -2,6 +2,9 @@
 title: gpufleet.cluster
 changes_file: changelog.yaml
 changes_format: combined
+output:
+  - file: CHANGELOG.rst
+    format: rst
 changelog_nice_yaml: true
 keep_fragments: false
 notesdir: fragments

@@ -1,4 +1,4 @@
 ---
 # The driver and toolkit roles on their own, on one node with stand-in packages.
 scenario:
-  test_sequence: [create, converge, idempotence, verify, destroy]
+  test_sequence: [destroy, create, converge, idempotence, verify, destroy]

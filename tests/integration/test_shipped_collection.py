@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import ansible_test
@@ -51,7 +52,7 @@ def test_the_tarball_holds_the_collection_and_nothing_else(installed):
 
 def test_offline_sanity(run):
     tests = [f"--test={name}" for name in OFFLINE_SANITY.split()]
-    assert "no-assert" in run("ansible-test", "sanity", "--local", "--python", "%d.%d" % sys.version_info[:2], *tests)
+    assert "no-assert" in run("ansible-test", "sanity", "--local", "--python", sysconfig.get_python_version(), *tests)
 
 
 def test_module_docs_match_their_argument_specs(run, installed):

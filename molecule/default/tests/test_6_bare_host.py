@@ -37,12 +37,14 @@ def test_what_a_plain_controller_lacks_comes_as_lines_before_any_change():
     gpu1.sh("systemctl stop slurmd")
     controller.sh("systemctl stop slurmctld; rm -r /var/lib/slurm/slurmctld/*")
     controller.sh("sed -i -E '/^(SelectType|GresTypes|MaxNodeCount|TreeWidth)=/d' /etc/slurm/slurm.conf")
-    controller.sh("echo 'NodeName=cpu1 NodeAddr=127.0.0.1' >> /etc/slurm/slurm.conf")
+    controller.write("/etc/slurm/extra.conf", "NodeName=cpu1 NodeAddr=127.0.0.1\nProlog=/usr/local/bin/prolog\n")
     restart_controller()
     with gpu2.unchanged():
         run = site("gpu2", ok=False, nvidia_container_toolkit_version="1.18")
     assert "It has: 1.17.8, 1.19.1, 1.20.2" in run.said
-    lines = re.search(r"restart slurmctld: (GresTypes=gpu .*?) Nothing was changed", run.said)[1].split()
+    assert "runs /usr/local/bin/prolog with each job" in run.said
+    gpu2.sh("install /bin/true /usr/local/bin/prolog")
+    lines = re.search(r"restart slurmctld: (GresTypes=gpu .*?) slurm.conf runs", run.said)[1].split()
     assert "MaxNodeCount=128" in lines
     # The next test shows that these lines are enough.
     controller.sh(f"printf '%s\\n' {' '.join(lines)} >> /etc/slurm/slurm.conf")

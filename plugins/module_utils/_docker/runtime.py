@@ -106,11 +106,18 @@ def decide(wish: Wish, seen: Seen, exists: Callable[[str], bool]) -> Decision:
         # On reload, Docker 20.10 replaces the runtimes from its flags with those of the file.
         config["runtimes"] = {**{name: {"path": path} for name, path in seen.flag_runtimes.items()}, **runtimes}
 
-    stuck = seen.default_is_a_flag and seen.live is not None and default not in (None, seen.live.default_runtime)
-    conflicts = bool(seen.running and seen.running.default_runtime and "default-runtime" in config)
     overruled = program and wish.executable and not same_program(program, wish.executable)
     warnings = [f"dockerd's own flag gives {wish.name} the program {program}, which is kept."] if overruled else []
-    return Decision(config, program, stuck or (conflicts and config != seen.config), tuple(warnings))
+    return Decision(config, program, _beyond_reload(wish, program, config, seen), tuple(warnings))
+
+
+def _beyond_reload(wish: Wish, program: str | None, config: Config, seen: Seen) -> bool:
+    if not seen.live or not unmet(wish, program, seen.live):
+        return False
+    default_differs = _wanted_default(wish, seen) not in (None, seen.live.default_runtime)
+    # A daemon that has the flag rejects a file with the key.
+    clashes = bool(seen.running and seen.running.default_runtime and "default-runtime" in config)
+    return clashes or (seen.default_is_a_flag and default_differs)
 
 
 def _belongs_in_file(name: str, program: str, config: Config, seen: Seen) -> bool:

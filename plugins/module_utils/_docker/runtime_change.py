@@ -65,7 +65,7 @@ def prepare(wish: Wish, config_file: str | None = None, reload: bool = True, com
         if not (found.unit.exists or "dockerd" in coming) or found.unit.masked:
             raise Refusal("No Docker daemon runs or can be started here. To edit the file only, set reload to false.")
         action = "start"
-    elif live and not decision.needs_restart and (text or runtime.unmet(wish, decision.program, live)):
+    elif live and not decision.needs_restart and runtime.unmet(wish, decision.program, live):
         action = "reload"
     return Change(wish, decision, found, path, text, diff, action)
 

@@ -16,6 +16,8 @@ MUNGE_KEY = "/etc/munge/munge.key"
 # A node may have its own version of these, so they are copied only to one that has none.
 COMPANIONS = ("cgroup.conf", "topology.conf", "acct_gather.conf", "job_container.conf", "mpi.conf", "oci.conf")
 SETTINGS = "AuthType GresTypes MaxNodeCount SelectType SLURM_VERSION SlurmctldHost[0] SlurmctldPort SlurmUser TreeWidth"
+# Programs that a node runs around each job. Newer releases number them.
+JOB_SCRIPT = re.compile(r"(Task)?(Prolog|Epilog)(\[[0-9]+\])?")
 MAX_FILES = 64
 
 
@@ -50,7 +52,7 @@ def _config_files(settings: Mapping[str, str]) -> dict[str, bytes]:
 def read() -> Controller:
     settings, found = client.config(), client.find(jobs=False)
     return Controller(
-        {key: settings[key] for key in SETTINGS.split() if key in settings},
+        {key: value for key, value in settings.items() if key in SETTINGS.split() or JOB_SCRIPT.fullmatch(key)},
         {name: str(files.digest(data)) for name, data in _config_files(settings).items()},
         files.digest(files.read_bytes(MUNGE_KEY)),
         hostlist.fold(node.name for node in found if not node.dynamic),

@@ -104,6 +104,8 @@ def _check_controller(controller: Controller, here: Host, slurmd_version: str, g
         uid = DEBIAN_SLURM_UID if user == "slurm" and not here.slurmd.exists else None
     problems = list(requirements.problems(controller, here.name, slurmd_version, uid))
     if "slurm.conf" in gaps.config_files:
+        if missing := [path for path in requirements.job_scripts(controller) if not os.access(path, os.X_OK)]:
+            problems.append(f"slurm.conf runs {', '.join(missing)} with each job. Install that here first.")
         name, port = requirements.address(controller)
         try:
             socket.create_connection((name, port), timeout=10).close()

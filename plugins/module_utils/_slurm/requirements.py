@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from .._host.versions import Version
 from . import hostlist
-from .controller import Controller
+from .controller import JOB_SCRIPT, Controller
 
 RELEASES = list(map(Version.of, ("22.05", "23.02", "23.11", "24.05", "24.11", "25.05", "25.11", "26.05")))
 FIRST_DYNAMIC, FIRST_WIDER_WINDOW = Version.of("22.05"), Version.of("24.11")
@@ -64,6 +64,12 @@ def problems(controller: Controller, node: str, slurmd_version: str, slurm_uid: 
         yield "Set these in the controller's slurm.conf, and restart slurmctld:\n" + "\n".join(
             f"    {x}" for x in lines
         )
+
+
+def job_scripts(controller: Controller) -> list[str]:
+    """A node that lacks one fails its first job. A pattern may match nothing."""
+    paths = (path for key, path in controller.settings.items() if JOB_SCRIPT.fullmatch(key))
+    return [path for path in paths if path.startswith("/") and not re.search(r"[*?[]", path)]
 
 
 def slurm_user(controller: Controller) -> tuple[str, int]:

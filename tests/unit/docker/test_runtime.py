@@ -108,3 +108,14 @@ def test_a_file_that_cannot_be_read_names_the_cause(text, message):
 )
 def test_which_containers_use_a_gpu(host, environment, uses_gpu):
     assert daemon.container_of({"Name": "/x", "HostConfig": host, "Config": {"Env": environment}}).uses_gpu == uses_gpu
+
+
+@pytest.mark.parametrize(
+    ("running", "coming", "default_now", "needs_restart"),
+    [([], ["--default-runtime=nvidia"], "runc", True), (["--default-runtime=nvidia"], [], "nvidia", False)],
+    ids=["a flag was added", "the flag moves into the file"],
+)
+def test_a_restart_is_asked_for_only_when_a_reload_cannot_do(running, coming, default_now, needs_restart):
+    live = daemon.Live({"nvidia": "nvidia-container-runtime"}, default_now)
+    seen = Seen({"runtimes": USUAL}, Flags.of(running), Flags.of(coming), live)
+    assert runtime.decide(Wish(default=True), seen, bool).needs_restart == needs_restart

@@ -20,7 +20,7 @@ DEBIAN = Source("http://mirror/debian", "trixie", ("main", "contrib"), "/k.gpg")
         ("a.list", "deb [arch=amd64 signed-by=/k.gpg] http://mirror/debian trixie main contrib"),
         (
             "a.list",
-            "#deb x y\r\n\tdeb  [ signed-by=/k.gpg ]\thttp://mirror/debian trixie main contrib # ours\r\ndeb-src x y z",
+            "#deb x y\r\n\tdeb [ signed-by=/k.gpg ]\thttp://mirror/debian trixie main contrib # x\r\ndeb-src x y",
         ),
         (
             "a.sources",

@@ -19,19 +19,25 @@ needs = st.builds(
 )
 
 
+def choice_or_refusal(need):
+    try:
+        return choice.choose(need)
+    except Refusal as refusal:
+        return str(refusal)
+
+
 @given(needs)
 def test_a_choice_suits_every_gpu_and_a_refusal_offers_one_that_does(need):
-    try:
-        driver = choice.choose(need)
-    except Refusal as refusal:
-        way_out = re.search(r"Driver (\S+) with the (\w+) kernel module(?: and CUDA (\d+))? would work", str(refusal))
-        if not way_out:
-            assert len(need.gpus) > 1, str(refusal)
-            return
-        driver = choice.choose(Need.stated(need.gpus, way_out[3] or need.cuda, way_out[1], way_out[2]))
-    else:
+    outcome = choice_or_refusal(need)
+    if isinstance(outcome, Driver):
+        driver = outcome
         assert need.kernel_module in (None, driver.kernel_module)
         assert need.version in (None, driver.version)
+    elif way_out := re.search(r"Driver (\S+) with the (\w+) kernel module(?: and CUDA (\d+))? would work", outcome):
+        driver = choice.choose(Need.stated(need.gpus, way_out[3] or need.cuda, way_out[1], way_out[2]))
+    else:
+        assert len(need.gpus) > 1, outcome
+        return
     for gpu in need.gpus:
         assert driver.kernel_module in gpu.kernel_modules
         assert gpu.architecture.first_branch <= driver.version.major <= (gpu.architecture.last_branch or 9999)

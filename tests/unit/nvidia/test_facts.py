@@ -31,7 +31,7 @@ def host(tmp_path, monkeypatch):
             (entry / "driver").symlink_to(f"../{driver}")
         if loaded:
             (tmp_path / "proc/driver/nvidia").mkdir(parents=True)
-            banner = f"NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  {loaded}  Release Build\nGCC version: 12.2.0 "
+            banner = f"NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  {loaded}  Release\nGCC version: 12.2 "
             (tmp_path / "proc/driver/nvidia/version").write_text(banner)
         return facts.read(timeout=1, root=tmp_path).as_dict()
 
@@ -72,7 +72,7 @@ def test_nvidia_smi_is_not_run_while_that_would_load_the_driver(host, tmp_path):
 
 
 def test_a_version_mismatch(host):
-    said = "echo 'Failed to initialize NVML: Driver/library version mismatch'; echo 'NVML library version: 550.107'; exit 18"
+    said = "echo 'Driver/library version mismatch'; echo 'NVML library version: 550.107'; exit 18"
     seen = host(said, [T4], "550.90.07")
     assert "550.90.07 is loaded and 550.107 is installed. A reboot is due" in seen["problems"][0]
     assert seen["devices"][0]["pci_id"] == "10de:1eb8"

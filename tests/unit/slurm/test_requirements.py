@@ -53,3 +53,14 @@ def test_other_problems():
 )
 def test_the_window_of_releases(node, controller_, fits):
     assert (requirements.version_problem(f"slurm-wlm {node}", controller_) is None) == fits
+
+
+def test_scripts_that_every_job_needs():
+    scripts = {
+        "Prolog[0]": "/p",
+        "Prolog[1]": "/p.d/*",
+        "Epilog": "(null)",
+        "TaskProlog": "/t",
+        "PrologSlurmctld": "/c",
+    }
+    assert requirements.job_scripts(controller(**scripts)) == ["/p", "/t"]
