@@ -27,9 +27,10 @@ def build(root: Path, status: Path, real_driver: bool) -> None:
             archive.download(debian.DRIVER, pool / BACKPORTS / "non-free", "-t", BACKPORTS)
         else:
             archive.download(debian.COMMON, pool / CODENAME / "main")
-    for package in standins.kernel_headers():
-        package.build(pool / CODENAME / "main")
     for suite in suites:
+        # In each suite, since apt passes over a component that is empty.
+        for package in standins.kernel_headers():
+            package.build(pool / suite / "main")
         _index_suite(root / "debian", suite)
     if not real_driver:
         cuda, toolkit = root / "cuda" / f"debian{DEBIAN}" / "x86_64", root / "libnvidia-container"

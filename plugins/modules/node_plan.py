@@ -82,7 +82,8 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils._fleet import node_plan
 from ..module_utils._host.errors import FleetError
 
-TEXT, FLAG = {"type": "str", "required": True}, {"type": "bool", "required": True}
+TEXT = {"type": "str", "required": True}
+FLAG = {"type": "bool", "required": True}
 REPOSITORY = {"version": {"type": "raw"}, "repo_url": TEXT, "repo_fingerprint": TEXT}
 DRIVER = {
     **REPOSITORY,

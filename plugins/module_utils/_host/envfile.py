@@ -8,7 +8,7 @@ from .files import newline_of
 
 _QUOTED = r"""(?:"(?:\\.|[^"\\])*"|'[^']*')"""
 _LINE = re.compile(
-    rf"""^[ \t]*(?:[#;][^\n]*|(?P<key>\w+)[ \t]*=[ \t]*
+    rf"""(?:^|(?<=\r))[ \t]*(?:[#;][^\r\n]*|(?P<key>\w+)[ \t]*=[ \t]*
     (?P<quoted>(?:{_QUOTED}[ \t]*)*)(?P<bare>(?:\\\r?\n|\\.|[^\\\r\n])*))""",
     re.MULTILINE | re.DOTALL | re.VERBOSE,
 )

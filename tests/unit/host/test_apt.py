@@ -28,7 +28,8 @@ DEBIAN = Source("http://mirror/debian", "trixie", ("main", "contrib"), "/k.gpg")
         ),
         (
             "a.sources",
-            "types: deb deb-src\r\n# note\r\nuris: http://mirror/debian\r\nsuites: trixie\r\ncomponents: main\r\n contrib\r\n"
+            "types: deb deb-src\r\n# note\r\nuris: http://mirror/debian\r\nsuites: trixie\r\n"
+            "components: main\r\n contrib\r\n"
             "signed-by: /k.gpg\r\n\r\nTypes: deb\r\nURIs: x\r\nSuites: y\r\nEnabled: no\r\n",
         ),
     ],

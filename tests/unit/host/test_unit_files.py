@@ -24,7 +24,7 @@ def test_values_are_read_as_systemd_reads_them(text, value):
 @given(
     value=st.text(),
     lines=st.lists(st.sampled_from(["# note", "B=1", 'C="x y"', "A=old", "#A=commented", "", "  A='older'"])),
-    newline=st.sampled_from(["\n", "\r\n"]),
+    newline=st.sampled_from(["\n", "\r\n", "\r"]),
 )
 def test_assigning_sets_one_variable_and_keeps_the_rest(value, lines, newline):
     text = newline.join(lines)
