@@ -138,9 +138,14 @@ def choose(need: Need) -> Driver:
     raise Refusal(f"No driver fits: {'; '.join(either_way or dict.fromkeys(causes))}. {_way_out(need)}")
 
 
-def choose_among(need: Need, offered: Collection[Driver], where: str) -> Driver:
+def choose_among(need: Need, offered: Collection[Driver], where: str, former: Driver | None = None) -> Driver:
+    """A new kernel module does not bring a new version with it, nor a patch release a new kernel module."""
     ideal = choose(need)
-    if driver := best(need, offered):
+    same_version = [driver for driver in offered if former and driver.version == former.version]
+    if driver := best(need, same_version) or best(need, offered):
+        if former and former.version.major == driver.version.major:
+            same_module = replace(driver, kernel_module=former.kernel_module)
+            return same_module if same_module in offered and not objections(need, same_module) else driver
         return driver
     usable = sorted(driver for driver in offered if not objections(replace(need, version=None), driver))
     listed = ", ".join(dict.fromkeys(str(driver.version) for driver in usable or sorted(offered))) or "no driver"

@@ -53,8 +53,9 @@ class Install:
         choice.choose(need)
         offers = self.source.offers(self.apt, self.plan)
         offered = {driver for offer in offers if (driver := driver_packages.driver_of(offer.name, offer.version))}
+        former = max(driver_packages.installed_drivers(self.apt.installed), default=None)
         try:
-            driver = choice.choose_among(need, offered, str(self.source))
+            driver = choice.choose_among(need, offered, str(self.source), former)
         except Refusal as refusal:
             raise Refusal(f"{refusal}{self.apt.index.complaints}") from refusal
         self.plan.changes.append(f"choose driver {driver}. {' '.join(choice.reasons(need, driver))}")

@@ -49,6 +49,21 @@ def test_versions_compare_as_numbers_and_keep_their_zeros():
     assert str(choice.choose_among(need, offered, "there").version) == "580.105.08"
 
 
+@pytest.mark.parametrize(
+    ("version", "kernel_module", "expected"),
+    [
+        ("580.95.05", None, "580.95.05 (proprietary)"),
+        (None, "open", "580.65.06 (open)"),
+        ("595", None, "595.71.05 (open)"),
+    ],
+)
+def test_a_change_moves_only_what_was_asked_for(version, kernel_module, expected):
+    versions = map(Version.of, ("580.65.06", "580.95.05", "595.71.05"))
+    offered = [Driver(each, module) for each in versions for module in ("open", "proprietary")]
+    need = Need.stated([hardware.identify("T4")], None, version, kernel_module)
+    assert str(choice.choose_among(need, offered, "there", former=offered[1])) == expected
+
+
 def test_a_repository_with_nothing_that_fits_is_listed():
     need = Need.stated([hardware.identify("T4")], "13.0", None, None)
     with pytest.raises(Refusal, match=r"as 580 \(open\) would. It has: 535.261.03"):
