@@ -127,10 +127,12 @@ def eventually(condition, seconds=60):
 controller, gpu1, gpu2 = Node("controller"), Node("gpu1"), Node("gpu2")
 
 
-def restart_controller():
+def restart_controller(awaited=(gpu1, gpu2)):
     # Not `scontrol reconfigure`: under a job, 22.05 then shows a dynamic node as allocated for ever.
     controller.sh("systemctl reset-failed; systemctl restart slurmctld")
     eventually(lambda: controller.host.run("scontrol ping").succeeded)
+    # 22.05 fails a GPU job that reaches a dynamic node before the node has registered again.
+    eventually(lambda: all(" Version=" in shown(node) for node in awaited))
 
 
 def shown(node):

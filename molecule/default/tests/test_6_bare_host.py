@@ -38,7 +38,7 @@ def test_what_a_plain_controller_lacks_comes_as_lines_before_any_change():
     controller.sh("systemctl stop slurmctld; rm -r /var/lib/slurm/slurmctld/*")
     controller.sh("sed -i -E '/^(SelectType|GresTypes|MaxNodeCount|TreeWidth)=/d' /etc/slurm/slurm.conf")
     controller.write("/etc/slurm/extra.conf", "NodeName=cpu1 NodeAddr=127.0.0.1\nProlog=/usr/local/bin/prolog\n")
-    restart_controller()
+    restart_controller(awaited=())
     with gpu2.unchanged():
         run = site("gpu2", ok=False, nvidia_container_toolkit_version="1.18")
     assert "It has: 1.17.8, 1.19.1, 1.20.2" in run.said
@@ -48,7 +48,7 @@ def test_what_a_plain_controller_lacks_comes_as_lines_before_any_change():
     assert "MaxNodeCount=128" in lines
     # The next test shows that these lines are enough.
     controller.sh(f"printf '%s\\n' {' '.join(lines)} >> /etc/slurm/slurm.conf")
-    restart_controller()
+    restart_controller(awaited=())
 
 
 def test_the_installed_tarball_takes_it_to_a_job(tmp_path):
