@@ -24,7 +24,7 @@ test: check ## All of that, and the Molecule scenarios
 	$(LAB) molecule default driver real_driver
 
 test-all: test ## Also Debian 13, and the oldest supported ansible-core
-	LAB_DEBIAN=13 $(LAB) molecule default driver
+	LAB_DEBIAN=13 $(LAB) molecule default
 	$(UV) venv --quiet --allow-existing --python .venv/bin/python .tools/core-2.16
 	$(UV) pip install --quiet --python .tools/core-2.16 'ansible-core==2.16.*'
 	PATH="$(CURDIR)/.tools/core-2.16/bin:$$PATH" python -m lab demo

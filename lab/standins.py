@@ -120,8 +120,11 @@ def kernel_headers() -> Iterator[Package]:
             {
                 f"lib/modules/{kernel}/build/include/.keep": "",
                 f"lib/modules/{kernel}/build/.config": "",
+                # DKMS runs depmod only for a kernel that has modules of its own.
+                f"lib/modules/{kernel}/kernel/lab.ko": _kernel_module("1", "GPL"),
                 "DEBIAN/postinst": script(
-                    f"[ ! -d /etc/kernel/header_postinst.d ] || run-parts --arg={kernel} /etc/kernel/header_postinst.d"
+                    f"depmod {kernel}",
+                    f"[ ! -d /etc/kernel/header_postinst.d ] || run-parts --arg={kernel} /etc/kernel/header_postinst.d",
                 ),
             },
         )

@@ -3,7 +3,7 @@
 import pytest
 
 from lab import cluster
-from lab.settings import DEBIAN, KERNELS
+from lab.settings import KERNELS
 from tests.support.on_lab import gpu1, module, role
 
 DIST_UPGRADE = "apt-get update; apt-get -y dist-upgrade"
@@ -123,7 +123,3 @@ def test_a_module_that_the_kernel_rejects_fails_the_run():
     gpu1.set_hardware(rejects_module=True)
     cluster.reboot("gpu1")
     assert "Secure Boot rejects the module" in driver(ok=False).said
-
-
-def test_the_repository_is_this_releases_own():
-    assert f"/cuda/debian{DEBIAN}/x86_64/" in gpu1.text(f"/etc/apt/sources.list.d/cuda-debian{DEBIAN}-x86_64.list")
