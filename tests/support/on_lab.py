@@ -27,8 +27,9 @@ class Node:
     def write(self, path, text):
         self.host.check_output('mkdir -p "$(dirname %s)"; printf %%s %s > %s', path, text, path)
 
-    def pid(self, unit):
-        return self.sh(f"systemctl show --value -p MainPID {unit}")
+    def invocation(self, unit):
+        """Changes at a restart only. The process id will not do: Slurm 24.11 gets a new one at a reload."""
+        return self.sh(f"systemctl show --value -p InvocationID {unit}")
 
     def set_hardware(self, **settings):
         self.host.check_output("lab-gpu set %s", json.dumps(settings))

@@ -27,7 +27,7 @@ def restart_docker(node):
 
 
 def test_going_back_to_runc_needs_no_restart():
-    pid = gpu1.pid("docker")
+    before = gpu1.invocation("docker")
     assert module("docker_runtime", "gpu1", "--check", default=False)["changed"]
     assert default_runtime(gpu1) == "nvidia"
     assert module("docker_runtime", "gpu1", default=False)["daemon_action"] == "reload"
@@ -35,7 +35,7 @@ def test_going_back_to_runc_needs_no_restart():
     assert module("docker_runtime", "gpu1", state="absent")["changed"]
     assert "nvidia" not in runtimes(gpu1)
     module("docker_runtime", "gpu1", default=True)
-    assert (default_runtime(gpu1), gpu1.pid("docker")) == ("nvidia", pid)
+    assert (default_runtime(gpu1), gpu1.invocation("docker")) == ("nvidia", before)
 
 
 def test_a_missing_program_is_refused_before_docker_is_touched():

@@ -10,7 +10,7 @@ KEY = "/etc/munge/munge.key"
 
 
 def test_a_removed_pin_an_edited_daemon_json_and_a_stopped_slurmd_are_repaired_under_a_job():
-    pin, config, docker = gpu1.text(PIN), json.loads(gpu1.text(CONFIG)), gpu1.pid("docker")
+    pin, config, docker = gpu1.text(PIN), json.loads(gpu1.text(CONFIG)), gpu1.invocation("docker")
     with running_job(gpu1):
         gpu1.write(CONFIG, json.dumps({**config, "default-runtime": "runc", "labels": ["secret=hunter2"]}))
         gpu1.sh(f"rm {PIN}; chmod 640 {CONFIG}; systemctl reload docker; systemctl stop slurmd")
@@ -25,7 +25,7 @@ def test_a_removed_pin_an_edited_daemon_json_and_a_stopped_slurmd_are_repaired_u
     assert gpu1.text(PIN) == pin
     assert json.loads(gpu1.text(CONFIG)) == {**config, "labels": ["secret=hunter2"]}
     assert gpu1.host.file(CONFIG).mode == 0o640
-    assert (gpu1.sh("docker info --format '{{.DefaultRuntime}}'"), gpu1.pid("docker")) == ("nvidia", docker)
+    assert (gpu1.sh("docker info --format '{{.DefaultRuntime}}'"), gpu1.invocation("docker")) == ("nvidia", docker)
     assert not site("gpu1").changed
 
 
@@ -35,20 +35,20 @@ def test_needrestart_restarts_neither_slurmd_nor_docker():
         gpu1.sh(f"cp -p {program} /tmp/program; mv /tmp/program {program}")
     assert "slurmd.service" in gpu1.sh("needrestart -b -r l")
     with running_job(gpu1):
-        before = gpu1.pid("slurmd"), gpu1.pid("docker")
+        before = gpu1.invocation("slurmd"), gpu1.invocation("docker")
         site("gpu1", nvidia_container_toolkit_version="1.20")
         assert gpu1.host.package("nvidia-container-toolkit").version == "1.20.2-1"
-        assert (gpu1.pid("slurmd"), gpu1.pid("docker")) == before
+        assert (gpu1.invocation("slurmd"), gpu1.invocation("docker")) == before
 
 
 def test_a_new_munge_key_and_config_reach_a_busy_and_an_idle_node():
     with running_job(gpu1):
-        busy_slurmd = gpu1.pid("slurmd")
+        busy_slurmd = gpu1.invocation("slurmd")
         controller.sh(f"head -c 128 /dev/urandom > {KEY}; systemctl restart munge")
         controller.sh("echo 'Include extra.conf' >> /etc/slurm/slurm.conf; echo '# none' > /etc/slurm/extra.conf")
         run = site("gpu_nodes", "-vvv", "--diff")
         assert controller.sh(f"base64 -w0 {KEY}")[:40] not in run.raw
-        assert gpu1.pid("slurmd") == busy_slurmd
+        assert gpu1.invocation("slurmd") == busy_slurmd
         restart_controller()
         assert gpu_job(gpu1) in ("0", "1")
     assert gpu1.text("/etc/slurm/extra.conf") == "# none\n"
