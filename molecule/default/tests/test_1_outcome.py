@@ -61,6 +61,10 @@ def test_slurmd_options_are_in_the_file_that_its_unit_names():
     assert re.search(r"(?m)^SLURMD_OPTIONS=.*-Z.*Gres=gpu:t4:2", gpu1.text("/etc/default/slurmd"))
 
 
+def test_slurmd_never_started_without_its_config():
+    assert "DNS SRV" not in gpu2.sh("journalctl --unit slurmd")
+
+
 def test_the_munge_key_is_the_controllers_and_private():
     key = "/etc/munge/munge.key"
     assert gpu1.host.file(key).sha256sum == controller.host.file(key).sha256sum

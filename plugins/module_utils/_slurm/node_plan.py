@@ -25,11 +25,13 @@ DEBIAN_SLURM_UID = 64030
 DROP_IN_FILE = "/etc/systemd/system/slurmd.service.d/gpufleet.conf"
 # "-": with no GPU slurmd must still start, or the controller would end the node's jobs.
 DROP_IN = f"""{files.MANAGED}
-# The driver creates no /dev/nvidiaN until a program asks, and slurmd exits without them.
 [Unit]
+# Without its config slurmd searches DNS for one, and its package's install waits for that.
+ConditionPathExists=/etc/slurm/slurm.conf
 After=nvidia-persistenced.service nvidia-fabricmanager.service
 
 [Service]
+# The driver creates no /dev/nvidiaN until a program asks, and slurmd exits without them.
 TimeoutStartSec=300
 ExecStartPre=-/usr/bin/timeout -s KILL 240 /bin/sh -c 'until test -e /dev/nvidia0 || nvidia-smi -L; do sleep 2; done'
 """
