@@ -47,7 +47,9 @@ def main() -> None:
             subprocess.run(SITE, check=True, timeout=1800)
         with step("srun --nodes=2 --gres=gpu:1"):
             print(
-                cluster.execute("controller", f"cd /; srun --uid=admin --immediate=60 -N2 --gres=gpu:1 sh -c '{JOB}'")
+                cluster.execute(
+                    "controller", f"cd /; runuser -u admin -- srun --immediate=60 -N2 --gres=gpu:1 sh -c '{JOB}'"
+                )
             )
         with step("The same playbook again, which should show changed=0"):
             subprocess.run(SITE, check=True, timeout=600)
