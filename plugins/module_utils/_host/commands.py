@@ -75,9 +75,10 @@ def run(*argv: str, timeout: float = 60, stdin: str = "", env: Mapping[str, str 
         return Result(argv, code, out.read().decode(errors="replace"), err.read().decode(errors="replace"))
 
 
-def wait_for(obstacle: Callable[[], str | None], timeout: float, interval: float = 1) -> str | None:
-    """Ask until nothing is in the way. Returns what still was when the time ran out."""
+def wait_for(obstacle: Callable[[], str | None], timeout: float, interval: float = 1, slowest: float = 0) -> str | None:
+    """Ask until nothing is in the way, ever less often down to `slowest`. Returns what still was at the end."""
     deadline = time.monotonic() + timeout
     while (found := obstacle()) and time.monotonic() < deadline:
         time.sleep(max(0, min(interval, deadline - time.monotonic())))
+        interval = max(interval, min(interval * 1.3, slowest))
     return found

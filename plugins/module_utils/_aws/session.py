@@ -1,0 +1,168 @@
+"""Calls to AWS, named by their IAM actions, with errors written for the user."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from .._host.commands import wait_for
+from .._host.errors import FleetError, Refusal
+
+try:
+    import boto3
+    from botocore import exceptions, xform_name
+    from botocore.config import Config
+except ImportError:
+    boto3 = None
+
+Reply = dict[str, Any]
+
+ARGUMENTS: dict[str, dict[str, Any]] = {
+    "region": {"type": "str"},
+    "profile": {"type": "str"},
+    "access_key": {"type": "str", "no_log": False},
+    "secret_key": {"type": "str", "no_log": True},
+    "session_token": {"type": "str", "no_log": True},
+    "endpoint_url": {"type": "str"},
+    "aws_ca_bundle": {"type": "path"},
+}
+INSTALL = f"{sys.executable} -m pip install 'boto3>=1.36'"
+THROTTLED = ("RequestLimitExceeded", "Throttling", "ThrottlingException")
+DENIED = ("UnauthorizedOperation", "AccessDenied", "AccessDeniedException")
+
+
+class AwsError(FleetError):
+    def __init__(self, message: str, code: str = "", rejected: bool = False) -> None:
+        super().__init__(message)
+        self.code = code
+        # True only if this attempt certainly had no effect.
+        self.rejected = rejected
+
+
+@contextmanager
+def _explained(action: str) -> Iterator[None]:
+    try:
+        yield
+    except exceptions.ClientError as error:
+        code, said = (error.response.get("Error", {}).get(key) or "" for key in ("Code", "Message"))
+        status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+        # A bare number for a code is the page of a proxy, which may have passed the request on.
+        rejected = code in THROTTLED or (400 <= status < 500 and status != 408 and code[:1].isalpha())
+        cause = f"The AWS credentials lack the permission {action}" if code in DENIED else f"{action} failed"
+        raise AwsError(f"{cause}: {said} ({code})", code, rejected) from error
+    # Not only botocore's own errors: a garbled reply raises whatever its parser does.
+    except Exception as error:
+        never_sent = (
+            exceptions.EndpointConnectionError,
+            exceptions.ConnectTimeoutError,
+            exceptions.NoCredentialsError,
+            exceptions.ParamValidationError,
+        )
+        raise AwsError(f"{action} failed: {error}", rejected=isinstance(error, never_sent)) from error
+
+
+def _variables(options: Mapping[str, Any]) -> dict[str, str | None]:
+    """The options as boto3's environment variables, which also serve a child process. None removes one."""
+    env = os.environ
+    if bool(options["access_key"]) != bool(options["secret_key"]) or (options["access_key"] and options["profile"]):
+        raise Refusal("Give either profile, or both access_key and secret_key.")
+    # The second name of each is one that amazon.aws reads and boto3 does not.
+    chosen = {
+        "AWS_DEFAULT_REGION": options["region"] or env.get("AWS_REGION"),
+        "AWS_ENDPOINT_URL": options["endpoint_url"] or env.get("AWS_URL"),
+        "AWS_CA_BUNDLE": options["aws_ca_bundle"],
+        "AWS_ACCESS_KEY_ID": env.get("AWS_ACCESS_KEY_ID") or env.get("AWS_ACCESS_KEY"),
+        "AWS_SECRET_ACCESS_KEY": env.get("AWS_SECRET_ACCESS_KEY") or env.get("AWS_SECRET_KEY"),
+    }
+    variables: dict[str, str | None] = {name: value for name, value in chosen.items() if value}
+    if options["endpoint_url"]:
+        variables |= {name: None for name in env if name.startswith("AWS_ENDPOINT_URL_")}
+    # Keys in the environment would beat a profile, and spend another account's money.
+    if options["profile"] or options["access_key"]:
+        variables |= {
+            "AWS_PROFILE": options["profile"],
+            "AWS_DEFAULT_PROFILE": None,
+            "AWS_ACCESS_KEY_ID": options["access_key"],
+            "AWS_SECRET_ACCESS_KEY": options["secret_key"],
+            "AWS_SESSION_TOKEN": options["session_token"],
+            "AWS_SECURITY_TOKEN": None,
+        }
+    return variables
+
+
+class Aws:
+    def __init__(self, options: Mapping[str, Any], region: str | None = None) -> None:
+        """Sets this process's environment, so that pcluster uses the same account, region and endpoint."""
+        if boto3 is None:
+            raise Refusal(f"This module needs boto3. Install it: {INSTALL}")
+        for name, value in _variables({**options, "region": options["region"] or region}).items():
+            os.environ.pop(name, None)
+            os.environ.update({name: value} if value else {})
+        with _explained("Reading the AWS configuration"):
+            self._session = boto3.Session()
+            self.region: str = self._session.region_name
+        if not self.region:
+            raise Refusal("No AWS region is set. Give the option region, or set AWS_REGION.")
+        self._clients: dict[tuple[str, int], Any] = {}
+
+    def _client(self, action: str, attempts: int) -> tuple[Any, str]:
+        service, _, operation = action.partition(":")
+        if (service, attempts) not in self._clients:
+            # total_max_attempts, since max_attempts=1 sends twice.
+            retries = {"mode": "standard", "total_max_attempts": attempts}
+            config = Config(retries=retries, connect_timeout=15, read_timeout=90, user_agent_extra="gpufleet.cluster")
+            with _explained(action):
+                self._clients[service, attempts] = self._session.client(service, config=config)
+        client = self._clients[service, attempts]
+        if not hasattr(client, xform_name(operation)):
+            raise AwsError(f"boto3 {boto3.__version__} is too old for {action}. Run: {INSTALL}", rejected=True)
+        return client, xform_name(operation)
+
+    def call(self, action: str, **arguments: Any) -> Reply:
+        return self._call(action, 6, arguments)
+
+    def call_once(self, action: str, **arguments: Any) -> Reply:
+        """For a call that must not take effect twice: it is never sent again."""
+        return self._call(action, 1, arguments)
+
+    def _call(self, action: str, attempts: int, arguments: Mapping[str, Any]) -> Reply:
+        client, method = self._client(action, attempts)
+        with _explained(action):
+            reply: Reply = getattr(client, method)(**_given(arguments))
+            return {**reply, "Body": reply["Body"].read()} if "Body" in reply else reply
+
+    def items(self, action: str, expression: str, limit: int | None = None, **arguments: Any) -> list[Reply]:
+        """What a JMESPath expression finds on all pages."""
+        client, method = self._client(action, 6)
+        with _explained(action):
+            pages = client.get_paginator(method).paginate(**_given(arguments), PaginationConfig={"MaxItems": limit})
+            return [item for item in pages.search(expression) if item is not None]
+
+    @functools.cached_property
+    def caller(self) -> Reply:
+        return self.call("sts:GetCallerIdentity")
+
+    @property
+    def place(self) -> dict[str, str]:
+        return {"account_id": self.caller["Account"], "region": self.region}
+
+
+def _given(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if value is not None}
+
+
+def poll(obstacle: Callable[[], str | None], timeout: float) -> str | None:
+    """boto3 has no waiters for reservations or fleets."""
+    return wait_for(obstacle, timeout, interval=0.5, slowest=15)
+
+
+def tags_of(thing: Reply) -> dict[str, str]:
+    return {tag["Key"]: tag.get("Value", "") for tag in thing.get("Tags", ())}
+
+
+def tag_list(tags: Mapping[str, str]) -> list[dict[str, str]]:
+    return [{"Key": key, "Value": value} for key, value in tags.items()]
