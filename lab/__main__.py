@@ -8,15 +8,18 @@ import subprocess
 import sys
 
 from lab import cluster, demo, settings, tools
+from lab.cloud import control
 from lab.shell import LabError
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m lab")
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("demo", help="take bare nodes to a GPU job")
+    commands.add_parser("demo", help="take bare nodes to a GPU job, and a Capacity Block from search to release")
+    cloud = commands.add_parser("cloud", help="start a cloud with no Slurm, or move its time on")
+    cloud.add_argument("action", choices=["up", "start-blocks", "end-blocks"])
     commands.add_parser("up", help="start bare nodes").add_argument("layout", choices=cluster.LAYOUTS)
-    commands.add_parser("down", help="remove the lab's containers and network")
+    commands.add_parser("down", help="stop the cloud, and remove the lab's containers and network")
     commands.add_parser("molecule", help="run Molecule scenarios").add_argument("scenarios", nargs="+")
     commands.add_parser("run", help="run a command in the lab's environment").add_argument("argv", nargs="...")
     return parser
@@ -32,19 +35,28 @@ def _molecule(scenarios: list[str]) -> None:
 
 def main() -> None:
     arguments = _parser().parse_args()
-    os.environ.update(settings.environment())
+    settings.enter()
     if arguments.command == "run":
         os.execvp(arguments.argv[0], arguments.argv)
     elif arguments.command == "demo":
         demo.main()
     elif arguments.command == "molecule":
         _molecule(arguments.scenarios)
+    elif arguments.command == "cloud" and arguments.action == "up":
+        control.up()
+    elif arguments.command == "cloud":
+        control.Cloud().ask(arguments.action.replace("-", "_"))
+    elif arguments.command == "down":
+        control.down()
+        if not tools.docker_problem():
+            cluster.down()
     elif problem := tools.docker_problem():
         raise LabError(f"The lab needs Docker, but {problem}.")
-    elif arguments.command == "up":
-        cluster.up(arguments.layout)
     else:
-        cluster.down()
+        control.down()
+        cluster.up(arguments.layout)
+        if arguments.layout == "capacity":
+            control.up(with_slurm=True)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,8 @@ LAYOUTS: dict[str, dict[str, Hardware]] = {
         "gpu1": {"gpus": ["t4", "t4"]},
         "gpu2": {"gpus": ["v100"], "nouveau": "idle"},
     },
+    # The head node of the cloud's cluster.
+    "capacity": {"controller": {}},
     "driver": {"gpu1": {"gpus": ["t4"]}},
     # nouveau keeps the card, so nothing tries to load the real module.
     "real_driver": {"gpu1": {"gpus": ["v100"], "nouveau": "busy"}},

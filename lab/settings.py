@@ -21,6 +21,9 @@ KERNELS = ("6.1.0-98-lab-amd64", "6.1.0-99-lab-amd64")
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / NAME
 KEYS = CACHE / "keys"
 
+CLOUD_PORT = int(os.environ.get("LAB_CLOUD_PORT", "4599"))
+REGION = "us-east-1"
+
 
 def digest(*parts: str | Path) -> str:
     """Name a built thing after what it is built from, so that a change rebuilds it."""
@@ -49,9 +52,23 @@ def environment() -> dict[str, str]:
         "ANSIBLE_DISPLAY_SKIPPED_HOSTS": "false",
         "MOLECULE_GLOB": "molecule/*/molecule.yml",
         "LAB_KEYS": str(KEYS),
+        # Finds the wrapper that keeps pcluster on this machine before pcluster itself.
+        "PATH": os.pathsep.join(dict.fromkeys([str(CHECKOUT / "lab" / "cloud" / "bin"), *os.get_exec_path()])),
+        "PCLUSTER_LOG_FILE": str(CACHE / "pcluster.log"),
         # Nothing started from here can reach real AWS or a metadata address.
         "AWS_ACCESS_KEY_ID": "lab",
         "AWS_SECRET_ACCESS_KEY": "lab",
         "AWS_EC2_METADATA_DISABLED": "true",
-        "AWS_ENDPOINT_URL": "http://127.0.0.1:9",
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{CLOUD_PORT}",
+        "AWS_DEFAULT_REGION": REGION,
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "no_proxy": ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")])),
     }
+
+
+def enter() -> None:
+    """Give this process the lab's environment, with none of the user's own AWS settings."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        del os.environ[name]
+    os.environ.update(environment())

@@ -34,8 +34,20 @@ def install_build_tools() -> None:
     missing = [package for program, package in PACKAGE_FOR_PROGRAM.items() if not shutil.which(program)]
     if not DEBIAN_KEYRING.exists():
         missing.append("debian-archive-keyring")
-    if not missing:
+    if missing:
+        _install(missing)
+
+
+def install_node() -> None:
+    """pcluster runs the AWS CDK, which is a Node.js program."""
+    if shutil.which("node"):
         return
+    if not shutil.which("apt-get"):
+        raise LabError("pcluster needs Node.js. Install it, so that `node` is on PATH.")
+    _install(["nodejs"])
+
+
+def _install(missing: list[str]) -> None:
     as_root = [] if os.geteuid() == 0 else ["sudo"]
     with step(f"Installing {', '.join(missing)} on this machine"):
         # Someone's dead third-party repository must not stop the lab; the install fails if it matters.

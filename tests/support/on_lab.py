@@ -105,6 +105,14 @@ def site(limit, *options, ok=True, environment=(), **variables):
     return _ansible([*argv, *options], ok, environment)
 
 
+def playbook(name, *options, ok=True, **variables):
+    """One of the role pcluster_capacity's."""
+    prefixed = {f"pcluster_capacity_{key}": value for key, value in variables.items()}
+    return _ansible(
+        ["ansible-playbook", f"gpufleet.cluster.{name}", "-i", INVENTORY, "-e", json.dumps(prefixed), *options], ok
+    )
+
+
 def role(name, host, *options, ok=True, **variables):
     playbook = INVENTORY.parent.parent / "molecule" / "shared" / "one_role.yml"
     prefixed = {"role_under_test": name, **{f"{name}_{key}": value for key, value in variables.items()}}
