@@ -1,0 +1,169 @@
+"""Brings a Capacity Block to what is asked: adopts, buys or extends it. A run makes at most one payment."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from .._aws.session import Aws
+from .._host import times
+from .._host.errors import FleetError, Refusal
+from .._host.report import Report
+from . import claims, extension, offerings, purchase, reservations, tagging
+from .claims import Attempt, Claim
+from .offerings import Offering, Search
+from .reservations import Reservation
+
+ARGUMENTS: dict[str, dict[str, Any]] = {
+    **offerings.ARGUMENTS,
+    "name": {"type": "str"},
+    "reservation_id": {"type": "str"},
+    "platform": {"type": "str"},
+    "max_total_price": {"type": "raw"},
+    "prefer": {"type": "str", "choices": ["cheapest", "earliest"], "default": "cheapest"},
+    "extend_to": {"type": "str"},
+    "buy_again": {"type": "bool", "default": False},
+    "tags": {"type": "dict"},
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    name: str | None
+    reservation_id: str | None
+    search: Search
+    platform: str | None
+    limit: Decimal | None
+    prefer: str
+    extend_to: datetime | None
+    buy_again: bool
+    tags: Mapping[str, str]
+
+    @staticmethod
+    def of(options: Mapping[str, Any]) -> Request:
+        if not (options["name"] or options["reservation_id"]):
+            raise Refusal("A block needs a name or a reservation_id.")
+        limit, extend_to = options["max_total_price"], options["extend_to"]
+        return Request(
+            name=options["name"] or None,
+            reservation_id=options["reservation_id"] or None,
+            search=Search.of(options),
+            platform=options["platform"],
+            limit=None if limit in (None, "") else offerings.money(limit, "max_total_price"),
+            prefer=options["prefer"],
+            extend_to=times.moment(extend_to, "extend_to") if extend_to else None,
+            buy_again=options["buy_again"],
+            tags=tagging.checked(options["tags"], options["name"] or None),
+        )
+
+
+@dataclass(frozen=True)
+class Plan:
+    """With an offer, the block is the one that buying it would give, and has no id."""
+
+    block: Reservation
+    offer: Offering | None = None
+    former: Sequence[Claim] = ()
+
+
+def _check_fit(block: Reservation, request: Request) -> None:
+    search = request.search
+    if not block.is_block:
+        raise Refusal(f"{block.id} is an ordinary reservation, not a Capacity Block.")
+    for what, has, asked in (
+        ("instance type", block.instance_type, [search.instance_type]),
+        ("instance count", block.size, [search.count]),
+        ("zone", block.zone, search.zones),
+        ("platform", block.platform, [request.platform]),
+    ):
+        if has and any(asked) and has not in asked:
+            raise Refusal(
+                f"The block {block.id} has the {what} {has}, not {' or '.join(map(str, asked))}. "
+                "A block cannot be changed. To buy another, give it another name."
+            )
+
+
+def plan(aws: Aws, request: Request, timeout: float, zones: tuple[str, ...] = ()) -> Plan:
+    """`zones` narrows the search, and does not bear on a block that exists."""
+    if request.reservation_id:
+        block = reservations.get(aws, request.reservation_id)
+        if block.ended:
+            raise Refusal(f"{block.id} is {block.state}, and can no longer be used.")
+        _check_fit(block, request)
+        return Plan(block)
+    name = str(request.name)
+    former = claims.read(aws, purchase.folder(name))
+    now = purchase.standing(name, reservations.everything(aws), former[-1] if former else None, times.now())
+    if found := purchase.settle(aws, Attempt(now.unsettled), timeout) if now.unsettled else now.block:
+        _check_fit(found, request)
+        return Plan(found)
+    if now.ended and not request.buy_again:
+        raise Refusal(f"The block {name} is over: {now.ended}. To buy a new one, give it a new name or set buy_again.")
+    search = replace(request.search, zones=zones or request.search.zones)
+    offer = offerings.choose(offerings.of_blocks(aws, search), search, request.limit, request.prefer)
+    if request.extend_to and request.extend_to > offer.end:
+        raise Refusal(
+            f"The block on offer ends {times.iso(offer.end)}, before extend_to, and an extension may not be on sale. "
+            "Ask for more duration_hours, or leave extend_to out until the block is bought."
+        )
+    would_be = Reservation("", "payment-pending", offer.instance_type, offer.count, offer.zone, is_block=True)
+    platform = request.platform or reservations.LINUX
+    would_be = replace(would_be, platform=platform, match_criteria="targeted", tags=request.tags)
+    return Plan(replace(would_be, start=offer.start, end=offer.end), offer, former)
+
+
+def _extend(aws: Aws, block: Reservation, request: Request, wait: bool, timeout: float, report: Report) -> Reservation:
+    if not request.extend_to:
+        return block
+    step = extension.plan(aws, block, request.extend_to, request.limit, request.buy_again, timeout)
+    if step.offer and report.check_mode:
+        report.change({"end_date": times.iso(step.block.end)}, {"end_date": times.iso(step.offer.end)})
+        report.values["offering"] = step.offer.as_dict()
+        return replace(step.block, end=step.offer.end)
+    if step.offer:
+        step = extension.buy(aws, step, step.offer, request.extend_to, timeout, report)
+    if step.pending_until and wait and not report.check_mode:
+        return extension.await_payment(aws, step.block, step.pending_until, timeout)
+    if step.pending_until:
+        report.warnings.append(f"The extension of {block.id} to {times.iso(step.pending_until)} awaits its payment.")
+    return step.block
+
+
+def ensure(aws: Aws, request: Request, wait: bool, timeout: float, report: Report) -> Reservation:
+    def show(block: Reservation) -> Reservation:
+        report.values["capacity_reservation"] = block.as_dict()
+        return block
+
+    report.values.update(aws.place, offering=None)
+    planned = plan(aws, request, timeout)
+    if planned.offer and report.check_mode:
+        report.change({}, planned.offer.as_dict())
+        report.values["offering"] = planned.offer.as_dict()
+        return show(planned.block)
+    block = planned.block
+    if planned.offer:
+        block = purchase.buy(aws, planned.offer, block.platform, request.tags, planned.former, timeout, report)
+    show(block)
+    try:
+        # Another run may have won the claim, with other options.
+        _check_fit(block, request)
+        if wait and not report.check_mode and (block.undecided or planned.offer):
+            decided = reservations.await_decision(aws, block.id, timeout)
+            block = show(replace(decided, tags={**block.tags, **decided.tags}))
+        if block.ended:
+            raise FleetError(f"It is {block.state}. To buy another under this name, set buy_again.")
+        if block.start and not request.search.admits(block.zone, block.start):
+            report.warnings.append(
+                f"{block.id} has this name already. It starts {times.iso(block.start)}, outside the window."
+            )
+        tags = tagging.merged(block, request.tags)
+        if tags != block.tags:
+            report.change({"tags": block.tags}, {"tags": tags})
+            if not report.check_mode:
+                tagging.write(aws, block, tags)
+        return show(_extend(aws, replace(block, tags=tags), request, wait, timeout, report))
+    except FleetError as error:
+        raise FleetError(f"The block is {block.id}. {error}" if planned.offer else str(error)) from error

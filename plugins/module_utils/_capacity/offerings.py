@@ -1,0 +1,207 @@
+"""Finds the blocks on offer, and chooses one."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+from .._aws.session import Aws, AwsError, Reply
+from .._host import times
+from .._host.errors import FleetError, Refusal
+from . import instance_types
+
+MAX_INSTANCES = 64
+DAYS_SOLD: tuple[int, ...] = (*range(1, 15), *range(21, 183, 7))
+ARGUMENTS: dict[str, dict[str, Any]] = {
+    "instance_type": {"type": "str"},
+    "instance_count": {"type": "int"},
+    "duration_hours": {"type": "int"},
+    "start_after": {"type": "str"},
+    "start_before": {"type": "str"},
+    "availability_zone": {"type": "str"},
+}
+
+
+@dataclass(frozen=True)
+class Search:
+    instance_type: str | None = None
+    count: int | None = None
+    hours: int | None = None
+    start_after: datetime | None = None
+    start_before: datetime | None = None
+    # Empty is any.
+    zones: tuple[str, ...] = ()
+
+    @staticmethod
+    def of(options: Mapping[str, Any]) -> Search:
+        count, hours, zone = options["instance_count"], options["duration_hours"], options["availability_zone"]
+        if count is not None and not 1 <= count <= MAX_INSTANCES:
+            raise Refusal(f"instance_count is {count}. A Capacity Block holds 1 to {MAX_INSTANCES} instances.")
+        if hours is not None and hours / 24 not in DAYS_SOLD:
+            nearest = 24 * min(DAYS_SOLD, key=lambda days: abs(days * 24 - hours))
+            raise Refusal(
+                f"duration_hours is {hours}. EC2 sells whole days up to 14, then whole weeks up to 26: "
+                f"the nearest is {nearest}."
+            )
+        after, before = (
+            times.moment(options[key], key) if options[key] else None for key in ("start_after", "start_before")
+        )
+        if after and before and after > before:
+            raise Refusal(f"start_after ({times.iso(after)}) is later than start_before ({times.iso(before)}).")
+        return Search(options["instance_type"], count, hours, after, before, (zone,) if zone else ())
+
+    def admits(self, zone: str, start: datetime) -> bool:
+        return (not self.zones or zone in self.zones) and (self.start_after or start) <= start <= (
+            self.start_before or start
+        )
+
+
+@dataclass(frozen=True)
+class Offering:
+    """A block, or an extension of one."""
+
+    id: str
+    instance_type: str
+    count: int
+    zone: str
+    start: datetime
+    end: datetime
+    price: Decimal
+    currency: str = "USD"
+    gpus_each: int = 0
+
+    @property
+    def hours(self) -> float:
+        return (self.end - self.start).total_seconds() / 3600
+
+    @property
+    def summary(self) -> str:
+        return (
+            f"{self.count} x {self.instance_type} in {self.zone} from {times.iso(self.start)} to {times.iso(self.end)} "
+            f"for {self.price:,.2f} {self.currency}"
+        )
+
+    def as_dict(self) -> dict[str, object]:
+        per_instance_hour = float(self.price) / self.hours / self.count
+        return {
+            "offering_id": self.id,
+            "instance_type": self.instance_type,
+            "instance_count": self.count,
+            "availability_zone": self.zone,
+            "start_date": times.iso(self.start),
+            "end_date": times.iso(self.end),
+            "duration_hours": round(self.hours, 2),
+            "total_price": float(self.price),
+            "currency": self.currency,
+            "price_per_instance_hour": round(per_instance_hour, 4),
+            "price_per_gpu_hour": round(per_instance_hour / self.gpus_each, 4) if self.gpus_each else None,
+        }
+
+
+def money(text: object, what: str) -> Decimal:
+    try:
+        amount = Decimal(str(text))
+        if amount.is_finite() and amount >= 0:
+            return amount
+    except InvalidOperation:
+        pass
+    raise Refusal(f"{what} is {str(text)[:40]!r}. It must be a plain amount, such as 25000 or 25000.50.")
+
+
+def _offered(aws: Aws, action: str, key: str, **arguments: Any) -> list[Reply]:
+    # EC2's own limit on searches, which boto3 does not take for throttling.
+    for pause in (1, 3, 0):
+        try:
+            return aws.items(action, key, **arguments)
+        except AwsError as error:
+            if error.code != "CapacityBlockDescribeLimitExceeded":
+                raise
+            time.sleep(pause)
+    raise FleetError(
+        "EC2 would not search (CapacityBlockDescribeLimitExceeded). That does not mean there are no offers: "
+        "either this account searched too often, so wait, or its Capacity Block quota for the type is zero."
+    )
+
+
+def _parse(found: Reply, prefix: str, gpus_each: int) -> Offering:
+    return Offering(
+        id=found[f"{prefix or 'CapacityBlock'}OfferingId"],
+        instance_type=found["InstanceType"],
+        count=found["InstanceCount"],
+        zone=found["AvailabilityZone"],
+        start=found[f"{prefix}StartDate"],
+        end=found[f"{prefix}EndDate"],
+        price=money(found.get("UpfrontFee"), "EC2's price"),
+        currency=found["CurrencyCode"],
+        gpus_each=gpus_each,
+    )
+
+
+def of_blocks(aws: Aws, search: Search) -> list[Offering]:
+    """Cheapest first."""
+    if not (search.instance_type and search.count and search.hours):
+        raise Refusal("Finding a block to buy needs instance_type, instance_count and duration_hours.")
+    if search.start_before and search.start_before < times.now():
+        raise Refusal(f"start_before ({times.iso(search.start_before)}) has passed.")
+    gpus_each = instance_types.describe(aws, search.instance_type).gpus
+    found = _offered(
+        aws,
+        "ec2:DescribeCapacityBlockOfferings",
+        "CapacityBlockOfferings",
+        InstanceType=search.instance_type,
+        InstanceCount=search.count,
+        CapacityDurationHours=search.hours,
+        StartDateRange=search.start_after if search.start_after and search.start_after > times.now() else None,
+        # EC2 bounds the end, not the start, and a block that starts today may run up to a day longer than asked.
+        EndDateRange=search.start_before and search.start_before + timedelta(hours=search.hours + 24),
+    )
+    # An offering of several segments would be several reservations.
+    whole = [_parse(item, "", gpus_each) for item in found if len(item.get("CapacityBlockOfferingSegments", ())) < 2]
+    return sorted(
+        (offer for offer in whole if search.admits(offer.zone, offer.start)), key=lambda o: (o.price, o.start)
+    )
+
+
+def of_extensions(aws: Aws, reservation_id: str, instance_type: str, hours: int) -> list[Offering]:
+    gpus_each = instance_types.describe(aws, instance_type).gpus
+    found = _offered(
+        aws,
+        "ec2:DescribeCapacityBlockExtensionOfferings",
+        "CapacityBlockExtensionOfferings",
+        CapacityReservationId=reservation_id,
+        CapacityBlockExtensionDurationHours=hours,
+    )
+    return [_parse(item, "CapacityBlockExtension", gpus_each) for item in found]
+
+
+def affordable(offers: Sequence[Offering], limit: Decimal | None, prefer: str = "cheapest") -> Offering:
+    cheapest = min(offers, key=lambda offer: (offer.price, offer.start))
+    if limit is None:
+        raise Refusal(f"Nothing is bought without max_total_price. The cheapest offer is {cheapest.summary}.")
+    if cheapest.price > limit:
+        raise Refusal(f"No offer is within max_total_price ({limit:,.2f}). The cheapest is {cheapest.summary}.")
+    if prefer == "cheapest":
+        return cheapest
+    return min((offer for offer in offers if offer.price <= limit), key=lambda offer: (offer.start, offer.price))
+
+
+def choose(offers: Sequence[Offering], search: Search, limit: Decimal | None, prefer: str) -> Offering:
+    # A block that starts today may be shorter than asked, and would win on price for that reason alone.
+    fitting = [
+        offer
+        for offer in offers
+        if (offer.instance_type, offer.count) == (search.instance_type, search.count)
+        and offer.hours >= (search.hours or 0)
+    ]
+    if not fitting:
+        where = f" in {' or '.join(search.zones)}" if search.zones else ""
+        other = f" It has only {offers[0].summary}." if offers else ""
+        raise Refusal(
+            f"EC2 offers no block of {search.count} x {search.instance_type} for {search.hours} hours{where} that "
+            f"starts when asked.{other} Try other dates, fewer instances or a shorter time."
+        )
+    return affordable(fitting, limit, prefer)
