@@ -17,20 +17,21 @@ FINISHED = "PENDING COMPLETED CANCELLED FAILED TIMEOUT NODE_FAIL PREEMPTED BOOT_
 FEW_NODES = 4
 
 
-def _slurm(*argv: str) -> Result:
+def slurm(*argv: str, utc: bool = False) -> Result:
     # A user's SQUEUE_USERS or SQUEUE_PARTITION would hide jobs.
     filters = {name: None for name in os.environ if name.startswith(("SQUEUE_", "SCONTROL_"))}
-    return run(*argv, timeout=90, env={**filters, "SLURM_TIME_FORMAT": "standard", "SLURM_JSON": None})
+    zone = {"TZ": "UTC0"} if utc else {}
+    return run(*argv, timeout=90, env={**filters, **zone, "SLURM_TIME_FORMAT": "standard", "SLURM_JSON": None})
 
 
 def _shown(*names: str) -> list[Node]:
-    shown = _slurm("scontrol", "--all", "show", "node", *names)
+    shown = slurm("scontrol", "--all", "show", "node", *names)
     return [] if re.fullmatch(r"Node \S+ not found", shown.said) else nodes.parse(shown.checked())
 
 
 def _with_jobs(found: list[Node], everywhere: bool) -> list[Node]:
     where = [] if everywhere else [f"--nodelist={hostlist.fold(node.name for node in found)}"]
-    listed = _slurm("squeue", "--all", "--noheader", "--states=all", "--format=%i|%T|%N", *where).checked()
+    listed = slurm("squeue", "--all", "--noheader", "--states=all", "--format=%i|%T|%N", *where).checked()
     jobs: dict[str, list[str]] = {}
     for job, state, hosts in re.findall(r"(?m)^(\S+)\|(\w+)\|(\S+)$", listed):
         if state not in FINISHED.split():
@@ -62,15 +63,34 @@ def names_in(given: Iterable[object]) -> list[str]:
 
 
 def config() -> dict[str, str]:
-    shown = _slurm("scontrol", "show", "config").checked()
+    shown = slurm("scontrol", "show", "config").checked()
     return dict(reversed(re.findall(r"(?m)^(\S+) +=[ \t]*(.*?)\s*$", shown)))
 
 
 def update(names: Iterable[str], state: str | None = None, reason: str | None = None) -> None:
     # scontrol strips one quote from each end of a reason.
     settings = [f"state={state}"] * bool(state) + [f'reason="{reason}"'] * bool(reason)
-    _slurm("scontrol", "update", f"nodename={hostlist.fold(names)}", *settings).checked()
+    slurm("scontrol", "update", f"nodename={hostlist.fold(names)}", *settings).checked()
 
 
 def delete(name: str) -> None:
-    _slurm("scontrol", "delete", f"nodename={name}").checked()
+    slurm("scontrol", "delete", f"nodename={name}").checked()
+
+
+def records(kind: str) -> list[dict[str, str]]:
+    """Partitions or reservations, with times in UTC."""
+    return parse_records(slurm("scontrol", "--all", "show", kind, utc=True).checked())
+
+
+def parse_records(text: str) -> list[dict[str, str]]:
+    """The first of a key wins, so that a comment cannot pose as a field."""
+    found = [
+        dict(reversed(re.findall(r"(?<!\S)(\w+)=(\S*)", record))) for record in re.split(r"(?m)^(?=\w+Name=)", text)
+    ]
+    return [{key: value for key, value in record.items() if value != "(null)"} for record in found if record]
+
+
+def plain_name(name: str, kind: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]*", name, re.ASCII):
+        raise Refusal(f"{name[:80]!r} is not the name of a {kind}.")
+    return name

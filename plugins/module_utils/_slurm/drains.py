@@ -57,8 +57,12 @@ def to_resume(node: Node, prefix: str, force: bool = False) -> Update | None:
     return Update("UNDRAIN", was_down) if was_down and node.state == "DOWN" and not force else Update("RESUME")
 
 
+def is_parallelcluster(settings: Mapping[str, str]) -> bool:
+    return "parallelcluster" in settings.get("ResumeProgram", "")
+
+
 def refuse_on_parallelcluster(settings: Mapping[str, str], way_out: str) -> None:
-    if "parallelcluster" in settings.get("ResumeProgram", ""):
+    if is_parallelcluster(settings):
         raise Refusal(
             f"This is an AWS ParallelCluster, which terminates a drained node as soon as it is idle. {way_out}"
         )

@@ -1,0 +1,57 @@
+"""The jobs that have not finished."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+
+from .._host import times
+from . import client, hostlist
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    user: str
+    state: str
+    partitions: tuple[str, ...]
+    limit: str
+    # None with no time limit.
+    end: datetime | None
+    nodes: frozenset[str]
+
+    @property
+    def pending(self) -> bool:
+        return self.state == "PENDING"
+
+    def as_dict(self) -> dict[str, object]:
+        return {"id": self.id, "user": self.user, "time_limit": self.limit, "end_time": times.iso(self.end)}
+
+
+def parse(text: str) -> list[Job]:
+    return [
+        Job(
+            job,
+            user,
+            state,
+            tuple(partitions.split(",")),
+            limit,
+            times.moment(end, "squeue") if limit != "UNLIMITED" and end[:1].isdigit() else None,
+            frozenset(hostlist.expand(hosts)),
+        )
+        for job, user, state, partitions, limit, end, hosts in re.findall(
+            r"(?m)^" + r"\|".join([r"([^|\s]*)"] * 7), text
+        )
+        if state == "PENDING" or state not in client.FINISHED.split()
+    ]
+
+
+def unfinished() -> list[Job]:
+    listing = ("squeue", "--all", "--noheader", "--states=all", "--format=%i|%u|%T|%P|%l|%e|%N")
+    return parse(client.slurm(*listing, utc=True).checked())
+
+
+def describe(jobs: list[Job]) -> str:
+    shown = [f"{job.id} ({job.user}, {f'until {times.iso(job.end)}' if job.end else 'no time limit'})" for job in jobs]
+    return ", ".join(shown[:20]) + f" and {len(shown) - 20} more" * (len(shown) > 20)
