@@ -1,2 +1,12 @@
 ---
 requires_ansible: ">=2.16.0"
+action_groups:
+  aws:
+    - ec2_capacity_block
+    - ec2_capacity_block_offering_info
+    - ec2_capacity_reservation
+    - ec2_capacity_reservation_info
+    - pcluster_capacity_change
+    - pcluster_cluster
+    - pcluster_cluster_info
+    - pcluster_fleet

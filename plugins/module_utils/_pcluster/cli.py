@@ -1,0 +1,135 @@
+"""Runs the real pcluster executable, and reads its verdicts."""
+
+from __future__ import annotations
+
+import json
+import re
+import shutil
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .._host.commands import run, which
+from .._host.errors import FleetError, Refusal
+from .config import Config
+
+SECONDS = 900
+
+
+@dataclass(frozen=True)
+class Objection:
+    """A change that the update policy forbids as things stand."""
+
+    parameter: str
+    message: str
+
+    @property
+    def needs_stopped_nodes(self) -> bool:
+        return "compute nodes must be stopped" in self.message and "login nodes must" not in self.message
+
+    @property
+    def queue(self) -> str | None:
+        found = re.search(r"SlurmQueues\[([^]]+)\]", self.parameter)
+        return found and found[1]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    changes: tuple[dict[str, str], ...] = ()
+    objections: tuple[Objection, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+def _verdict(reply: dict[str, Any]) -> Verdict:
+    return Verdict(
+        tuple(
+            {
+                "parameter": item["parameter"],
+                "before": item.get("currentValue", "-"),
+                "after": item.get("requestedValue", "-"),
+            }
+            for item in reply.get("changeSet", ())
+        ),
+        tuple(Objection(item["parameter"], item["message"]) for item in reply.get("updateValidationErrors", ())),
+        tuple(
+            f"pcluster: {item['message']}" for item in reply.get("validationMessages", ()) if item["level"] == "WARNING"
+        ),
+    )
+
+
+@dataclass(frozen=True)
+class Cli:
+    executable: str
+    region: str
+    cluster_name: str
+    # The cluster's, if it exists.
+    version: str | None = None
+    suppressed: Sequence[str] = ()
+
+    def _install(self) -> str:
+        return f"pip install 'aws-parallelcluster{f'=={self.version}' if self.version else ''}' six"
+
+    def _failure(self, said: str) -> FleetError:
+        """Asks for the version only now, since that takes seconds."""
+        own = re.search(r"[0-9]+\.[0-9]+\.\w+", run(self.executable, "version", timeout=120).checked())
+        if own and ((self.version and own[0] != self.version) or not own[0].startswith("3.")):
+            return Refusal(
+                f"{self.executable} is version {own[0]}, and {self.cluster_name} needs {self.version or '3'}. Run "
+                f"`{self._install()}` in a virtual environment, and name its pcluster in `executable`. It said: {said}"
+            )
+        return FleetError(f"pcluster failed: {said}")
+
+    def _run(self, command: str, *options: str) -> dict[str, Any]:
+        if not which(self.executable):
+            raise Refusal(f"{self.executable} is not installed. Run `{self._install()}`, or name it in `executable`.")
+        names = ("--cluster-name", self.cluster_name, "--region", self.region)
+        done = run(self.executable, command, *names, *options, timeout=SECONDS)
+        try:
+            reply: dict[str, Any] = json.loads(done.out)
+        except ValueError:
+            raise self._failure(done.said) from None
+        said = str(reply.get("message", ""))
+        # A dry run that passes exits 1, as does an update with nothing to do.
+        if (
+            done.ok
+            or re.search("Request would have succeeded|No changes found", said)
+            or reply.get("updateValidationErrors")
+        ):
+            return reply
+        errors = [
+            item["message"] for item in reply.get("configurationValidationErrors", ()) if item["level"] == "ERROR"
+        ]
+        if errors or said.startswith("Invalid cluster configuration"):
+            raise Refusal(f"pcluster rejects the config: {' '.join(errors) or said}")
+        raise self._failure(said)
+
+    def _submit(self, command: str, config: Config, *options: str) -> Verdict:
+        if which(self.executable) and not shutil.which("node"):
+            raise Refusal(
+                f"pcluster {command} needs Node.js, and there is no `node` on PATH. Install the package nodejs."
+            )
+        suppress = ("--suppress-validators", *self.suppressed) if self.suppressed else ()
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, "cluster.yaml")
+            file.write_bytes(config.text.encode())
+            return _verdict(self._run(command, "--cluster-configuration", str(file), *options, *suppress))
+
+    def create(self, config: Config, dry_run: bool) -> Verdict:
+        return self._submit("create-cluster", config, "--dryrun", str(dry_run).lower())
+
+    def dry_run(self, config: Config) -> Verdict:
+        return self._submit("update-cluster", config, "--dryrun", "true")
+
+    def update(self, config: Config, force: bool = False) -> None:
+        verdict = self._submit("update-cluster", config, "--force-update", str(force).lower())
+        if verdict.objections:
+            raise FleetError(f"pcluster refuses the update: {describe(verdict.objections)}")
+
+    def delete(self) -> None:
+        self._run("delete-cluster")
+
+
+def describe(objections: Sequence[Objection]) -> str:
+    return " ".join(f"{item.parameter}: {item.message.rstrip('.')}." for item in objections)

@@ -1,0 +1,97 @@
+"""Creates, updates and deletes a cluster from a user's file."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from .._aws.session import Aws
+from .._host.errors import Refusal
+from .._host.report import Report
+from . import block_rules, config, stack, update, update_plan
+from .cli import Cli
+from .config import Config
+from .stack import Cluster
+
+
+@dataclass(frozen=True)
+class Request:
+    cluster_name: str
+    executable: str
+    suppress_validators: Sequence[str]
+    allow_fleet_stop: bool
+    allow_terminate: bool
+    allow_drop_blocks: Sequence[str]
+    wait: bool
+    wait_timeout: int
+
+    def cli(self, aws: Aws, cluster: Cluster | None) -> Cli:
+        version = cluster.version if cluster else None
+        return Cli(self.executable, aws.region, self.cluster_name, version, self.suppress_validators)
+
+
+def _look(aws: Aws, request: Request, report: Report) -> Cluster | None:
+    cluster = stack.find(aws, request.cluster_name)
+    if cluster and cluster.busy and request.wait and not report.check_mode:
+        cluster = stack.await_rest(aws, request.cluster_name, request.wait_timeout)
+    report.values.update(aws.place, status=cluster.status if cluster else "DELETE_COMPLETE", change_set=[])
+    return cluster
+
+
+def _create(aws: Aws, request: Request, wanted: Config, report: Report) -> None:
+    report.warnings += block_rules.check(None, wanted, block_rules.look_up(aws, wanted), ())
+    report.warnings += request.cli(aws, None).create(wanted, report.check_mode).warnings
+    report.changed = True
+    report.values.update(diff=config.diff(None, wanted), status="CREATE_IN_PROGRESS")
+    if request.wait and not report.check_mode:
+        update.outcome(aws, request.cluster_name, request.wait_timeout, report)
+
+
+def present(aws: Aws, request: Request, wanted: Config, report: Report) -> None:
+    cluster = _look(aws, request, report)
+    if not cluster:
+        _create(aws, request, wanted, report)
+        return
+    updater = update.Updater(aws, request.cli(aws, cluster), cluster, request.wait_timeout, report)
+    live = updater.live
+    with updater.putting_back():
+        if live.data != wanted.data:
+            known = block_rules.look_up(aws, live, wanted)
+            report.warnings += block_rules.check(live, wanted, known, request.allow_drop_blocks)
+            stack.running_head_node(aws, cluster, "an update would fail. Start it first.")
+        plan = update_plan.plan(updater.cli, live, wanted)
+        report.warnings += plan.warnings
+        report.values.update(change_set=list(plan.changes), needs_fleet_stop=plan.method == update_plan.STOP)
+        updater.check_stop(plan, request.allow_fleet_stop)
+        unasked = plan.method == config.TERMINATE and not (request.allow_terminate or request.allow_fleet_stop)
+        if unasked and (nodes := stack.compute_nodes(aws, cluster, plan.queues)):
+            raise Refusal(
+                f"With QueueUpdateStrategy: TERMINATE, this change terminates up to {stack.describe_nodes(nodes)} "
+                f"with their jobs: {plan.reason}. Set allow_terminate if that is intended."
+            )
+        if plan.method != update_plan.NOTHING:
+            report.values["diff"] = config.diff(live, wanted)
+        if report.check_mode:
+            report.changed = plan.method != update_plan.NOTHING or updater.owes
+        else:
+            updater.apply(plan, request.wait)
+
+
+def absent(aws: Aws, request: Request, report: Report) -> None:
+    cluster = _look(aws, request, report)
+    if not cluster or cluster.stack_status == "DELETE_IN_PROGRESS":
+        return
+    if not request.allow_terminate and (nodes := stack.compute_nodes(aws, cluster)):
+        raise Refusal(
+            f"Deleting {cluster.name} terminates {stack.describe_nodes(nodes)} at once, with their jobs. "
+            "Set allow_terminate if that is intended."
+        )
+    text = stack.config_text(aws, cluster)
+    live = Config(text, f"the config of {cluster.name}") if text else None
+    block_rules.check(live, None, block_rules.look_up(aws, live), request.allow_drop_blocks)
+    if not report.check_mode:
+        request.cli(aws, cluster).delete()
+    report.changed = True
+    report.values.update(diff=config.diff(live, None), status="DELETE_IN_PROGRESS")
+    if request.wait and not report.check_mode:
+        update.outcome(aws, cluster.name, request.wait_timeout, report)

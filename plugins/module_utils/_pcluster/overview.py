@@ -1,0 +1,23 @@
+"""All that pcluster_cluster_info says of a cluster."""
+
+from __future__ import annotations
+
+from .._aws.session import Aws
+from . import fleet, stack
+
+
+def describe(aws: Aws, name: str) -> dict[str, object]:
+    cluster = stack.find(aws, name)
+    if not cluster:
+        return {"exists": False}
+    head, readable = stack.head_node(aws, cluster), cluster.stack_status in (*stack.WORKING, "UPDATE_IN_PROGRESS")
+    return {
+        "exists": True,
+        "status": cluster.status,
+        "stack_status": cluster.stack_status,
+        "version": cluster.version,
+        "fleet_status": fleet.status(aws, cluster) if readable else "UNKNOWN",
+        "head_node": head and head.as_head_node(cluster),
+        "compute_node_count": len(stack.compute_nodes(aws, cluster)),
+        "config": stack.config_text(aws, cluster),
+    }

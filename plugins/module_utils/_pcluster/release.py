@@ -1,0 +1,80 @@
+"""Decides how queues come off a block. Asks AWS nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+
+from .._capacity.reservations import Reservation
+from .._host.errors import Refusal
+from . import queue_edit
+from .config import BLOCK, Config, Resource, slurm_setting
+from .queue_edit import QueueEdit
+
+
+def leaving(
+    config: Config, ids: Collection[str] | None, queues: Collection[str], next_id: str | None
+) -> list[Resource]:
+    """The compute resources that are on these blocks, or with None on any, and in these queues, or with none in any."""
+    return [
+        resource
+        for resource in config.resources()
+        if resource.capacity_type == BLOCK
+        and resource.reservation_id != next_id
+        and (ids is None or resource.reservation_id in ids)
+        and (not queues or resource.queue in queues)
+    ]
+
+
+def whole_queues(config: Config, going: list[Resource], destination: str) -> list[str]:
+    queues = list(dict.fromkeys(resource.queue for resource in going))
+    for queue in queues:
+        if staying := [str(other.reservation_id) for other in config.resources(queue) if other not in going]:
+            raise Refusal(
+                f"{queue} also holds {', '.join(staying)}, and only a whole queue can be {destination}. "
+                "To take out this block alone, release it to `removed`."
+            )
+    return queues
+
+
+def to_market(
+    config: Config, going: list[Resource], destination: str, counts: Mapping[str, int | None], instance_type: str | None
+) -> list[str]:
+    """Returns warnings."""
+    warnings = []
+    for queue in whole_queues(config, going, destination):
+        for resource in config.resources(queue):
+            if instance_type and not config.instance_types(resource):
+                queue_edit.apply(config, QueueEdit(queue, resource.name, instance_type=instance_type))
+        queue_edit.apply(config, QueueEdit(queue, capacity_type=destination, count=counts.get(queue)))
+        if limit := slurm_setting(config.get(*config.queues()[queue], "CustomSlurmSettings"), "DefaultTime"):
+            warnings.append(f"{queue} keeps its DefaultTime of {limit}, for jobs that name no time limit.")
+    return warnings
+
+
+def to_block(
+    config: Config,
+    going: list[Resource],
+    block: Reservation,
+    counts: Mapping[str, int | None],
+    subnets: Mapping[str, str],
+) -> list[str]:
+    """Returns warnings."""
+    for resource in going:
+        whole = block.size if len(going) == 1 and block.id not in config.reservation_ids() else None
+        count = counts.get(resource.queue) or whole
+        edit = QueueEdit(
+            resource.queue,
+            resource.name,
+            BLOCK,
+            block.id,
+            block.instance_type,
+            count,
+            subnet_id=subnets[resource.queue],
+        )
+        queue_edit.apply(config, edit)
+    used = sum(config.count(found, "MaxCount") for found in config.resources() if found.reservation_id == block.id)
+    if used > block.size:
+        raise Refusal(
+            f"{block.id} has {block.size} instances, and the queues need {used}. Give pcluster_capacity_queues."
+        )
+    return [f"{block.size - used} of the {block.size} instances of {block.id} are in no queue."] * (used < block.size)

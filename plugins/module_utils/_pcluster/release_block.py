@@ -1,0 +1,83 @@
+"""release_capacity_block: finds the queues of a block, and moves them off it."""
+
+from __future__ import annotations
+
+from .._aws.session import Aws
+from .._capacity import claims, purchase, reservations
+from .._capacity.reservations import Reservation
+from .._host import times
+from .._host.errors import Refusal
+from . import attach, queue_edit, release
+from .attach import Layout
+from .capacity_change import Change
+from .config import QUEUES
+
+
+def _ids(aws: Aws, known: list[Reservation], name: str | None, reservation_id: str | None) -> set[str] | None:
+    if reservation_id or not name:
+        return {reservations.check_id(reservation_id)} if reservation_id else None
+    # The claims remember a block that EC2 has forgotten.
+    claimed = {claim.reservation_id for claim in claims.read(aws, purchase.folder(name)) if claim.reservation_id}
+    if found := claimed | {block.id for block in known if block.is_block and block.name == name}:
+        return found
+    raise Refusal(f"No block is named {name} in {aws.region}. Give its reservation_id, or name its queues.")
+
+
+def _next_block(known: list[Reservation], text: str | None) -> Reservation:
+    if not text:
+        raise Refusal("Give the name or id of the block to move to in pcluster_capacity_next_block.")
+    matching = [block for block in known if block.is_block and text in (block.id, block.name) and not block.ended]
+    if block := reservations.only(matching, text):
+        return block
+    raise Refusal(f"There is no block {text} that has not ended. Buy it first, with ec2_capacity_block.")
+
+
+def run(change: Change, named: dict[str, str | None], layout: Layout, destination: str, next_block: str | None) -> None:
+    aws, report, wanted = change.aws, change.report, change.base.copy()
+    known = reservations.everything(aws)
+    ids = _ids(aws, known, named["name"], named["reservation_id"])
+    if ids is None and not layout.queues:
+        raise Refusal(
+            "Say what to release: a name or reservation_id in pcluster_capacity_block, or pcluster_capacity_queues."
+        )
+    if destination != "removed" and (unknown := [queue for queue in layout.queues if queue not in wanted.queues()]):
+        raise wanted.refusal(QUEUES, f"there is no queue {unknown[0]}. There is {', '.join(wanted.queues())}.")
+    following = _next_block(known, next_block) if destination == "block" else None
+    next_id = following.id if following else None
+    going = release.leaving(wanted, ids, layout.queues, next_id)
+    # With a user's file, the cluster may still hold what the file has let go of.
+    stored = release.leaving(change.updater.live, ids, layout.queues, next_id)
+    held = {str(found.reservation_id) for found in (*going, *stored)}
+    released = [block for block in known if block.id in held]
+    if not held:
+        report.warnings.append(f"No queue of {change.request.cluster_name} is on that block.")
+    report.warnings += [
+        f"{block.id} stays paid for until {times.iso(block.end)}." for block in released if block.seconds_left
+    ]
+    if destination == "inactive":
+        if not change.request.manage_slurm:
+            raise Refusal("Deactivating a queue needs the head node: leave pcluster_capacity_manage_slurm on.")
+        report.values["to_deactivate"] = release.whole_queues(wanted, going, destination)
+    elif destination == "removed":
+        for resource in going:
+            queue_edit.remove(wanted, resource.queue, resource.name)
+    elif following:
+        choices = attach.subnet_choices(
+            wanted, Layout({found.queue: None for found in going}, subnet_id=layout.subnet_id)
+        )
+        if going:
+            subnets = change.subnets_for(following, choices, change.zones(choices))
+            report.warnings += release.to_block(wanted, going, following, layout.queues, subnets)
+    else:
+        instance_type = named["instance_type"] or next((block.instance_type for block in released), None)
+        report.warnings += release.to_market(wanted, going, destination, layout.queues, instance_type)
+    change.check_blocks(wanted, droppable=held)
+    plan = change.plan(wanted)
+    others = sorted(set(plan.queues) - {found.queue for found in (*going, *stored)})
+    if others and not (change.request.allow_repoint or change.request.allow_fleet_stop):
+        change.updater.check_stop(plan, allowed=False)
+        raise Refusal(
+            f"The file also changes {', '.join(others)}, whose nodes would be replaced: {plan.reason}. "
+            "Set pcluster_capacity_allow_repoint if that is intended."
+        )
+    change.conclude(wanted, plan, change.disturbed(plan), next_id)

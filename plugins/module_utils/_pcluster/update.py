@@ -1,0 +1,142 @@
+"""Updates a cluster, and puts back what that disturbed: after a failure, and in the run after a kill."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, fields, replace
+
+from .._aws import records
+from .._aws.session import Aws
+from .._host.errors import FleetError, Refusal
+from .._host.report import Report
+from . import fleet, stack
+from .cli import Cli
+from .config import Config
+from .stack import Cluster
+from .update_plan import NOTHING, STOP, STRATEGY_ONLY, UpdatePlan
+
+
+@dataclass(frozen=True)
+class Debt:
+    """What must be put back. It is stored before the thing is disturbed."""
+
+    stack_id: str
+    start_fleet: bool = False
+    borrowed_strategy: str | None = None
+    own_strategy: str | None = None
+
+
+def outcome(aws: Aws, name: str, timeout: float, report: Report) -> Cluster | None:
+    """Wait for the operation just begun. A failure comes with the stack's events."""
+    cluster = stack.await_rest(aws, name, timeout)
+    report.values["status"] = cluster.status if cluster else "DELETE_COMPLETE"
+    if cluster and cluster.stack_status not in ("CREATE_COMPLETE", "UPDATE_COMPLETE"):
+        events = report.values["events"] = stack.failures(aws, cluster)
+        raise FleetError(f"The stack of {name} ended in {cluster.stack_status}. {' '.join(events[:5])}")
+    return cluster
+
+
+class Updater:
+    def __init__(self, aws: Aws, cli: Cli, cluster: Cluster, timeout: float, report: Report) -> None:
+        self.aws, self.cli, self.cluster, self.timeout, self.report = aws, cli, cluster, timeout, report
+        stack.require_working(aws, cluster)
+        self._path = records.path("cluster-updates", cluster.name)
+        stored = records.read(aws, self._path, [field.name for field in fields(Debt)])
+        self._recorded = stored is not None
+        # A record of a deleted cluster of the same name says nothing about this one.
+        self.debt = Debt(**stored) if stored and stored["stack_id"] == cluster.stack_id else Debt(cluster.stack_id)
+        self.live = stack.config(aws, cluster)
+        if self.owes:
+            left = (
+                "the fleet stopped" if self.debt.start_fleet else f"QueueUpdateStrategy: {self.debt.borrowed_strategy}"
+            )
+            report.warnings.append(f"An unfinished run may have left {left}. The next update puts that back.")
+
+    @property
+    def owes(self) -> bool:
+        return self.debt != Debt(self.cluster.stack_id)
+
+    def own_config(self, stored: Config) -> Config:
+        """Without the strategy that an unfinished run borrowed."""
+        borrowed = self.debt.borrowed_strategy
+        return (
+            stored.with_strategy(self.debt.own_strategy) if borrowed and stored.strategy == borrowed else stored.copy()
+        )
+
+    def check_stop(self, plan: UpdatePlan, allowed: bool) -> None:
+        if plan.method != STOP:
+            return
+        status = fleet.status(self.aws, self.cluster)
+        if status == fleet.PROTECTED:
+            raise Refusal(
+                f"{fleet.protected_message(self.cluster)} The update needs the fleet stopped, and it could not be put "
+                "back as it is. Start or stop it with pcluster_fleet first."
+            )
+        if not allowed and not fleet.STOP.covers(status):
+            nodes = stack.compute_nodes(self.aws, self.cluster)
+            raise Refusal(
+                f"The fleet of {self.cluster.name} must stop for this change: {plan.reason}. That terminates "
+                f"{stack.describe_nodes(nodes) if nodes else 'every compute node (now none)'}. "
+                "Set allow_fleet_stop if that is intended."
+            )
+
+    def _owe(self, debt: Debt) -> None:
+        self.debt, self._recorded = debt, True
+        records.write(self.aws, self._path, asdict(debt), overwrite=True)
+
+    def apply(self, plan: UpdatePlan, wait: bool) -> None:
+        if plan.method == NOTHING:
+            return
+        if plan.method == STOP:
+            status = fleet.status(self.aws, self.cluster)
+            if not fleet.STOP.covers(status):
+                self._owe(replace(self.debt, start_fleet=True))
+            self.report.changed = True
+            fleet.request(self.aws, self.cluster, fleet.STOP, status)
+            fleet.await_status(self.aws, self.cluster, fleet.STOP, self.timeout)
+        if plan.borrowed:
+            self._owe(replace(self.debt, borrowed_strategy=plan.borrowed.strategy, own_strategy=plan.wanted.strategy))
+        self.report.changed = True
+        # To pcluster another strategy is no change, and only a forced update stores it.
+        self.cli.update(plan.borrowed or plan.wanted, force=plan.method == STRATEGY_ONLY)
+        self.report.values["status"] = "UPDATE_IN_PROGRESS"
+        if wait or self.owes:
+            outcome(self.aws, self.cluster.name, self.timeout, self.report)
+        if not plan.borrowed:
+            # The config now stored has the strategy that its owner wrote.
+            self.debt = replace(self.debt, borrowed_strategy=None, own_strategy=None)
+
+    def _put_back(self) -> None:
+        if self.owes:
+            self.report.changed = True
+            cluster = stack.get(self.aws, self.cluster.name)
+            stack.require_working(self.aws, cluster)
+            if self.debt.start_fleet and fleet.STOP.covers(status := fleet.status(self.aws, cluster)):
+                fleet.request(self.aws, cluster, fleet.START, status)
+                fleet.await_status(self.aws, cluster, fleet.START, self.timeout)
+            if self.debt.borrowed_strategy:
+                stored = stack.config(self.aws, cluster)
+                if (own := self.own_config(stored)).strategy != stored.strategy:
+                    self.cli.update(own, force=True)
+                    outcome(self.aws, cluster.name, self.timeout, self.report)
+        if self._recorded:
+            records.delete(self.aws, self._path)
+
+    @contextmanager
+    def putting_back(self) -> Iterator[None]:
+        if self.report.check_mode:
+            yield
+            return
+        failure = ""
+        try:
+            yield
+        except FleetError as error:
+            failure = f"{error} "
+        try:
+            self._put_back()
+        except FleetError as error:
+            owed = "start the fleet" if self.debt.start_fleet else "finish"
+            raise FleetError(f"{failure}{error} The next run will {owed}.") from error
+        if failure:
+            raise FleetError(failure.strip() + " The fleet was put back as it was." * self.debt.start_fleet)

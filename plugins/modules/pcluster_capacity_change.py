@@ -1,0 +1,165 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: pcluster_capacity_change
+short_description: Plan or make the change to a cluster for the role pcluster_capacity (private)
+version_added: 1.1.0
+description:
+  - Private to this collection, and free to change. Its options are the role's variables.
+author: gpufleet (@gpufleet)
+extends_documentation_fragment:
+  - gpufleet.cluster.aws
+options:
+  cluster_name:
+    description: The cluster.
+    type: str
+    required: true
+  release_to:
+    description: Where released queues go. Without it, the block is attached.
+    type: str
+    choices: [block, ondemand, spot, inactive, removed]
+  next_block:
+    description: The name or id of the block to move to.
+    type: str
+  block:
+    description: The options of M(gpufleet.cluster.ec2_capacity_block).
+    type: dict
+    default: {}
+  layout:
+    description: The queues and their settings.
+    type: dict
+    default: {}
+  emptied:
+    description: The queues that are closed and have no job. Without it, the module only plans.
+    type: list
+    elements: str
+  config_file:
+    description: The user's file, edited in place of the stored config.
+    type: path
+  allow_repoint:
+    description: A queue may give up its nodes.
+    type: bool
+    default: false
+  allow_fleet_stop:
+    description: The fleet may stop.
+    type: bool
+    default: false
+  allow_terminate:
+    description: Nodes may go although their jobs cannot be seen.
+    type: bool
+    default: false
+  manage_slurm:
+    description: Whether the role reaches the head node.
+    type: bool
+    default: true
+  wait_timeout:
+    description: Seconds to wait for each step.
+    type: int
+    default: 3600
+  executable:
+    description: The C(pcluster) to run. To update a cluster it must be of the cluster's version.
+    type: path
+    default: pcluster
+  suppress_validators:
+    description: As C(pcluster) takes them, such as V(type:UrlValidator).
+    type: list
+    elements: str
+    default: []
+attributes:
+  check_mode:
+    description: Plans, and reports the change.
+    support: full
+  diff_mode:
+    description: Shows the config.
+    support: full
+"""
+
+EXAMPLES = r"""
+- name: Use the role instead
+  ansible.builtin.include_role:
+    name: gpufleet.cluster.pcluster_capacity
+"""
+
+RETURN = r"""
+work:
+  description: Whether there is anything to change.
+  returned: success
+  type: bool
+"""
+
+from dataclasses import fields
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+
+from ..module_utils._aws import session
+from ..module_utils._capacity import block
+from ..module_utils._host.errors import Refusal
+from ..module_utils._host.report import reporting
+from ..module_utils._pcluster import attach, capacity_change, config, release_block, use_block
+
+LAYOUT = {
+    "queues": {"type": "raw"},
+    "like_queue": {"type": "str"},
+    "subnet_id": {"type": "str"},
+    "efa": {"type": "bool"},
+    "custom_ami": {"type": "str"},
+    "gpu_health_checks": {"type": "bool"},
+    "default_time": {"type": "raw"},
+}
+
+
+def _validated(spec: dict[str, Any], given: dict[str, Any], what: str) -> dict[str, Any]:
+    """A survey sends an unanswered question as empty text."""
+    result = ArgumentSpecValidator(spec).validate(
+        {key: value for key, value in given.items() if value not in (None, "")}
+    )
+    if result.error_messages:
+        raise Refusal(f"In {what}: {' '.join(result.error_messages)}")
+    return dict(result.validated_parameters)
+
+
+def main() -> None:
+    module = AnsibleModule(
+        argument_spec={
+            **session.ARGUMENTS,
+            "cluster_name": {"type": "str", "required": True},
+            "release_to": {"type": "str", "choices": ["block", "ondemand", "spot", "inactive", "removed"]},
+            "next_block": {"type": "str"},
+            "block": {"type": "dict", "default": {}},
+            "layout": {"type": "dict", "default": {}},
+            "emptied": {"type": "list", "elements": "str"},
+            "config_file": {"type": "path"},
+            "executable": {"type": "path", "default": "pcluster"},
+            "suppress_validators": {"type": "list", "elements": "str", "default": []},
+            "allow_fleet_stop": {"type": "bool", "default": False},
+            "allow_terminate": {"type": "bool", "default": False},
+            "allow_repoint": {"type": "bool", "default": False},
+            "manage_slurm": {"type": "bool", "default": True},
+            "wait_timeout": {"type": "int", "default": 3600},
+        },
+        supports_check_mode=True,
+    )
+    params = module.params
+    with reporting(module) as report:
+        options = report.values["block"] = _validated(block.ARGUMENTS, params["block"], "pcluster_capacity_block")
+        layout = attach.Layout.of(_validated(LAYOUT, params["layout"], "the variables of pcluster_capacity"))
+        request = capacity_change.Request(**{key.name: params[key.name] for key in fields(capacity_change.Request)})
+        purchase = None if params["release_to"] else block.Request.of(options)
+        file = config.load(params["config_file"]) if params["config_file"] else None
+        change = capacity_change.Change(
+            session.Aws(params, file.get("Region") if file else None), request, file, report
+        )
+        if purchase:
+            use_block.run(change, purchase, layout)
+        else:
+            release_block.run(change, options, layout, params["release_to"], params["next_block"])
+
+
+if __name__ == "__main__":
+    main()

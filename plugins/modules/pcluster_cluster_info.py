@@ -1,0 +1,95 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: pcluster_cluster_info
+short_description: Read the status and current config of an AWS ParallelCluster
+version_added: 1.1.0
+description:
+  - Asks AWS directly, and needs no C(pcluster).
+author: gpufleet (@gpufleet)
+extends_documentation_fragment:
+  - gpufleet.cluster.aws
+options:
+  cluster_name:
+    description: The cluster.
+    type: str
+    required: true
+attributes:
+  check_mode:
+    description: It changes nothing.
+    support: full
+  diff_mode:
+    description: It changes nothing.
+    support: N/A
+"""
+
+EXAMPLES = r"""
+- name: Read the cluster
+  gpufleet.cluster.pcluster_cluster_info:
+    cluster_name: research
+  register: cluster
+
+- name: Keep its config
+  ansible.builtin.copy:
+    content: "{{ cluster.config }}"
+    dest: research.yaml
+    mode: "0644"
+"""
+
+RETURN = r"""
+exists:
+  description: Whether there is such a cluster.
+  returned: success
+  type: bool
+status:
+  description: As C(pcluster) names it, such as V(UPDATE_COMPLETE).
+  returned: if it exists
+  type: str
+stack_status:
+  description: CloudFormation's, which tells a usable V(UPDATE_ROLLBACK_COMPLETE) from V(UPDATE_ROLLBACK_FAILED).
+  returned: if it exists
+  type: str
+version:
+  description: The version of ParallelCluster that made it.
+  returned: if it exists
+  type: str
+fleet_status:
+  description: As C(pcluster) names it. V(UNKNOWN) only while the stack is not usable; a missing permission fails the
+    task.
+  returned: if it exists
+  type: str
+head_node:
+  description: Its C(instance_id), C(state), C(public_ip), C(private_ip) and SSH C(user), or null.
+  returned: if it exists
+  type: dict
+compute_node_count:
+  description: The compute instances that are not terminated.
+  returned: if it exists
+  type: int
+config:
+  description: The text that the stack was last built from, comments included, or null if it is gone.
+  returned: if it exists
+  type: str
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._aws import session
+from ..module_utils._host.report import reporting
+from ..module_utils._pcluster import overview
+
+
+def main() -> None:
+    module = AnsibleModule(
+        argument_spec={**session.ARGUMENTS, "cluster_name": {"type": "str", "required": True}}, supports_check_mode=True
+    )
+    with reporting(module) as report:
+        report.values.update(overview.describe(session.Aws(module.params), module.params["cluster_name"]))
+
+
+if __name__ == "__main__":
+    main()
