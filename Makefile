@@ -9,35 +9,37 @@ RUN := $(LAB) run
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1: \2/p' Makefile
 
-demo: demo-tools ## Take simulated hosts from bare to a Slurm GPU job
+demo: demo-tools ## Simulated hosts from bare to a GPU job, and a Capacity Block from search to release
 	@$(LAB) demo
 
-check: tools ## Linters, type checks and the tests that need no Docker
+check: tools ## Linters, type checks and the quick tests; needs no Docker
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy -p ansible_collections.gpufleet.cluster.plugins -p lab
 	$(RUN) lint-imports
 	$(RUN) ansible-lint --offline
-	$(RUN) pytest -q
+	$(RUN) pytest -q -n 2 -m "not slow"
 
-test: check ## All of that, and the Molecule scenarios
-	$(LAB) molecule default driver real_driver
+test: check ## All of that, the slow tests on the lab's cloud, and the Molecule scenarios
+	$(RUN) pytest -q -n 2 -m slow
+	$(LAB) molecule default driver capacity
 
-test-all: test ## Also Debian 13, and the oldest supported ansible-core
-	LAB_DEBIAN=13 $(LAB) molecule default
+test-all: test ## Also the real driver's build, Debian 13, and the oldest supported ansible-core
+	$(LAB) molecule real_driver
+	LAB_DEBIAN=13 $(LAB) molecule default capacity
 	$(UV) venv --quiet --allow-existing --python .venv/bin/python .tools/core-2.16
-	$(UV) pip install --quiet --python .tools/core-2.16 'ansible-core==2.16.*'
-	PATH="$(CURDIR)/.tools/core-2.16/bin:$$PATH" python -m lab demo
+	$(UV) pip install --quiet --python .tools/core-2.16 'ansible-core==2.16.*' boto3 ruamel.yaml
+	PATH="$(CURDIR)/.tools/core-2.16/bin:$(CURDIR)/.venv/bin:$$PATH" .venv/bin/python -m lab demo
 	$(LAB) down
 
 shell: demo-tools ## A shell in which ansible-playbook reaches the lab
 	@$(RUN) $${SHELL:-sh}
 
-clean: ## Remove the lab's containers and network
+clean: ## Stop the lab's cloud, and remove its containers and network
 	@python3 -m lab down
 
 demo-tools: $(UV)
-	@echo "==> Installing Ansible into .venv"
+	@echo "==> Installing Ansible, pcluster and moto into .venv"
 	@$(UV) sync --quiet --frozen --compile-bytecode --inexact --only-group demo
 
 tools: $(UV)

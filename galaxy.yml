@@ -1,14 +1,14 @@
 ---
 namespace: gpufleet
 name: cluster
-version: 1.0.0
+version: 1.1.0
 readme: README.md
-description: Takes GPU hosts from bare to running jobs, with a pinned NVIDIA driver, Docker's GPU runtime and Slurm.
+description: Takes GPU hosts from bare to running Slurm jobs, and gets them capacity on AWS ParallelCluster.
 authors:
   - gpufleet
 license:
   - GPL-3.0-or-later
-tags: [linux, infrastructure, nvidia, gpu, cuda, docker, slurm, hpc]
+tags: [linux, infrastructure, nvidia, gpu, cuda, docker, slurm, hpc, cloud, aws, parallelcluster]
 dependencies: {}
 repository: https://github.com/gpufleet/cluster
 build_ignore:

@@ -1,20 +1,29 @@
-"""`make demo`: from bare hosts to a GPU job."""
+"""`make demo`: from bare hosts to a GPU job, and a Capacity Block from search to release."""
 
 from __future__ import annotations
 
+import json
 import os
 import subprocess
 import tempfile
+from datetime import date, timedelta
 from pathlib import Path
 
 from lab import cluster, package, tools
-from lab.settings import INVENTORY
+from lab.cloud import control
+from lab.settings import CHECKOUT, INVENTORY
 from lab.shell import step
 
-INTRODUCTION = """
-This starts a Slurm controller and two bare GPU nodes in Docker: gpu1 with two T4s, gpu2 with a V100.
+HOSTS = """
+Part 1 starts a Slurm controller and two bare GPU nodes in Docker: gpu1 with two T4s, gpu2 with a V100.
   Real:      Debian, systemd, SSH, apt, DKMS, Docker on the nodes, munge and Slurm.
   Simulated: the GPUs, nvidia-smi, and NVIDIA's packages (tiny stand-ins with the real names and versions).
+"""
+
+CLOUD = """
+Part 2 buys a Capacity Block for a ParallelCluster, and needs no Docker. No money is spent.
+  Real:      boto3 and the pcluster CLI, with its validators.
+  Simulated: AWS, its prices and the head node, on this machine. There is no Slurm, so the block's end is not guarded.
 """
 
 FAREWELL = """
@@ -22,35 +31,65 @@ The lab is still up. To look around:
   docker exec -it gpufleet-lab-controller sinfo -N -O NodeList,Gres,StateLong
   docker exec -it gpufleet-lab-gpu1 bash
   make shell      then: ansible-playbook gpufleet.cluster.site -i inventories/lab --check --diff
+                        pcluster describe-cluster -n lab
 To remove it:
   make clean
 """
 
 JOB = 'echo "$(hostname): CUDA_VISIBLE_DEVICES=$CUDA_VISIBLE_DEVICES"; nvidia-smi -L'
-SITE = ["ansible-playbook", "gpufleet.cluster.site", "-i", str(INVENTORY)]
+
+
+def _play(playbook: str | Path, *options: str) -> None:
+    subprocess.run(["ansible-playbook", playbook, "-i", INVENTORY, *options], check=True, timeout=1800)
+
+
+def _hosts() -> None:
+    print(HOSTS)
+    if tools.docker_problem():
+        with step("Checking the playbook's syntax"):
+            _play("gpufleet.cluster.site", "--syntax-check")
+        tools.leave_out("the nodes, the two runs of site and the GPU job")
+        return
+    cluster.up("default")
+    with step("ansible-playbook gpufleet.cluster.site -i inventories/lab"):
+        _play("gpufleet.cluster.site")
+    with step("srun --nodes=2 --gres=gpu:1"):
+        job = f"cd /; runuser -u admin -- srun --immediate=60 -N2 --gres=gpu:1 sh -c '{JOB}'"
+        print(cluster.execute("controller", job))
+    with step("The same playbook again, which should show changed=0"):
+        _play("gpufleet.cluster.site")
+
+
+def _capacity(name: str, **variables: object) -> None:
+    prefixed = {f"pcluster_capacity_{key}": value for key, value in {"manage_slurm": False, **variables}.items()}
+    _play(f"gpufleet.cluster.{name}", "-e", json.dumps(prefixed))
+
+
+def _cloud() -> None:
+    print(CLOUD)
+    control.up()
+    look = CHECKOUT / "lab" / "cloud" / "look.yml"
+    with step("Searching for two days on 2 x p5.48xlarge"):
+        _play(look, "--tags", "offers")
+    with step("use_capacity_block: check, buy the cheapest in the cluster's zone, add the queue train"):
+        _capacity("use_capacity_block")
+        _play(look, "--tags", "blocks")
+    with step("Days pass, and the block starts"):
+        control.Cloud().ask("start_blocks")
+        _play(look, "--tags", "blocks")
+    with step("use_capacity_block again, to extend it"):
+        extension = {"name": "llm", "extend_to": str(date.today() + timedelta(days=4)), "max_total_price": 5000}
+        _capacity("use_capacity_block", block=extension)
+    with step("release_capacity_block: move the queue to on-demand"):
+        _capacity("release_capacity_block", release_to="ondemand", allow_terminate=True)
 
 
 def main() -> None:
-    print(INTRODUCTION)
     with tempfile.TemporaryDirectory() as collections:
         with step("Building and installing the collection"):
             package.install(Path(collections))
         os.environ["ANSIBLE_COLLECTIONS_PATH"] = collections
         os.environ.pop("PYTHONPATH")
-        if tools.docker_problem():
-            with step("Checking the playbook's syntax"):
-                subprocess.run([*SITE, "--syntax-check"], check=True, timeout=300)
-            tools.leave_out("the lab, the two runs of site and the GPU job")
-            return
-        cluster.up("default")
-        with step("ansible-playbook gpufleet.cluster.site -i inventories/lab"):
-            subprocess.run(SITE, check=True, timeout=1800)
-        with step("srun --nodes=2 --gres=gpu:1"):
-            print(
-                cluster.execute(
-                    "controller", f"cd /; runuser -u admin -- srun --immediate=60 -N2 --gres=gpu:1 sh -c '{JOB}'"
-                )
-            )
-        with step("The same playbook again, which should show changed=0"):
-            subprocess.run(SITE, check=True, timeout=600)
+        _hosts()
+        _cloud()
     print(FAREWELL)

@@ -58,7 +58,7 @@ def test_offline_sanity(run):
 def test_module_docs_match_their_argument_specs(run, installed):
     script = Path(ansible_test.__file__).parent / "_util/controller/sanity/validate-modules/validate.py"
     modules = sorted(str(path.relative_to(installed)) for path in installed.glob("plugins/modules/*.py"))
-    collection = ["--collection", "ansible_collections/gpufleet/cluster", "--collection-version", "1.0.0"]
+    collection = ["--collection", "ansible_collections/gpufleet/cluster", "--collection-version", "1.1.0"]
     assert json.loads(run(sys.executable, script, "--format", "json", "--arg-spec", *collection, *modules)) == {}
 
 
@@ -67,7 +67,7 @@ def test_docs_and_changelog_lint(run):
     assert run("antsibull-changelog", "lint-changelog-yaml", "changelogs/changelog.yaml") == ""
 
 
-@pytest.mark.parametrize("role", ["nvidia_driver", "nvidia_container_toolkit", "slurm_node"])
+@pytest.mark.parametrize("role", ["nvidia_driver", "nvidia_container_toolkit", "slurm_node", "pcluster_capacity"])
 def test_a_roles_defaults_spec_and_manual_agree(installed, role):
     defaults = yaml.safe_load((installed / "roles" / role / "defaults/main.yml").read_text())
     spec = yaml.safe_load((installed / "roles" / role / "meta/argument_specs.yml").read_text())

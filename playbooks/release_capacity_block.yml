@@ -1,0 +1,9 @@
+---
+- name: Take queues off a Capacity Block
+  hosts: localhost
+  gather_facts: false
+  vars:
+    __pcluster_capacity_fallback_head: "{{ groups['slurm_controller'] | default([]) | first | default('') }}"
+  roles:
+    - role: gpufleet.cluster.pcluster_capacity
+      pcluster_capacity_action: release

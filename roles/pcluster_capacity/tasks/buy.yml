@@ -1,0 +1,41 @@
+---
+# Bound to what the plan checked: that block, or one of that type, size, zone and platform.
+- name: Buy, adopt or extend the block
+  vars:
+    __pcluster_capacity_asked: "{{ __pcluster_capacity_change['block'] }}"
+    __pcluster_capacity_planned: "{{ __pcluster_capacity_change['capacity_reservation'] }}"
+  gpufleet.cluster.ec2_capacity_block:
+    region: "{{ __pcluster_capacity_change['region'] }}"
+    profile: "{{ pcluster_capacity_profile or omit }}"
+    name: "{{ __pcluster_capacity_asked['name'] or omit }}"
+    reservation_id: "{{ __pcluster_capacity_planned['capacity_reservation_id'] or omit }}"
+    instance_type: "{{ __pcluster_capacity_planned['instance_type'] }}"
+    instance_count: "{{ __pcluster_capacity_planned['instance_count'] }}"
+    availability_zone: "{{ __pcluster_capacity_planned['availability_zone'] }}"
+    platform: "{{ __pcluster_capacity_planned['platform'] }}"
+    duration_hours: "{{ __pcluster_capacity_asked['duration_hours'] or omit }}"
+    start_after: "{{ __pcluster_capacity_asked['start_after'] or omit }}"
+    start_before: "{{ __pcluster_capacity_asked['start_before'] or omit }}"
+    prefer: "{{ __pcluster_capacity_asked['prefer'] }}"
+    max_total_price: "{{ __pcluster_capacity_asked['max_total_price'] or omit }}"
+    extend_to: "{{ __pcluster_capacity_asked['extend_to'] or omit }}"
+    buy_again: "{{ __pcluster_capacity_asked['buy_again'] }}"
+    tags: "{{ __pcluster_capacity_asked['tags'] or omit }}"
+    wait_timeout: "{{ pcluster_capacity_wait_timeout }}"
+  register: __pcluster_capacity_purchase
+  diff: true
+
+- name: Pass the block on to later AWX jobs
+  ansible.builtin.set_stats:
+    aggregate: false
+    data:
+      pcluster_capacity_reservation: "{{ __pcluster_capacity_bought }}"
+
+- name: Show the block
+  ansible.builtin.debug:
+    msg: >-
+      {{ __pcluster_capacity_bought['capacity_reservation_id'] or 'Not bought yet' }}:
+      {{ __pcluster_capacity_bought['instance_count'] }} x {{ __pcluster_capacity_bought['instance_type'] }}
+      in {{ __pcluster_capacity_bought['availability_zone'] }}, account {{ __pcluster_capacity_purchase['account_id'] }}.
+      It starts {{ __pcluster_capacity_bought['start_date'] }}, and its instances are terminated from
+      {{ __pcluster_capacity_bought['termination_date'] }}.

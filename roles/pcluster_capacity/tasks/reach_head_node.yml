@@ -1,0 +1,15 @@
+---
+- name: Add the head node that AWS names
+  ansible.builtin.add_host:
+    name: "{{ __pcluster_capacity_head }}"
+    ansible_host: "{{ __pcluster_capacity_change['head_node']['public_ip'] or __pcluster_capacity_change['head_node']['private_ip'] }}"
+    ansible_user: "{{ __pcluster_capacity_change['head_node']['user'] }}"
+  changed_when: false
+  when: not __pcluster_capacity_named_head
+
+- name: Check that the head node answers, gives root, and is this cluster's
+  gpufleet.cluster.slurm_head_node_info:
+    cluster_name: "{{ __pcluster_capacity_change['slurm_cluster_name'] }}"
+  register: __pcluster_capacity_slurm_state
+  delegate_to: "{{ __pcluster_capacity_head }}"
+  become: true
