@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,19 +58,27 @@ def split(text: str) -> list[str]:
 
 
 def service(name: str) -> Service:
-    shown = run("systemctl", "show", "--property=LoadState,ActiveState,UnitFileState,MainPID,FragmentPath", name)
+    shown = run("systemctl", "show", "--property=LoadState,ActiveState,MainPID,FragmentPath", name)
     if shown.timed_out:
         shown.checked()
     values = dict(line.split("=", 1) for line in shown.out.splitlines() if "=" in line)
+    exists = values.get("LoadState", "not-found") != "not-found"
     return Service(
         name,
-        exists=values.get("LoadState", "not-found") != "not-found",
+        exists=exists,
         active=values.get("ActiveState") in ("active", "reloading"),
-        disabled=values.get("UnitFileState") == "disabled",
+        # `show` keeps the former answer until a daemon-reload, which we avoid.
+        disabled=exists and run("systemctl", "is-enabled", name).out.strip() == "disabled",
         masked=values.get("LoadState") == "masked",
         pid=int(values.get("MainPID", 0)),
         unit_file=values.get("FragmentPath", ""),
     )
+
+
+def started_at(name: str) -> float:
+    """When its latest start began, on the clock of files."""
+    shown = run("systemctl", "show", "--property=InactiveExitTimestampMonotonic", name).checked()
+    return time.time() - time.monotonic() + int(shown.partition("=")[2]) / 1e6
 
 
 def running_argv(pid: int) -> list[str]:
