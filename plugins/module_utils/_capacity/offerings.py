@@ -9,10 +9,10 @@ from datetime import datetime, timedelta
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
+from .._aws import instance_types
 from .._aws.session import Aws, AwsError, Reply
 from .._host import times
 from .._host.errors import FleetError, Refusal
-from . import instance_types
 
 MAX_INSTANCES = 64
 DAYS_SOLD: tuple[int, ...] = (*range(1, 15), *range(21, 183, 7))

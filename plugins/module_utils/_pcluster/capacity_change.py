@@ -37,10 +37,8 @@ class Request:
 class Change:
     def __init__(self, aws: Aws, request: Request, file: Config | None, report: Report) -> None:
         self.aws, self.request, self.file, self.report = aws, request, file, report
-        cluster = stack.get(aws, request.cluster_name)
-        if cluster.busy and not report.check_mode:
-            cluster = stack.await_rest(aws, cluster.name, request.wait_timeout) or stack.get(aws, cluster.name)
-        cli = Cli(request.executable, aws.region, cluster.name, cluster.version, request.suppress_validators)
+        cluster = stack.working(aws, request.cluster_name, None if report.check_mode else request.wait_timeout)
+        cli = Cli(request.executable, aws.region, cluster.name, stack.version_of(cluster), request.suppress_validators)
         self.updater = Updater(aws, cli, cluster, request.wait_timeout, report)
         self.base = file or self.updater.own_config(self.updater.live)
         head = stack.running_head_node(aws, cluster, "the cluster cannot be changed. Start it first.")

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from .._aws.session import Aws, AwsError, poll
+from .._aws.stacks import Stack
 from .._host import times
 from .._host.errors import FleetError, Refusal
 from .._host.report import Report
 from . import stack
-from .stack import Cluster
 
 KEY = {"Id": {"S": "COMPUTE_FLEET"}}
 PROTECTED = "PROTECTED"
@@ -31,11 +31,11 @@ STOP = Way("STOP_REQUESTED", "STOPPING", "STOPPED")
 WAYS: Mapping[str, Way] = {"running": START, "stopped": STOP}
 
 
-def _is_flat(cluster: Cluster) -> bool:
-    return cluster.version.startswith(("3.0.", "3.1."))
+def _is_flat(cluster: Stack) -> bool:
+    return stack.version_of(cluster).startswith(("3.0.", "3.1."))
 
 
-def status(aws: Aws, cluster: Cluster) -> str:
+def status(aws: Aws, cluster: Stack) -> str:
     """Where pcluster would say UNKNOWN, this raises the cause."""
     table = f"parallelcluster-{cluster.name}"
     item = aws.call("dynamodb:GetItem", TableName=table, Key=KEY, ConsistentRead=True).get("Item", {})
@@ -47,7 +47,7 @@ def status(aws: Aws, cluster: Cluster) -> str:
     return str(found["S"])
 
 
-def protected_message(cluster: Cluster) -> str:
+def protected_message(cluster: Stack) -> str:
     return (
         f"The fleet of {cluster.name} is PROTECTED: a queue's nodes failed to start 10 times, so it was made inactive. "
         "The likely cause is a failing custom action, image or mount; see /var/log/parallelcluster/clustermgtd on the "
@@ -55,7 +55,7 @@ def protected_message(cluster: Cluster) -> str:
     )
 
 
-def _write(aws: Aws, cluster: Cluster, seen: str, requested: str) -> None:
+def _write(aws: Aws, cluster: Stack, seen: str, requested: str) -> None:
     """Only if the status is still the one seen, as pcluster does."""
     place, stamp = ("#status", "#time") if _is_flat(cluster) else ("#data.#status", "#data.#time")
     names = {"#data": "Data", "#status": "status", "#time": "lastStatusUpdatedTime"}
@@ -70,7 +70,7 @@ def _write(aws: Aws, cluster: Cluster, seen: str, requested: str) -> None:
     )
 
 
-def request(aws: Aws, cluster: Cluster, way: Way, seen: str) -> None:
+def request(aws: Aws, cluster: Stack, way: Way, seen: str) -> None:
     for _ in range(3):
         try:
             return None if way.covers(seen) else _write(aws, cluster, seen, way.requested)
@@ -84,7 +84,7 @@ def request(aws: Aws, cluster: Cluster, way: Way, seen: str) -> None:
     raise FleetError(f"Something else changed the fleet of {cluster.name} to {seen} meanwhile. Run again.")
 
 
-def await_status(aws: Aws, cluster: Cluster, way: Way, timeout: float) -> None:
+def await_status(aws: Aws, cluster: Stack, way: Way, timeout: float) -> None:
     def not_there() -> str | None:
         found = status(aws, cluster)
         if found == PROTECTED:
@@ -112,10 +112,7 @@ class Consent:
 
 
 def ensure(aws: Aws, name: str, way: Way, consent: Consent, timeout: float | None, report: Report) -> None:
-    cluster = stack.get(aws, name)
-    if cluster.busy and timeout is not None and not report.check_mode:
-        cluster = stack.await_rest(aws, name, timeout) or stack.get(aws, name)
-    stack.require_working(aws, cluster)
+    cluster = stack.working(aws, name, None if report.check_mode else timeout)
     seen = report.values["status"] = status(aws, cluster)
     if seen == way.reached:
         return

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from .._aws import stacks
 from .._aws.session import Aws
+from .._aws.stacks import Stack
 from .._host.errors import Refusal
 from .._host.report import Report
 from . import block_rules, config, stack, update, update_plan
 from .cli import Cli
 from .config import Config
-from .stack import Cluster
 
 
 @dataclass(frozen=True)
@@ -25,16 +26,16 @@ class Request:
     wait: bool
     wait_timeout: int
 
-    def cli(self, aws: Aws, cluster: Cluster | None) -> Cli:
-        version = cluster.version if cluster else None
+    def cli(self, aws: Aws, cluster: Stack | None) -> Cli:
+        version = stack.version_of(cluster) if cluster else None
         return Cli(self.executable, aws.region, self.cluster_name, version, self.suppress_validators)
 
 
-def _look(aws: Aws, request: Request, report: Report) -> Cluster | None:
-    cluster = stack.find(aws, request.cluster_name)
-    if cluster and cluster.busy and request.wait and not report.check_mode:
-        cluster = stack.await_rest(aws, request.cluster_name, request.wait_timeout)
-    report.values.update(aws.place, status=cluster.status if cluster else "DELETE_COMPLETE", change_set=[])
+def _look(aws: Aws, request: Request, report: Report) -> Stack | None:
+    cluster = stack.find(
+        aws, request.cluster_name, request.wait_timeout if request.wait and not report.check_mode else None
+    )
+    report.values.update(aws.place, status=stack.status_of(cluster), change_set=[])
     return cluster
 
 
@@ -52,6 +53,7 @@ def present(aws: Aws, request: Request, wanted: Config, report: Report) -> None:
     if not cluster:
         _create(aws, request, wanted, report)
         return
+    stacks.require_working(aws, cluster)
     updater = update.Updater(aws, request.cli(aws, cluster), cluster, request.wait_timeout, report)
     live = updater.live
     with updater.putting_back():
@@ -79,7 +81,7 @@ def present(aws: Aws, request: Request, wanted: Config, report: Report) -> None:
 
 def absent(aws: Aws, request: Request, report: Report) -> None:
     cluster = _look(aws, request, report)
-    if not cluster or cluster.stack_status == "DELETE_IN_PROGRESS":
+    if not cluster or cluster.status == "DELETE_IN_PROGRESS":
         return
     if not request.allow_terminate and (nodes := stack.compute_nodes(aws, cluster)):
         raise Refusal(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .._aws.session import Aws
+from .._aws.stacks import WORKING
 from . import fleet, stack
 
 
@@ -10,12 +11,12 @@ def describe(aws: Aws, name: str) -> dict[str, object]:
     cluster = stack.find(aws, name)
     if not cluster:
         return {"exists": False}
-    head, readable = stack.head_node(aws, cluster), cluster.stack_status in (*stack.WORKING, "UPDATE_IN_PROGRESS")
+    head, readable = stack.head_node(aws, cluster), cluster.status in (*WORKING, "UPDATE_IN_PROGRESS")
     return {
         "exists": True,
-        "status": cluster.status,
-        "stack_status": cluster.stack_status,
-        "version": cluster.version,
+        "status": stack.status_of(cluster),
+        "stack_status": cluster.status,
+        "version": stack.version_of(cluster),
         "fleet_status": fleet.status(aws, cluster) if readable else "UNKNOWN",
         "head_node": head and head.as_head_node(cluster),
         "compute_node_count": len(stack.compute_nodes(aws, cluster)),

@@ -2,37 +2,31 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from .._aws.session import Aws, AwsError, poll, tags_of
-from .._host.errors import FleetError, Refusal
+from .._aws import stacks
+from .._aws.session import Aws, AwsError, tags_of
+from .._aws.stacks import Stack
+from .._host.errors import Refusal
 from .config import Config
 
-WORKING = ("CREATE_COMPLETE", "UPDATE_COMPLETE", "UPDATE_ROLLBACK_COMPLETE")
+VERSION_TAG = "parallelcluster:version"
 
 
-@dataclass(frozen=True)
-class Cluster:
-    name: str
-    stack_id: str
-    stack_status: str
-    version: str
-    parameters: Mapping[str, str]
+def version_of(cluster: Stack) -> str:
+    return cluster.tags[VERSION_TAG]
 
-    @property
-    def busy(self) -> bool:
-        return self.stack_status.endswith("IN_PROGRESS")
 
-    @property
-    def status(self) -> str:
-        """As `pcluster describe-cluster` gives it."""
-        if self.stack_status.startswith("ROLLBACK"):
-            return "CREATE_FAILED"
-        if self.stack_status.startswith("UPDATE_") and self.stack_status != "UPDATE_COMPLETE":
-            return "UPDATE_IN_PROGRESS" if self.busy else "UPDATE_FAILED"
-        return self.stack_status
+def status_of(cluster: Stack | None) -> str:
+    """As `pcluster describe-cluster` gives it."""
+    if not cluster:
+        return "DELETE_COMPLETE"
+    if cluster.status.startswith("ROLLBACK"):
+        return "CREATE_FAILED"
+    if cluster.status.startswith("UPDATE_") and cluster.status != "UPDATE_COMPLETE":
+        return "UPDATE_IN_PROGRESS" if cluster.busy else "UPDATE_FAILED"
+    return cluster.status
 
 
 @dataclass(frozen=True)
@@ -43,74 +37,28 @@ class Instance:
     public_ip: str | None
     private_ip: str | None
 
-    def as_head_node(self, cluster: Cluster) -> dict[str, str | None]:
+    def as_head_node(self, cluster: Stack) -> dict[str, str | None]:
         addresses = {"public_ip": self.public_ip, "private_ip": self.private_ip}
         return {"instance_id": self.id, "state": self.state, **addresses, "user": cluster.parameters.get("ClusterUser")}
 
 
-def find(aws: Aws, name: str) -> Cluster | None:
-    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9-]{0,59}", name):
-        raise Refusal(f"{name[:80]!r} is not a cluster's name: up to 60 letters, digits and hyphens, led by a letter.")
-    try:
-        stack = aws.call("cloudformation:DescribeStacks", StackName=name)["Stacks"][0]
-    except AwsError as error:
-        if error.code == "ValidationError" and "does not exist" in str(error):
-            return None
-        raise
-    version = tags_of(stack).get("parallelcluster:version")
-    if not version:
+def find(aws: Aws, name: str, patience: float | None = None) -> Stack | None:
+    """With `patience`, once CloudFormation is done with it."""
+    found = stacks.find(aws, name)
+    if found and VERSION_TAG not in found.tags:
         raise Refusal(f"The CloudFormation stack {name} is not a cluster of ParallelCluster 3.")
-    parameters = {item["ParameterKey"]: item["ParameterValue"] for item in stack.get("Parameters", ())}
-    return Cluster(name, stack["StackId"], stack["StackStatus"], version, parameters)
+    return stacks.await_rest(aws, name, patience) if found and found.busy and patience is not None else found
 
 
-def get(aws: Aws, name: str) -> Cluster:
-    if found := find(aws, name):
-        return found
-    raise Refusal(f"There is no cluster {name} in {aws.region}, account {aws.caller['Account']}.")
+def working(aws: Aws, name: str, patience: float | None = None) -> Stack:
+    found = find(aws, name, patience)
+    if not found:
+        raise Refusal(f"There is no cluster {name} in {aws.region}, account {aws.caller['Account']}.")
+    stacks.require_working(aws, found)
+    return found
 
 
-def await_rest(aws: Aws, name: str, timeout: float) -> Cluster | None:
-    """The cluster once CloudFormation is done with it, or None if that deleted it."""
-    seen: list[Cluster | None] = []
-
-    def busy() -> str | None:
-        seen.append(found := find(aws, name))
-        return found.stack_status if found and found.busy else None
-
-    if status := poll(busy, timeout):
-        raise FleetError(f"The stack of {name} is still {status} after {timeout:g} seconds. Run again to wait for it.")
-    return seen[-1]
-
-
-def require_working(aws: Aws, cluster: Cluster) -> None:
-    if cluster.stack_status in WORKING:
-        return
-    if cluster.busy:
-        way_out = "Run again when that has finished."
-    elif cluster.stack_status == "UPDATE_ROLLBACK_FAILED":
-        way_out = (
-            "Mend what its events name, continue the rollback with `aws cloudformation continue-update-rollback "
-            f"--region {aws.region} --stack-name {cluster.name}`, and run again."
-        )
-    else:
-        way_out = "It cannot be used or updated: delete the cluster."
-    raise Refusal(f"The stack of {cluster.name} is {cluster.stack_status}. {way_out}")
-
-
-def failures(aws: Aws, cluster: Cluster) -> list[str]:
-    """What failed in the stack's latest operation, in order."""
-    found = []
-    for event in aws.items("cloudformation:DescribeStackEvents", "StackEvents", 500, StackName=cluster.stack_id):
-        status = event["ResourceStatus"]
-        if status.endswith("FAILED"):
-            found.append(f"{event['LogicalResourceId']} {status}: {event.get('ResourceStatusReason', '')}")
-        if event["LogicalResourceId"] == cluster.name and re.fullmatch(r"(CREATE|UPDATE|DELETE)_IN_PROGRESS", status):
-            break
-    return found[::-1]
-
-
-def config_text(aws: Aws, cluster: Cluster) -> str | None:
+def config_text(aws: Aws, cluster: Stack) -> str | None:
     """At the stack's version, since the newest may be a failed update's. A failed create or delete leaves none."""
     stored = cluster.parameters
     try:
@@ -127,7 +75,7 @@ def config_text(aws: Aws, cluster: Cluster) -> str | None:
     return body.decode("utf-8-sig")
 
 
-def config(aws: Aws, cluster: Cluster) -> Config:
+def config(aws: Aws, cluster: Stack) -> Config:
     if text := config_text(aws, cluster):
         return Config(text, f"the config of {cluster.name}")
     raise Refusal(
@@ -135,7 +83,7 @@ def config(aws: Aws, cluster: Cluster) -> Config:
     )
 
 
-def _instances(aws: Aws, cluster: Cluster, node_type: str) -> list[Instance]:
+def _instances(aws: Aws, cluster: Stack, node_type: str) -> list[Instance]:
     wanted = {
         "tag:parallelcluster:cluster-name": [cluster.name],
         "tag:parallelcluster:node-type": [node_type],
@@ -154,15 +102,15 @@ def _instances(aws: Aws, cluster: Cluster, node_type: str) -> list[Instance]:
     ]
 
 
-def compute_nodes(aws: Aws, cluster: Cluster, queues: Collection[str] | None = None) -> list[Instance]:
+def compute_nodes(aws: Aws, cluster: Stack, queues: Collection[str] | None = None) -> list[Instance]:
     return [node for node in _instances(aws, cluster, "Compute") if queues is None or node.queue in queues]
 
 
-def head_node(aws: Aws, cluster: Cluster) -> Instance | None:
+def head_node(aws: Aws, cluster: Stack) -> Instance | None:
     return next(iter(_instances(aws, cluster, "HeadNode")), None)
 
 
-def running_head_node(aws: Aws, cluster: Cluster, consequence: str) -> Instance:
+def running_head_node(aws: Aws, cluster: Stack, consequence: str) -> Instance:
     head = head_node(aws, cluster)
     if head and head.state == "running":
         return head

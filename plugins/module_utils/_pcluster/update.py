@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields, replace
 
-from .._aws import records
+from .._aws import records, stacks
 from .._aws.session import Aws
+from .._aws.stacks import Stack
 from .._host.errors import FleetError, Refusal
 from .._host.report import Report
 from . import fleet, stack
 from .cli import Cli
 from .config import Config
-from .stack import Cluster
 from .update_plan import NOTHING, STOP, STRATEGY_ONLY, UpdatePlan
 
 
@@ -27,25 +27,21 @@ class Debt:
     own_strategy: str | None = None
 
 
-def outcome(aws: Aws, name: str, timeout: float, report: Report) -> Cluster | None:
-    """Wait for the operation just begun. A failure comes with the stack's events."""
-    cluster = stack.await_rest(aws, name, timeout)
-    report.values["status"] = cluster.status if cluster else "DELETE_COMPLETE"
-    if cluster and cluster.stack_status not in ("CREATE_COMPLETE", "UPDATE_COMPLETE"):
-        events = report.values["events"] = stack.failures(aws, cluster)
-        raise FleetError(f"The stack of {name} ended in {cluster.stack_status}. {' '.join(events[:5])}")
-    return cluster
+def outcome(aws: Aws, name: str, timeout: float, report: Report) -> None:
+    """Wait for the operation just begun."""
+    cluster = stacks.await_rest(aws, name, timeout)
+    report.values["status"] = stack.status_of(cluster)
+    stacks.require_success(aws, cluster, report)
 
 
 class Updater:
-    def __init__(self, aws: Aws, cli: Cli, cluster: Cluster, timeout: float, report: Report) -> None:
+    def __init__(self, aws: Aws, cli: Cli, cluster: Stack, timeout: float, report: Report) -> None:
         self.aws, self.cli, self.cluster, self.timeout, self.report = aws, cli, cluster, timeout, report
-        stack.require_working(aws, cluster)
         self._path = records.path("cluster-updates", cluster.name)
         stored = records.read(aws, self._path, [field.name for field in fields(Debt)])
         self._recorded = stored is not None
         # A record of a deleted cluster of the same name says nothing about this one.
-        self.debt = Debt(**stored) if stored and stored["stack_id"] == cluster.stack_id else Debt(cluster.stack_id)
+        self.debt = Debt(**stored) if stored and stored["stack_id"] == cluster.id else Debt(cluster.id)
         self.live = stack.config(aws, cluster)
         if self.owes:
             left = (
@@ -55,7 +51,7 @@ class Updater:
 
     @property
     def owes(self) -> bool:
-        return self.debt != Debt(self.cluster.stack_id)
+        return self.debt != Debt(self.cluster.id)
 
     def own_config(self, stored: Config) -> Config:
         """Without the strategy that an unfinished run borrowed."""
@@ -110,8 +106,7 @@ class Updater:
     def _put_back(self) -> None:
         if self.owes:
             self.report.changed = True
-            cluster = stack.get(self.aws, self.cluster.name)
-            stack.require_working(self.aws, cluster)
+            cluster = stack.working(self.aws, self.cluster.name)
             if self.debt.start_fleet and fleet.STOP.covers(status := fleet.status(self.aws, cluster)):
                 fleet.request(self.aws, cluster, fleet.START, status)
                 fleet.await_status(self.aws, cluster, fleet.START, self.timeout)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from .._aws import instance_types
 from .._capacity import block as blocks
-from .._capacity import instance_types
 from .._capacity.reservations import await_decision
 from .._host import times
 from .._host.errors import Refusal

@@ -1,0 +1,88 @@
+"""CloudFormation stacks."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from .._host.errors import FleetError, Refusal
+from .._host.report import Report
+from .session import Aws, AwsError, poll, tags_of
+
+WORKING = ("CREATE_COMPLETE", "UPDATE_COMPLETE", "UPDATE_ROLLBACK_COMPLETE")
+
+
+@dataclass(frozen=True)
+class Stack:
+    name: str
+    id: str
+    status: str
+    parameters: Mapping[str, str]
+    outputs: Mapping[str, str]
+    tags: Mapping[str, str]
+
+    @property
+    def busy(self) -> bool:
+        return self.status.endswith("IN_PROGRESS")
+
+
+def find(aws: Aws, name: str) -> Stack | None:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9-]{0,59}", name):
+        raise Refusal(f"{name[:80]!r} is not a cluster's name: up to 60 letters, digits and hyphens, led by a letter.")
+    try:
+        found = aws.call("cloudformation:DescribeStacks", StackName=name)["Stacks"][0]
+    except AwsError as error:
+        if error.code == "ValidationError" and "does not exist" in str(error):
+            return None
+        raise
+    parameters = {item["ParameterKey"]: item["ParameterValue"] for item in found.get("Parameters", ())}
+    outputs = {item["OutputKey"]: item["OutputValue"] for item in found.get("Outputs", ())}
+    return Stack(name, found["StackId"], found["StackStatus"], parameters, outputs, tags_of(found))
+
+
+def await_rest(aws: Aws, name: str, timeout: float) -> Stack | None:
+    """The stack once CloudFormation is done with it, or None if that deleted it."""
+    seen: list[Stack | None] = []
+
+    def busy() -> str | None:
+        seen.append(found := find(aws, name))
+        return found.status if found and found.busy else None
+
+    if status := poll(busy, timeout):
+        raise FleetError(f"The stack of {name} is still {status} after {timeout:g} seconds. Run again to wait for it.")
+    return seen[-1]
+
+
+def require_working(aws: Aws, stack: Stack) -> None:
+    if stack.status in WORKING:
+        return
+    if stack.busy:
+        way_out = "Run again when that has finished."
+    elif stack.status == "UPDATE_ROLLBACK_FAILED":
+        way_out = (
+            "Mend what its events name, continue the rollback with `aws cloudformation continue-update-rollback "
+            f"--region {aws.region} --stack-name {stack.name}`, and run again."
+        )
+    else:
+        way_out = "It cannot be used or updated: delete the cluster."
+    raise Refusal(f"The stack of {stack.name} is {stack.status}. {way_out}")
+
+
+def _failures(aws: Aws, stack: Stack) -> list[str]:
+    """What failed in the stack's latest operation, in order."""
+    found = []
+    for event in aws.items("cloudformation:DescribeStackEvents", "StackEvents", 500, StackName=stack.id):
+        status = event["ResourceStatus"]
+        if status.endswith("FAILED"):
+            found.append(f"{event['LogicalResourceId']} {status}: {event.get('ResourceStatusReason', '')}")
+        if event["LogicalResourceId"] == stack.name and re.fullmatch(r"(CREATE|UPDATE|DELETE)_IN_PROGRESS", status):
+            break
+    return found[::-1]
+
+
+def require_success(aws: Aws, stack: Stack | None, report: Report) -> None:
+    """After an operation. A failure comes with the stack's events."""
+    if stack and stack.status not in ("CREATE_COMPLETE", "UPDATE_COMPLETE"):
+        events = report.values["events"] = _failures(aws, stack)
+        raise FleetError(f"The stack of {stack.name} ended in {stack.status}. {' '.join(events[:5])}")
