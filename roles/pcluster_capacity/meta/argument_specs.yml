@@ -32,7 +32,7 @@ argument_specs:
         type: raw
         default: {}
       pcluster_capacity_config_file:
-        description: A file to edit and apply. Unset, the cluster's stored config is edited.
+        description: A file to edit and apply, from where Ansible was run. Unset, the cluster's stored config is edited.
         type: str
         default: ""
       pcluster_capacity_like_queue:

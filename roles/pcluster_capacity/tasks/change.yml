@@ -16,7 +16,7 @@
       gpu_health_checks: "{{ pcluster_capacity_gpu_health_checks }}"
       default_time: "{{ pcluster_capacity_default_time }}"
     emptied: "{{ __pcluster_capacity_emptied | default(omit) }}"
-    config_file: "{{ pcluster_capacity_config_file or omit }}"
+    config_file: "{{ __pcluster_capacity_file or omit }}"
     executable: "{{ pcluster_capacity_executable }}"
     suppress_validators: "{{ pcluster_capacity_suppress_validators }}"
     allow_repoint: "{{ pcluster_capacity_allow_repoint }}"

@@ -1,6 +1,7 @@
 """The playbooks' plan: what is found out before a block is bought."""
 
 import json
+import subprocess
 
 import pytest
 
@@ -46,6 +47,15 @@ def use(layout, block=None, **more):
 def test_refused_without_pcluster(cloud, request_, saying):
     deploy(cloud)
     cloud.refuse(MODULE, saying, **request_)
+
+
+def test_the_playbook_reads_a_file_from_the_current_folder(cloud, tmp_path):
+    (tmp_path / "own.yaml").write_text(deploy(cloud).replace("Name: cpu", "Name: renamed"))
+    variables = {"cluster_name": "lab", "block": BLOCK, "queues": "renamed", "config_file": "own.yaml"}
+    prefixed = json.dumps({f"pcluster_capacity_{key}": value for key, value in variables.items()})
+    argv = ["ansible-playbook", "gpufleet.cluster.use_capacity_block", "-e", prefixed]
+    done = subprocess.run(argv, cwd=tmp_path, input="", capture_output=True, text=True, timeout=300)
+    assert ("renamed would give up" in done.stdout, cloud.sold()) == (True, {}), done.stdout
 
 
 def test_a_stopped_head_node_is_refused(cloud):
