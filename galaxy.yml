@@ -3,12 +3,12 @@ namespace: gpufleet
 name: cluster
 version: 1.1.0
 readme: README.md
-description: Takes GPU hosts from bare to running Slurm jobs, and gets them capacity on AWS ParallelCluster.
+description: Takes GPU hosts from bare to running jobs on Slurm or Amazon ECS, and gets them capacity on AWS ParallelCluster.
 authors:
   - gpufleet
 license:
   - GPL-3.0-or-later
-tags: [linux, infrastructure, nvidia, gpu, cuda, docker, slurm, hpc, cloud, aws, parallelcluster]
+tags: [linux, infrastructure, nvidia, gpu, cuda, docker, slurm, hpc, cloud, aws, ecs, parallelcluster]
 dependencies: {}
 repository: https://github.com/gpufleet/cluster
 build_ignore:

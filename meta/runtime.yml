@@ -6,6 +6,9 @@ action_groups:
     - ec2_capacity_block_offering_info
     - ec2_capacity_reservation
     - ec2_capacity_reservation_info
+    - ecs_container_instance
+    - ecs_gpu_stack
+    - ecs_task_fit_info
     - pcluster_capacity_change
     - pcluster_cluster
     - pcluster_cluster_info

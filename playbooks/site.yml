@@ -23,6 +23,12 @@
         tasks_from: request
       when: "'slurm_nodes' in group_names"
 
+    - name: State what the ECS agent must be
+      ansible.builtin.include_role:
+        name: gpufleet.cluster.ecs_agent
+        tasks_from: request
+      when: "'ecs_nodes' in group_names"
+
     - name: Plan all roles, then apply those that have work
       ansible.builtin.import_role:
         name: gpufleet.cluster.node_common
@@ -31,3 +37,4 @@
           nvidia_driver: "{{ __nvidia_driver_request }}"
           nvidia_container_toolkit: "{{ __nvidia_container_toolkit_request }}"
           slurm_node: "{{ __slurm_node_request if 'slurm_nodes' in group_names else {} }}"
+          ecs_agent: "{{ __ecs_agent_request if 'ecs_nodes' in group_names else {} }}"

@@ -7,9 +7,14 @@ all:
         head01:
     gpu_nodes:
       hosts:
-        # Outside slurm_nodes, a host gets the driver and Docker only.
+        # Outside these two groups, a host gets the driver and Docker only.
         workstation01:
       children:
         slurm_nodes:
           hosts:
             gpu[01:04]:
+        ecs_nodes:
+          hosts:
+            infer01:
+          vars:
+            ecs_agent_cluster: inference

@@ -44,6 +44,13 @@ options:
       features: {description: See the role., type: list, elements: str}
       real_memory: {description: See the role., type: int, required: true}
       answer: {description: The result of M(gpufleet.cluster.slurm_controller_info)., type: dict, required: true}
+  ecs_agent:
+    description: That role's variables, without their prefix.
+    type: dict
+  ecs_settings:
+    description: That role's settings, which may hold secrets.
+    type: dict
+    default: {}
   munge_key:
     description: The munge key in base64, if the user gave one.
     type: str
@@ -79,6 +86,7 @@ roles:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._ecs import config
 from ..module_utils._fleet import node_plan
 from ..module_utils._host.errors import FleetError
 
@@ -110,11 +118,14 @@ def main() -> None:
             "nvidia_driver": {"type": "dict", "options": DRIVER},
             "nvidia_container_toolkit": {"type": "dict", "options": TOOLKIT},
             "slurm_node": {"type": "dict", "options": SLURM},
+            "ecs_agent": {"type": "dict"},
+            "ecs_settings": {"type": "dict", "default": {}, "no_log": True},
             "munge_key": {"type": "str", "default": "", "no_log": True},
             "allow_restart": {"type": "bool", "default": False},
         },
         supports_check_mode=True,
     )
+    module.no_log_values -= config.harmless(module.params["ecs_settings"])
     try:
         plan = node_plan.make(node_plan.Requests.of(module.params))
     except FleetError as error:

@@ -67,7 +67,18 @@ def test_docs_and_changelog_lint(run):
     assert run("antsibull-changelog", "lint-changelog-yaml", "changelogs/changelog.yaml") == ""
 
 
-@pytest.mark.parametrize("role", ["nvidia_driver", "nvidia_container_toolkit", "slurm_node", "pcluster_capacity"])
+@pytest.mark.parametrize(
+    "role",
+    [
+        "nvidia_driver",
+        "nvidia_container_toolkit",
+        "slurm_node",
+        "pcluster_capacity",
+        "ecs_agent",
+        "ecs_gpu_cluster",
+        "ecs_task_fit",
+    ],
+)
 def test_a_roles_defaults_spec_and_manual_agree(installed, role):
     defaults = yaml.safe_load((installed / "roles" / role / "defaults/main.yml").read_text())
     spec = yaml.safe_load((installed / "roles" / role / "meta/argument_specs.yml").read_text())

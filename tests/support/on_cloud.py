@@ -59,7 +59,7 @@ class Cloud(control.Cloud):
 
     def attempt(self, module, check=False, denied=(), **arguments):
         allowed = [action for action in documented_actions(module) if action not in denied]
-        self.set(allowed=[action for action in allowed if not check or re.search(":(Describe|Get)", action)])
+        self.set(allowed=[action for action in allowed if not check or re.search(":(Describe|Get|List)", action)])
         return run_module(module, check, **arguments)
 
     def run(self, module, **arguments):
@@ -77,7 +77,7 @@ class Cloud(control.Cloud):
         """It fails having only read."""
         self.ask("calls")
         result = self.fail(module, saying, **arguments)
-        assert [call for call in self.ask("calls") if not re.search(":(Describe|Get)", call)] == []
+        assert [call for call in self.ask("calls") if not re.search(":(Describe|Get|List)", call)] == []
         assert not result.get("changed")
         return result
 

@@ -49,6 +49,7 @@ class Container:
     name: str
     runtime: str
     uses_gpu: bool
+    labels: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ def container_of(inspected: Mapping[str, Any]) -> Container:
     by_environment = environment.get("NVIDIA_VISIBLE_DEVICES", "") not in ("", "void", "none")
     by_device = any(device["PathOnHost"].startswith("/dev/nvidia") for device in host.get("Devices") or [])
     uses_gpu = bool(host.get("DeviceRequests")) or by_device or (by_environment and "nvidia" in host["Runtime"])
-    return Container(inspected["Name"].lstrip("/"), host["Runtime"], uses_gpu)
+    return Container(inspected["Name"].lstrip("/"), host["Runtime"], uses_gpu, inspected["Config"].get("Labels") or {})
 
 
 def containers(daemon: Daemon) -> list[Container]:

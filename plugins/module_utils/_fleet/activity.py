@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from .._docker import daemon
+from .._ecs.agent import TASK_LABEL
 from .._host import record
 from .._host.errors import Refusal
 from .._nvidia import facts, kernel
@@ -29,7 +30,8 @@ def gpu_containers() -> list[str]:
 
 def _work_on(node: Node | None) -> list[str]:
     slurm = [node.work] if node and node.busy else []
-    work = [*slurm, *(f"container {name}" for name in gpu_containers()), *kernel.gpu_users(Path("/"))]
+    containers = [each.name for each in daemon.containers(daemon.find()) if each.uses_gpu or TASK_LABEL in each.labels]
+    work = [*slurm, *(f"container {name}" for name in containers), *kernel.gpu_users(Path("/"))]
     return work if len(work) <= SHOWN else [*work[:SHOWN], f"{len(work) - SHOWN} more"]
 
 

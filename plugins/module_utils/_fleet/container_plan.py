@@ -22,17 +22,22 @@ class Request:
     repo_fingerprint: str
 
 
-def plan(request: Request, apt: Apt, allow_restart: bool) -> Plan:
+def programs_of(plan: Plan) -> list[str]:
+    """Those that the plan's packages bring."""
+    return [USUAL_PROGRAMS["nvidia"]] * bool(plan.packages) + ["dockerd"] * ("docker.io" in plan.packages)
+
+
+def plan(request: Request, apt: Apt, allow_restart: bool, sets_runtime: bool = True) -> Plan:
     result = Plan()
     toolkit_plan.add_packages(result, apt, request.version, request.repo_url, request.repo_fingerprint)
     if request.engine == "none":
         return result
-    coming = [USUAL_PROGRAMS["nvidia"]] if result.packages else []
     if not which("dockerd") or ("docker.io" in apt.installed and not apt.has("docker.io")):
         # From Debian 13 the client is a package of its own.
         apt.install(result, ["docker.io"] if apt.system.release == "12" else ["docker.io", "docker-cli"])
-        coming.append("dockerd")
-    change = runtime_change.prepare(Wish(default=request.default_runtime), coming=coming)
+    if not sets_runtime:
+        return result
+    change = runtime_change.prepare(Wish(default=request.default_runtime), coming=programs_of(result))
     if change.text is not None:
         result.show(change.diff)
     if change.changed:

@@ -16,10 +16,10 @@ from .._host.errors import FleetError, Refusal
 from .._host.plan import Plan
 from .._nvidia import driver_plan, facts
 from .._slurm import node_plan as slurm_plan
-from . import activity, container_plan
+from . import activity, container_plan, ecs_node, imaged
 from .cards import cards_of
 
-ROLES = ("nvidia_driver", "nvidia_container_toolkit", "slurm_node")
+ROLES = ("nvidia_driver", "nvidia_container_toolkit", "slurm_node", "ecs_agent")
 
 
 @dataclass(frozen=True)
@@ -28,15 +28,17 @@ class Requests:
     containers: container_plan.Request | None = None
     slurm: slurm_plan.Request | None = None
     allow_restart: bool = False
+    ecs: ecs_node.Request | None = None
 
     @classmethod
     def of(cls, params: Mapping[str, Any]) -> Requests:
-        driver, containers, slurm = (params[role] for role in ROLES)
+        driver, containers, slurm, ecs = (params[role] for role in ROLES)
         return cls(
             driver and driver_plan.Request(**driver),
             containers and container_plan.Request(**containers),
             slurm and slurm_plan.Request.of(slurm, params["munge_key"]),
             params["allow_restart"],
+            ecs and ecs_node.Request.of(ecs, params["ecs_settings"]),
         )
 
 
@@ -74,21 +76,42 @@ def _slurm(request: slurm_plan.Request, apt: Apt, found: facts.Facts, driver: Pl
     return plan
 
 
-def make(requests: Requests) -> NodePlan:
-    if os.geteuid() != 0:
-        raise Refusal("The roles need root. Set `become: true` on the play.")
-    host, held = system.read(), record.load().held_node
+def _with_apt(result: NodePlan, requests: Requests, host: system.System, found: facts.Facts | None) -> None:
     driver, containers, slurm = requests.driver, requests.containers, requests.slurm
-    result = NodePlan()
     with tempfile.TemporaryDirectory(prefix="gpufleet-") as scratch:
         apt = Apt(host, dpkg.installed(host.architecture), Index(Path(scratch)))
-        found = facts.read() if driver or slurm else None
         if driver and found:
             result.attempt(ROLES[0], lambda: driver_plan.plan(driver, found, apt, activity.running_work))
         if containers:
-            result.attempt(ROLES[1], lambda: container_plan.plan(containers, apt, requests.allow_restart))
+            result.attempt(
+                ROLES[1], lambda: container_plan.plan(containers, apt, requests.allow_restart, not requests.ecs)
+            )
         if slurm and found:
             result.attempt(ROLES[2], lambda: _slurm(slurm, apt, found, result.roles.get(ROLES[0]), alone=not driver))
+
+
+def _as_imaged(result: NodePlan, requests: Requests, found: facts.Facts) -> None:
+    if driver := requests.driver:
+        result.attempt(ROLES[0], lambda: imaged.check_driver(driver, found))
+    if containers := requests.containers:
+        result.attempt(ROLES[1], lambda: imaged.check_toolkit(containers))
+
+
+def make(requests: Requests) -> NodePlan:
+    if os.geteuid() != 0:
+        raise Refusal("The roles need root. Set `become: true` on the play.")
+    ecs, held, result = requests.ecs, record.load().held_node, NodePlan()
+    # An ECS host may run a system on which we install no driver.
+    host = None if ecs and not requests.slurm and system.release().get("ID") != "debian" else system.read()
+    found = facts.read() if requests.driver or requests.slurm or ecs else None
+    if host:
+        _with_apt(result, requests, host, found)
+    elif found:
+        _as_imaged(result, requests, found)
+    if ecs and found and not result.refusals:
+        driver, containers = (result.roles.get(role, Plan()) for role in ROLES[:2])
+        coming = [*container_plan.programs_of(containers), *[ecs_node.DRIVER] * ("load" in driver.steps)]
+        result.attempt(ROLES[3], lambda: ecs_node.plan(ecs, found, coming))
     result.ends_drain = bool(held and found and found.answers)
     if not requests.allow_restart and any(plan.reloads_systemd for plan in result.roles.values()):
         try:

@@ -42,8 +42,8 @@ def _fingerprint(body: bytes) -> str:
     return hashlib.sha1(b"\x99" + len(body).to_bytes(2, "big") + body).hexdigest().upper()
 
 
-def verified(armored: str, fingerprint: str, origin: str) -> str:
-    """The key, armored anew so that apt reads exactly the bytes that were checked."""
+def keyring(armored: str, fingerprint: str, origin: str) -> bytes:
+    """The key as gpgv reads it."""
     try:
         block = armored.split(BEGIN)[1].split(END)[0]
         data = base64.b64decode("".join(re.findall(r"(?m)^[A-Za-z0-9+/]+=*(?=\s*$)|^=+(?=\s*$)", block)))
@@ -53,4 +53,10 @@ def verified(armored: str, fingerprint: str, origin: str) -> str:
     expected = "".join(fingerprint.split()).upper()
     if found != {expected}:
         raise Refusal(f"The key at {origin} has the fingerprint {' and '.join(sorted(found))}, not {expected}.")
+    return data
+
+
+def verified(armored: str, fingerprint: str, origin: str) -> str:
+    """The key, armored anew so that apt reads exactly the bytes that were checked."""
+    data = keyring(armored, fingerprint, origin)
     return "\n".join([BEGIN, "", *textwrap.wrap(base64.b64encode(data).decode(), 64), END, ""])

@@ -26,6 +26,8 @@ class Plan:
     files: dict[str, str] = field(default_factory=dict)
     packages: list[str] = field(default_factory=list)
     steps: list[str] = field(default_factory=list)
+    # URLs by the path to save them at.
+    downloads: dict[str, str] = field(default_factory=dict)
     reloads_systemd: bool = False
 
     def want_file(self, path: str, before: str | None, after: str) -> None:
@@ -43,11 +45,12 @@ class Plan:
             self.steps.append(name)
 
     def for_tasks(self) -> dict[str, object]:
-        folders = sorted({os.path.dirname(path) for path in self.files})
+        folders = sorted({os.path.dirname(path) for path in (*self.files, *self.downloads)})
         return {
             "work": bool(self.changes),
             "folders": [folder for folder in folders if not os.path.isdir(folder)],
             "files": self.files,
             "packages": self.packages,
             "steps": self.steps,
+            "downloads": self.downloads,
         }

@@ -33,5 +33,9 @@ def supported(os_release: str, machine: str, kernel: str) -> System:
     return System(values["VERSION_ID"], machine, kernel)
 
 
+def release() -> dict[str, str]:
+    return envfile.parse(files.peek("/etc/os-release"))
+
+
 def read() -> System:
     return supported(files.peek("/etc/os-release"), os.uname().machine, os.uname().release)

@@ -36,12 +36,19 @@ class Request:
     allow_reboot: bool
 
 
-def plan(request: Request, facts: Facts, apt: Apt, running_work: RunningWork) -> Plan:
-    device_ids = [int(device.pci_id[5:], 16) for device in facts.own_devices if device.pci_id]
-    if not device_ids:
+def _device_ids(facts: Facts) -> list[int]:
+    return [int(device.pci_id[5:], 16) for device in facts.own_devices if device.pci_id]
+
+
+def need_of(request: Request, facts: Facts) -> Need:
+    gpus = [hardware.by_device_id(device_id) for device_id in _device_ids(facts)]
+    if not gpus:
         raise Refusal("This host has no NVIDIA GPU of its own on the PCI bus. Leave it out of the play.")
-    gpus = map(hardware.by_device_id, device_ids)
-    need = Need.stated(gpus, request.cuda_version, request.version, request.kernel_module, "nvidia_driver_")
+    return Need.stated(gpus, request.cuda_version, request.version, request.kernel_module, "nvidia_driver_")
+
+
+def plan(request: Request, facts: Facts, apt: Apt, running_work: RunningWork) -> Plan:
+    need = need_of(request, facts)
     result = Plan()
     if driver := _unpackaged_driver(facts, apt):
         _keep_unpackaged(result, need, driver)
@@ -58,7 +65,7 @@ def plan(request: Request, facts: Facts, apt: Apt, running_work: RunningWork) ->
     if request.allow_reboot:
         result.steps.append("may_reboot")
     result.warnings += choice.warnings(need, driver, datetime.date.today())
-    if not facts.answers and set(device_ids) & set(table.NVLINK5_DEVICES):
+    if not facts.answers and set(_device_ids(facts)) & set(table.NVLINK5_DEVICES):
         result.warnings.append(
             "An HGX B200 or B300 also needs fabric manager and nvlsm, which this role does not set up."
         )

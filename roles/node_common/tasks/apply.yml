@@ -25,6 +25,12 @@
         name: gpufleet.cluster.slurm_node
         tasks_from: apply
       when: __node_common_plan['roles']['slurm_node']['work']
+
+    - name: Apply ecs_agent
+      ansible.builtin.include_role:
+        name: gpufleet.cluster.ecs_agent
+        tasks_from: apply
+      when: __node_common_plan['roles']['ecs_agent']['work']
   always:
     - name: End our own drain, if there is one and the node works
       gpufleet.cluster.node_hold:

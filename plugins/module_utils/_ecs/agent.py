@@ -1,0 +1,127 @@
+"""The ECS agent on this host: what it has registered, and starting it."""
+
+from __future__ import annotations
+
+import contextlib
+import http.client
+import json
+import mmap
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .._host import files, systemd
+from .._host.commands import run, wait_for
+from .._host.errors import FleetError
+from .._host.versions import Version
+
+PROGRAM = "/usr/libexec/amazon-ecs-init"
+STATE = Path("/var/lib/ecs/data/agent.db")
+GPU_INFO = Path("/var/lib/ecs/gpu/nvidia-gpu-info.json")
+CONTAINER, TASK_LABEL = "ecs-agent", "com.amazonaws.ecs.task-arn"
+
+
+@dataclass(frozen=True)
+class Agent:
+    unit: systemd.Service
+    # Of its registration, which outlives the process.
+    cluster: str | None = None
+    arn: str | None = None
+    # These two only while it runs, and has registered.
+    answers: bool = False
+    version: Version | None = None
+
+    @property
+    def installed(self) -> bool:
+        return self.unit.exists and os.path.exists(PROGRAM)
+
+
+def _introspect(path: str) -> dict[str, Any]:
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", 51678, timeout=5)) as connection:
+        try:
+            connection.request("GET", path)
+            return dict(json.load(connection.getresponse()))
+        except (OSError, ValueError, TypeError, http.client.HTTPException):
+            return {}
+
+
+def _saved(key: str) -> str | None:
+    """In the agent's BoltDB file, a key is followed at once by its value, in JSON."""
+    with contextlib.suppress(OSError, ValueError), STATE.open("rb") as file:  # noqa: SIM117
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            found = re.search(key.encode() + rb'"([\w:/-]+)"', data)
+            return found[1].decode() if found else None
+    return None
+
+
+def find() -> Agent:
+    unit = systemd.service("ecs")
+    said = _introspect("/v1/metadata") if unit.active else {}
+    if said.get("ContainerInstanceArn"):
+        return Agent(
+            unit, said.get("Cluster"), said["ContainerInstanceArn"], True, Version.find(said.get("Version", ""))
+        )
+    return Agent(unit, _saved("cluster-name"), _saved("container-instance-arn"))
+
+
+def tasks() -> list[str]:
+    """Also those that have no container yet."""
+    return [task["Arn"] for task in _introspect("/v1/tasks").get("Tasks") or () if task.get("KnownStatus") != "STOPPED"]
+
+
+def changed_since_start(path: str | Path) -> bool:
+    return os.path.exists(path) and os.path.getmtime(path) > systemd.started_at("ecs")
+
+
+def gpus_found() -> int:
+    """At its latest start. When it finds no device, it leaves the former start's file in place."""
+    try:
+        return len(json.loads(files.peek(GPU_INFO))["GPUIDs"]) if changed_since_start(GPU_INFO) else 0
+    except (ValueError, KeyError, TypeError):
+        return 0
+
+
+def in_user_data() -> bool:
+    """Amazon's unit starts only after user data has ended, so waiting for it from there never ends."""
+    booting = run("systemctl", "is-active", "cloud-final").out.strip() == "activating"
+    return booting and "cloud-final.service" in run("systemctl", "show", "--property=After", "ecs").out
+
+
+def stop() -> None:
+    """Its tasks run on, and no new one arrives."""
+    systemd.control("stop", "ecs")
+
+
+def forget_registration() -> None:
+    if STATE.exists():
+        STATE.replace(STATE.with_suffix(".db.former"))
+
+
+def _last_words() -> str:
+    logs = [files.peek(f"/var/log/ecs/{name}.log")[-20000:] for name in ("ecs-init", "ecs-agent")]
+    complaints = [line for log in logs for line in re.findall(r"(?mi)^.*\b(?:error|critical)\b.*", log)[-2:]]
+    return "\n".join(complaints) or systemd.last_words("ecs")
+
+
+def start(timeout: float | None) -> Agent:
+    """With a timeout, waits until it has registered."""
+    run("systemctl", "enable", "--no-reload", "ecs").checked()
+    run("systemctl", "reset-failed", "ecs")
+    run("systemctl", "start", "--no-block", "ecs").checked()
+    if timeout is None:
+        return find()
+
+    def unregistered() -> str | None:
+        if find().answers:
+            return None
+        # It takes a missing network or role in its stride, and exits 5 only where waiting cannot help.
+        shown = run("systemctl", "show", "--property=ExecMainStatus,SubState", "ecs").out.split()
+        if "ExecMainStatus=5" in shown and {"SubState=failed", "SubState=auto-restart"} & set(shown):
+            raise FleetError(f"The ECS agent gave up.\n{_last_words()}")
+        return "unregistered"
+
+    if wait_for(unregistered, timeout, 0.5, slowest=5):
+        raise FleetError(f"The ECS agent has not registered after {timeout:g} seconds.\n{_last_words()}")
+    return find()

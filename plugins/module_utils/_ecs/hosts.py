@@ -1,0 +1,67 @@
+"""What a host has free: as given, as estimated from its type, or as ECS reports it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from .._aws.instance_types import InstanceType
+from .._aws.session import Reply
+from .._host.errors import Refusal
+from .fit import Host
+from .wishes import MPS
+
+# The kernel keeps part of the nominal memory, and the driver part of a GPU's. A g4dn.xlarge shows 95.8% and its T4 91%.
+LIKELY = {"memory": 0.95, "gpu_memory": 0.90}
+AT_BEST = {"memory": 0.99, "gpu_memory": 0.99}
+
+
+def given(host: Mapping[str, Any], sharing: str | None) -> Host:
+    gpus, gpu_memory = host["gpus"], host["gpu_memory_mib"]
+    if min(host["cpu"], host["memory_mib"], gpus, gpu_memory) < 0 or gpus > 64:
+        raise Refusal("A host has 0 to 64 GPUs, and no negative amounts.")
+    if host["cpu"] < 128:
+        raise Refusal(
+            f"host.cpu is in CPU units, 1024 for each vCPU: for {host['cpu']} vCPUs give {host['cpu'] * 1024}."
+        )
+    return Host(host["cpu"], host["memory_mib"], gpus, gpu_memory_mib=(gpu_memory,) * gpus * (sharing in (None, MPS)))
+
+
+def estimated(kind: InstanceType, sharing: str | None, reserved_mib: int, shares: Mapping[str, float] = LIKELY) -> Host:
+    takes_mps = sharing in (None, MPS) and kind.gpu_fraction == 1
+    return Host(
+        cpu=kind.vcpus * 1024,
+        memory_mib=max(0, int(kind.memory_mib * shares["memory"]) - reserved_mib),
+        gpus=kind.gpus,
+        gpu_memory_mib=(int(kind.gpu_memory_mib * shares["gpu_memory"]),) * kind.gpus * takes_mps,
+        gpu_fraction=kind.gpu_fraction,
+        name=kind.name,
+    )
+
+
+def reported(instance: Reply) -> Host:
+    free, whole = (
+        {item["name"]: item for item in instance.get(f"{kind}Resources", ())} for kind in ("remaining", "registered")
+    )
+    devices, attributes = instance.get("gpuDevices", ()), {item["name"] for item in instance.get("attributes", ())}
+    shared = {device["gpuId"] for device in devices if device.get("sharingMode") != "IDLE"}
+    gpus = set(free.get("GPU", {}).get("stringSetValue", ())) - shared
+    takes_mps = "ecs.capability.gpu-sharing-mps" in attributes
+    return Host(
+        cpu=free.get("CPU", {}).get("integerValue", 0),
+        memory_mib=free.get("MEMORY", {}).get("integerValue", 0),
+        gpus=len(gpus),
+        all_gpus_free=len(gpus) == len(whole.get("GPU", {}).get("stringSetValue", ())),
+        gpu_memory_mib=tuple(
+            device.get("remainingMemoryInMiB", 0)
+            for device in devices
+            if takes_mps and device.get("sharingMode") != "DEDICATED"
+        ),
+        # Among the remaining resources, the ports are those that are taken.
+        ports_taken=frozenset(
+            f"{protocol}/{port}"
+            for protocol, name in (("tcp", "PORTS"), ("udp", "PORTS_UDP"))
+            for port in free.get(name, {}).get("stringSetValue", ())
+        ),
+        name=instance.get("ec2InstanceId"),
+    )

@@ -1,0 +1,79 @@
+"""Installs the agent from Amazon's signed package, where there is none."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from .._host import files, openpgp
+from .._host.apt_plan import base_url
+from .._host.commands import run, which
+from .._host.errors import FleetError, Refusal
+from .._host.system import DEBIAN_ARCHITECTURES
+
+FOLDER = Path("/var/lib/gpufleet/ecs-agent")
+FINGERPRINT = "F34C3DDAE72926B079BEAEC6BCE9D9A42D51784F"
+QUIET = {"DEBIAN_FRONTEND": "noninteractive", "NEEDRESTART_SUSPEND": "1"}
+
+
+@dataclass(frozen=True)
+class Source:
+    version: str
+    repo_url: str
+    key_url: str
+    fingerprint: str
+
+
+def file_name(version: str, release: Mapping[str, str], machine: str) -> str:
+    if not re.fullmatch(r"[0-9]+\.[0-9]+\.[0-9]+(-[0-9]+)?", version):
+        raise Refusal(f'ecs_agent_version must be a whole version such as "1.108.3", not {version[:40]!r}.')
+    full = version if "-" in version else f"{version}-1"
+    kinds = {release.get("ID"), *release.get("ID_LIKE", "").split()}
+    if machine in DEBIAN_ARCHITECTURES:
+        if "amzn" in kinds:
+            return f"ecs-init-{full}.amzn{release.get('VERSION_ID')}.{machine}.rpm"
+        if "debian" in kinds:
+            return f"amazon-ecs-init-{full}.{DEBIAN_ARCHITECTURES[machine]}.deb"
+        if kinds & {"rhel", "fedora"}:
+            return f"amazon-ecs-init-{full}.{machine}.rpm"
+    raise Refusal(f"Amazon has no ECS agent for {release.get('PRETTY_NAME', 'this system')} on {machine}.")
+
+
+def downloads(source: Source, release: Mapping[str, str]) -> dict[str, str]:
+    name, base = file_name(source.version, release, os.uname().machine), base_url(source.repo_url, "ecs_agent_repo_url")
+    if name.endswith(".rpm") and not which("gpgv"):
+        raise Refusal("Checking the agent's signature needs gpgv. Install the package gnupg2.")
+    urls = {
+        name: f"{base}/{name}",
+        f"{name}.asc": f"{base}/{name}.asc",
+        "key": base_url(source.key_url, "ecs_agent_key_url"),
+    }
+    return {str(FOLDER / file): url for file, url in urls.items()}
+
+
+def _install(what: str) -> None:
+    if what.endswith(".rpm"):
+        run("dnf" if which("dnf") else "yum", "-y", "install", what, timeout=1800).checked()
+    else:
+        options = ("-y", "--no-install-recommends", "--no-remove", "-o", "DPkg::Lock::Timeout=600")
+        run("apt-get", *options, "install", what, timeout=1800, env=QUIET).checked()
+
+
+def install(source: Source, release: Mapping[str, str]) -> None:
+    """From the files of `downloads`."""
+    package, signature, key = downloads(source, release)
+    try:
+        keyring = FOLDER / "key.gpg"
+        keyring.write_bytes(openpgp.keyring(files.peek(key), source.fingerprint or FINGERPRINT, source.key_url))
+        if not which("gpgv"):
+            _install("gpgv")
+        checked = run("gpgv", "--keyring", str(keyring), signature, package)
+        if not checked.ok:
+            raise FleetError(f"{os.path.basename(package)} is not installed: its signature is wrong. {checked.said}")
+        _install(package)
+    finally:
+        shutil.rmtree(FOLDER, ignore_errors=True)

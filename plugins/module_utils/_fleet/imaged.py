@@ -1,0 +1,36 @@
+"""On a system where we install neither, checks the driver and the toolkit that the host came with."""
+
+from __future__ import annotations
+
+from .._host import system, versions
+from .._host.commands import run, which
+from .._host.errors import Refusal
+from .._host.plan import Plan
+from .._nvidia import choice, driver_plan
+from .._nvidia.facts import Facts
+from . import container_plan
+
+
+def _not_here(problem: str) -> Refusal:
+    name = system.release().get("PRETTY_NAME", "this system")
+    return Refusal(f"{problem} On {name} it is only checked, never installed: start from an image that has it.")
+
+
+def check_driver(request: driver_plan.Request, facts: Facts) -> Plan:
+    need, driver = driver_plan.need_of(request, facts), facts.kernel.loaded
+    if not driver:
+        raise _not_here(" ".join(facts.problems))
+    if causes := choice.objections(need, driver):
+        raise _not_here(f"Driver {driver} will not do: {'; '.join(causes)}.")
+    return Plan()
+
+
+def check_toolkit(request: container_plan.Request) -> Plan:
+    if not which("nvidia-container-runtime"):
+        raise _not_here("NVIDIA's container toolkit is missing.")
+    if request.version:
+        found = versions.Version.find(run("nvidia-ctk", "--version").out)
+        wanted = versions.Version.find(str(request.version))
+        if not (found and wanted and found.within(wanted)):
+            raise _not_here(f"The container toolkit is {found or 'of no known version'}, not {request.version}.")
+    return Plan()

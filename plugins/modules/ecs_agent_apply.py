@@ -1,0 +1,67 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: ecs_agent_apply
+short_description: Install, set up and start the ECS agent for the role ecs_agent (private)
+version_added: 1.1.0
+description:
+  - Private to this collection, and free to change.
+author: gpufleet (@gpufleet)
+options:
+  request:
+    description: The role's variables, without their prefix.
+    type: dict
+    required: true
+  settings:
+    description: The role's settings, which may hold secrets.
+    type: dict
+    default: {}
+attributes:
+  check_mode:
+    description: The plan stands for it.
+    support: none
+  diff_mode:
+    description: It shows no diff.
+    support: none
+"""
+
+EXAMPLES = r"""
+- name: Use the role instead
+  ansible.builtin.include_role:
+    name: gpufleet.cluster.ecs_agent
+"""
+
+RETURN = r"""
+container_instance_arn:
+  description: The host's registration.
+  returned: unless run from user data
+  type: str
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._ecs import config
+from ..module_utils._fleet import ecs_node, ecs_node_change
+from ..module_utils._host.report import reporting
+
+
+def main() -> None:
+    module = AnsibleModule(
+        argument_spec={
+            "request": {"type": "dict", "required": True},
+            "settings": {"type": "dict", "default": {}, "no_log": True},
+        },
+        supports_check_mode=False,
+    )
+    params = module.params
+    module.no_log_values -= config.harmless(params["settings"])
+    with reporting(module) as report:
+        ecs_node_change.apply(ecs_node.Request.of(params["request"], params["settings"]), report)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,175 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: ecs_gpu_stack
+short_description: Deploy or remove the stack of the role ecs_gpu_cluster (private)
+version_added: 1.1.0
+description:
+  - Private to this collection, and free to change.
+author: gpufleet (@gpufleet)
+extends_documentation_fragment:
+  - gpufleet.cluster.aws
+options:
+  name:
+    description: The name of the cluster and of its stack.
+    type: str
+    required: true
+  state:
+    description: V(absent) removes all of it, logs included.
+    type: str
+    choices: [present, absent]
+    default: present
+  instance_type:
+    description: A type with a GPU.
+    type: str
+    default: g4dn.xlarge
+  image:
+    description: V(al2023), V(al2), an image's id, or an SSM parameter. It is looked up once, and kept until this
+      value changes.
+    type: str
+    default: al2023
+  min_size:
+    description: Instances that always run. V(0) scales from zero.
+    type: int
+    default: 0
+  max_size:
+    description: The most instances.
+    type: int
+    default: 10
+  disk_gib:
+    description: The size of each one's encrypted disk.
+    type: int
+    default: 100
+  subnets:
+    description: Subnets with a way out. Unset, the stack makes a VPC with two public ones.
+    type: list
+    elements: str
+    default: []
+  reservation_id:
+    description: An active capacity reservation or block to run in.
+    type: str
+  gpu_sharing:
+    description: As in the role ecs_agent. Unset, the image stays as it is.
+    type: str
+    choices: [none, mps, default_runtime]
+  reserved_memory:
+    description: As in the role ecs_agent.
+    type: int
+  attributes:
+    description: As in the role ecs_agent.
+    type: dict
+  settings:
+    description: As in the role ecs_agent, but no secrets.
+    type: dict
+    default: {}
+  tasks:
+    description: The services, each with C(name), C(count), and C(task_definition) or C(task_definition_file). Unset,
+      two tasks run nvidia-smi. V([]) runs none.
+    type: list
+    elements: dict
+    suboptions:
+      name:
+        description: The service's name. Unset, it is the definition's family.
+        type: str
+      count:
+        description: How many run.
+        type: int
+        default: 1
+      task_definition:
+        description: ECS's JSON, as text or as data.
+        type: raw
+      task_definition_file:
+        description: A file with that JSON.
+        type: path
+  base_dir:
+    description: Where the relative paths of task definitions start.
+    type: path
+    default: .
+  log_retention_days:
+    description: How long the logs of tasks are kept.
+    type: int
+    default: 30
+  allow_terminate:
+    description: Remove the cluster although tasks run that are not the stack's own.
+    type: bool
+    default: false
+  wait_timeout:
+    description: Seconds to wait for CloudFormation.
+    type: int
+    default: 3600
+attributes:
+  check_mode:
+    description: Reports what would change.
+    support: full
+  diff_mode:
+    description: Shows the template.
+    support: full
+"""
+
+EXAMPLES = r"""
+- name: Use the role instead
+  ansible.builtin.include_role:
+    name: gpufleet.cluster.ecs_gpu_cluster
+"""
+
+RETURN = r"""
+changes:
+  description: The resources that are added, changed or removed.
+  returned: success
+  type: list
+  elements: str
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._aws import session
+from ..module_utils._fleet import ecs_stack
+from ..module_utils._host.report import reporting
+
+
+def main() -> None:
+    module = AnsibleModule(
+        argument_spec={
+            **session.ARGUMENTS,
+            "name": {"type": "str", "required": True},
+            "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+            "instance_type": {"type": "str", "default": "g4dn.xlarge"},
+            "image": {"type": "str", "default": "al2023"},
+            "min_size": {"type": "int", "default": 0},
+            "max_size": {"type": "int", "default": 10},
+            "disk_gib": {"type": "int", "default": 100},
+            "subnets": {"type": "list", "elements": "str", "default": []},
+            "reservation_id": {"type": "str"},
+            "gpu_sharing": {"type": "str", "choices": ["none", "mps", "default_runtime"]},
+            "reserved_memory": {"type": "int"},
+            "attributes": {"type": "dict"},
+            "settings": {"type": "dict", "default": {}},
+            "tasks": {
+                "type": "list",
+                "elements": "dict",
+                "options": {
+                    "name": {"type": "str"},
+                    "count": {"type": "int", "default": 1},
+                    "task_definition": {"type": "raw"},
+                    "task_definition_file": {"type": "path"},
+                },
+            },
+            "base_dir": {"type": "path", "default": "."},
+            "log_retention_days": {"type": "int", "default": 30},
+            "allow_terminate": {"type": "bool", "default": False},
+            "wait_timeout": {"type": "int", "default": 3600},
+        },
+        supports_check_mode=True,
+    )
+    params = module.params
+    with reporting(module) as report:
+        ensure = ecs_stack.present if params["state"] == "present" else ecs_stack.absent
+        ensure(session.Aws(params), params, report)
+
+
+if __name__ == "__main__":
+    main()

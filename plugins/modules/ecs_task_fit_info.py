@@ -1,0 +1,172 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: ecs_task_fit_info
+short_description: Find how many copies of an ECS task fit a host or a cluster, and what limits them
+version_added: 1.1.0
+description:
+  - Counts as ECS does, with registered memory, the task's size before its containers', and fixed host ports.
+  - A GPU requirement with a value takes whole GPUs, whatever O(gpu_sharing) is.
+  - Give one of O(host), O(instance_type) and O(cluster). With O(host), AWS is not asked and boto3 is not needed.
+author: gpufleet (@gpufleet)
+extends_documentation_fragment:
+  - gpufleet.cluster.aws
+options:
+  task_definition:
+    description: ECS's JSON, as text or as data, from the console or from C(describe-task-definition).
+    type: raw
+  task_definition_file:
+    description: A file with that JSON, of at most 256 KiB.
+    type: path
+  gpu_sharing:
+    description: How the host shares GPUs. Unset, MPS is taken to be there, as on the Amazon Linux 2023 image. A
+      cluster's instances say it themselves.
+    type: str
+    choices: [none, mps, default_runtime]
+  count:
+    description: How many copies are wanted, up to 10000. Unset, the advice is about one more than fits.
+    type: int
+  instance_type:
+    description: An empty instance of this type. Its memory is an estimate.
+    type: str
+  reserved_memory:
+    description: With O(instance_type), the MiB that the agent holds back.
+    type: int
+    default: 0
+  cluster:
+    description: What its active, connected instances have left.
+    type: str
+  host:
+    description: An empty host, as it registers.
+    type: dict
+    suboptions:
+      cpu:
+        description: CPU units, 1024 for each vCPU.
+        type: int
+        required: true
+      memory_mib:
+        description: Registered memory.
+        type: int
+        required: true
+      gpus:
+        description: How many GPUs.
+        type: int
+        default: 0
+      gpu_memory_mib:
+        description: The usable memory of each.
+        type: int
+        default: 0
+attributes:
+  check_mode:
+    description: It changes nothing.
+    support: full
+  diff_mode:
+    description: It shows no diff.
+    support: N/A
+"""
+
+EXAMPLES = r"""
+- name: Would two fit a g4dn.xlarge?
+  gpufleet.cluster.ecs_task_fit_info:
+    task_definition_file: task.json
+    instance_type: g4dn.xlarge
+    count: 2
+  register: fit
+"""
+
+RETURN = r"""
+task_count:
+  description: How many copies fit.
+  returned: success
+  type: int
+fits:
+  description: Whether O(count) copies fit, or else one.
+  returned: success
+  type: bool
+limited_by:
+  description: Which of V(cpu), V(memory), V(gpu), V(gpu_memory) and V(ports) allow no more.
+  returned: success
+  type: list
+  elements: str
+largest_size:
+  description: The C(cpu), C(memory_mib), C(gpus) and C(gpu_memory_mib) at which C(count) copies would fit.
+  returned: success
+  type: dict
+advice:
+  description: What to change, and what was not judged.
+  returned: success
+  type: list
+  elements: str
+estimated:
+  description: Whether the host's memory is an estimate.
+  returned: success
+  type: bool
+task:
+  description: What one copy takes.
+  returned: success
+  type: dict
+hosts:
+  description: For each host its C(name), what it has free, its C(task_count) and C(limited_by).
+  returned: success
+  type: list
+  elements: dict
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._aws import instance_types, session
+from ..module_utils._ecs import fit, hosts, instances, task_definition
+from ..module_utils._host.errors import Refusal
+from ..module_utils._host.report import reporting
+
+
+def main() -> None:
+    module = AnsibleModule(
+        argument_spec={
+            **session.ARGUMENTS,
+            "task_definition": {"type": "raw"},
+            "task_definition_file": {"type": "path"},
+            "gpu_sharing": {"type": "str", "choices": ["none", "mps", "default_runtime"]},
+            "count": {"type": "int"},
+            "instance_type": {"type": "str"},
+            "reserved_memory": {"type": "int", "default": 0},
+            "cluster": {"type": "str"},
+            "host": {
+                "type": "dict",
+                "options": {
+                    "cpu": {"type": "int", "required": True},
+                    "memory_mib": {"type": "int", "required": True},
+                    "gpus": {"type": "int", "default": 0},
+                    "gpu_memory_mib": {"type": "int", "default": 0},
+                },
+            },
+        },
+        supports_check_mode=True,
+    )
+    params = module.params
+    sharing = params["gpu_sharing"]
+    with reporting(module) as report:
+        if sum(bool(params[key]) for key in ("host", "instance_type", "cluster")) != 1:
+            raise Refusal("Give one of host, instance_type and cluster.")
+        needs = task_definition.needs_of(
+            task_definition.load(params["task_definition"], params["task_definition_file"])
+        )
+        if params["host"]:
+            found = [hosts.given(params["host"], sharing)]
+        elif params["instance_type"]:
+            kind = instance_types.describe(session.Aws(params), params["instance_type"])
+            found = [hosts.estimated(kind, sharing, params["reserved_memory"])]
+        else:
+            active = instances.listed(session.Aws(params), params["cluster"], status="ACTIVE")
+            found = [hosts.reported(instance) for instance in active if instance.get("agentConnected")]
+        report.values.update(
+            fit.answer(needs, found, sharing, params["count"]), estimated=bool(params["instance_type"])
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,20 @@
+---
+ecs_gpu_cluster_name: ""
+ecs_gpu_cluster_state: present
+ecs_gpu_cluster_instance_type: g4dn.xlarge
+ecs_gpu_cluster_image: al2023
+ecs_gpu_cluster_min_size: 0
+ecs_gpu_cluster_max_size: 10
+ecs_gpu_cluster_disk_gib: 100
+ecs_gpu_cluster_subnets: []
+ecs_gpu_cluster_reservation_id: ""
+ecs_gpu_cluster_gpu_sharing: ""
+ecs_gpu_cluster_reserved_memory: null
+ecs_gpu_cluster_attributes: null
+ecs_gpu_cluster_settings: {}
+ecs_gpu_cluster_tasks: null
+ecs_gpu_cluster_log_retention_days: 30
+ecs_gpu_cluster_allow_terminate: false
+ecs_gpu_cluster_wait_timeout: 3600
+ecs_gpu_cluster_region: ""
+ecs_gpu_cluster_profile: ""

@@ -1,0 +1,108 @@
+import json
+import subprocess
+import uuid
+
+import pytest
+
+from tests.support.ecs_tasks import container, task
+
+MODULE = "ecs_container_instance"
+
+
+@pytest.fixture
+def host(cloud):
+    ecs, name = cloud.client("ecs"), uuid.uuid4().hex
+    ecs.create_cluster(clusterName=name)
+    ecs.register_task_definition(**task(container(memory=3000, cpu=1024)))
+    launched = cloud.client("ec2").run_instances(ImageId=cloud.ask("ids")["image"], MinCount=2, MaxCount=2)["Instances"]
+    for instance in launched:
+        ecs.register_container_instance(
+            cluster=name, instanceIdentityDocument=json.dumps({"instanceId": instance["InstanceId"]})
+        )
+    return {"cluster": name, "instance_id": launched[1]["InstanceId"]}
+
+
+def start_task(cloud, host, **more):
+    arn = cloud.run(MODULE, **host)["container_instance"]["arn"]
+    started = cloud.client("ecs").start_task(
+        cluster=host["cluster"], taskDefinition="app", containerInstances=[arn], **more
+    )
+    return started["tasks"][0]["taskArn"]
+
+
+def test_drain_activate_and_deregister(cloud, host):
+    arn = start_task(cloud, host)
+    task_id = arn.rpartition("/")[2]
+    assert task_id in cloud.run(MODULE, check=True, **host, state="draining")["warnings"]
+    cloud.refuse(MODULE, f"would orphan the tasks {task_id}", **host, state="absent")
+    failed = cloud.fail(
+        MODULE,
+        f"stays DRAINING. Draining never stops {task_id} \\(app:",
+        **host,
+        state="absent",
+        wait=True,
+        wait_timeout=1,
+    )
+    assert (failed["changed"], failed["container_instance"]["status"]) == (True, "DRAINING")
+    assert not cloud.run(MODULE, **host, state="draining")["changed"]
+    assert [cloud.run(MODULE, **host, state="active")["changed"] for _ in range(2)] == [True, False]
+    cloud.client("ecs").stop_task(cluster=host["cluster"], task=arn)
+    assert cloud.run(MODULE, **host, state="draining", wait=True)["tasks"] == []
+    assert [cloud.run(MODULE, **host, state="absent")["changed"] for _ in range(2)] == [True, False]
+    cloud.refuse(MODULE, "is not registered in", **host, state="active")
+    assert len(cloud.client("ecs").list_container_instances(cluster=host["cluster"])["containerInstanceArns"]) == 1
+
+
+def test_attributes(cloud, host):
+    assert [cloud.run(MODULE, **host, attributes={"gpus": 1, "team": "a"})["changed"] for _ in range(2)] == [
+        True,
+        False,
+    ]
+    cloud.run(MODULE, **host, attributes={"team": None})
+    assert cloud.run(MODULE, **host)["container_instance"]["attributes"] == {"gpus": "1"}
+    cloud.refuse(MODULE, "does not take the attribute", **host, attributes={"a": "b,c"})
+
+
+def test_fit_uses_what_active_instances_have_left(cloud, host):
+    def fits():
+        return cloud.run("ecs_task_fit_info", cluster=host["cluster"], task_definition=task(memory=3000))["task_count"]
+
+    assert fits() == 4
+    start_task(cloud, host)
+    assert fits() == 3
+    cloud.run(MODULE, **host, state="draining")
+    assert fits() == 2
+
+
+@pytest.mark.parametrize(
+    ("instance_type", "definition", "sharing", "fits"),
+    [
+        ("g4dn.xlarge", task(cpu="2 vCPU", memory="8 GB"), "default_runtime", False),
+        ("g4dn.xlarge", task(container("1"), cpu="1 vCPU", memory="4 GB"), "none", False),
+        ("g4dn.xlarge", task(cpu="1 vCPU", memory="4 GB"), "default_runtime", True),
+        ("g4dn.xlarge", task(container(6000), cpu="1 vCPU", memory="4 GB"), "mps", True),
+    ],
+)
+def test_whether_two_fit_a_type(cloud, instance_type, definition, sharing, fits):
+    answer = cloud.run(
+        "ecs_task_fit_info", instance_type=instance_type, task_definition=definition, gpu_sharing=sharing, count=2
+    )
+    assert (answer["fits"], answer["estimated"]) == (fits, True)
+
+
+def test_g6f_has_a_gpu_but_only_a_slice(cloud):
+    asked = [task(container(value), memory=1024) for value in ("0.125", "0.25")]
+    assert [
+        cloud.run("ecs_task_fit_info", instance_type="g6f.large", task_definition=each)["task_count"] for each in asked
+    ] == [1, 0]
+
+
+def test_the_playbook_prints_the_answer_about_a_file_in_the_current_folder(cloud, tmp_path):
+    (tmp_path / "task.json").write_text(json.dumps(task(cpu="2 vCPU", memory="8 GB")))
+    variables = "ecs_task_fit_file=task.json ecs_task_fit_instance_type=g4dn.xlarge ecs_task_fit_count=2"
+    argv = ["ansible-playbook", "gpufleet.cluster.check_task_fit", "-e", variables]
+    done = subprocess.run(argv, cwd=tmp_path, input="", capture_output=True, text=True, timeout=120)
+    assert "Copies that fit: 1, limited by memory. The memory of this type is an estimate." in " ".join(
+        done.stdout.split()
+    )
+    assert done.returncode == 2
