@@ -4,7 +4,7 @@ UV := .tools/bin/uv
 LAB := PATH="$(CURDIR)/.venv/bin:$$PATH" python -m lab
 RUN := $(LAB) run
 
-.PHONY: help demo test test-all check shell clean demo-tools tools
+.PHONY: help demo test test-all check shell clean demo-tools tools scenarios slow-tests
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1: \2/p' Makefile
@@ -21,12 +21,18 @@ check: tools ## Linters, type checks and the quick tests; needs no Docker
 	$(RUN) pytest -q -n 2 -m "not slow"
 
 test: check ## All of that, the slow tests on the lab's cloud, and the Molecule scenarios
-	$(RUN) pytest -q -n 2 -m slow
-	$(LAB) molecule default driver capacity
+	$(MAKE) --no-print-directory --jobs=2 scenarios slow-tests
+
+# These two run side by side, since each keeps only one core busy.
+scenarios:
+	$(LAB) molecule default driver capacity ecs
+
+slow-tests:
+	$(RUN) pytest -q -m slow > .tools/slow-tests.log; status=$$?; cat .tools/slow-tests.log; exit $$status
 
 test-all: test ## Also the real driver's build, Debian 13, and the oldest supported ansible-core
 	$(LAB) molecule real_driver
-	LAB_DEBIAN=13 $(LAB) molecule default capacity
+	LAB_DEBIAN=13 $(LAB) molecule default capacity ecs
 	$(UV) venv --quiet --allow-existing --python .venv/bin/python .tools/core-2.16
 	$(UV) pip install --quiet --python .tools/core-2.16 'ansible-core==2.16.*' boto3 ruamel.yaml
 	PATH="$(CURDIR)/.tools/core-2.16/bin:$(CURDIR)/.venv/bin:$$PATH" .venv/bin/python -m lab demo

@@ -21,12 +21,14 @@ LAYOUTS: dict[str, dict[str, Hardware]] = {
         "gpu1": {"gpus": ["t4", "t4"]},
         "gpu2": {"gpus": ["v100"], "nouveau": "idle"},
     },
+    "ecs": {"ecs1": {"gpus": ["t4"]}, "image1": {"gpus": ["t4", "t4"]}},
     # The head node of the cloud's cluster.
     "capacity": {"controller": {}},
     "driver": {"gpu1": {"gpus": ["t4"]}},
     # nouveau keeps the card, so nothing tries to load the real module.
     "real_driver": {"gpu1": {"gpus": ["v100"], "nouveau": "busy"}},
 }
+LAYOUTS["demo"] = {**LAYOUTS["default"], "ecs1": LAYOUTS["ecs"]["ecs1"]}
 
 # Enough for systemd and a nested Docker. Anything wider lets a node's systemd reach the machine's own cgroups and
 # devices, and take the machine down.

@@ -10,7 +10,7 @@ from lab.settings import DEBIAN
 from lab.shell import run
 
 COMPONENTS = "main contrib non-free non-free-firmware"
-COMMON = ["munge", "slurmd", "slurmctld", "slurm-client", "docker.io", "dkms", "needrestart", "tzdata"]
+COMMON = ["munge", "slurmd", "slurmctld", "slurm-client", "docker.io", "dkms", "needrestart", "tzdata", "gpgv", "dnf"]
 COMMON += ["docker-cli"] if DEBIAN == "13" else []
 DRIVER = ["nvidia-kernel-dkms", "nvidia-smi", "libcuda1", "libnvidia-cfg1", "nvidia-persistenced"]
 HEADERS = "linux-headers-cloud-amd64"

@@ -1,4 +1,4 @@
-"""Builds small Debian packages."""
+"""Builds small packages."""
 
 from __future__ import annotations
 
@@ -29,14 +29,33 @@ class Package:
         files = {"DEBIAN/control": "".join(f"{key}: {value}\n" for key, value in control.items()), **self.files}
         with tempfile.TemporaryDirectory() as scratch:
             Path(scratch).chmod(0o755)
-            for name, content in files.items():
-                data = content.encode() if isinstance(content, str) else content
-                path = Path(scratch, name)
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(data)
-                path.chmod(0o755 if data.startswith(b"#!") else 0o644)
+            _lay_out(Path(scratch), files)
             folder.mkdir(parents=True, exist_ok=True)
             run("dpkg-deb", "--root-owner-group", "-Zgzip", "--build", scratch, folder)
+
+    def build_rpm(self, target: Path) -> None:
+        """Its files alone."""
+        version, _, release = self.version.partition("-")
+        files = {name: content for name, content in self.files.items() if not name.startswith("DEBIAN/")}
+        with tempfile.TemporaryDirectory() as scratch:
+            _lay_out(Path(scratch, "files"), files)
+            Path(scratch, "spec").write_text(
+                f"Name: {self.name}\nVersion: {version}\nRelease: {release}\n"
+                "Summary: stand-in\nLicense: none\nAutoReqProv: no\n"
+                f"%description\n%install\ncp -a {scratch}/files/. %{{buildroot}}\n%files\n"
+                + "".join(f"/{name}\n" for name in files)
+            )
+            run("rpmbuild", "-bb", f"--define=_topdir {scratch}", f"--dbpath={scratch}/db", Path(scratch, "spec"))
+            target.write_bytes(next(Path(scratch).glob("RPMS/*/*.rpm")).read_bytes())
+
+
+def _lay_out(root: Path, files: dict[str, str | bytes]) -> None:
+    for name, content in files.items():
+        data = content.encode() if isinstance(content, str) else content
+        path = root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+        path.chmod(0o755 if data.startswith(b"#!") else 0o644)
 
 
 def script(*lines: str) -> str:

@@ -15,9 +15,9 @@ from lab.settings import CHECKOUT, INVENTORY
 from lab.shell import step
 
 HOSTS = """
-Part 1 starts a Slurm controller and two bare GPU nodes in Docker: gpu1 with two T4s, gpu2 with a V100.
+Part 1 starts a Slurm controller and three bare GPU nodes in Docker: gpu1 and gpu2 for Slurm, ecs1 for Amazon ECS.
   Real:      Debian, systemd, SSH, apt, DKMS, Docker on the nodes, munge and Slurm.
-  Simulated: the GPUs, nvidia-smi, and NVIDIA's packages (tiny stand-ins with the real names and versions).
+  Simulated: the GPUs, nvidia-smi, the ECS agent, and NVIDIA's packages (stand-ins with the real names and versions).
 """
 
 CLOUD = """
@@ -50,12 +50,15 @@ def _hosts() -> None:
             _play("gpufleet.cluster.site", "--syntax-check")
         tools.leave_out("the nodes, the two runs of site and the GPU job")
         return
-    cluster.up("default")
+    cluster.up("demo")
     with step("ansible-playbook gpufleet.cluster.site -i inventories/lab"):
         _play("gpufleet.cluster.site")
     with step("srun --nodes=2 --gres=gpu:1"):
         job = f"cd /; runuser -u admin -- srun --immediate=60 -N2 --gres=gpu:1 sh -c '{JOB}'"
         print(cluster.execute("controller", job))
+    with step("What the ECS agent has registered"):
+        ask = "busybox wget -qO- 127.0.0.1:51678/v1/metadata; echo; cat /var/lib/ecs/gpu/nvidia-gpu-info.json"
+        print(cluster.execute("ecs1", ask))
     with step("The same playbook again, which should show changed=0"):
         _play("gpufleet.cluster.site")
 

@@ -36,6 +36,20 @@ def build(root: Path, status: Path, real_driver: bool) -> None:
         cuda, toolkit = root / "cuda" / f"debian{DEBIAN}" / "x86_64", root / "libnvidia-container"
         _flat(cuda, standins.cuda_repository(), key=cuda / CUDA_KEY)
         _flat(toolkit / "stable" / "deb" / "amd64", standins.toolkit_repository(), key=toolkit / "gpgkey")
+        _ecs_bucket(root / "ecs")
+
+
+def _ecs_bucket(folder: Path) -> None:
+    """Version 1.108.4 is the same file with a byte added after it was signed."""
+    standins.ecs_agent().build(folder)
+    package = next(folder.iterdir()).rename(folder / "amazon-ecs-init-1.108.3-1.amd64.deb")
+    for version, added in (("1.108.3", b""), ("1.108.4", b"\n")):
+        copy = folder / package.name.replace("1.108.3", version)
+        keys.gpg("--detach-sign", "--armor", "--output", f"{copy}.asc", package)
+        copy.write_bytes(package.read_bytes() + added)
+    standins.ecs_agent().build_rpm(rpm := folder / "ecs-init-1.108.3-1.amzn2023.x86_64.rpm")
+    keys.gpg("--detach-sign", "--armor", "--output", f"{rpm}.asc", rpm)
+    shutil.copy(keys.SIGNING_ARMORED, folder / "key")
 
 
 def _index_suite(root: Path, suite: str) -> None:

@@ -1,4 +1,4 @@
-"""Stand-ins for NVIDIA's packages: the real names, version strings and kinds of dependency, and no NVIDIA code."""
+"""Stand-ins for NVIDIA's and Amazon's packages: the real names, versions and kinds of dependency, and no code."""
 
 from __future__ import annotations
 
@@ -67,7 +67,8 @@ def _driver(version: str) -> Iterator[Package]:
     else:
         user_space = "nvidia-driver-cuda"
         yield package("libcuda1")
-        yield package(user_space, "libcuda1", "libnvidia-ml1", files=smi, Conflicts="nvidia-smi")
+        mps = {"usr/bin/nvidia-cuda-mps-control": script("exec sleep infinity")}
+        yield package(user_space, "libcuda1", "libnvidia-ml1", files=smi | mps, Conflicts="nvidia-smi")
     yield package("cuda-drivers", *(("nvidia-kernel-dkms", user_space) if branch < 615 else ()))
     yield package("nvidia-open", "nvidia-kernel-open-dkms", user_space)
 
@@ -108,6 +109,28 @@ def toolkit_repository() -> Iterator[Package]:
         )
         needs = f"nvidia-container-toolkit-base (= {version}), libnvidia-container-tools (= {version})"
         yield Package("nvidia-container-toolkit", version, {"Depends": needs})
+
+
+def ecs_agent() -> Package:
+    """Installed disabled, and restarted even after its terminal exit, as Amazon's Debian package is."""
+    unit = """[Unit]
+Wants=docker.service
+PartOf=docker.service
+After=docker.service
+[Service]
+Restart=on-failure
+RestartSec=2
+ExecStartPre=/usr/libexec/amazon-ecs-init pre-start
+ExecStart=/usr/libexec/amazon-ecs-init start
+[Install]
+WantedBy=multi-user.target
+"""
+    files: dict[str, str | bytes] = {
+        "usr/lib/systemd/system/ecs.service": unit,
+        "usr/libexec/amazon-ecs-init": script('exec python3 -B /opt/lab/ecs_agent.py "$@"'),
+        "DEBIAN/postinst": script("systemctl daemon-reload"),
+    }
+    return Package("amazon-ecs-init", "1.108.3-1", {"Depends": "docker.io"}, files)
 
 
 def kernel_headers() -> Iterator[Package]:

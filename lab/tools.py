@@ -16,6 +16,7 @@ PACKAGE_FOR_PROGRAM = {
     "gpg": "gpg",
     "gpg-agent": "gpg-agent",
     "mmdebstrap": "mmdebstrap",
+    "rpmbuild": "rpm",
     "ssh-keygen": "openssh-client",
 }
 

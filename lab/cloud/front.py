@@ -18,7 +18,7 @@ from botocore import xform_name
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
 from werkzeug.test import Client
 
-from lab.cloud import query
+from lab.cloud import moto_gaps, query
 from lab.cloud.account import INTERNAL
 from lab.cloud.knobs import Fault
 from lab.cloud.query import ApiError, Fields
@@ -34,6 +34,8 @@ moto, moto_lock = Client(DomainDispatcherApplication(create_backend_app), use_co
 def _handler(service: str, form: dict[str, str]) -> Callable[[Fields], Fields] | None:
     owners = {"ec2": (world.reservations, world.blocks), "cloudformation": (world.stacks,)}.get(service, ())
     if form.get("Action", "").endswith("Tags") and not form.get("ResourceId.1", "").startswith("cr-"):
+        return None
+    if service == "cloudformation" and "TemplateURL" not in form and not world.stacks.knows(form.get("StackName", "")):
         return None
     return next(filter(None, (getattr(owner, xform_name(form["Action"]), None) for owner in owners)), None)
 
@@ -129,6 +131,7 @@ class Front(BaseHTTPRequestHandler):
 
 
 def main() -> None:
+    moto_gaps.close()
     server = ThreadingHTTPServer(("127.0.0.1", int(sys.argv[1])), Front)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     url = f"http://127.0.0.1:{server.server_port}"

@@ -33,6 +33,10 @@ class Stacks:
     def __init__(self) -> None:
         self.all: dict[str, Stack] = {}
 
+    def knows(self, name: str) -> bool:
+        """Any other stack is moto's."""
+        return any(name in (stack.name, stack.id) for stack in self.all.values())
+
     def _get(self, request: Fields) -> Stack:
         for stack in self.all.values():
             if request["StackName"] in (stack.name, stack.id):

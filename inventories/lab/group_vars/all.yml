@@ -15,3 +15,8 @@ nvidia_driver_repo_url: http://repo/cuda
 nvidia_driver_repo_fingerprint: "{{ lookup('ansible.builtin.file', lab_keys ~ '/fingerprint') }}"
 nvidia_container_toolkit_repo_url: http://repo/libnvidia-container
 nvidia_container_toolkit_repo_fingerprint: "{{ nvidia_driver_repo_fingerprint }}"
+
+# A stand-in for Amazon's bucket.
+ecs_agent_repo_url: http://repo/ecs
+ecs_agent_key_url: http://repo/ecs/key
+ecs_agent_repo_fingerprint: "{{ nvidia_driver_repo_fingerprint }}"

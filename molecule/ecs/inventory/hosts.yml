@@ -1,0 +1,4 @@
+---
+ecs_nodes:
+  hosts:
+    image1:
