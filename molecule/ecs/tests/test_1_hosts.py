@@ -95,6 +95,14 @@ def test_a_new_registration_needs_consent_and_an_empty_host():
     assert config(bare, settings={"ECS_RESERVED_MEMORY": 512}, restart=True)["restarted"]
 
 
+def test_a_restart_that_does_not_register_puts_the_file_back():
+    image.sh(f"echo 'ECS_INSTANCE_ATTRIBUTES={{\"gpus\":1}}' >> {FILE}")
+    with image.undoing(f"sed -i /ATTRIBUTES/d {FILE}"):
+        before = image.text(FILE)
+        said = config(image, settings={"A": "b"}, restart=True, wait_timeout=1, ok=False)["msg"]
+        assert ("Invalid format for ECS_INSTANCE_ATTRIBUTES" in said, image.text(FILE)) == (True, before)
+
+
 def test_the_stand_in_gives_up_on_a_changed_or_quoted_cluster_and_the_role_mends_it():
     for value in ("other", '"dev"'):
         image.sh(f"sed -i 's/^ECS_CLUSTER=.*/ECS_CLUSTER={value}/' {FILE}")

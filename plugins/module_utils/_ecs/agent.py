@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import http.client
 import json
-import mmap
 import os
 import re
 from dataclasses import dataclass
@@ -49,11 +48,8 @@ def _introspect(path: str) -> dict[str, Any]:
 
 def _saved(key: str) -> str | None:
     """In the agent's BoltDB file, a key is followed at once by its value, in JSON."""
-    with contextlib.suppress(OSError, ValueError), STATE.open("rb") as file:  # noqa: SIM117
-        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            found = re.search(key.encode() + rb'"([\w:/-]+)"', data)
-            return found[1].decode() if found else None
-    return None
+    found = re.search(key.encode() + rb'"([\w:/-]+)"', STATE.read_bytes()) if STATE.exists() else None
+    return found[1].decode() if found else None
 
 
 def find() -> Agent:

@@ -205,18 +205,12 @@ def render(design: Design) -> Json:
     resources = {**(_network(design.zones) if design.zones else {}), **_instances(design), **_cluster(design)}
     for service in design.services:
         resources |= _service(design, service)
-    # What a later run must keep, although it would choose differently by then.
-    kept = {
-        "format": FORMAT,
-        "image": design.image,
-        "image_id": design.image_id,
-        "root_device": design.root_device,
-        "zones": list(design.zones),
-    }
+    # What a later run must keep. On a resource, since CloudFormation stores no change of the template's own Metadata.
+    resources["Cluster"]["Metadata"] = {"image": design.image, "image_id": design.image_id, "zones": list(design.zones)}
     return {
         "AWSTemplateFormatVersion": "2010-09-09",
         "Description": "An ECS cluster of GPU instances, from gpufleet.cluster",
-        "Metadata": {"gpufleet": kept},
+        "Metadata": {"gpufleet": {"format": FORMAT}},
         "Resources": resources,
         "Outputs": {"AutoScalingGroup": {"Value": _ref("Instances")}, "LogGroup": {"Value": _ref("Logs")}},
     }

@@ -102,7 +102,7 @@ def present(aws: Aws, options: Mapping[str, Any], report: Report) -> None:
         raise Refusal(
             f"There is an ECS cluster {options['name']} already, which is not from this role. Choose another name."
         )
-    design = ecs_design.of(aws, options, before.get("Metadata", {}).get("gpufleet", {}), report.warnings)
+    design = ecs_design.of(aws, options, before["Resources"]["Cluster"]["Metadata"] if before else {}, report.warnings)
     after = template.render(design)
     body = json.dumps(after, separators=(",", ":"))
     if len(body.encode()) > MAX_TEMPLATE_BYTES:

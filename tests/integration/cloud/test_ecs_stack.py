@@ -144,11 +144,14 @@ def test_only_naming_another_image_replaces_instances(cloud, name):
     grown = cloud.run(MODULE, check=True, **request, max_size=12)
     assert (grown["changes"], grown["replaces_instances"], grown["image_id"]) == (["change Instances"], False, first)
     replaced = cloud.run(MODULE, name=name, image=newer)
-    assert (replaced["changes"], replaced["replaces_instances"]) == (["change LaunchTemplate"], True)
+    assert (replaced["changes"], replaced["replaces_instances"]) == (["change LaunchTemplate", "change Cluster"], True)
     assert properties(cloud, name, "LaunchTemplate")["LaunchTemplateData"]["ImageId"] == newer
     assert (
         template(cloud, name)["Resources"]["Instances"]["UpdatePolicy"]["AutoScalingRollingUpdate"]["MaxBatchSize"] == 1
     )
+    assert not cloud.run(MODULE, **request)["replaces_instances"]
+    ssm.put_parameter(Name=parameter, Value=first, Type="String", Overwrite=True)
+    assert not cloud.run(MODULE, **request)["changed"]
     cloud.refuse(MODULE, "cannot move to another VPC", name=name, subnets=[cloud.ask("ids")["subnet_a"]])
 
 
