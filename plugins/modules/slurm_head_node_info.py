@@ -16,6 +16,11 @@ options:
     description: The C(ClusterName) that this host's Slurm must have.
     type: str
     required: true
+  to_remove:
+    description: Partitions that are about to go. It fails if a job waits in them and in no other.
+    type: list
+    elements: str
+    default: []
 attributes:
   check_mode:
     description: It changes nothing.
@@ -50,11 +55,17 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._host.errors import Refusal
 from ..module_utils._host.report import reporting
-from ..module_utils._slurm import client, partitions, reservations
+from ..module_utils._slurm import client, jobs, partitions, reservations
 
 
 def main() -> None:
-    module = AnsibleModule(argument_spec={"cluster_name": {"type": "str", "required": True}}, supports_check_mode=True)
+    module = AnsibleModule(
+        argument_spec={
+            "cluster_name": {"type": "str", "required": True},
+            "to_remove": {"type": "list", "elements": "str", "default": []},
+        },
+        supports_check_mode=True,
+    )
     with reporting(module) as report:
         found, expected = client.config().get("ClusterName", ""), module.params["cluster_name"]
         if found.lower() != expected.lower():
@@ -62,6 +73,7 @@ def main() -> None:
                 f"This host's Slurm cluster is {found}, not {expected}. Name the head node in "
                 "pcluster_capacity_head_node."
             )
+        jobs.refuse_stranding(module.params["to_remove"])
         report.values["partitions"] = [asdict(partition) for partition in partitions.find().values()]
         report.values["reservations"] = [reservation.as_dict() for reservation in reservations.find().values()]
 

@@ -22,7 +22,8 @@ options:
     description:
       - V(up), V(down), V(drain) and V(inactive) are Slurm's states.
       - V(closed) starts no more jobs but still queues them, and notes the former state in C(/var/lib/gpufleet).
-        V(reopened) puts that back, so a partition that someone else had closed stays closed.
+        V(reopened) puts that back, so a partition that someone else had closed stays closed. On
+        ParallelCluster, V(closed) also closes the other partitions that have some of its nodes.
       - ParallelCluster terminates the nodes of an V(inactive) partition. There it is refused under running jobs,
         unless O(wait) or O(allow_terminate) is set.
     type: str

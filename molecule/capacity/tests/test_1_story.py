@@ -89,6 +89,14 @@ def test_deactivating_never_takes_a_job():
     running("train", "--time=5")
 
 
+def test_a_queue_is_not_removed_under_a_waiting_job():
+    job = stays_pending("train", "--time=600")
+    assert (
+        f"would lose the waiting jobs {job} " in playbook("release_capacity_block", ok=False, release_to="removed").said
+    )
+    assert (job_state(job), partition_state("train")) == ("PENDING", "UP")
+
+
 def finishing(partition):
     """A job that ends once /tmp/finish exists, and then says so."""
     controller.sh("rm -f /tmp/finish /tmp/finished")

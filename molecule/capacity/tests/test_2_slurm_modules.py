@@ -25,6 +25,19 @@ def test_partition():
     cancel_all()
 
 
+def test_closing_covers_a_sites_partition_on_the_same_nodes():
+    controller.sh(f"scontrol create PartitionName=site Nodes={field('partition', 'cpu', 'Nodes')}")
+    with controller.undoing("scancel --user admin; sleep 1; scontrol delete PartitionName=site || true"):
+        job = running("site", "--time=5")
+        assert (
+            f"still runs the jobs {job} "
+            in partition(ok=False, name="cpu", state="closed", wait=True, wait_timeout=0)["msg"]
+        )
+        assert [partition_state(name) for name in ("cpu", "site", "train")] == ["DOWN", "DOWN", "UP"]
+        assert partition(state="reopened")["changed"]
+        assert [partition_state(name) for name in ("cpu", "site")] == ["UP", "UP"]
+
+
 def test_a_reservation_lists_jobs_and_moves_after_it_has_begun():
     controller.sh("scontrol show reservation | grep -o 'ReservationName=gpufleet\\S*' | xargs -rn1 scontrol delete")
     job = running("cpu")

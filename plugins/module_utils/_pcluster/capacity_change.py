@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -37,6 +38,8 @@ class Request:
 class Change:
     def __init__(self, aws: Aws, request: Request, file: Config | None, report: Report) -> None:
         self.aws, self.request, self.file, self.report = aws, request, file, report
+        if file and not os.access(os.path.dirname(os.path.realpath(file.source)), os.W_OK):
+            raise Refusal(f"{file.source} could not be written afterwards: its folder is read-only.")
         cluster = stack.working(aws, request.cluster_name, None if report.check_mode else request.wait_timeout)
         cli = Cli(request.executable, aws.region, cluster.name, stack.version_of(cluster), request.suppress_validators)
         self.updater = Updater(aws, cli, cluster, request.wait_timeout, report)
@@ -81,7 +84,9 @@ class Change:
         """The queues whose nodes would go, once it is clear that they may."""
         request = self.request
         self.updater.check_stop(plan, request.allow_fleet_stop)
-        queues = sorted({*plan.queues, *also}) if self.fleet_status != fleet.STOP.reached else []
+        # A user's file may have a queue that the cluster has not.
+        live = set(self.updater.live.queues()) if self.fleet_status != fleet.STOP.reached else set()
+        queues = sorted(live.intersection([*plan.queues, *also]))
         blind = not (request.manage_slurm or request.allow_terminate or request.allow_fleet_stop)
         if queues and blind and (nodes := stack.compute_nodes(self.aws, self.updater.cluster, queues)):
             raise Refusal(
@@ -119,6 +124,7 @@ class Change:
         work = plan.method != update_plan.NOTHING or updater.owes or file_differs
         report.warnings += plan.warnings
         report.values.update(work=work, to_empty=queues, needs_fleet_stop=plan.method == update_plan.STOP)
+        report.values["to_remove"] = sorted(set(updater.live.queues()) - set(wanted.queues()))
         report.values["guards"] = self._guards(wanted, subject)
         report.values["guards_to_keep"] = sorted(GUARD + found for found in wanted.reservation_ids())
         if self.fleet_status == fleet.PROTECTED:

@@ -48,6 +48,10 @@ def run(change: Change, named: dict[str, str | None], layout: Layout, destinatio
     # With a user's file, the cluster may still hold what the file has let go of.
     stored = release.leaving(change.updater.live, ids, layout.queues, next_id)
     held = {str(found.reservation_id) for found in (*going, *stored)}
+    if named["name"] and not named["reservation_id"] and len(held) > 1:
+        raise Refusal(
+            f"{' and '.join(sorted(held))} were each bought as {named['name']}. Give the reservation_id of one."
+        )
     released = [block for block in known if block.id in held]
     if not held:
         report.warnings.append(f"No queue of {change.request.cluster_name} is on that block.")

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
 from .._host import times
+from .._host.errors import Refusal
 from . import client, hostlist
 
 
@@ -55,3 +57,15 @@ def unfinished() -> list[Job]:
 def describe(jobs: list[Job]) -> str:
     shown = [f"{job.id} ({job.user}, {f'until {times.iso(job.end)}' if job.end else 'no time limit'})" for job in jobs]
     return ", ".join(shown[:20]) + f" and {len(shown) - 20} more" * (len(shown) > 20)
+
+
+def refuse_stranding(partitions: Collection[str]) -> None:
+    """Slurm drops a waiting job whose partition is gone."""
+    waiting = (
+        [job for job in unfinished() if job.pending and set(job.partitions) <= set(partitions)] if partitions else []
+    )
+    if waiting:
+        raise Refusal(
+            f"Removing {', '.join(partitions)} would lose the waiting jobs {describe(waiting)}. Move them first "
+            "(scontrol update JobId=ID Partition=OTHER), or keep the queue."
+        )

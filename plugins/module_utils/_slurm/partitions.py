@@ -70,10 +70,14 @@ def _remember(former: Mapping[str, str]) -> None:
         files.replace(CLOSED, (json.dumps({"format": FORMAT, "former_states": former}, indent=2) + "\n").encode())
 
 
+def _nodes_of(partitions: Sequence[Partition]) -> set[str]:
+    return {node for partition in partitions for node in hostlist.expand(partition.nodes)}
+
+
 def _working(partitions: Sequence[Partition], shared_nodes: bool) -> list[Job]:
     """ParallelCluster terminates a partition's nodes, so there the jobs of other partitions on them count too."""
     names = {partition.name for partition in partitions}
-    nodes = {node for partition in partitions for node in hostlist.expand(partition.nodes)} if shared_nodes else set()
+    nodes = _nodes_of(partitions) if shared_nodes else set()
     found = jobs.unfinished() if partitions else []
     return [job for job in found if not job.pending and (names.intersection(job.partitions) or nodes & job.nodes)]
 
@@ -134,14 +138,17 @@ def _forget(request: Request, wanted: Mapping[str, Partition], known: Mapping[st
 
 def ensure(request: Request, report: Report) -> None:
     known, former = find(), closed()
-    named = _named(request, known, former)
+    named, on_parallelcluster = _named(request, known, former), drains.is_parallelcluster(client.config())
+    if request.state == "closed" and on_parallelcluster:
+        # Nodes are about to go, and a site's own partition could still start a job on them.
+        nodes = _nodes_of(named)
+        named = [found for found in known.values() if found in named or nodes & _nodes_of([found])]
     wanted = {
         found.name: replace(
             found, state=next_state(found.state, request.state, former.get(found.name)), **request.limits
         )
         for found in named
     }
-    on_parallelcluster = drains.is_parallelcluster(client.config())
     careful = on_parallelcluster and not request.allow_terminate
     ending = [found for found in named if found.state != "INACTIVE" and wanted[found.name].state == "INACTIVE"]
     if careful and request.timeout is None and (working := _working(ending, on_parallelcluster)):

@@ -3,10 +3,7 @@
   block:
     - name: Close the queues that lose their nodes, and wait for their jobs
       gpufleet.cluster.slurm_partition:
-        # A site's own partitions lose their nodes too when the fleet stops.
-        name: >-
-          {{ __pcluster_capacity_slurm_state['partitions'] | map(attribute='name') | list
-             if __pcluster_capacity_change['needs_fleet_stop'] else __pcluster_capacity_change['to_empty'] }}
+        name: "{{ __pcluster_capacity_change['to_empty'] }}"
         state: closed
         wait: true
         wait_timeout: "{{ pcluster_capacity_job_timeout }}"
@@ -14,7 +11,15 @@
       become: true
       when: __pcluster_capacity_slurm | bool and __pcluster_capacity_change['to_empty'] | length > 0
 
-    - name: Note them, since the next task replaces the plan
+    - name: Check that no job has meanwhile been queued where the queue goes
+      gpufleet.cluster.slurm_head_node_info:
+        cluster_name: "{{ __pcluster_capacity_change['slurm_cluster_name'] }}"
+        to_remove: "{{ __pcluster_capacity_change['to_remove'] }}"
+      delegate_to: "{{ __pcluster_capacity_head }}"
+      become: true
+      when: __pcluster_capacity_slurm | bool and __pcluster_capacity_change['to_remove'] | length > 0
+
+    - name: Note the closed queues, since the next task replaces the plan
       ansible.builtin.set_fact:
         __pcluster_capacity_closed: "{{ __pcluster_capacity_change['to_empty'] }}"
 

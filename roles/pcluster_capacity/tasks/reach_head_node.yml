@@ -10,6 +10,7 @@
 - name: Check that the head node answers, gives root, and is this cluster's
   gpufleet.cluster.slurm_head_node_info:
     cluster_name: "{{ __pcluster_capacity_change['slurm_cluster_name'] }}"
+    to_remove: "{{ __pcluster_capacity_change['to_remove'] }}"
   register: __pcluster_capacity_slurm_state
   delegate_to: "{{ __pcluster_capacity_head }}"
   become: true

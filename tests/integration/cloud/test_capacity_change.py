@@ -58,6 +58,12 @@ def test_the_playbook_reads_a_file_from_the_current_folder(cloud, tmp_path):
     assert ("renamed would give up" in done.stdout, cloud.sold()) == (True, {}), done.stdout
 
 
+def test_a_name_that_was_bought_twice_does_not_release_both(cloud):
+    old, new = cloud.add_block("llm", starts=-48, ends=-1), cloud.add_block("llm")
+    deploy(cloud, on_block("gpu", old), on_block("gpu", new, compute_resource="more"))
+    cloud.refuse(MODULE, "each bought as llm", **use({}, release_to="removed"))
+
+
 def test_a_stopped_head_node_is_refused(cloud):
     deploy(cloud)
     cloud.client("ec2").stop_instances(InstanceIds=list(cloud.instances("HeadNode")))
@@ -80,6 +86,13 @@ def test_the_twin_tells_what_the_block_would_disturb(cloud):
         MODULE, "pcluster rejects the config.*ami-0123abcd", **use({"queues": "new", "custom_ami": "ami-0123abcd"})
     )
     assert len(cloud.sold()) == 1
+
+
+@pytest.mark.slow
+def test_a_queue_that_only_the_file_has_is_not_waited_for(cloud, tmp_path):
+    file = tmp_path / "cluster.yaml"
+    file.write_text(edited(deploy(cloud), GPU_QUEUE).text)
+    assert cloud.run(MODULE, **use({"queues": "gpu"}, allow_repoint=True, config_file=str(file)))["to_empty"] == []
 
 
 @pytest.mark.slow

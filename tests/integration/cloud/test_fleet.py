@@ -30,6 +30,9 @@ def test_pcluster_agrees_with_what_is_read_and_written(cloud, status):
     cloud.set(head_node_hangs=True)
     cloud.set_fleet(status)
     assert cloud.info()["fleet_status"] == status
+    # Every other status comes back below, from a request that pcluster finds needless.
+    if status == "PROTECTED":
+        assert cloud.pcluster("describe-compute-fleet")["status"] == status
     for state, requested in (("running", "START_REQUESTED"), ("stopped", "STOP_REQUESTED")):
         cloud.set_fleet(status)
         ours = cloud.run(MODULE, **CONSENT, state=state, wait=False)
