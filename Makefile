@@ -4,7 +4,7 @@ UV := .tools/bin/uv
 LAB := PATH="$(CURDIR)/.venv/bin:$$PATH" python -m lab
 RUN := $(LAB) run
 
-.PHONY: help demo test test-all check shell clean demo-tools tools scenarios slow-tests
+.PHONY: help demo test test-all check shell clean demo-tools tools scenarios other-tests
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1: \2/p' Makefile
@@ -20,15 +20,15 @@ check: tools ## Linters, type checks and the quick tests; needs no Docker
 	$(RUN) ansible-lint --offline
 	$(RUN) pytest -q -n 2 -m "not slow"
 
-test: check ## All of that, the slow tests on the lab's cloud, and the Molecule scenarios
-	$(MAKE) --no-print-directory --jobs=2 scenarios slow-tests
+test: tools ## All of that, the slow tests on the lab's cloud, and the Molecule scenarios
+	$(MAKE) --no-print-directory --jobs=2 scenarios other-tests
 
-# These two run side by side, since each keeps only one core busy.
+# These two run side by side, since each keeps about one core busy. The second prints once it has ended.
 scenarios:
 	$(LAB) molecule default driver capacity ecs
 
-slow-tests:
-	$(RUN) pytest -q -m slow > .tools/slow-tests.log; status=$$?; cat .tools/slow-tests.log; exit $$status
+other-tests:
+	@($(MAKE) check && $(RUN) pytest -q -m slow) > .tools/tests.log 2>&1; status=$$?; cat .tools/tests.log; exit $$status
 
 test-all: test ## Also the real driver's build, Debian 13, and the oldest supported ansible-core
 	$(LAB) molecule real_driver

@@ -46,7 +46,7 @@ def test_a_new_munge_key_and_config_reach_a_busy_and_an_idle_node():
         busy_slurmd = gpu1.invocation("slurmd")
         controller.sh(f"head -c 128 /dev/urandom > {KEY}; systemctl restart munge")
         controller.sh("echo 'Include extra.conf' >> /etc/slurm/slurm.conf; echo '# none' > /etc/slurm/extra.conf")
-        run = site("gpu_nodes", "-vvv", "--diff")
+        run = site("slurm_nodes", "-vvv", "--diff")
         assert controller.sh(f"base64 -w0 {KEY}")[:40] not in run.raw
         assert gpu1.invocation("slurmd") == busy_slurmd
         restart_controller()
