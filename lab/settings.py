@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
 from pathlib import Path
@@ -35,8 +36,8 @@ def collections_path() -> Path:
     """A folder in which this checkout is gpufleet.cluster. Outside the checkout, or tools would loop through it."""
     root = CACHE / "checkouts" / digest(str(CHECKOUT))
     link = root / "ansible_collections" / "gpufleet" / "cluster"
-    if not link.is_symlink():
-        link.parent.mkdir(parents=True, exist_ok=True)
+    link.parent.mkdir(parents=True, exist_ok=True)
+    with contextlib.suppress(FileExistsError):
         link.symlink_to(CHECKOUT)
     return root
 

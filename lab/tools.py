@@ -53,7 +53,7 @@ def _install(missing: list[str]) -> None:
     with step(f"Installing {', '.join(missing)} on this machine"):
         # Someone's dead third-party repository must not stop the lab; the install fails if it matters.
         subprocess.run([*as_root, "apt-get", "-qq", "update"], timeout=600, check=False, capture_output=True)
-        run(*as_root, "apt-get", "-y", "--no-install-recommends", "install", *missing)
+        run(*as_root, "apt-get", "-y", "--no-install-recommends", "-oDPkg::Lock::Timeout=600", "install", *missing)
 
 
 def debian_mirror() -> str:

@@ -96,8 +96,7 @@ def _settings(request: Request, found: Agent) -> tuple[Edit, bool, list[str]]:
     rest = {key: value for key, value in request.wishes.settings.items() if key not in needing}
     warning = (
         f"{' and '.join(needing)} can change only with a new registration, and is left as it is. Drain the host "
-        "and set "
-        "ecs_agent_allow_reregister. ecs_container_instance sets attributes without one."
+        "and set ecs_agent_allow_reregister. ecs_container_instance sets attributes without one."
     )
     return Edit.of(config.USER_FILE, rest), False, [warning]
 
