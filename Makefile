@@ -4,13 +4,16 @@ UV := .tools/bin/uv
 LAB := PATH="$(CURDIR)/.venv/bin:$$PATH" python -m lab
 RUN := $(LAB) run
 
-.PHONY: help demo test test-all check shell clean demo-tools tools scenarios other-tests
+.PHONY: help demo bench test test-all check shell clean demo-tools tools scenarios other-tests
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1: \2/p' Makefile
 
 demo: demo-tools ## Simulated hosts from bare to a GPU job, and a Capacity Block from search to release
 	@$(LAB) demo
+
+bench: demo-tools ## The collection's costs, as ratios taken in one run
+	@$(LAB) bench
 
 check: tools ## Linters, type checks and the quick tests; needs no Docker
 	$(RUN) ruff check .

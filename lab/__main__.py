@@ -8,6 +8,7 @@ import subprocess
 import sys
 
 from lab import cluster, demo, settings, tools
+from lab.bench import measures
 from lab.cloud import control
 from lab.shell import LabError
 
@@ -16,6 +17,8 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m lab")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("demo", help="take bare nodes to a GPU job, and a Capacity Block from search to release")
+    bench = commands.add_parser("bench", help="print the collection's costs as ratios")
+    bench.add_argument("--only", nargs="+", choices=measures.MEASURES, default=list(measures.MEASURES))
     cloud = commands.add_parser("cloud", help="start a cloud with no Slurm, or move its time on")
     cloud.add_argument("action", choices=["up", "start-blocks", "end-blocks"])
     commands.add_parser("up", help="start bare nodes").add_argument("layout", choices=cluster.LAYOUTS)
@@ -40,6 +43,8 @@ def main() -> None:
         os.execvp(arguments.argv[0], arguments.argv)
     elif arguments.command == "demo":
         demo.main()
+    elif arguments.command == "bench":
+        measures.main(arguments.only)
     elif arguments.command == "molecule":
         _molecule(arguments.scenarios)
     elif arguments.command == "cloud" and arguments.action == "up":

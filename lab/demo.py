@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import json
-import os
 import subprocess
-import tempfile
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -110,11 +108,7 @@ def _audit() -> None:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as collections:
-        with step("Building and installing the collection"):
-            package.install(Path(collections))
-        os.environ["ANSIBLE_COLLECTIONS_PATH"] = collections
-        os.environ.pop("PYTHONPATH")
+    with package.in_use():
         _hosts()
         _cloud()
         _audit()

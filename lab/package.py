@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from lab.settings import CHECKOUT
-from lab.shell import run
+from lab.shell import run, step
 
 
 def build(folder: Path) -> Path:
@@ -38,3 +41,14 @@ def install(collections: Path, source: str | Path | None = None, galaxy: str | P
     with tempfile.TemporaryDirectory() as scratch:
         run(galaxy, "collection", "install", "--offline", "--force", "-p", collections, source or build(Path(scratch)))
     return collections / "ansible_collections" / "gpufleet" / "cluster"
+
+
+@contextmanager
+def in_use() -> Iterator[None]:
+    """From here on, this process's commands find an installed copy and not the checkout."""
+    with tempfile.TemporaryDirectory() as collections:
+        with step("Building and installing the collection"):
+            install(Path(collections))
+        os.environ["ANSIBLE_COLLECTIONS_PATH"] = collections
+        os.environ.pop("PYTHONPATH")
+        yield

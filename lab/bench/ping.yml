@@ -1,0 +1,8 @@
+---
+- name: Run the cheapest module as the collection's playbooks run theirs
+  hosts: "{{ gpufleet_hosts }}"
+  become: true
+  gather_facts: false
+  tasks:
+    - name: Ping
+      ansible.builtin.ping:
