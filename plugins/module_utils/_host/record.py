@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from . import files
-from .errors import Refusal
+from . import stored
 
 PATH = Path("/var/lib/gpufleet/maintenance.json")
 FORMAT = 1
+KINDS = {"held_node": stored.TEXT_OR_NULL, "reason_to_restore": stored.TEXT_OR_NULL, "stale_services": stored.LIST}
+WAY_OUT = "Check the node's drain by hand, then remove the file."
 
 
 @dataclass(frozen=True)
@@ -26,24 +26,11 @@ class Record:
     upgrade: dict[str, Any] | None = field(default=None, compare=False)
 
 
-def damaged(error: Exception) -> Refusal:
-    return Refusal(f"{PATH} is damaged ({error!r}). Check the node's drain by hand, then remove the file.")
-
-
 def load() -> Record:
-    text = files.read(PATH)
-    if text is None:
+    if not (values := stored.load(PATH, FORMAT, KINDS, WAY_OUT)):
         return Record()
-    try:
-        stored = json.loads(text)
-        if stored["format"] != FORMAT:
-            raise Refusal(
-                f"{PATH} has format {stored['format']}, from a newer gpufleet.cluster. Upgrade the collection."
-            )
-        services = tuple(stored["stale_services"])
-        return Record(stored["held_node"], stored["reason_to_restore"], services, upgrade=stored.get("upgrade"))
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
-        raise damaged(error) from error
+    services = tuple(values["stale_services"])
+    return Record(values["held_node"], values["reason_to_restore"], services, values.get("upgrade"))
 
 
 def update(**changes: Any) -> None:
@@ -51,5 +38,4 @@ def update(**changes: Any) -> None:
     if record == Record() and not record.upgrade:
         PATH.unlink(missing_ok=True)
     else:
-        stored = {key: value for key, value in asdict(record).items() if value or key != "upgrade"}
-        files.replace(PATH, (json.dumps({"format": FORMAT, **stored}, indent=2) + "\n").encode())
+        stored.save(PATH, FORMAT, {key: value for key, value in asdict(record).items() if value or key != "upgrade"})

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from .._host import files, times
+from .._host import stored, times
 from .._host.commands import wait_for
 from .._host.errors import FleetError, Refusal
 from .._host.report import Report
@@ -18,6 +17,7 @@ from .jobs import Job
 CLOSED = Path("/var/lib/gpufleet/closed-partitions.json")
 FORMAT = 1
 STARTS_JOBS = ("UP", "DRAIN")
+STATES = (*STARTS_JOBS, "DOWN", "INACTIVE")
 LIMITS = {"default_time": "DefaultTime", "max_time": "MaxTime"}
 
 
@@ -49,25 +49,19 @@ def find() -> dict[str, Partition]:
 
 
 def closed() -> dict[str, str]:
-    text = files.read(CLOSED)
-    if text is None:
-        return {}
-    try:
-        stored = json.loads(text)
-        if stored["format"] == FORMAT:
-            return dict(stored["former_states"])
-    except (ValueError, KeyError, TypeError, RecursionError):
-        pass
-    raise Refusal(
-        f"{CLOSED} is damaged, or from a newer gpufleet.cluster. Check the partitions by hand, then remove it."
-    )
+    way_out = "Check the partitions by hand, then remove the file."
+    values = stored.load(CLOSED, FORMAT, {"former_states": stored.OBJECT}, way_out)
+    former: dict[str, str] = values["former_states"] if values else {}
+    if odd := [name for name, state in former.items() if state not in STATES]:
+        raise stored.Damaged(CLOSED, f"the state of {odd[0]} is none of {', '.join(STATES)}", way_out)
+    return former
 
 
 def _remember(former: Mapping[str, str]) -> None:
     if not former:
         CLOSED.unlink(missing_ok=True)
     elif former != closed():
-        files.replace(CLOSED, (json.dumps({"format": FORMAT, "former_states": former}, indent=2) + "\n").encode())
+        stored.save(CLOSED, FORMAT, {"former_states": former})
 
 
 def _nodes_of(partitions: Sequence[Partition]) -> set[str]:

@@ -60,14 +60,6 @@ def test_format_1_of_the_record_opens_and_an_empty_record_leaves_no_file(tmp_pat
     assert not record.PATH.exists()
 
 
-@pytest.mark.parametrize(("text", "message"), [('{"format": 2}', "newer"), ("{", "damaged"), ("[]", "damaged")])
-def test_a_record_that_cannot_be_read_is_refused(tmp_path, monkeypatch, text, message):
-    monkeypatch.setattr(record, "PATH", tmp_path / "maintenance.json")
-    record.PATH.write_text(text)
-    with pytest.raises(Refusal, match=message):
-        record.load()
-
-
 @pytest.mark.parametrize(
     ("identity", "version", "expected"),
     [

@@ -9,14 +9,16 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..._host import files
+from ..._host import stored
 from ..._host.errors import Refusal
 from ..._nvidia.health import settings
 from ..._nvidia.health.settings import Settings
 
 PATH = Path("/etc/gpufleet/health.json")
 FORMAT = 1
-AUTO, DRAIN, REPORT = ACTIONS = ("auto", "drain", "report")
+KINDS = {"action": stored.TEXT, "checks": stored.OBJECT, "aws_environment": stored.OBJECT}
+AUTO, REPORT = "auto", "report"
+ACTIONS = (AUTO, "drain", REPORT)
 CHECK_OPTIONS = tuple(name for name in settings.ARGUMENTS if name != "repaired_at")
 # None is a secret, so the file can be shown in a diff.
 AWS_VARIABLES = (
@@ -61,16 +63,13 @@ class Config:
 
 
 def installed() -> Config | None:
-    text = files.read(PATH)
-    if text is None:
+    way_out = "The role gpu_health writes it anew."
+    if not (values := stored.load(PATH, FORMAT, KINDS, way_out)):
         return None
     try:
-        stored = json.loads(text)
-        if stored["format"] != FORMAT:
-            raise Refusal(f"it has format {stored['format']}, from another gpufleet.cluster.")
-        return Config.of(stored["action"], stored["checks"], stored["aws_environment"])
-    except (Refusal, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise Refusal(f"{PATH} cannot be used: {error} The role gpu_health writes it anew.") from error
+        return Config.of(values["action"], values["checks"], values["aws_environment"])
+    except Refusal as error:
+        raise stored.Damaged(PATH, str(error), way_out) from error
 
 
 def usable() -> Config | None:

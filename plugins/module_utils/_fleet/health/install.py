@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..._host import files, systemd
+from ..._host import files, stored, systemd
 from ..._host.commands import run
 from ..._host.errors import Refusal
 from ..._host.plan import FileChange, Plan
@@ -57,7 +57,7 @@ def _differing(request: Request) -> dict[str, bytes | None]:
 def _state_is_usable() -> bool:
     try:
         state.load()
-    except state.Damaged:
+    except stored.Damaged:
         return False
     return state.PATH.exists()
 

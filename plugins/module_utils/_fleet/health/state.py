@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-import json
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from ..._host import files, locks
-from ..._host.errors import FleetError, Refusal
+from ..._host import locks, stored
+from ..._host.errors import FleetError
 from ..._nvidia.health.settings import CLOCK_SKEW_SECONDS, Settings
 
 PATH = Path("/var/lib/gpufleet/health.json")
 FORMAT = 1
-
-
-class Damaged(Refusal):
-    """The file cannot be read by any release."""
+KINDS = {
+    "repaired_at": stored.NUMBER,
+    "handled_at": stored.NUMBER,
+    "drained_for": stored.TEXT_OR_NULL,
+    "tasks": stored.LIST,
+    "awaits_resume": stored.FLAG,
+}
 
 
 @dataclass(frozen=True)
@@ -55,22 +57,14 @@ def _since(settings: Settings, moment: float) -> Settings:
 
 
 def load() -> State:
-    text = files.read_bytes(PATH)
-    if text is None:
+    if not (values := stored.load(PATH, FORMAT, KINDS, "The role gpu_health writes it anew.")):
         return State()
-    try:
-        stored = json.loads(text)
-        if stored["format"] != FORMAT:
-            raise Refusal(f"{PATH} has format {stored['format']}, which this release cannot read. Upgrade it.")
-        moments = float(stored["repaired_at"]), float(stored["handled_at"])
-        return State(*moments, stored["drained_for"], tuple(stored["tasks"]), bool(stored["awaits_resume"]))
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
-        raise Damaged(f"{PATH} is damaged ({error!r}). The role gpu_health writes it anew.") from error
+    return State(**{key: values[key] for key in KINDS} | {"tasks": tuple(values["tasks"])})
 
 
 def save(state: State) -> None:
     if state != load():
-        files.replace(PATH, (json.dumps({"format": FORMAT, **asdict(state)}, indent=2) + "\n").encode())
+        stored.save(PATH, FORMAT, asdict(state))
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from typing import Any
 from ..._host import files, record
 from ..._host.commands import run
 from ..._host.errors import Refusal
+from ..._host.stored import Damaged
 from ..._nvidia.gpu_settings import Saved
 from .side import Side
 
@@ -103,7 +104,7 @@ def load() -> Upgrade | None:
             raise Refusal(f"{record.PATH} has an upgrade of format {found}. Finish it with the release that began it.")
         return Upgrade(**{**values, "intent": values["intent"] and Intent.of(values["intent"])})
     except (ValueError, KeyError, TypeError) as error:
-        raise record.damaged(error) from error
+        raise Damaged(record.PATH, f"its upgrade cannot be read ({error!r})", record.WAY_OUT) from error
 
 
 def refuse_while_unfinished() -> None:

@@ -51,12 +51,13 @@ class Settings:
         }
         numbers: dict[str, Any] = {name: values[name] for name in RANGES}
         for name, (least, most) in RANGES.items():
-            if numbers[name] is not None and not least <= numbers[name] <= most:
-                raise Refusal(f"{name} must be from {least} to {most}, not {numbers[name]}.")
-        severities = dict(values["severities"] or {})
+            if numbers[name] is not None and numbers[name] not in range(least, most + 1):
+                raise Refusal(f"{name} must be from {least} to {most}, not {numbers[name]!r:.80}.")
+        if not isinstance(severities := values["severities"], Mapping):
+            raise Refusal("severities must give a severity for each check's name.")
         for check, severity in severities.items():
             _check_override(str(check), severity)
-        return cls(**numbers, severities=severities, repaired_at=_repair_time(values["repaired_at"]))
+        return cls(**numbers, severities=dict(severities), repaired_at=_repair_time(values["repaired_at"]))
 
 
 def _check_override(check: str, severity: object) -> None:
