@@ -7,6 +7,7 @@ import hashlib
 import hmac
 import http.client
 import json
+import re
 import ssl
 import urllib.error
 import urllib.request
@@ -40,10 +41,14 @@ def _from_file(path: str, profile: str) -> Credentials:
     try:
         parser.read_string(files.read(path) or "")
         keys = parser[profile]
-        return Credentials(keys["aws_access_key_id"], keys["aws_secret_access_key"], keys.get("aws_session_token"))
+        found = Credentials(keys["aws_access_key_id"], keys["aws_secret_access_key"], keys.get("aws_session_token"))
     except (configparser.Error, KeyError):
         # The parser's own message would quote a line of the file.
         raise FleetError(f"{path} has no readable keys for the profile {profile}.") from None
+    # As in AWS's own tools, these would be part of the key.
+    if not (found.key_id and found.secret) or re.search(r"""[\s"']""", f"{found.key_id}{found.secret}{found.token}"):
+        raise FleetError(f"In {path}, a key of the profile {profile} is empty, in quotes, or followed by a comment.")
+    return found
 
 
 def _from_instance_role(service: str) -> Credentials:

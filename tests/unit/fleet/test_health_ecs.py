@@ -147,3 +147,13 @@ def test_keys_from_a_file(host, cluster):
     host.write("keys", "hunter2")
     with pytest.raises(FleetError, match=r"no readable keys for the profile ssm\.$"):
         host.check()
+
+
+@pytest.mark.parametrize("secret", ['"hunter2"', "hunter2  # rotated", ""])
+def test_a_key_that_aws_would_only_reject_is_named(host, cluster, secret):
+    keys = f"[default]\naws_access_key_id = a\naws_secret_access_key = {secret}\n"
+    host.aws |= {"AWS_SHARED_CREDENTIALS_FILE": str(host.write("keys", keys))}
+    host.gpus(ECC, {})
+    with pytest.raises(FleetError, match="empty, in quotes, or followed by a comment") as refused:
+        host.check()
+    assert "hunter2" not in str(refused.value)
