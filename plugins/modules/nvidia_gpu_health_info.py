@@ -106,7 +106,7 @@ from dataclasses import asdict
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._fleet import gpu_owners
+from ..module_utils._fleet import activity
 from ..module_utils._host.report import reporting
 from ..module_utils._nvidia.health import observation, rules, settings
 
@@ -118,7 +118,7 @@ def main() -> None:
     )
     with reporting(module) as report:
         chosen = settings.Settings.of(module.params)
-        obstacles = (lambda: ["check mode"]) if module.check_mode else gpu_owners.find
+        obstacles = (lambda: ["check mode"]) if module.check_mode else activity.gpu_owners
         health = rules.judge(observation.read(chosen, module.params["dcgm_level"], obstacles), chosen)
         report.values |= {"healthy": health.healthy, **asdict(health)}
 

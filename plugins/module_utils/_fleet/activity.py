@@ -7,13 +7,12 @@ from pathlib import Path
 
 from .._docker import daemon
 from .._ecs.agent import TASK_LABEL
-from .._host import record
+from .._host import record, wording
 from .._host.errors import Refusal
 from .._nvidia import facts, kernel
 from .._slurm import drains, hold
 from .._slurm.nodes import Node
 
-SHOWN = 5
 RESUME_SECONDS = 120
 
 
@@ -24,22 +23,26 @@ class Outcome:
     warning: str | None = None
 
 
-def gpu_containers() -> list[str]:
+def _gpu_containers() -> list[str]:
     return [container.name for container in daemon.containers(daemon.find()) if container.uses_gpu]
 
 
+def _listed(node: Node | None, containers: list[str]) -> list[str]:
+    return [*([node.work] if node and node.busy else []), *(f"container {name}" for name in containers)]
+
+
+def gpu_owners() -> list[str]:
+    """Jobs and containers that were given a GPU, whether or not they have opened it yet."""
+    return _listed(hold.this_node(), _gpu_containers())
+
+
 def jobs_and_containers(node: Node | None) -> list[str]:
-    slurm = [node.work] if node and node.busy else []
-    containers = [each.name for each in daemon.containers(daemon.find()) if each.uses_gpu or TASK_LABEL in each.labels]
-    return [*slurm, *(f"container {name}" for name in containers)]
+    running = daemon.containers(daemon.find())
+    return _listed(node, [each.name for each in running if each.uses_gpu or TASK_LABEL in each.labels])
 
 
 def _work_on(node: Node | None) -> list[str]:
-    return first_few([*jobs_and_containers(node), *kernel.gpu_users(Path("/"))])
-
-
-def first_few(work: list[str]) -> list[str]:
-    return work if len(work) <= SHOWN else [*work[:SHOWN], f"{len(work) - SHOWN} more"]
+    return [*jobs_and_containers(node), *kernel.gpu_users(Path("/"))]
 
 
 def running_work() -> list[str]:
@@ -51,11 +54,11 @@ def running_work() -> list[str]:
 
 
 def guard_daemon_reload() -> None:
-    names = gpu_containers()
+    names = _gpu_containers()
     if names and daemon.live().cgroup_driver == "systemd":
         raise Refusal(
             "Installing packages makes systemd reload, which can cut running containers off from their GPUs: "
-            f"{', '.join(names[:SHOWN])}. Run again when they end, or set nvidia_container_toolkit_allow_restart."
+            f"{wording.some(names)}. Run again when they end, or set nvidia_container_toolkit_allow_restart."
         )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from .._docker import daemon, engine_packages, runtime_change
 from .._docker.runtime import USUAL_PROGRAMS, Wish
-from .._host import systemd
+from .._host import systemd, wording
 from .._host.errors import Refusal
 from .._host.packages import Packages
 from .._host.plan import Plan
@@ -53,7 +53,7 @@ def plan(request: Request, packages: Packages, allow_restart: bool, sets_runtime
         names = [container.name for container in daemon.containers(change.daemon)]
         if names and not allow_restart:
             raise Refusal(
-                f"Docker's flags have changed, and only a restart applies them. It would stop {', '.join(names[:5])}. "
+                f"Docker's flags have changed, and only a restart applies them. It would stop {wording.some(names)}. "
                 "Run again when they have ended, or set nvidia_container_toolkit_allow_restart."
             )
         result.add_step("restart", "restart Docker, whose flags have changed")

@@ -14,7 +14,7 @@ from .._ecs import agent, config, config_change, package, sharing
 from .._ecs.agent import Agent
 from .._ecs.config_change import Edit
 from .._ecs.wishes import DEFAULT_RUNTIME, MPS, Wishes
-from .._host import files, system
+from .._host import files, system, wording
 from .._host.commands import which
 from .._host.errors import Refusal
 from .._host.plan import FileChange, Plan
@@ -71,14 +71,14 @@ def tasks() -> list[str]:
 
 def require_idle(request: Request, steps: Steps) -> None:
     if steps.reregister and (running := tasks()):
-        raise Refusal(f"A new registration would orphan the tasks {', '.join(running[:5])}. Drain the host first.")
+        raise Refusal(f"A new registration would orphan the tasks {wording.some(running)}. Drain the host first.")
     if request.allow_restart or not (steps.restart_docker or steps.mps is False):
         return
     others = [each for each in daemon.containers(daemon.find()) if each.name != agent.CONTAINER]
     hurt = [each.name for each in others if steps.restart_docker or each.uses_gpu]
     if hurt := hurt or (tasks() if steps.restart_docker else []):
         what = "Restarting Docker for its new flags" if steps.restart_docker else "Stopping the MPS daemon"
-        raise Refusal(f"{what} would stop {', '.join(hurt[:5])}. Drain the host first, or set ecs_agent_allow_restart.")
+        raise Refusal(f"{what} would stop {wording.some(hurt)}. Drain the host first, or set ecs_agent_allow_restart.")
 
 
 def _settings(request: Request, found: Agent) -> tuple[Edit, bool, list[str]]:

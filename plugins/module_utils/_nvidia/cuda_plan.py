@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Callable, Sequence
 
-from .._host import files
+from .._host import files, wording
 from .._host.errors import Refusal
 from .._host.packages import Offer, Packages
 from .._host.plan import Plan, Transaction
@@ -102,7 +102,7 @@ def add(
             raise Refusal(f"CUDA's packages would bring {', '.join(drivers)}, and they may never bring a driver.")
         replaced = [name for name in wanted.install if packages.has(name) and name in installs]
         if replaced and (work := running_work()):
-            raise Refusal(f"{replaced[0]} cannot be replaced under {', '.join(work)}. Drain the host and run again.")
+            raise Refusal(f"{replaced[0]} cannot be replaced under {wording.some(work)}. Drain the host and run again.")
     default = toolkits[0] if toolkits else None
     plan.want_file(PROFILE, files.read(PROFILE), _profile(default, compat))
     if default:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from .._host import files, systemd
+from .._host import files, systemd, wording
 from .._host.errors import Refusal
 from .._host.packages import Packages, any_version
 from .._host.plan import Plan
@@ -138,7 +138,7 @@ def guard_replacement(result: Plan, request: Request, facts: Facts, needed: str,
             "To go ahead set nvidia_driver_allow_replace, and nvidia_driver_allow_reboot for the reboot."
         )
     if work := running_work():
-        raise Refusal(f"Driver {loaded} cannot be replaced under {', '.join(work)}. Drain the host and run again.")
+        raise Refusal(f"Driver {loaded} cannot be replaced under {wording.some(work)}. Drain the host and run again.")
     result.add_step("replace", f"give up the loaded driver {loaded}; a Slurm node stays drained until one answers")
 
 
@@ -147,7 +147,7 @@ def await_reboot(result: Plan, request: Request, cause: str, running_work: Runni
     if request.allow_reboot and not work:
         result.add_step("load", f"reboot, because {cause}")
     else:
-        advice = f"It waits for {', '.join(work)}." if work else "Reboot, or set nvidia_driver_allow_reboot."
+        advice = f"It waits for {wording.some(work)}." if work else "Reboot, or set nvidia_driver_allow_reboot."
         result.warnings.append(f"A reboot is due: {cause}. {advice}")
 
 

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet import gpu_owners
+from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet import activity
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.health import (
     dcgm,
@@ -389,8 +389,8 @@ def test_long_diagnostics_run_only_on_idle_gpus(host):
 
 def test_the_module_holds_back_a_long_diagnostic_and_fails_only_on_bad_options(host, monkeypatch):
     monkeypatch.setattr(observation, "read", functools.partial(observation.read, root=host.root))
-    monkeypatch.setattr(gpu_owners.hold, "this_node", lambda: Node("gpu1", jobs=("7",)))
-    monkeypatch.setattr(gpu_owners.activity, "gpu_containers", lambda: ["web"])
+    monkeypatch.setattr(activity.hold, "this_node", lambda: Node("gpu1", jobs=("7",)))
+    monkeypatch.setattr(activity, "_gpu_containers", lambda: ["web"])
     host.program("dcgmi", f"echo '{diagnosis({'status': 'Pass'})}'")
     host.log(xid(79))
     result = run_module("nvidia_gpu_health_info", dcgm_level=3)

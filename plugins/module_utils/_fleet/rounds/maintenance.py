@@ -43,12 +43,12 @@ def begin(ledger: Ledger, answers: Mapping[str, Reply]) -> None:
             host.end(IN_SERVICE, "It has no scheduler.")
     if draining and unscheduled:
         raise Refusal(
-            f"Neither Slurm nor ECS gives work to {wording.some(unscheduled, 5)}, so nothing can keep work away. "
+            f"Neither Slurm nor ECS gives work to {wording.some(unscheduled)}, so nothing can keep work away. "
             "Leave such hosts out with --limit."
         )
     if draining and terminated and not settings["allow_terminate"]:
         raise Refusal(
-            f"AWS ParallelCluster terminates a drained node as soon as it is idle: {wording.some(terminated, 5)}. "
+            f"AWS ParallelCluster terminates a drained node as soon as it is idle: {wording.some(terminated)}. "
             "Set node_maintenance_allow_terminate if that is meant."
         )
 

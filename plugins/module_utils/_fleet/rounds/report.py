@@ -29,10 +29,7 @@ def counts(ledger: Ledger) -> str:
 
 
 def _notes(hosts: list[Host]) -> list[str]:
-    names: dict[str, list[str]] = {}
-    for host in (host for host in hosts if host.note):
-        names.setdefault(host.note, []).append(host.name)
-    lines = (wording.one_line(f"{wording.some(each, 5)}: {note}") for note, each in names.items())
+    lines = map(wording.one_line, wording.by_message({host.name: host.note for host in hosts if host.note}))
     wrapper = textwrap.TextWrapper(120, subsequent_indent="    ", break_on_hyphens=False, break_long_words=False)
     return [part for line in lines for part in wrapper.wrap(line)]
 
@@ -47,14 +44,14 @@ def table(ledger: Ledger, now: float) -> list[str]:
         rows.append((host.name, host.outcome, duration(out) * bool(out), host.upgrade.change))
     kept = [index for index in range(len(rows[0])) if any(row[index] for row in rows[1:])]
     lines = wording.columns([[row[index] for index in kept] for row in rows])
-    lines += [f"and {wording.counted(len(hosts) - len(shown), 'more host')}"] * (len(hosts) > len(shown))
+    lines += wording.rest(len(hosts) - len(shown), "host")
     notes = _notes(hosts)
     return ["", *lines, *[""] * bool(notes), *notes, "", counts(ledger), ""]
 
 
 def failure(ledger: Ledger) -> str:
     failed = [f"{host.name} ({host.outcome})" for host in ledger.hosts.values() if host.failed]
-    listed = f"The table above says what went wrong with {wording.some(failed, 5)}." * bool(failed)
+    listed = f"The table above says what went wrong with {wording.some(failed)}." * bool(failed)
     return f"{ledger.stopped} {listed}".strip()
 
 

@@ -15,15 +15,6 @@ from .course import Course
 ROWS = 200
 
 
-def _refuse(causes: Mapping[str, str]) -> None:
-    names: dict[str, list[str]] = {}
-    for name, cause in causes.items():
-        names.setdefault(cause, []).append(name)
-    if names:
-        lines = [f"{wording.some(each, 5)}: {cause}" for cause, each in names.items()]
-        raise Refusal("\n".join([*lines, "Mend that, or leave those hosts out with --limit."]))
-
-
 def _check(settings: Mapping[str, object]) -> None:
     waves.Budget.of(settings["max_unavailable"])
     for name in ("max_failures", "timeout", "reboot_timeout"):
@@ -57,7 +48,8 @@ def begin(ledger: Ledger, answers: Mapping[str, Reply]) -> None:
     for host in (host for host in ledger.hosts.values() if host.pool):
         if (twin := seats.setdefault((host.pool, host.node), host.name)) != host.name:
             causes[host.name] = f"It is the same node as {twin}."
-    _refuse(causes)
+    if causes:
+        raise Refusal("\n".join([*wording.by_message(causes), "Mend that, or leave those hosts out with --limit."]))
 
 
 def _standing(now: Round, host: Host) -> str:
@@ -78,12 +70,12 @@ def _table(now: Round) -> list[str]:
         (host.name, host.upgrade.kind.rpartition(" (")[0], host.upgrade.change, _standing(now, host)) for host in hosts
     ]
     wave = rollout.next_wave(now)
-    first = wording.some((*wave.start, *wave.drain), 5)
+    first = wording.some((*wave.start, *wave.drain))
     lines = wording.columns([("HOST", "CARDS", "CHANGE", "NOW"), *rows[:ROWS]]) if rows else []
     return [
         "",
         *lines,
-        *[f"and {wording.counted(len(rows) - ROWS, 'more host')}"] * (len(rows) > ROWS),
+        *wording.rest(len(rows) - ROWS, "host"),
         f"{len(downloaders(now.ledger))} to upgrade, {len(now.hosts) - len(hosts)} already there. "
         f"At most {wave.limit} out at once; {wave.out} out now." + f" First: {first}." * bool(first),
         *[wave.waiting] * (bool(wave.waiting) and not first),

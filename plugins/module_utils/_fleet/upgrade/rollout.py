@@ -145,7 +145,7 @@ def _progress(now: Round) -> list[str]:
         elif host.stage == PLACE or (host.stage == PENDING and host.note):
             doing.append(f"{host.name}: {host.note}")
     counts = Counter(host.outcome if host.stage == DONE else "to go" for host in now.hosts)
-    more = [f"and {len(doing) - SHOWN} more"] * (len(doing) > SHOWN)
+    more = wording.rest(len(doing) - SHOWN, "host")
     return [", ".join(f"{count} {what}" for what, count in counts.items()), *doing[:SHOWN], *more]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..._docker import daemon
 from ..._ecs import agent
-from ..._host import systemd
+from ..._host import systemd, wording
 from ..._host.commands import wait_for
 from ..._host.errors import FleetError
 from ..._nvidia import clients
@@ -34,10 +34,10 @@ def require_no_work(any_container: bool = False) -> None:
     except FleetError as error:
         raise Occupied(f"Running work cannot be ruled out. {error}") from error
     if work:
-        raise Occupied(f"The upgrade waits for {', '.join(activity.first_few(list(dict.fromkeys(work))))}.")
+        raise Occupied(f"The upgrade waits for {wording.some(dict.fromkeys(work))}.")
 
 
 def holders(but: Collection[str] = ()) -> str | None:
     """Leaves out the processes of some services."""
-    held = wait_for(lambda: ", ".join(activity.first_few(clients.holders(Path("/"), but))), PASSING_SECONDS)
+    held = wait_for(lambda: wording.some(clients.holders(Path("/"), but)), PASSING_SECONDS)
     return f"a GPU is held by {held}" if held else None

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..._host import wording
 from ..._host.errors import FleetError
 from ..._host.files import peek
 from .. import facts, kernel
@@ -72,7 +73,7 @@ def _diagnose(
     if not found.report:
         return dcgm.Diagnosis(), "dcgmi diag was not run, because the driver does not answer."
     if level > 1 and (work := _obstacles(found, scheduled_work, root)):
-        return dcgm.diagnose(1), f"dcgmi diag ran at level 1, not {level}, because of {', '.join(work[:5])}."
+        return dcgm.diagnose(1), f"dcgmi diag ran at level 1, not {level}, because of {wording.some(work)}."
     return dcgm.diagnose(level), None
 
 
