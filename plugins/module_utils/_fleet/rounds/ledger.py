@@ -28,6 +28,8 @@ class Upgrade:
 
     # From its plan.
     work: bool = False
+    cards: str = ""
+    # The cards with their new driver. Each kind needs a canary.
     kind: str = ""
     change: str = ""
     planned_at: float | None = None

@@ -9,7 +9,7 @@ from ..._host.errors import Refusal
 from ..pools.model import Place
 from ..rounds.ledger import Host, Ledger
 from ..rounds.round import Reply, Round, problem, seat
-from . import course, rollout, waves
+from . import course, hearing, rollout, waves
 from .course import Course
 
 ROWS = 200
@@ -36,14 +36,13 @@ def begin(ledger: Ledger, answers: Mapping[str, Reply]) -> None:
             continue
         seat(ledger, host, Place(**place["place"]))
         each = Course(now, host)
-        if not problem(plan):
-            each.take_plan(plan)
+        hearing.take_plan(each, plan)
         # A host in the middle of a change, or broken by one, must not hold up the fleet.
-        elif status["phase"] not in (*course.OPEN, "broken"):
+        if problem(plan) and status["phase"] not in (*course.OPEN, "broken"):
             causes[name] = problem(plan)
-        each.hear_status(status)
+        hearing.hear_status(each, status)
         if host.stage == course.PLAN:
-            each.hear_plan(plan)
+            hearing.follow_plan(each, problem(plan))
     seats: dict[tuple[str, str], str] = {}
     for host in (host for host in ledger.hosts.values() if host.pool):
         if (twin := seats.setdefault((host.pool, host.node), host.name)) != host.name:
@@ -66,9 +65,7 @@ def _standing(now: Round, host: Host) -> str:
 
 def _table(now: Round) -> list[str]:
     hosts = [host for host in now.hosts if host.upgrade.work or host.outcome != course.THERE]
-    rows = [
-        (host.name, host.upgrade.kind.rpartition(" (")[0], host.upgrade.change, _standing(now, host)) for host in hosts
-    ]
+    rows = [(host.name, host.upgrade.cards, host.upgrade.change, _standing(now, host)) for host in hosts]
     wave = rollout.next_wave(now)
     first = wording.some((*wave.start, *wave.drain))
     lines = wording.columns([("HOST", "CARDS", "CHANGE", "NOW"), *rows[:ROWS]]) if rows else []

@@ -10,8 +10,8 @@ from ..pools.model import UPGRADE, Seen
 from ..rounds import report
 from ..rounds.ledger import DONE, Host, Ledger
 from ..rounds.round import Reply, Round, problem
-from . import course, waves
-from .course import CHANGING, PENDING, PLACE, PLAN, Course
+from . import acting, course, hearing, waves
+from .course import CHANGING, PENDING, PLACE, PLAN, Course, is_ending
 
 # A plan this old is made again before a drain, which may last for days.
 FRESH_SECONDS = 120
@@ -83,14 +83,15 @@ def _can_move(now: Round, host: Host) -> bool:
 
 
 def _run_wave(now: Round) -> None:
-    ledger, wave = now.ledger, next_wave(now)
+    ledger, fleet = now.ledger, _fleet(now)
+    wave = waves.plan(*fleet)
     for name in wave.drain:
         _take(now, ledger.hosts[name])
     for name in wave.start:
         each = Course(now, ledger.hosts[name])
         if seen := each.seen:
-            each.start(seen)
-    if all(host.stage in (PENDING, DONE) for host in now.hosts) and (busy := waves.in_the_way(*_fleet(now))):
+            acting.start(each, seen)
+    if all(host.stage in (PENDING, DONE) for host in now.hosts) and (busy := waves.in_the_way(*fleet)):
         now.orders_for(ledger.hosts[busy].pool).resume[ledger.hosts[busy].node] = UPGRADE
     now.progress += [wave.waiting] * bool(wave.waiting)
     stuck = wave.stuck and not any(_can_move(now, host) for host in now.hosts)
@@ -99,7 +100,7 @@ def _run_wave(now: Round) -> None:
         ledger.stopped = f"{wave.waiting} Bring those back, or raise driver_upgrade_max_unavailable."
 
 
-def _look_for_the_silent(now: Round, ending: bool) -> None:
+def _look_for_the_silent(now: Round) -> None:
     """A host that did not answer at first may be rebooting for an earlier run, whose drain then has no host."""
     ledger, seated = now.ledger, {(host.pool, host.node) for host in now.hosts}
     orphans = any(
@@ -108,11 +109,11 @@ def _look_for_the_silent(now: Round, ending: bool) -> None:
         for name, seen in found.items()
     )
     hopeless = (now.all_answered and not orphans) or now.now - ledger.began > ledger.settings["reboot_timeout"]
-    for host in (host for host in now.hosts if host.stage == PLACE and (hopeless or ending)):
+    for host in (host for host in now.hosts if host.stage == PLACE and (hopeless or is_ending(now))):
         host.end(course.UNREACHABLE, host.note, failed=True)
 
 
-def _is_ending(now: Round) -> bool:
+def _stop_if_due(now: Round) -> None:
     ledger = now.ledger
     # Those that were out of order before the run say nothing about the new version.
     failures = sum(host.failed and not host.faults and not _was_left(host) for host in now.hosts)
@@ -123,7 +124,6 @@ def _is_ending(now: Round) -> bool:
         )
     if any(map(now.is_lost, ledger.pools)):
         ledger.stopped = ledger.stopped or " ".join(now.silences())
-    return bool(ledger.stopped) or now.now - ledger.began >= ledger.settings["timeout"]
 
 
 def _was_left(host: Host) -> bool:
@@ -150,17 +150,17 @@ def _progress(now: Round) -> list[str]:
 
 
 def advance(now: Round) -> None:
-    ledger, ending = now.ledger, _is_ending(now)
+    ledger = now.ledger
     for name, reply in now.replies.items():
-        Course(now, ledger.hosts[name], ending).hear(reply["item"]["action"], reply)
-    _look_for_the_silent(now, ending)
-    ending = _is_ending(now)
+        hearing.hear(Course(now, ledger.hosts[name]), reply["item"]["action"], reply)
+    _look_for_the_silent(now)
     for host in now.hosts:
-        Course(now, host, ending).act()
-    if now.all_answered and not _is_ending(now):
+        acting.act(Course(now, host))
+    _stop_if_due(now)
+    if now.all_answered and not is_ending(now):
         _run_wave(now)
     now.progress = [*_progress(now), *now.progress, *now.silences()]
-    if ending or any(_can_move(now, host) for host in now.hosts):
+    if is_ending(now) or any(_can_move(now, host) for host in now.hosts):
         now.longest_pause = POLL_SECONDS
     else:
         now.longest_pause = min(now.longest_pause, ledger.began + ledger.settings["timeout"] - now.now)

@@ -113,7 +113,7 @@ def in_the_way(nodes: Sequence[Node], budget: Budget) -> str | None:
     """A drain to end for now, when only long jobs hold the budget and a node that has since become idle waits."""
     ours = [node for node in nodes if node.pending and (node.working or (node.out and node.ours))]
     idle = {node.name for node in nodes if node.pending and not (node.out or node.jobs)}
-    left = {node.name: max(map(_expected_seconds, node.jobs), default=0) for node in ours}
+    left = {node.name: _seconds_to_empty(node) for node in ours}
     if not idle or min(left.values(), default=0) < _WORTH_WAITING_SECONDS or plan(nodes, budget).drain:
         return None
     for busy in sorted(ours, key=lambda node: -left[node.name])[:_TRIED_TO_GIVE_BACK]:
