@@ -6,7 +6,6 @@ from .._docker import daemon, runtime_change
 from .._docker.runtime import Wish
 from .._ecs import agent, package, sharing
 from .._host import files, system, systemd
-from .._host.commands import run
 from .._host.errors import FleetError
 from .._host.report import Report
 from .._nvidia import facts
@@ -30,8 +29,7 @@ def _change_docker(wish: Wish, steps: Steps) -> None:
         if wish.default or steps.runtime:
             _set_runtime(wish)
         if steps.restart_docker:
-            if "NeedDaemonReload=yes" in run("systemctl", "show", "--property=NeedDaemonReload", "docker").out:
-                run("systemctl", "daemon-reload").checked()
+            systemd.reload_for("docker")
             systemd.control("restart", "docker")
         if _set_runtime(wish):
             raise FleetError(

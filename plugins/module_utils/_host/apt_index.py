@@ -5,33 +5,24 @@ from __future__ import annotations
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from . import apt_sources, files
 from .commands import Result, run
 from .errors import Refusal
-from .packages import Offer, Rehearsal
+from .packages import Offer, PrivateIndex, Rehearsal
 
 # These would install, delete or report on the host.
 HOOKS = ("APT::Update::Pre-Invoke", "APT::Update::Post-Invoke", "APT::Update::Post-Invoke-Success", "AptCli::Hooks")
+ANSWER_SECONDS = 600
 
 
-class Index:
-    """Costs nothing until it is first asked, so a converged host never reads a repository."""
-
-    def __init__(self, scratch: Path) -> None:
-        self._root = scratch
-        self._staged: dict[str, str] = {}
-        self._fresh = False
-        self.complaints = ""
-
-    def _copy_of(self, path: str) -> Path:
-        return self._root / path.lstrip("/")
-
+class Index(PrivateIndex):
     def _prepare(self) -> None:
-        if not (self._root / "apt.conf").exists():
+        if not self._copied:
             self._copy_host()
+            self._copied = True
         for path, text in self._staged.items():
             for keyring in (other for other in self._staged if other.endswith(".asc")):
                 text = text.replace(f"signed-by={keyring}", f"signed-by={self._copy_of(keyring)}")
@@ -66,25 +57,24 @@ class Index:
         lines = [*(f'{key} "{value}";' for key, value in settings.items()), *(f"#clear {hook};" for hook in HOOKS)]
         (self._root / "apt.conf").write_text("\n".join(lines) + "\n")
 
-    def _run(self, program: str, *arguments: str, cwd: str | None = None) -> Result:
+    def _run(self, program: str, *arguments: str, timeout: float = ANSWER_SECONDS, cwd: str | None = None) -> Result:
         self._prepare()
         staged = [self._copy_of(path) for path in self._staged if "/apt.conf.d/" in path]
         configs = [f"--config-file={path}" for path in (self._root / "apt.conf", *staged)]
-        return run(program, *configs, *arguments, timeout=3600 if cwd else 600, cwd=cwd)
+        return run(program, *configs, *arguments, timeout=timeout, cwd=cwd)
 
-    def _ask(self, program: str, *arguments: str, cwd: str | None = None) -> Result:
+    def _ask(self, program: str, *arguments: str, timeout: float = ANSWER_SECONDS, cwd: str | None = None) -> Result:
         if not self._fresh:
             # Someone's dead repository matters only if a package turns out to be missing.
             updated = self._run("apt-get", "-qq", "update")
             self.complaints = f"\napt-get update said: {updated.said}" if updated.said else ""
             self._fresh = True
-        return self._run(program, *arguments, cwd=cwd)
+        return self._run(program, *arguments, timeout=timeout, cwd=cwd)
 
-    def stage(self, planned: Mapping[str, str]) -> None:
-        """Go on as if these files were written."""
-        if any("/sources.list.d/" in path and self._staged.get(path) != text for path, text in planned.items()):
+    def stage(self, path: str, text: str) -> None:
+        if "/sources.list.d/" in path and self._staged.get(path) != text:
             self._fresh = False
-        self._staged.update(planned)
+        super().stage(path, text)
 
     def download(self, url: str) -> str:
         """Through apt, which knows the host's proxy, certificates and credentials."""
@@ -97,7 +87,7 @@ class Index:
 
     def fetch(self, package: str, target: Path) -> None:
         with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-            done = self._ask("apt-get", "-q", "download", package, cwd=scratch)
+            done = self._ask("apt-get", "-q", "download", package, timeout=3600, cwd=scratch)
             fetched = next(Path(scratch).glob("*.deb"), None)
             if not done.ok or not fetched:
                 raise Refusal(f"Cannot download {package}: {done.said}{self.complaints}")

@@ -31,14 +31,11 @@ def _pins(versions: Collection[tuple[str, str]]) -> str | None:
 
 class Apt(Packages):
     tool, unhold = "apt", "apt-mark unhold"
+    _index: Index
 
     def __init__(self, system: System, scratch: Path) -> None:
         super().__init__(system, dpkg.installed(system.architecture))
         self._index = Index(scratch)
-
-    @property
-    def complaints(self) -> str:
-        return self._index.complaints
 
     def offers(self, patterns: Sequence[str], with_floors: bool = False) -> list[Offer]:
         names = [name for name in (*self._index.names(), *self.installed) if matches(name, patterns)]
@@ -47,10 +44,6 @@ class Apt(Packages):
     def fetch(self, targets: Mapping[tuple[str, str], Path]) -> None:
         for (name, version), target in targets.items():
             self._index.fetch(f"{name}={version}", target)
-
-    def _want(self, plan: Plan, path: str, text: str | None) -> None:
-        plan.want_file(path, files.read(path), text)
-        self._index.stage({path: text or ""})
 
     def _sources(self, but: str) -> list[apt_sources.Source]:
         paths = [Path("/etc/apt/sources.list"), *Path(SOURCES).glob("*.list"), *Path(SOURCES).glob("*.sources")]
@@ -99,7 +92,7 @@ class Apt(Packages):
         self._want(plan, pin_file(label), _pins(versions))
 
     def lift(self, label: str) -> None:
-        self._index.stage({pin_file(label): ""})
+        self._index.stage(pin_file(label), "")
 
     def _rehearse(self, plan: Plan, transaction: Transaction) -> Rehearsal:
         return self._index.rehearse(dpkg.arguments(transaction))

@@ -4,29 +4,18 @@ from __future__ import annotations
 
 import re
 import shutil
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from . import files, rpm, versionlock
 from .errors import FleetError, Refusal
+from .packages import PrivateIndex
 
 REPOSITORIES = "/etc/yum.repos.d"
 COPIED = (REPOSITORIES, "/etc/dnf/plugins", "/var/lib/dnf", "/var/cache/dnf")
 
 
-class Index:
-    """Costs nothing until it is first asked."""
-
-    def __init__(self, scratch: Path) -> None:
-        self._root = scratch
-        self._staged: dict[str, str] = {}
-        self._copied = self._fresh = False
-        self.complaints = ""
-
-    def _copy_of(self, path: str) -> Path:
-        return self._root / path.lstrip("/")
-
+class Index(PrivateIndex):
     def _prepare(self) -> None:
         if not self._copied:
             for folder in COPIED:
@@ -43,10 +32,6 @@ class Index:
             for key in self._staged:
                 text = text.replace(f"file://{key}", f"file://{self._copy_of(key)}")
             files.replace(self._copy_of(path), text.encode())
-
-    def stage(self, planned: Mapping[str, str]) -> None:
-        """Go on as if these files were written."""
-        self._staged.update(planned)
 
     def ask(self, action: str, timeout: float = 900, **request: object) -> Any:
         self._prepare()

@@ -46,16 +46,13 @@ def _repo_file(identity: str, repository: Repository, key: str) -> str:
 
 class Dnf(Packages):
     tool, unhold = "dnf", "dnf versionlock delete"
+    _index: Index
 
     def __init__(self, system: System, scratch: Path) -> None:
         super().__init__(system, rpm.installed(system.architecture))
         self._index = Index(scratch)
         self._lock_file = versionlock.path()
         self._locks_on_host = self._locks = files.read(self._lock_file) or ""
-
-    @property
-    def complaints(self) -> str:
-        return self._index.complaints
 
     def offers(self, patterns: Sequence[str], with_floors: bool = False) -> list[Offer]:
         return [
@@ -72,10 +69,6 @@ class Dnf(Packages):
     def fetch(self, targets: Mapping[tuple[str, str], Path]) -> None:
         if targets:
             self._index.ask("fetch", timeout=3600, targets=[[*package, str(path)] for package, path in targets.items()])
-
-    def _want(self, plan: Plan, path: str, text: str) -> None:
-        plan.want_file(path, files.read(path), text)
-        self._index.stage({path: text})
 
     def add_repository(self, plan: Plan, repository: Repository) -> str:
         identity = f"gpufleet-{repository.name}"
@@ -99,7 +92,8 @@ class Dnf(Packages):
             return True
         if not (offers := self.offers([name])):
             return False
-        self._index.stage(self._index.ask("contents", name=name))
+        for path, text in self._index.ask("contents", name=name).items():
+            self._index.stage(path, text)
         self.coming[name] = offers[0].version
         plan.packages.first.append(name)
         plan.changes.append(f"install {name}")
@@ -122,7 +116,7 @@ class Dnf(Packages):
 
     def _stage_locks(self, label: str, block: str) -> None:
         self._locks = versionlock.with_block(self._locks, label, block)
-        self._index.stage({self._lock_file: self._locks})
+        self._index.stage(self._lock_file, self._locks)
 
     def hold(self, plan: Plan, label: str, versions: Collection[tuple[str, str]]) -> None:
         theirs = {name for name, package in self.installed.items() if package.held}

@@ -81,11 +81,29 @@ def matches(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
 
 
+class PrivateIndex:
+    """A copy of the package manager's files, in which a plan is tried. It costs nothing until it is first asked."""
+
+    def __init__(self, scratch: Path) -> None:
+        self._root = scratch
+        self._staged: dict[str, str] = {}
+        self._copied = self._fresh = False
+        self.complaints = ""
+
+    def _copy_of(self, path: str) -> Path:
+        return self._root / path.lstrip("/")
+
+    def stage(self, path: str, text: str) -> None:
+        """Go on as if this file were written."""
+        self._staged[path] = text
+
+
 class Packages(ABC):
     """A host's package manager. Nothing here changes the host, and a converged host never reads a repository."""
 
     tool: str
     unhold: str
+    _index: PrivateIndex
 
     def __init__(self, system: System, installed: Mapping[str, Installed]) -> None:
         self.system, self.installed = system, installed
@@ -96,9 +114,13 @@ class Packages(ABC):
         return name in self.installed and self.installed[name].configured
 
     @property
-    @abstractmethod
     def complaints(self) -> str:
         """About repositories that could not be read, for the end of a refusal."""
+        return self._index.complaints
+
+    def _want(self, plan: Plan, path: str, text: str | None) -> None:
+        plan.want_file(path, text)
+        self._index.stage(path, text or "")
 
     @abstractmethod
     def offers(self, patterns: Sequence[str], with_floors: bool = False) -> list[Offer]:

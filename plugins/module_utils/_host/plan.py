@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from dataclasses import asdict, dataclass, field
 
+from .files import read
+
 
 @dataclass(frozen=True)
 class FileChange:
@@ -58,8 +60,9 @@ class Plan:
     downloads: dict[str, str] = field(default_factory=dict)
     reloads_systemd: bool = False
 
-    def want_file(self, path: str, before: str | None, after: str | None) -> None:
+    def want_file(self, path: str, after: str | None) -> None:
         """None stands for no file."""
+        before = read(path)
         if after == (None if path in self.removed_files else self.files.get(path, before)):
             return
         if after is None:

@@ -116,9 +116,19 @@ def control(verb: str, name: str) -> None:
         raise FleetError(f"Cannot {verb} {name}: {done.said}\n{last_words(name)}")
 
 
+def reload() -> None:
+    """It can cut running containers off from their GPUs."""
+    run("systemctl", "daemon-reload").checked()
+
+
+def reload_for(name: str) -> None:
+    """Only if that unit's files have changed."""
+    if "yes" in run("systemctl", "show", "--property=NeedDaemonReload", name).checked():
+        reload()
+
+
 def enable(unit: Service) -> bool:
     if unit.disabled:
-        # A daemon-reload can cut running containers off from their GPUs.
         run("systemctl", "enable", "--no-reload", unit.name).checked()
     return unit.disabled
 

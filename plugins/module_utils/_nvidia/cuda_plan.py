@@ -104,6 +104,6 @@ def add(
         if replaced and (work := running_work()):
             raise Refusal(f"{replaced[0]} cannot be replaced under {wording.some(work)}. Drain the host and run again.")
     default = toolkits[0] if toolkits else None
-    plan.want_file(PROFILE, files.read(PROFILE), _profile(default, compat))
+    plan.want_file(PROFILE, _profile(default, compat))
     if default:
         _link_default(plan, packages, default, bool(wanted))

@@ -89,7 +89,7 @@ def add(
 
 
 def is_ours(packages: Packages, name: str) -> bool:
-    return name in fabric.UNALIGNED or driver_packages.is_driver_package(name, packages.installed[name].version)
+    return driver_packages.goes_with_driver(name, packages.installed[name].version)
 
 
 def hold_as_it_is(plan: Plan, packages: Packages, driver: Driver) -> bool:

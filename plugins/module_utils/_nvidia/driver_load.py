@@ -116,7 +116,7 @@ def bring_up(goal: Goal, report: Report) -> str | None:
     for release in goal.kernels:
         report.changed |= build(driver, release)
     if goal.reload_systemd:
-        run("systemctl", "daemon-reload").checked()
+        systemd.reload()
     services = units(goal.services)
     for unit in services:
         report.changed |= systemd.enable(unit)

@@ -34,6 +34,11 @@ def is_driver_package(name: str, version: str) -> bool:
     return like_a_driver and matches(name, PATTERNS)
 
 
+def goes_with_driver(name: str, version: str) -> bool:
+    """Also NVIDIA's packages that have versions of their own."""
+    return name in fabric.UNALIGNED or is_driver_package(name, version)
+
+
 def driver_of(name: str, version: str) -> Driver | None:
     """The driver that a kernel module package holds."""
     upstream, module = Version.find(version), MODULE.fullmatch(name)

@@ -81,7 +81,7 @@ def plan(request: Request, facts: Facts, packages: Packages, running_work: Runni
         if decision.installs_module and facts.kernel.loaded not in (None, driver):
             needed = " ".join([f"{driver} in its place.", *decision.reasons])
             guard_replacement(result, request, facts, needed, running_work)
-        result.want_file(module_files.BLACKLIST_FILE, files.read(module_files.BLACKLIST_FILE), module_files.BLACKLIST)
+        result.want_file(module_files.BLACKLIST_FILE, module_files.BLACKLIST)
     goal = _goal(result, request, facts, driver, packages)
     if unbuilt or (result.packages and not from_image):
         result.add_step("load", f"build driver {driver}" + " and prove that it answers" * (not goal.on_builder))
@@ -115,7 +115,7 @@ def _goal(result: Plan, request: Request, facts: Facts, driver: Driver, packages
         # Not on a host where it runs already, since that takes a daemon-reload.
         tames_unit = bool(result.packages) or (unit.exists and not unit.masked and not unit.active and not on_builder)
     if tames_unit:
-        result.want_file(PERSISTENCE_FILE, files.read(PERSISTENCE_FILE), PERSISTENCE_DROP_IN)
+        result.want_file(PERSISTENCE_FILE, PERSISTENCE_DROP_IN)
         result.reloads_systemd = True
     return Goal(
         str(driver.version),

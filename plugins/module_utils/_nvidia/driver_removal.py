@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._host import dnf_plan, files
+from .._host import dnf_plan
 from .._host.errors import Refusal
 from .._host.packages import Packages
 from .._host.plan import Plan, Transaction
@@ -33,7 +33,7 @@ def plan(request: Request, facts: Facts, packages: Packages, running_work: Runni
     streams = {driver_set.MODULE: ""} if dnf_plan.enabled_stream(driver_set.MODULE) else {}
     packages.install(result, Transaction(remove=names, streams=streams), ours=names.__contains__)
     for path in FILES:
-        result.want_file(path, files.read(path), None)
+        result.want_file(path, None)
     module_files.rebuild_initramfs(result, facts.kernel.release, driver_changes=bool(names))
     if facts.kernel.loaded and names:
         result.add_step("load", "unload the driver")

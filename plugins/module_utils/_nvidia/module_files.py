@@ -64,10 +64,10 @@ def load_text(modules: Sequence[str]) -> str | None:
 
 
 def want_options(plan: Plan, seen: Kernel, options: Mapping[str, object]) -> None:
-    before, after = files.read(OPTIONS_FILE), options_text(options)
-    if before != after and seen.loaded:
-        plan.want_file(OPTIONS_PENDING, files.read(OPTIONS_PENDING), "")
-    plan.want_file(OPTIONS_FILE, before, after)
+    text = options_text(options)
+    if text != files.read(OPTIONS_FILE) and seen.loaded:
+        plan.want_file(OPTIONS_PENDING, "")
+    plan.want_file(OPTIONS_FILE, text)
 
 
 def rebuild_initramfs(plan: Plan, release: str, driver_changes: bool) -> None:

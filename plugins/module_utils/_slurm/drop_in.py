@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from .._host import files
-from .._host.commands import run
 
 PATH = "/etc/systemd/system/slurmd.service.d/gpufleet.conf"
 # "-": with no GPU slurmd must still start, or the controller would end the node's jobs.
@@ -35,8 +34,3 @@ def allow_configless() -> bool:
     if changed:
         files.replace(PATH, text(None).encode())
     return changed
-
-
-def load() -> None:
-    if "yes" in run("systemctl", "show", "--property=NeedDaemonReload", "slurmd").checked():
-        run("systemctl", "daemon-reload").checked()

@@ -116,7 +116,7 @@ def _carry_out(host: Host, wanted: Description, chosen: Step, node: Node | None)
         systemd.control("reload", "slurmd")
     elif chosen.action is not Action.NOTHING:
         if not host.keeps_config:
-            drop_in.load()
+            systemd.reload_for("slurmd")
         try:
             systemd.control("start" if chosen.action is Action.START else "restart", "slurmd")
             _await_registration(host.name, None if chosen.postponed else wanted, node)

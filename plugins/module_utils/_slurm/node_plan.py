@@ -113,10 +113,9 @@ def _without_controller(result: Plan, request: Request, here: Host) -> None:
 
 
 def _drop_in(result: Plan, here: Host, installs: bool) -> None:
-    former = files.read(drop_in.PATH)
     if installs or not here.configless:
-        result.want_file(drop_in.PATH, former, drop_in.text(here.config_file))
-    elif former != drop_in.text(None):
+        result.want_file(drop_in.PATH, drop_in.text(here.config_file))
+    elif (former := files.read(drop_in.PATH)) != drop_in.text(None):
         result.show(FileChange(drop_in.PATH, former, drop_in.text(None)))
         result.reloads_systemd = not here.keeps_config
 

@@ -21,7 +21,6 @@ from ..._nvidia import (
     driver_load,
     driver_packages,
     driver_plan,
-    fabric,
     facts,
     gpu_settings,
     kernel,
@@ -30,6 +29,7 @@ from ..._nvidia import (
     toolkit_plan,
 )
 from ..._nvidia.choice import Driver
+from ..._nvidia.driver_packages import goes_with_driver
 from ..._nvidia.facts import Facts
 from ..._slurm import client, drains, hold
 from .. import container_plan, imaged
@@ -54,19 +54,19 @@ class Planned:
     warnings: list[str] = field(default_factory=list)
 
 
-def _of_driver(name: str, version: str) -> bool:
-    return name in fabric.UNALIGNED or driver_packages.is_driver_package(name, version)
-
-
 def package_sides(
     installed: Mapping[str, Installed], coming: Mapping[str, str], earlier: Mapping[str, str | None]
 ) -> tuple[dict[str, str | None], dict[str, str | None]]:
     """The old side's and the new one's. Only the driver and the toolkit go back: what they brought along stays."""
     now = {name: package.version for name, package in installed.items()}
-    unfinished = {name for name in now if not installed[name].configured and _of_driver(name, now[name])}
+    unfinished = {name for name in now if not installed[name].configured and goes_with_driver(name, now[name])}
     moving = {name for name in (*now, *coming) if now.get(name) != coming.get(name)} | unfinished | set(earlier)
     new = {name: coming.get(name) for name in sorted(moving)}
-    ours = (name for name in new if name in toolkit_plan.PACKAGES or _of_driver(name, now.get(name) or new[name] or ""))
+    ours = (
+        name
+        for name in new
+        if name in toolkit_plan.PACKAGES or goes_with_driver(name, now.get(name) or new[name] or "")
+    )
     return {**{name: now.get(name) for name in ours}, **earlier}, new
 
 
@@ -182,7 +182,7 @@ def _plan(request: Request, packages: Packages, found: Facts, earlier: Intent | 
         (earlier and earlier.reloads)
         or loaded != new.driver
         or driver_load.reboot_cause(found.kernel, new.driver, module_files.OPTIONS_PENDING in plans[0].files)
-        or any(_of_driver(name, at or old.packages.get(name) or "") for name, at in new.packages.items())
+        or any(goes_with_driver(name, at or old.packages.get(name) or "") for name, at in new.packages.items())
     )
     driver_from = old.driver if earlier or not loaded else loaded
     planned = Planned(str(driver_from.version), str(new.driver.version), old.toolkit, new.toolkit)

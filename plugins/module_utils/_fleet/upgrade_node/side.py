@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..._host import files, system, versionlock
+from ..._host import files, system, systemd, versionlock
 from ..._host.commands import run
 from ..._host.errors import FleetError
 from ..._host.package_store import Store
@@ -77,7 +77,7 @@ def install(side: Side) -> None:
         raise FleetError(f"{error}{dkms.build_errors(Path('/'), since=started)}") from error
     if side.cuda:
         run("update-alternatives", "--set", "cuda", side.cuda).checked()
-    run("systemctl", "daemon-reload").checked()
+    systemd.reload()
 
 
 def build(side: Side, add_on_sources: Sequence[str]) -> None:
