@@ -12,7 +12,7 @@ from .._host.errors import Refusal
 from . import hostlist, nodes
 from .nodes import Node
 
-FINISHED = "PENDING COMPLETED CANCELLED FAILED TIMEOUT NODE_FAIL PREEMPTED BOOT_FAIL DEADLINE OUT_OF_MEMORY REVOKED"
+FINISHED = "COMPLETED CANCELLED FAILED TIMEOUT NODE_FAIL PREEMPTED BOOT_FAIL DEADLINE OUT_OF_MEMORY REVOKED"
 # Above this, one question about all nodes is cheaper than one about each.
 FEW_NODES = 4
 TOO_SLOW = "Socket timed out"
@@ -37,6 +37,11 @@ def slurm(*argv: str, utc: bool = False) -> Result:
     return done
 
 
+def queue(columns: str, *options: str) -> str:
+    """Every job that the controller still has, with times in UTC."""
+    return slurm("squeue", "--all", "--noheader", "--states=all", f"--format={columns}", *options, utc=True).checked()
+
+
 def _shown(*names: str) -> list[Node]:
     shown = slurm("scontrol", "--all", "show", "node", *names)
     return [] if re.fullmatch(r"Node \S+ not found", shown.said) else nodes.parse(shown.checked())
@@ -44,10 +49,9 @@ def _shown(*names: str) -> list[Node]:
 
 def _with_jobs(found: list[Node], everywhere: bool) -> list[Node]:
     where = [] if everywhere else [f"--nodelist={hostlist.fold(node.name for node in found)}"]
-    listed = slurm("squeue", "--all", "--noheader", "--states=all", "--format=%i|%T|%N", *where).checked()
     jobs: dict[str, list[str]] = {}
-    for job, state, hosts in re.findall(r"(?m)^(\S+)\|(\w+)\|(\S+)$", listed):
-        if state not in FINISHED.split():
+    for job, state, hosts in re.findall(r"(?m)^(\S+)\|(\w+)\|(\S+)$", queue("%i|%T|%N", *where)):
+        if state not in ("PENDING", *FINISHED.split()):
             for host in hostlist.expand(hosts):
                 jobs.setdefault(host, []).append(job)
     return [replace(node, jobs=tuple(sorted(jobs.get(node.name, ())))) for node in found]

@@ -14,6 +14,11 @@ Reader = Callable[[str], str]
 MAX_FILES = 64
 
 
+def path_of(name: str, main: str) -> str:
+    """`main` is the path of slurm.conf, whatever that file is called."""
+    return main if name == "slurm.conf" else os.path.join(os.path.dirname(main), name)
+
+
 def lines(text: str) -> Iterator[tuple[str, dict[str, str]]]:
     """Each line as it is written, with any continuation, and its settings by lower-case key."""
     if lone := re.search(r"([^\r\n]{0,60})\r[^\s]", text):

@@ -7,7 +7,7 @@ import socket
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from .._host import files, locks, systemd
+from .._host import files, systemd
 from .._host.commands import wait_for
 from .._host.errors import FleetError, Refusal
 from . import client, conf, controller, drains, hostlist, jobs, membership, own_files, reload_risks
@@ -183,7 +183,5 @@ def _apply(wanted: Sequence[Definition]) -> Outcome:
 
 def apply(wanted: Sequence[Definition]) -> Outcome:
     wanted = [_addressed(each) for each in wanted]
-    with locks.holding(controller.LOCK, controller.LOCK_SECONDS) as had:
-        if not had:
-            raise Refusal(f"Another run has been changing the controller's config for {controller.LOCK_SECONDS} s.")
+    with controller.config_lock():
         return _apply(wanted)

@@ -56,8 +56,7 @@ def settings_here() -> dict[str, str]:
 
 
 def config_path(settings: Mapping[str, str], name: str) -> str:
-    main = settings["SLURM_CONF"]
-    return main if name == "slurm.conf" else os.path.join(os.path.dirname(main), name)
+    return conf.path_of(name, settings["SLURM_CONF"])
 
 
 def reader(settings: Mapping[str, str]) -> conf.Reader:
@@ -101,15 +100,16 @@ def unchangeable(causes: Sequence[str]) -> str:
 
 
 @contextlib.contextmanager
-def _between_changes() -> Iterator[None]:
-    """Another run may be halfway through a change. Where none was ever made, this leaves no lock file."""
-    if not os.path.exists(locks.FOLDER / f"{LOCK}.lock"):
-        yield
-        return
-    with locks.holding(LOCK, LOCK_SECONDS, shared=True) as had:
+def config_lock(shared: bool = False) -> Iterator[None]:
+    with locks.holding(LOCK, LOCK_SECONDS, shared=shared) as had:
         if not had:
             raise Refusal(f"Another run has been changing the controller's config for {LOCK_SECONDS} s.")
         yield
+
+
+def _between_changes() -> contextlib.AbstractContextManager[None]:
+    """Another run may be halfway through a change. Where none was ever made, this leaves no lock file."""
+    return config_lock(shared=True) if os.path.exists(locks.FOLDER / f"{LOCK}.lock") else contextlib.nullcontext()
 
 
 def read() -> Controller:

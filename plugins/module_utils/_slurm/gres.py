@@ -48,6 +48,11 @@ def _is_gpu(settings: dict[str, str], node: str) -> bool:
     return settings.get("name", "").lower() == "gpu" and _applies(settings, node)
 
 
+def _refuse_shared(line: str, settings: dict[str, str], node: str) -> None:
+    if len(hostlist.expand(settings.get("nodename", node))) > 1:
+        raise Refusal(f"This line of gres.conf is wrong for {node}, and other nodes share it: {line.strip()}")
+
+
 def listed(text: str, node: str) -> list[Gpu]:
     lines = (settings for _, settings in conf.lines(text) if _is_gpu(settings, node))
     return [Gpu(file, line.get("type", "")) for line in lines for file in hostlist.expand(line.get("file", ""))]
@@ -68,8 +73,7 @@ def render(former: str, node: str, gpus: Sequence[Gpu], has_nvml: bool, rejected
         if not blind and not (rewrite and _is_gpu(settings, node)):
             kept.append(line)
             continue
-        if len(hostlist.expand(settings.get("nodename", node))) > 1:
-            raise Refusal(f"This line of gres.conf is wrong for {node}, and other nodes share it: {line.strip()}")
+        _refuse_shared(line, settings, node)
         rewrite = rewrite or _is_gpu(settings, node)
     if not rewrite:
         return "".join(kept)
@@ -95,8 +99,8 @@ def with_shards(text: str, node: str, count: int | None) -> str:
         return text
     lines, newline = list(conf.lines(text)), newline_of(text)
     for line, settings in lines:
-        if _is_shard(settings, node) and len(hostlist.expand(settings.get("nodename", node))) > 1:
-            raise Refusal(f"This line of gres.conf is wrong for {node}, and other nodes share it: {line.strip()}")
+        if _is_shard(settings, node):
+            _refuse_shared(line, settings, node)
     kept = [line.rstrip("\r\n") for line, settings in lines if not _is_shard(settings, node)]
     prefix = f"NodeName={node} " if any("nodename" in settings for _, settings in lines) else ""
     return "".join(line + newline for line in [*kept, *[f"{prefix}Name=shard Count={count}"] * bool(count)])

@@ -41,7 +41,7 @@ class Host:
         return hold.node_name(self.options)
 
     def config_path(self, name: str) -> str:
-        return self.config_file if name == "slurm.conf" else os.path.join(os.path.dirname(self.config_file), name)
+        return conf.path_of(name, self.config_file)
 
     @property
     def keeps_config(self) -> bool:
@@ -53,8 +53,7 @@ class Host:
         return installation.CACHED_CONFIG if self.configless else self.config_file
 
     def read_config(self, name: str) -> str:
-        in_use = self.config_in_use
-        return files.peek(in_use if name == "slurm.conf" else os.path.join(os.path.dirname(in_use), name))
+        return files.peek(conf.path_of(name, self.config_in_use))
 
     @property
     def gres_file(self) -> str:

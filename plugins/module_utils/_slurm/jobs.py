@@ -50,19 +50,17 @@ def parse(text: str) -> list[Job]:
         for job, user, state, partitions, limit, end, hosts, start, gres in re.findall(
             r"(?m)^" + r"\|".join([r"([^|\s]*)"] * 9), text
         )
-        if state == "PENDING" or state not in client.FINISHED.split()
+        if state not in client.FINISHED.split()
     ]
 
 
 def unfinished() -> list[Job]:
-    listing = ("squeue", "--all", "--noheader", "--states=all", "--format=%i|%u|%T|%P|%l|%e|%N|%S|%b")
-    return parse(client.slurm(*listing, utc=True).checked())
+    return parse(client.queue("%i|%u|%T|%P|%l|%e|%N|%S|%b"))
 
 
 def remembered_nodes() -> set[str]:
     """Those of every job that the controller still has, which is until MinJobAge after its end."""
-    listed = client.slurm("squeue", "--all", "--noheader", "--states=all", "--format=%N").checked()
-    return {name for hosts in listed.split() for name in hostlist.expand(hosts)}
+    return {name for hosts in client.queue("%N").split() for name in hostlist.expand(hosts)}
 
 
 def describe(jobs: list[Job]) -> str:

@@ -226,9 +226,9 @@ def _registration(result: Plan, here: Host, cards: Sequence[Card], request: Requ
     if chosen.action is not step.Action.NOTHING:
         differences = "; ".join(wanted.differences(node)) if node and not chosen.postponed else ""
         result.add_step("join", chosen.action.value + (f" ({differences})" if differences else ""))
-    elif here.slurmd.disabled or unfinished.reason_to_restore:
-        result.add_step("join", "enable slurmd" if here.slurmd.disabled else "finish registering the node")
-    elif node and drains.owns(node, drains.BY_ROLE) and not unfinished.held_node:
+    elif here.slurmd.disabled:
+        result.add_step("join", "enable slurmd")
+    elif unfinished.reason_to_restore or (node and drains.owns(node, drains.BY_ROLE) and not unfinished.held_node):
         result.add_step("join", "finish registering the node")
     if node and not result.changes and not unfinished.held_node:
         result.warnings += [*filter(None, [chosen.postponed]), *step.remarks(node)]
