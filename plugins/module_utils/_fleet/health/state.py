@@ -59,7 +59,8 @@ def _since(settings: Settings, moment: float) -> Settings:
 def load() -> State:
     if not (values := stored.load(PATH, FORMAT, KINDS, "The role gpu_health writes it anew.")):
         return State()
-    return State(**{key: values[key] for key in KINDS} | {"tasks": tuple(values["tasks"])})
+    values["tasks"] = tuple(values["tasks"])
+    return State(**{key: values[key] for key in KINDS})
 
 
 def save(state: State) -> None:
