@@ -3,6 +3,36 @@
 
 from __future__ import annotations
 
+_SLURM = r"""
+      controller: {description: See the role., type: str, required: true}
+      registration: {description: See the role., type: str, choices: [dynamic, static, verify], required: true}
+      configless: {description: See the role., type: bool}
+      partitions: {description: See the role., type: list, elements: str}
+      shards: {description: See the role., type: int}
+      initial_state: {description: See the role., type: str, choices: [idle, drained], default: idle}
+      features: {description: See the role., type: list, elements: str}
+      real_memory: {description: See the role., type: int, required: true}
+      answer: {description: The result of M(gpufleet.cluster.slurm_controller_info)., type: dict, required: true}
+"""
+_HEALTH = r"""
+      state: {description: See the role., type: str, choices: [present, absent], required: true}
+      action: {description: See the role., type: str, choices: [auto, drain, report], required: true}
+      expected_gpus: {description: See the role., type: int}
+      expected_pcie_width: {description: See the role., type: int}
+      severities: {description: See the role., type: dict}
+      fabric_grace_seconds: {description: See the role., type: int}
+      slowdown_seconds: {description: See the role., type: int}
+      timeout: {description: See the role., type: int}
+      aws_environment: {description: See the role., type: dict}
+"""
+_REQUEST = r"""
+options:
+  request:
+    description: The role's variables, without their prefix.
+    type: dict
+    required: true
+    suboptions:"""
+
 
 class ModuleDocFragment:
     # The part that an upgrade takes too.
@@ -42,42 +72,22 @@ options:
       repo_fingerprint: {description: See the role., type: str, required: true}
       proxy: {description: See the role., type: str, required: true}
 """
-    DOCUMENTATION = (
-        SOFTWARE
-        + r"""
+    DOCUMENTATION = f"""{SOFTWARE}
   slurm_node:
     description: That role's variables, without their prefix.
     type: dict
-    suboptions:
-      controller: {description: See the role., type: str, required: true}
-      registration: {description: See the role., type: str, choices: [dynamic, static, verify], required: true}
-      configless: {description: See the role., type: bool}
-      partitions: {description: See the role., type: list, elements: str}
-      shards: {description: See the role., type: int}
-      initial_state: {description: See the role., type: str, choices: [idle, drained], default: idle}
-      features: {description: See the role., type: list, elements: str}
-      real_memory: {description: See the role., type: int, required: true}
-      answer: {description: The result of M(gpufleet.cluster.slurm_controller_info)., type: dict, required: true}
+    suboptions:{_SLURM}
   ecs_agent:
     description: That role's variables, without their prefix.
     type: dict
   ecs_settings:
     description: That role's settings, which may hold secrets.
     type: dict
-    default: {}
+    default: {{}}
   gpu_health:
     description: That role's variables, without their prefix.
     type: dict
-    suboptions:
-      state: {description: See the role., type: str, choices: [present, absent], required: true}
-      action: {description: See the role., type: str, choices: [auto, drain, report], required: true}
-      expected_gpus: {description: See the role., type: int}
-      expected_pcie_width: {description: See the role., type: int}
-      severities: {description: See the role., type: dict}
-      fabric_grace_seconds: {description: See the role., type: int}
-      slowdown_seconds: {description: See the role., type: int}
-      timeout: {description: See the role., type: int}
-      aws_environment: {description: See the role., type: dict}
+    suboptions:{_HEALTH}
   gpus:
     description: The cards that an image is built for.
     type: raw
@@ -90,4 +100,5 @@ options:
     type: bool
     default: false
 """
-    )
+    # For the modules that carry out one role's request.
+    SLURM, HEALTH = _REQUEST + _SLURM, _REQUEST + _HEALTH

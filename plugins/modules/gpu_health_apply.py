@@ -11,21 +11,7 @@ version_added: 1.2.0
 description:
   - Private to the role C(gpu_health). Its options and results may change in any release.
 author: gpufleet (@gpufleet)
-options:
-  request:
-    description: The role's variables, without their prefix.
-    type: dict
-    required: true
-    suboptions:
-      state: {description: See the role., type: str, choices: [present, absent], required: true}
-      action: {description: See the role., type: str, choices: [auto, drain, report], required: true}
-      expected_gpus: {description: See the role., type: int}
-      expected_pcie_width: {description: See the role., type: int}
-      severities: {description: See the role., type: dict}
-      fabric_grace_seconds: {description: See the role., type: int}
-      slowdown_seconds: {description: See the role., type: int}
-      timeout: {description: See the role., type: int}
-      aws_environment: {description: See the role., type: dict}
+extends_documentation_fragment: gpufleet.cluster.node_requests.health
 attributes:
   check_mode:
     description: The role's plan is the preview.

@@ -33,7 +33,7 @@ options:
     description: Why the controller did not take it.
     type: str
     default: ""
-extends_documentation_fragment: gpufleet.cluster.slurm_request
+extends_documentation_fragment: gpufleet.cluster.node_requests.slurm
 attributes:
   check_mode:
     description: The plan shows it instead.
@@ -63,7 +63,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._fleet import request_options
 from ..module_utils._fleet.cards import cards_of
-from ..module_utils._host.errors import FleetError
+from ..module_utils._host.report import reporting
 from ..module_utils._nvidia import facts
 from ..module_utils._slurm import host, join, trust
 from ..module_utils._slurm.registration import Wish
@@ -82,23 +82,20 @@ def main() -> None:
     )
     params = module.params
     wish, shared = Wish.of(params["request"]), params["shared"]
-    try:
+    with reporting(module) as report:
         key = trust.decode_key(params["munge_key"] or shared.get("munge_key", ""))
         here = host.read(wish, params["conf_server"])
         with trust.borrowed_config(here, shared.get("files", {})):
-            changed = trust.establish(here, shared.get("files", {}), key)
-            cards = cards_of(facts.read())
-            if cards is None:
-                module.warn("slurmd is left as it is until the driver answers. Run again after the reboot.")
-                module.exit_json(changed=changed)
+            report.changed = trust.establish(here, shared.get("files", {}), key)
+            if (cards := cards_of(facts.read())) is None:
+                report.warnings.append("slurmd is left as it is until the driver answers. Run again after the reboot.")
+                return
             visit = join.Visit(shared, params["second_visit"], params["refusal"])
             joined = join.join(host.read(wish, params["conf_server"]), cards, wish, visit)
-    except FleetError as error:
-        module.fail_json(msg=str(error))
-    for warning in joined.warnings:
-        module.warn(warning)
-    asked = {"definition": asdict(joined.definition)} if joined.definition else {}
-    module.exit_json(changed=changed or joined.changed, node=joined.node.as_dict() if joined.node else {}, **asked)
+        report.changed |= joined.changed
+        report.warnings, report.values["node"] = joined.warnings, joined.node.as_dict() if joined.node else {}
+        if joined.definition:
+            report.values["definition"] = asdict(joined.definition)
 
 
 if __name__ == "__main__":

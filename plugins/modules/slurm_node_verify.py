@@ -11,7 +11,7 @@ version_added: 1.0.0
 description:
   - Private to this collection's roles. Its options and results may change in any release.
 author: gpufleet (@gpufleet)
-extends_documentation_fragment: gpufleet.cluster.slurm_request
+extends_documentation_fragment: gpufleet.cluster.node_requests.slurm
 attributes:
   check_mode:
     description: Only reads.
