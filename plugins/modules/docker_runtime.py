@@ -88,7 +88,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._docker import runtime_change
 from ..module_utils._docker.runtime import Wish
-from ..module_utils._host.errors import FleetError
+from ..module_utils._host.report import reporting
 
 
 def main() -> None:
@@ -105,23 +105,19 @@ def main() -> None:
     )
     params = module.params
     wish = Wish(params["name"], params["executable"], params["default"], params["state"] == "present")
-    try:
+    with reporting(module) as report:
         change = runtime_change.prepare(wish, params["config_file"], params["reload"])
         if not module.check_mode:
             runtime_change.apply(change)
-    except FleetError as error:
-        module.fail_json(msg=str(error))
-    for warning in change.decision.warnings:
-        module.warn(warning)
-    module.exit_json(
-        changed=change.changed,
-        diff=change.diff.as_diff(),
-        config_file=change.path,
-        config_changed=change.text is not None,
-        executable=change.decision.program,
-        daemon_action=change.action,
-        restart_needed=change.decision.needs_restart,
-    )
+        report.changed, report.warnings = change.changed, list(change.decision.warnings)
+        report.values.update(
+            diff=change.diff.as_diff(),
+            config_file=change.path,
+            config_changed=change.text is not None,
+            executable=change.decision.program,
+            daemon_action=change.action,
+            restart_needed=change.decision.needs_restart,
+        )
 
 
 if __name__ == "__main__":

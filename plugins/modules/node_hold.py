@@ -46,7 +46,7 @@ work:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._fleet import activity
-from ..module_utils._host.errors import FleetError
+from ..module_utils._host.report import reporting
 
 
 def main() -> None:
@@ -56,15 +56,12 @@ def main() -> None:
             "reason": {"type": "str", "default": "maintenance"},
         }
     )
-    try:
-        outcome = (
-            activity.clear_host(module.params["reason"]) if module.params["state"] == "held" else activity.reopen_host()
-        )
-    except FleetError as error:
-        module.fail_json(msg=str(error))
-    if outcome.warning:
-        module.warn(outcome.warning)
-    module.exit_json(changed=outcome.changed, work=outcome.work)
+    with reporting(module) as report:
+        report.values["work"] = []
+        if module.params["state"] == "held":
+            activity.clear_host(module.params["reason"], report)
+        else:
+            activity.reopen_host(report)
 
 
 if __name__ == "__main__":

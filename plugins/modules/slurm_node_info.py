@@ -68,19 +68,17 @@ unknown:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._host.errors import FleetError
+from ..module_utils._host.report import reporting
 from ..module_utils._slurm import client
 
 
 def main() -> None:
     module = AnsibleModule(argument_spec={"name": {"type": "list", "elements": "str"}}, supports_check_mode=True)
-    try:
+    with reporting(module) as report:
         names = None if module.params["name"] is None else client.names_in(module.params["name"])
         found = client.find(names)
-    except FleetError as error:
-        module.fail_json(msg=str(error))
-    unknown = sorted(set(names or ()) - {node.name for node in found})
-    module.exit_json(changed=False, nodes=[node.as_dict() for node in found], unknown=unknown)
+        unknown = sorted(set(names or ()) - {node.name for node in found})
+        report.values.update(nodes=[node.as_dict() for node in found], unknown=unknown)
 
 
 if __name__ == "__main__":

@@ -90,7 +90,7 @@ left_alone:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._host.errors import FleetError
+from ..module_utils._host.report import reporting
 from ..module_utils._slurm import client, state_change
 
 
@@ -108,28 +108,23 @@ def main() -> None:
         required_if=[("state", "drained", ["reason"])],
         supports_check_mode=True,
     )
-    params, changed = module.params, False
-    try:
+    params = module.params
+    with reporting(module) as report:
         names = client.names_in(params["name"])
         if params["state"] == "drained":
             change = state_change.drain(names, params["reason"] or "", params["allow_terminate"])
         else:
             change = state_change.resume(names, params["force"])
-        changed = bool(change.updates)
+        report.changed = bool(change.updates)
         if not module.check_mode:
             change.apply(params["wait_timeout"] if params["wait"] else None)
-        nodes = client.find(names)
-    except FleetError as error:
-        module.fail_json(msg=str(error), changed=changed)
-    for node in change.left_alone:
-        module.warn(f"{node.name} is left as someone else set it: {node.summary}.")
-    module.exit_json(
-        changed=changed,
-        diff=change.diff(),
-        nodes=[node.as_dict() for node in nodes],
-        changed_nodes=list(change.updates),
-        left_alone=[node.name for node in change.left_alone],
-    )
+        report.values.update(
+            diff=change.diff(),
+            nodes=[node.as_dict() for node in client.find(names)],
+            changed_nodes=list(change.updates),
+            left_alone=[node.name for node in change.left_alone],
+        )
+        report.warnings = [f"{node.name} is left as someone else set it: {node.summary}." for node in change.left_alone]
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import signal
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from .._host import files, systemd
+from .._host import files, systemd, wording
 from .._host.commands import wait_for, which
 from .._host.errors import FleetError, Refusal
 from .._host.plan import FileChange
@@ -57,7 +57,7 @@ def prepare(wish: Wish, config_file: str | None = None, reload: bool = True, com
         and not wish.present
         and (users := [each.name for each in daemon.containers(found) if each.runtime == wish.name])
     ):
-        raise Refusal(f"The containers {', '.join(users)} run with {wish.name}, and could not restart without it.")
+        raise Refusal(f"The containers {wording.some(users)} run with {wish.name}, and could not restart without it.")
     text = daemon_json.render(decision.config, former) if decision.config != seen.config else None
     diff = FileChange(path, daemon_json.managed_part(seen.config), daemon_json.managed_part(decision.config))
     action = None

@@ -2,25 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from .._docker import daemon
 from .._ecs.agent import TASK_LABEL
 from .._host import record, wording
 from .._host.errors import Refusal
+from .._host.report import Report
 from .._nvidia import facts, kernel
 from .._slurm import drains, hold
 from .._slurm.nodes import Node
 
 RESUME_SECONDS = 120
-
-
-@dataclass(frozen=True)
-class Outcome:
-    changed: bool
-    work: list[str] = field(default_factory=list)
-    warning: str | None = None
 
 
 def _gpu_containers() -> list[str]:
@@ -62,27 +55,27 @@ def guard_daemon_reload() -> None:
         )
 
 
-def clear_host(reason: str) -> Outcome:
+def clear_host(reason: str, report: Report) -> None:
     """Stop new jobs, then look for work. If there is any, the drain ends again."""
     held_before, node = record.load().held_node, hold.this_node()
     work = _work_on(node and hold.take(node, reason))
     if work and not held_before:
         hold.release()
-    return Outcome(record.load().held_node != held_before, work)
+    report.changed, report.values["work"] = record.load().held_node != held_before, work
 
 
-def reopen_host() -> Outcome:
+def reopen_host(report: Report) -> None:
     """End our drain if the node can run jobs."""
     unfinished = record.load()
     if not unfinished.held_node:
-        return Outcome(False)
+        return
     found = facts.read()
     if not found.answers or unfinished.reason_to_restore:
         cause = " ".join(found.problems) or "Its registration is unfinished."
-        return Outcome(False, warning=f"{unfinished.held_node} stays drained until a run finds it working. {cause}")
-    node = hold.release()
+        report.warnings.append(f"{unfinished.held_node} stays drained until a run finds it working. {cause}")
+        return
+    node, report.changed = hold.release(), True
     if node and node.out_of_service:
-        return Outcome(True, warning=f"{node.name} stays as someone else set it: {node.summary}.")
-    if node and hold.slurmd_runs():
+        report.warnings.append(f"{node.name} stays as someone else set it: {node.summary}.")
+    elif node and hold.slurmd_runs():
         drains.wait_until_responding([node.name], RESUME_SECONDS)
-    return Outcome(True)

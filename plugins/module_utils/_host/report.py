@@ -32,6 +32,6 @@ def reporting(module: Any) -> Iterator[Report]:
         failure = str(error)
     for warning in dict.fromkeys(report.warnings):
         module.warn(warning)
-    if failure:
+    if failure is not None:
         module.fail_json(msg=failure, changed=report.changed, **report.values)
     module.exit_json(changed=report.changed, **report.values)

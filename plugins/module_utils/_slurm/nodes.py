@@ -6,6 +6,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 
+from .._host import wording
+
 FREE_TEXT = ("Reason", "Comment", "Extra", "OS")
 REASON_INDENT = " " * len("   Reason=")
 
@@ -62,7 +64,7 @@ class Node:
 
     @property
     def work(self) -> str:
-        return f"Slurm job{'s' * (len(self.jobs) > 1)} {', '.join(self.jobs)}" if self.jobs else "a Slurm job"
+        return f"Slurm job{'s' * (len(self.jobs) > 1)} {wording.some(self.jobs)}" if self.jobs else "a Slurm job"
 
     @property
     def summary(self) -> str:

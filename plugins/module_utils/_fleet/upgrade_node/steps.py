@@ -10,7 +10,7 @@ from pathlib import Path
 from ..._docker import runtime_change
 from ..._docker.runtime import Wish
 from ..._ecs import agent
-from ..._host import files, systemd
+from ..._host import files, systemd, wording
 from ..._host.commands import run
 from ..._host.errors import FleetError
 from ..._host.report import Report
@@ -79,7 +79,7 @@ class Steps:
         if not self.intent.may_reboot:
             return "a reboot is not allowed (see nvidia_driver_allow_reboot)"
         running = occupants.containers()
-        return f"a reboot would stop {', '.join(running)}" if running else None
+        return f"a reboot would stop {wording.some(running)}" if running else None
 
     def _needs_reboot(self) -> bool:
         """Unloads the driver if it can. Fails if a reboot is no way out either."""

@@ -1,0 +1,63 @@
+"""The module node_hold, and the work that messages name."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+
+from ansible_collections.gpufleet.cluster.plugins.module_utils._docker.daemon import Container, Live
+from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet import activity
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host import record
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError, Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import client, drains, hold
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.nodes import Node
+from tests.support.on_cloud import run_module
+from tests.support.watched_host import WatchedHost
+
+
+@pytest.fixture
+def host(tmp_path, monkeypatch):
+    def update(_names, state, reason):
+        made.node = replace(made.node, flags=("DRAIN",) * (state == "DRAIN"), reason=reason)
+
+    made = WatchedHost(tmp_path, monkeypatch)
+    made.containers = []
+    made.program("systemctl", "printf 'LoadState=loaded\\nActiveState=active\\n'")
+    monkeypatch.setattr(client, "update", update)
+    monkeypatch.setattr(client, "find", lambda _: [made.node])
+    monkeypatch.setattr(hold.installation, "adopt", lambda _: None)
+    monkeypatch.setattr(activity.facts, "read", lambda: SimpleNamespace(answers=True))
+    monkeypatch.setattr(activity.kernel, "gpu_users", lambda _: [])
+    docker = SimpleNamespace(find=lambda: None, containers=lambda _: made.containers, live=lambda: Live({}, "runc"))
+    monkeypatch.setattr(activity, "daemon", docker)
+    return made
+
+
+def test_an_idle_node_is_held_until_it_is_released(host):
+    steps = [("held", True, True), ("held", False, True), ("released", True, False), ("released", False, False)]
+    for state, changed, drained in steps:
+        result = run_module("node_hold", state=state)
+        assert (result["changed"], result["work"], host.node.has_drain) == (changed, [], drained)
+
+
+def test_a_busy_node_is_given_back_at_once(host):
+    host.node, host.containers = Node("gpu1", jobs=tuple("1234567")), [Container("web", "nvidia", True)]
+    result = run_module("node_hold", state="held")
+    assert result["work"] == ["Slurm jobs 1, 2, 3, 4, 5 and 2 more", "container web"]
+    assert (result["changed"], host.node.has_drain, record.load().held_node) == (False, False, None)
+
+
+def test_a_resume_counts_as_a_change_even_if_the_node_then_stays_silent(host, monkeypatch):
+    def silent(*_):
+        raise FleetError("gpu1 does not respond")
+
+    monkeypatch.setattr(drains, "wait_until_responding", silent)
+    run_module("node_hold", state="held")
+    result = run_module("node_hold", state="released")
+    assert (result["failed"], result["changed"], host.node.has_drain) == (True, True, False)
+
+
+def test_a_refusal_says_how_many_containers_it_does_not_name(host):
+    host.containers = [Container(name, "nvidia", True) for name in "abcdefg"]
+    with pytest.raises(Refusal, match=r"a, b, c, d, e and 2 more\."):
+        activity.guard_daemon_reload()
