@@ -2,44 +2,40 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from .._docker import daemon
 from .._ecs.agent import TASK_LABEL
-from .._host import record
+from .._host import record, wording
 from .._host.errors import Refusal
+from .._host.report import Report
 from .._nvidia import facts, kernel
 from .._slurm import drains, hold
 from .._slurm.nodes import Node
 
-SHOWN = 5
 RESUME_SECONDS = 120
 
 
-@dataclass(frozen=True)
-class Outcome:
-    changed: bool
-    work: list[str] = field(default_factory=list)
-    warning: str | None = None
-
-
-def gpu_containers() -> list[str]:
+def _gpu_containers() -> list[str]:
     return [container.name for container in daemon.containers(daemon.find()) if container.uses_gpu]
 
 
+def _listed(node: Node | None, containers: list[str]) -> list[str]:
+    return [*([node.work] if node and node.busy else []), *(f"container {name}" for name in containers)]
+
+
+def gpu_owners() -> list[str]:
+    """Jobs and containers that were given a GPU, whether or not they have opened it yet."""
+    return _listed(hold.this_node(), _gpu_containers())
+
+
 def jobs_and_containers(node: Node | None) -> list[str]:
-    slurm = [node.work] if node and node.busy else []
-    containers = [each.name for each in daemon.containers(daemon.find()) if each.uses_gpu or TASK_LABEL in each.labels]
-    return [*slurm, *(f"container {name}" for name in containers)]
+    running = daemon.containers(daemon.find())
+    return _listed(node, [each.name for each in running if each.uses_gpu or TASK_LABEL in each.labels])
 
 
 def _work_on(node: Node | None) -> list[str]:
-    return first_few([*jobs_and_containers(node), *kernel.gpu_users(Path("/"))])
-
-
-def first_few(work: list[str]) -> list[str]:
-    return work if len(work) <= SHOWN else [*work[:SHOWN], f"{len(work) - SHOWN} more"]
+    return [*jobs_and_containers(node), *kernel.gpu_users(Path("/"))]
 
 
 def running_work() -> list[str]:
@@ -51,35 +47,35 @@ def running_work() -> list[str]:
 
 
 def guard_daemon_reload() -> None:
-    names = gpu_containers()
+    names = _gpu_containers()
     if names and daemon.live().cgroup_driver == "systemd":
         raise Refusal(
             "Installing packages makes systemd reload, which can cut running containers off from their GPUs: "
-            f"{', '.join(names[:SHOWN])}. Run again when they end, or set nvidia_container_toolkit_allow_restart."
+            f"{wording.some(names)}. Run again when they end, or set nvidia_container_toolkit_allow_restart."
         )
 
 
-def clear_host(reason: str) -> Outcome:
+def clear_host(reason: str, report: Report) -> None:
     """Stop new jobs, then look for work. If there is any, the drain ends again."""
     held_before, node = record.load().held_node, hold.this_node()
     work = _work_on(node and hold.take(node, reason))
     if work and not held_before:
         hold.release()
-    return Outcome(record.load().held_node != held_before, work)
+    report.changed, report.values["work"] = record.load().held_node != held_before, work
 
 
-def reopen_host() -> Outcome:
+def reopen_host(report: Report) -> None:
     """End our drain if the node can run jobs."""
     unfinished = record.load()
     if not unfinished.held_node:
-        return Outcome(False)
+        return
     found = facts.read()
     if not found.answers or unfinished.reason_to_restore:
         cause = " ".join(found.problems) or "Its registration is unfinished."
-        return Outcome(False, warning=f"{unfinished.held_node} stays drained until a run finds it working. {cause}")
-    node = hold.release()
+        report.warnings.append(f"{unfinished.held_node} stays drained until a run finds it working. {cause}")
+        return
+    node, report.changed = hold.release(), True
     if node and node.out_of_service:
-        return Outcome(True, warning=f"{node.name} stays as someone else set it: {node.summary}.")
-    if node and hold.slurmd_runs():
+        report.warnings.append(f"{node.name} stays as someone else set it: {node.summary}.")
+    elif node and hold.slurmd_runs():
         drains.wait_until_responding([node.name], RESUME_SECONDS)
-    return Outcome(True)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from .._host import files, systemd
+from .._host import files, systemd, wording
 from .._host.errors import Refusal
 from .._host.packages import Packages, any_version
 from .._host.plan import Plan
@@ -81,7 +81,7 @@ def plan(request: Request, facts: Facts, packages: Packages, running_work: Runni
         if decision.installs_module and facts.kernel.loaded not in (None, driver):
             needed = " ".join([f"{driver} in its place.", *decision.reasons])
             guard_replacement(result, request, facts, needed, running_work)
-        result.want_file(module_files.BLACKLIST_FILE, files.read(module_files.BLACKLIST_FILE), module_files.BLACKLIST)
+        result.want_file(module_files.BLACKLIST_FILE, module_files.BLACKLIST)
     goal = _goal(result, request, facts, driver, packages)
     if unbuilt or (result.packages and not from_image):
         result.add_step("load", f"build driver {driver}" + " and prove that it answers" * (not goal.on_builder))
@@ -115,7 +115,7 @@ def _goal(result: Plan, request: Request, facts: Facts, driver: Driver, packages
         # Not on a host where it runs already, since that takes a daemon-reload.
         tames_unit = bool(result.packages) or (unit.exists and not unit.masked and not unit.active and not on_builder)
     if tames_unit:
-        result.want_file(PERSISTENCE_FILE, files.read(PERSISTENCE_FILE), PERSISTENCE_DROP_IN)
+        result.want_file(PERSISTENCE_FILE, PERSISTENCE_DROP_IN)
         result.reloads_systemd = True
     return Goal(
         str(driver.version),
@@ -138,7 +138,7 @@ def guard_replacement(result: Plan, request: Request, facts: Facts, needed: str,
             "To go ahead set nvidia_driver_allow_replace, and nvidia_driver_allow_reboot for the reboot."
         )
     if work := running_work():
-        raise Refusal(f"Driver {loaded} cannot be replaced under {', '.join(work)}. Drain the host and run again.")
+        raise Refusal(f"Driver {loaded} cannot be replaced under {wording.some(work)}. Drain the host and run again.")
     result.add_step("replace", f"give up the loaded driver {loaded}; a Slurm node stays drained until one answers")
 
 
@@ -147,7 +147,7 @@ def await_reboot(result: Plan, request: Request, cause: str, running_work: Runni
     if request.allow_reboot and not work:
         result.add_step("load", f"reboot, because {cause}")
     else:
-        advice = f"It waits for {', '.join(work)}." if work else "Reboot, or set nvidia_driver_allow_reboot."
+        advice = f"It waits for {wording.some(work)}." if work else "Reboot, or set nvidia_driver_allow_reboot."
         result.warnings.append(f"A reboot is due: {cause}. {advice}")
 
 

@@ -9,19 +9,10 @@ from ..._host.errors import Refusal
 from ..pools.model import Place
 from ..rounds.ledger import Host, Ledger
 from ..rounds.round import Reply, Round, problem, seat
-from . import course, rollout, waves
+from . import course, hearing, rollout, waves
 from .course import Course
 
 ROWS = 200
-
-
-def _refuse(causes: Mapping[str, str]) -> None:
-    names: dict[str, list[str]] = {}
-    for name, cause in causes.items():
-        names.setdefault(cause, []).append(name)
-    if names:
-        lines = [f"{wording.some(each, 5)}: {cause}" for cause, each in names.items()]
-        raise Refusal("\n".join([*lines, "Mend that, or leave those hosts out with --limit."]))
 
 
 def _check(settings: Mapping[str, object]) -> None:
@@ -45,19 +36,19 @@ def begin(ledger: Ledger, answers: Mapping[str, Reply]) -> None:
             continue
         seat(ledger, host, Place(**place["place"]))
         each = Course(now, host)
-        if not problem(plan):
-            each.take_plan(plan)
+        hearing.take_plan(each, plan)
         # A host in the middle of a change, or broken by one, must not hold up the fleet.
-        elif status["phase"] not in (*course.OPEN, "broken"):
+        if problem(plan) and status["phase"] not in (*course.OPEN, "broken"):
             causes[name] = problem(plan)
-        each.hear_status(status)
+        hearing.hear_status(each, status)
         if host.stage == course.PLAN:
-            each.hear_plan(plan)
+            hearing.follow_plan(each, problem(plan))
     seats: dict[tuple[str, str], str] = {}
     for host in (host for host in ledger.hosts.values() if host.pool):
         if (twin := seats.setdefault((host.pool, host.node), host.name)) != host.name:
             causes[host.name] = f"It is the same node as {twin}."
-    _refuse(causes)
+    if causes:
+        raise Refusal("\n".join([*wording.by_message(causes), "Mend that, or leave those hosts out with --limit."]))
 
 
 def _standing(now: Round, host: Host) -> str:
@@ -74,16 +65,14 @@ def _standing(now: Round, host: Host) -> str:
 
 def _table(now: Round) -> list[str]:
     hosts = [host for host in now.hosts if host.upgrade.work or host.outcome != course.THERE]
-    rows = [
-        (host.name, host.upgrade.kind.rpartition(" (")[0], host.upgrade.change, _standing(now, host)) for host in hosts
-    ]
+    rows = [(host.name, host.upgrade.cards, host.upgrade.change, _standing(now, host)) for host in hosts]
     wave = rollout.next_wave(now)
-    first = wording.some((*wave.start, *wave.drain), 5)
+    first = wording.some((*wave.start, *wave.drain))
     lines = wording.columns([("HOST", "CARDS", "CHANGE", "NOW"), *rows[:ROWS]]) if rows else []
     return [
         "",
         *lines,
-        *[f"and {wording.counted(len(rows) - ROWS, 'more host')}"] * (len(rows) > ROWS),
+        *wording.rest(len(rows) - ROWS, "host"),
         f"{len(downloaders(now.ledger))} to upgrade, {len(now.hosts) - len(hosts)} already there. "
         f"At most {wave.limit} out at once; {wave.out} out now." + f" First: {first}." * bool(first),
         *[wave.waiting] * (bool(wave.waiting) and not first),
