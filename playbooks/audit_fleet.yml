@@ -12,8 +12,10 @@
          + (['slurm_node'] if 'slurm_nodes' in group_names else [])
          + (['ecs_agent'] if 'ecs_nodes' in group_names else []) }}
   tasks:
-    - name: Check the variables
+    # Each host's own values are checked by the module that looks at it.
+    - name: Check the variables  # noqa: run-once[task]
       ansible.builtin.import_tasks: tasks/check_variables.yml
+      run_once: true
       vars:
         __gpufleet_role: gpu_audit
 

@@ -17,17 +17,13 @@
         name: gpufleet.cluster.nvidia_container_toolkit
         tasks_from: request
 
-    - name: State what the Slurm node must be
+    - name: State what the scheduler's part must be
       ansible.builtin.include_role:
-        name: gpufleet.cluster.slurm_node
+        name: gpufleet.cluster.{{ __gpufleet_scheduler }}
         tasks_from: request
-      when: "'slurm_nodes' in group_names"
-
-    - name: State what the ECS agent must be
-      ansible.builtin.include_role:
-        name: gpufleet.cluster.ecs_agent
-        tasks_from: request
-      when: "'ecs_nodes' in group_names"
+      loop: "{{ ['slurm_node'] * ('slurm_nodes' in group_names) + ['ecs_agent'] * ('ecs_nodes' in group_names) }}"
+      loop_control:
+        loop_var: __gpufleet_scheduler
 
     - name: State what the health check must be
       ansible.builtin.import_role:

@@ -14,6 +14,11 @@ description:
 author: gpufleet (@gpufleet)
 extends_documentation_fragment: gpufleet.cluster.node_requests
 options:
+  gpu_audit_roles:
+    description: Here only to be checked, which saves a task on every host.
+    type: list
+    elements: str
+    choices: [nvidia_driver, nvidia_container_toolkit, slurm_node, ecs_agent, gpu_health]
   health:
     description: Options of M(gpufleet.cluster.nvidia_gpu_health_info), in place of those of the role C(gpu_health).
     type: dict
@@ -56,7 +61,7 @@ from dataclasses import asdict
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ecs import config
-from ..module_utils._fleet import request_options
+from ..module_utils._fleet import node_plan, request_options
 from ..module_utils._fleet.audit import host
 from ..module_utils._fleet.audit.minimums import Minimums
 from ..module_utils._host.report import reporting
@@ -68,6 +73,7 @@ def main() -> None:
     module = AnsibleModule(
         argument_spec={
             **request_options.ARGUMENTS,
+            "gpu_audit_roles": {"type": "list", "elements": "str", "choices": list(node_plan.ROLES)},
             "health": {"type": "dict", "default": {}, "options": overrides},
             "min_driver_version": {"type": "raw"},
             "min_toolkit_version": {"type": "raw"},

@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from tests.support.on_lab import controller, gpu1, gpu2, gpu_job, module, shown, site, state
+from lab.settings import INVENTORY
+from tests.support.on_lab import controller, gpu1, gpu2, gpu_job, module, run_ansible, shown, site, state
 
 both = pytest.mark.parametrize("node", [gpu1, gpu2], ids=lambda node: node.name)
 
@@ -76,6 +77,21 @@ def test_a_converged_node_costs_two_module_runs():
     run = site("gpu1", "-vvv")
     assert re.findall(r"Using module file \S+/(\w+)\.py", run.raw) == ["slurm_controller_info", "node_plan"]
     assert not run.changed
+
+
+def test_an_audit_asks_the_gpu_docker_and_the_controller_once_each(tmp_path):
+    programs = ["docker", "nvidia-smi", "scontrol", "squeue"]
+    for program in programs:
+        # Not the calls of the health check's timer.
+        counting = f'#!/bin/sh\n[ -z "$SUDO_USER" ] || echo {program} >> /tmp/asked\nexec /usr/bin/{program} "$@"\n'
+        gpu1.write(f"/usr/local/bin/{program}", counting)
+        gpu1.sh(f"chmod +x /usr/local/bin/{program}")
+    try:
+        options = ["-i", INVENTORY, "-l", "gpu1", "-e", f"gpu_audit_output_dir={tmp_path}"]
+        run_ansible(["ansible-playbook", "gpufleet.cluster.audit_fleet", *options], ok=True)
+    finally:
+        gpu1.sh(f"cd /usr/local/bin && rm {' '.join(programs)}")
+    assert sorted(gpu1.sh("cat /tmp/asked").split()) == programs
 
 
 def test_check_mode_on_a_converged_node_shows_and_changes_nothing():

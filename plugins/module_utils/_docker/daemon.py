@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .._host import files, systemd
+from .._host import files, snapshot, systemd
 from .._host.commands import run
 
 CONFIG_FILE = "/etc/docker/daemon.json"
@@ -85,6 +85,7 @@ def _docker(*arguments: str, may_fail: bool = False) -> str:
     return done.out if may_fail and done.out.strip() else done.checked()
 
 
+@snapshot.once
 def live() -> Live:
     shown = _docker("info", "--format", "[{{json .Runtimes}}, {{json .DefaultRuntime}}, {{json .CgroupDriver}}]")
     runtimes, default, cgroup_driver = json.loads(shown)

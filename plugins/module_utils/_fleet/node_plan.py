@@ -129,14 +129,14 @@ def _as_imaged(result: NodePlan, requests: Requests, found: facts.Facts) -> None
         result.attempt(ROLES[1], lambda: imaged.check_toolkit(containers))
 
 
-def make(requests: Requests) -> NodePlan:
+def make(requests: Requests, seen: facts.Facts | None = None) -> NodePlan:
     if os.geteuid() != 0:
         raise Refusal("The roles need root. Set `become: true` on the play.")
     upgrade_state.refuse_while_unfinished()
     ecs, held, result = requests.ecs, record.load().held_node, NodePlan()
     # The health check alone needs no package, and so runs on any system.
     host = _system(requests) if requests.driver or requests.containers or requests.slurm or ecs else None
-    found = facts.read() if requests.driver or requests.slurm or ecs else None
+    found = (seen or facts.read()) if requests.driver or requests.slurm or ecs else None
     if found:
         _check_purpose(requests, found)
     if host:

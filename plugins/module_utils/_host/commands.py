@@ -9,6 +9,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -79,12 +80,14 @@ def run(
             return Result(argv, 126, "", f"{program} cannot be run: {error.strerror}")
         for watcher in WATCHERS:
             watcher(process.pid, timeout)
-        try:
-            code = process.wait(timeout)
-        except subprocess.TimeoutExpired:
-            with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+        # wait(timeout) polls, and so sees the end of a short command up to twice as late.
+        waiter = threading.Thread(target=process.wait, daemon=True)
+        waiter.start()
+        waiter.join(timeout)
+        if (code := process.returncode) is None:
+            with contextlib.suppress(OSError):
                 os.killpg(process.pid, signal.SIGKILL)
-                process.wait(2)
+            waiter.join(2)
             return Result(argv, 124, "", f"no answer within {timeout:g} seconds", timed_out=True)
         out.seek(0)
         err.seek(0)

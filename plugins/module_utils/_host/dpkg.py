@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from . import snapshot
 from .commands import run
 from .errors import FleetError
 from .packages import Installed, specs
@@ -14,6 +15,7 @@ QUIET = {"DEBIAN_FRONTEND": "noninteractive", "NEEDRESTART_SUSPEND": "1"}
 KEEP_CONFIG = ("--force-confdef", "--force-confold")
 
 
+@snapshot.once
 def installed(architecture: str) -> dict[str, Installed]:
     """By name; a package of another architecture as name:architecture, as apt calls it."""
     layout = "${Package}\t${Architecture}\t${Version}\t${db:Status-Want}\t${db:Status-Status}\n"

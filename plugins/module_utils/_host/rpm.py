@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-from . import dnf_script, files, versionlock
+from . import dnf_script, files, snapshot, versionlock
 from .commands import run, which
 from .errors import FleetError
 from .packages import Installed, any_version
@@ -17,6 +17,7 @@ from .plan import Transaction
 from .versions import natural
 
 
+@snapshot.once
 def installed(architecture: str) -> dict[str, Installed]:
     """By name; a package of another architecture as name.architecture. Of several kernels, the newest."""
     layout = "%{NAME}\t%{ARCH}\t%|EPOCH?{%{EPOCH}:}|%{VERSION}-%{RELEASE}\n"

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import envfile, files
+from . import envfile, files, snapshot
 from .commands import run
 from .errors import FleetError, Refusal
 
@@ -57,6 +57,7 @@ def split(text: str) -> list[str]:
         raise Refusal(f"Cannot read the service options {text[:200]!r}: {error}.") from error
 
 
+@snapshot.once
 def service(name: str) -> Service:
     shown = run("systemctl", "show", "--property=LoadState,ActiveState,MainPID,FragmentPath", name)
     if shown.timed_out:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from .._host import snapshot
 from .._host.commands import Result, run
 from .._host.errors import Refusal
 from . import hostlist, nodes
@@ -67,6 +68,7 @@ def find(names: Sequence[str] | None = None, jobs: bool = True) -> list[Node]:
     return _with_jobs(found, names is None) if found and jobs else found
 
 
+@snapshot.once
 def node(name: str) -> Node | None:
     return next(iter(find([name])), None)
 

@@ -1,11 +1,6 @@
 ---
 - name: Get an answer for every host, whatever goes wrong
   block:
-    - name: Refuse a role that has no plan
-      ansible.builtin.fail:
-        msg: gpu_audit_roles must be auto, or a list of some of {{ __gpu_audit_known_roles | join(', ') }}.
-      when: __gpu_audit_roles is not subset(__gpu_audit_known_roles)
-
     - name: State what the driver must be
       ansible.builtin.import_role:
         name: gpufleet.cluster.nvidia_driver
@@ -18,17 +13,13 @@
         tasks_from: request
       when: "'nvidia_container_toolkit' in __gpu_audit_roles"
 
-    - name: State what the Slurm node must be
+    - name: State what the scheduler's part must be
       ansible.builtin.include_role:
-        name: gpufleet.cluster.slurm_node
+        name: gpufleet.cluster.{{ __gpu_audit_scheduler }}
         tasks_from: request
-      when: "'slurm_node' in __gpu_audit_roles"
-
-    - name: State what the ECS agent must be
-      ansible.builtin.include_role:
-        name: gpufleet.cluster.ecs_agent
-        tasks_from: request
-      when: "'ecs_agent' in __gpu_audit_roles"
+      loop: "{{ ['slurm_node', 'ecs_agent'] | select('in', __gpu_audit_roles) | list }}"
+      loop_control:
+        loop_var: __gpu_audit_scheduler
 
     - name: State what the health check must be
       ansible.builtin.import_role:
@@ -38,6 +29,7 @@
 
     - name: Look
       gpufleet.cluster.node_audit:
+        gpu_audit_roles: "{{ __gpu_audit_roles }}"
         nvidia_driver: "{{ __nvidia_driver_request if 'nvidia_driver' in __gpu_audit_roles else omit }}"
         nvidia_container_toolkit: >-
           {{ __nvidia_container_toolkit_request if 'nvidia_container_toolkit' in __gpu_audit_roles else omit }}

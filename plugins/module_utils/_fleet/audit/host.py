@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from ..._host import system
+from ..._host import snapshot, system
 from ..._host.errors import FleetError
 from ..._nvidia.facts import Facts
 from ..._nvidia.health import observation, rules
@@ -22,11 +22,11 @@ from .row import Row
 GPU_FIELDS = ("name", "uuid", "pci_address", "pci_id", "memory_mib")
 
 
-def _plan(requests: Mapping[str, Any]) -> node_plan.NodePlan:
+def _plan(requests: Mapping[str, Any], found: Facts) -> node_plan.NodePlan:
     if not any(requests[role] for role in node_plan.ROLES):
         return node_plan.NodePlan()
     try:
-        return node_plan.make(node_plan.Requests.of(requests))
+        return node_plan.make(node_plan.Requests.of(requests), found)
     except FleetError as error:
         return node_plan.NodePlan(refusals=[str(error)])
     except Exception as error:  # noqa: BLE001 - a plan that trips over a broken host must not hide its health
@@ -78,12 +78,14 @@ def _remembered() -> tuple[State, list[str]]:
 def look(requests: Mapping[str, Any], settings: Settings, minimums: Minimums, root: Path = Path("/")) -> Row:
     seen = observation.read(settings, root=root)
     known, gaps = _remembered()
-    health, row = rules.judge(seen, known.for_reports(settings)), _described(seen.facts, root)
+    health = rules.judge(seen, known.for_reports(settings))
+    with snapshot.taken():
+        row, plan = _described(seen.facts, root), _plan(requests, seen.facts)
     found = [
         *problems.of_health(health),
         *minimums.problems(row),
         *problems.of_state(row),
         *problems.of_self_drain(row, known.drained_for),
-        *problems.of_plan(_plan(requests), row),
+        *problems.of_plan(plan, row),
     ]
     return replace(row, problems=found, healthy=health.healthy, unchecked=[*health.unchecked, *gaps, *row.unchecked])

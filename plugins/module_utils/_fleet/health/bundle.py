@@ -6,6 +6,7 @@ import ast
 import importlib.util
 import inspect
 import io
+import re
 import sys
 import zipfile
 from collections.abc import Iterator
@@ -24,7 +25,8 @@ sys.exit(main(sys.argv[1:]))
 
 
 def _imported(name: str, source: str) -> Iterator[str]:
-    for node in ast.parse(source).body:
+    # Every plan builds the bundle, and the imports come before the first definition.
+    for node in ast.parse(re.split(r"(?m)^(?:def |class |@)", source, maxsplit=1)[0]).body:
         if isinstance(node, ast.ImportFrom) and node.level:
             origin = importlib.util.resolve_name("." * node.level + (node.module or ""), name.rpartition(".")[0])
             is_package = hasattr(sys.modules[origin], "__path__")
