@@ -84,3 +84,11 @@ def test_a_capacity_playbooks_action_outranks_the_inventory_and_facts(play, tmp_
     )
     said = play("own.yml", "-i", "hosts.json", ok=False, pcluster_capacity_cluster_name="a")
     assert "Set pcluster_capacity_release_to" in said
+
+
+def test_a_drain_refuses_a_mistyped_name_and_takes_patterns(play, tmp_path):
+    (tmp_path / "hosts").write_text("[gpu_nodes]\ngpu01\ngpu02\n[empty]\n")
+    drain = ("drain_nodes", "-i", "hosts", "--list-hosts")
+    assert "the inventory has no gpu2" in play(*drain, "-l", "gpu01,gpu2", ok=False)
+    assert "the inventory has no gpu1, gpu2" in play(*drain, ok=False, gpufleet_hosts=["gpu1", "gpu2"])
+    assert "hosts (1): gpu02" in play(*drain, "-l", "gpu*,empty,!gpu01", gpufleet_hosts="gpu_nodes")

@@ -28,12 +28,15 @@ def test_a_node_that_was_resumed_after_burn_in_is_not_drained_again():
 def test_the_line_that_verify_prints_is_enough_and_static_then_leaves_the_controller_alone():
     gpu3.sh(f"systemctl stop slurmd; {SITE_BUILD}/scontrol delete nodename=gpu3")
     gpu3.sh("rm -rf /opt/site-slurm/etc/slurmd.env /var/lib/slurm/slurmd/*")
-    said = role("gpu3", ok=False, registration="verify").said
-    line = re.search(r"NodeName=gpu3 CPUs.*? Feature=partition_debug", said)[0]
-    assert "still has a job that ran on this node" in role("gpu3", ok=False, registration="static").said
+    for mode in ("verify", "static"):
+        said = role("gpu3", ok=False, registration=mode).said
+        assert "still has a job that ran on this node" in said
+        assert mode == "static" or "NodeName=gpu3 CPUs" not in said
     controller.sh("echo MinJobAge=2 >> /etc/slurm/site.conf")
     restart_controller()
     eventually(lambda: "gpu3" not in controller.sh("squeue -h --states=all -o %N"), 150)
+    said = role("gpu3", ok=False, registration="verify").said
+    line = re.search(r"NodeName=gpu3 CPUs.*? Feature=partition_debug", said)[0]
     controller.sh(f"echo {line} >> /etc/slurm/site.conf")
     restart_controller()
     with controller.unchanged():

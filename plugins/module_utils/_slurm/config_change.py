@@ -17,10 +17,6 @@ from .own_files import GRES, NODES, Definition
 ANSWER_SECONDS = 120
 # What slurmctld works out from a partition's nodes.
 DERIVED = ("Nodes", "NodeSets", "TotalCPUs", "TotalNodes", "TRES")
-STILL_REMEMBERED = (
-    "The controller still has a job that ran on this node before it was deleted, and slurmctld 24.11 crashes if the "
-    "name comes back meanwhile. Run again once `squeue --states=all` no longer lists it, after about 5 minutes."
-)
 
 
 @dataclass
@@ -165,7 +161,7 @@ def _apply(wanted: Sequence[Definition]) -> Outcome:
     read, live = controller.reader(settings), {node.name: node for node in client.find()}
     declined = objections(read, wanted, live)
     if new_names := {each.name for each in wanted if each.line} - set(live):
-        declined |= dict.fromkeys(new_names & jobs.remembered_nodes(), STILL_REMEMBERED)
+        declined |= dict.fromkeys(new_names & jobs.remembered_nodes(), jobs.STILL_REMEMBERED)
     wanted = [each for each in wanted if each.name not in declined]
     texts = edited(read, wanted)
     if not texts and not controller.UNFINISHED.exists():

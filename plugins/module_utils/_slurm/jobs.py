@@ -11,6 +11,11 @@ from .._host import times, wording
 from .._host.errors import Refusal
 from . import client, hostlist, nodes
 
+STILL_REMEMBERED = (
+    "The controller still has a job that ran on this node before it was deleted, and slurmctld 24.11 crashes if the "
+    "name comes back meanwhile. Run again once `squeue --states=all` no longer lists it, after about 5 minutes."
+)
+
 
 @dataclass(frozen=True)
 class Job:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from .._host.commands import which
 from .._host.errors import FleetError
-from . import client, conf, gres, hostlist, registration, requirements, step
+from . import client, conf, gres, hostlist, jobs, registration, requirements, step
 from .controller import Controller
 from .gres import Card
 from .host import Host
@@ -46,6 +46,8 @@ def findings(
     listed = controller and here.name in hostlist.expand(f"{controller.static_nodes},{controller.dynamic_nodes}")
     if not asked and (listed or not controller):
         return [*wrong, "The node's line can be compared once Slurm's commands work here."], []
+    if asked and not node and here.name in jobs.remembered_nodes():
+        return [*wrong, jobs.STILL_REMEMBERED], []
     machine = here.machine(cards, wish)
     if controller:
         machine = replace(machine, config=replace(machine.config, partitions=controller.rules))

@@ -26,8 +26,8 @@ def test_a_run_ends_at_once_when_an_earlier_one_has_finished_the_fleet(run):
     assert (job.ok, "driver_upgrade :" in job.said) == (True, False), job.said
 
 
-def test_a_drain_of_a_mistyped_host_fails(run):
-    job = Awx(run).launch("Drain nodes", ok=False, gpufleet_hosts="gpu0l", node_maintenance_reason="fan")
+def test_a_job_on_a_mistyped_host_fails(run):
+    job = Awx(run).launch("Resume nodes", ok=False, gpufleet_hosts="gpu0l")
     assert "Could not match supplied host pattern" in job.said
 
 
