@@ -53,6 +53,11 @@ def _changes(before: Json, after: Json) -> list[str]:
     return [f"{verb} {name}" for name, verb in verbs.items() if old.get(name) != new.get(name)]
 
 
+def _service_names(body: Json) -> set[str]:
+    resources = body.get("Resources", {}).values()
+    return {item["Properties"]["ServiceName"] for item in resources if item["Type"] == "AWS::ECS::Service"}
+
+
 def _check_update(before: Json, after: Json, report: Report) -> None:
     def part(body: Json, name: str) -> Any:
         return body["Resources"][name]["Properties"]
@@ -104,6 +109,11 @@ def present(aws: Aws, options: Mapping[str, Any], report: Report) -> None:
         )
     design = ecs_design.of(aws, options, before["Resources"]["Cluster"]["Metadata"] if before else {}, report.warnings)
     after = template.render(design)
+    if options["tasks"] is None and (lost := sorted(_service_names(before) - _service_names(after))):
+        raise Refusal(
+            f"{design.name} runs {', '.join(lost)}, and with ecs_gpu_cluster_tasks unset the sample would replace that. "
+            "Give all the variables that it was deployed with. To end every service, set the tasks to []."
+        )
     body = json.dumps(after, separators=(",", ":"))
     if len(body.encode()) > MAX_TEMPLATE_BYTES:
         raise Refusal(
@@ -133,11 +143,7 @@ def absent(aws: Aws, options: Mapping[str, Any], report: Report) -> None:
     report.values["changes"] = _changes(before, {})
     if not stack:
         return
-    own = {
-        item["Properties"]["ServiceName"]
-        for item in before["Resources"].values()
-        if item["Type"] == "AWS::ECS::Service"
-    }
+    own = _service_names(before)
     try:
         others = [task for task in instances.tasks(aws, stack.name) if task["service"] not in own]
     except AwsError as error:
@@ -146,8 +152,8 @@ def absent(aws: Aws, options: Mapping[str, Any], report: Report) -> None:
         others = []
     if others and not options["allow_terminate"]:
         raise Refusal(
-            f"Removing {stack.name} would end the tasks {instances.describe(others)}. Set allow_terminate if that "
-            "is intended."
+            f"Removing {stack.name} would end the tasks {instances.describe(others)}. "
+            "Set ecs_gpu_cluster_allow_terminate if that is intended."
         )
     report.change(_shown(before), "")
     if not report.check_mode:

@@ -167,6 +167,13 @@ def test_a_task_that_differs_in_one_value_gets_a_new_revision(cloud, name):
 
 
 @pytest.mark.slow
+def test_a_run_with_only_the_name_does_not_put_the_sample_in_place_of_the_users_tasks(cloud, name):
+    cloud.run(MODULE, name=name, tasks=[{"task_definition": task(memory=512)}])
+    cloud.refuse(MODULE, "runs app, and with ecs_gpu_cluster_tasks unset", name=name)
+    assert cloud.run(MODULE, check=True, name=name, tasks=[])["changes"] == ["remove TaskApp", "remove ServiceApp"]
+
+
+@pytest.mark.slow
 def test_someone_elses_tasks_stacks_and_clusters_are_left_alone(cloud, name):
     ecs = cloud.client("ecs")
     cloud.run(MODULE, name=name, tasks=[])
@@ -178,7 +185,7 @@ def test_someone_elses_tasks_stacks_and_clusters_are_left_alone(cloud, name):
     )
     ecs.register_task_definition(**task(container(memory=100)))
     ecs.run_task(cluster=name, taskDefinition="app")
-    cloud.refuse(MODULE, r"would end the tasks \S+ \(app:.*allow_terminate", name=name, state="absent")
+    cloud.refuse(MODULE, r"would end the tasks \S+ \(app:.*ecs_gpu_cluster_allow_terminate", name=name, state="absent")
     ecs.create_cluster(clusterName=f"{name}-a")
     cloud.refuse(MODULE, "not from this role", name=f"{name}-a")
     other = {"Resources": {"Logs": {"Type": "AWS::Logs::LogGroup", "Properties": {"LogGroupName": f"{name}-b"}}}}
