@@ -16,6 +16,7 @@ from .._host.errors import FleetError, Refusal
 from .config import Config
 
 SECONDS = 900
+OPTION = "executable, or for the playbooks in pcluster_capacity_executable"
 
 
 @dataclass(frozen=True)
@@ -77,13 +78,13 @@ class Cli:
         if own and ((self.version and own[0] != self.version) or not own[0].startswith("3.")):
             return Refusal(
                 f"{self.executable} is version {own[0]}, and {self.cluster_name} needs {self.version or '3'}. Run "
-                f"`{self._install()}` in a virtual environment, and name its pcluster in `executable`. It said: {said}"
+                f"`{self._install()}` in a virtual environment, and name its pcluster in {OPTION}. It said: {said}"
             )
         return FleetError(f"pcluster failed: {said}")
 
     def _run(self, command: str, *options: str) -> dict[str, Any]:
         if not which(self.executable):
-            raise Refusal(f"{self.executable} is not installed. Run `{self._install()}`, or name it in `executable`.")
+            raise Refusal(f"{self.executable} is not installed. Run `{self._install()}`, or name it in {OPTION}.")
         names = ("--cluster-name", self.cluster_name, "--region", self.region)
         done = run(self.executable, command, *names, *options, timeout=SECONDS)
         try:

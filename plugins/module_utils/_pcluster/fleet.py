@@ -122,11 +122,14 @@ def ensure(aws: Aws, name: str, way: Way, consent: Consent, timeout: float | Non
     )
     if not way.covers(seen):
         if seen == PROTECTED and way == START and not consent.restart_protected:
-            raise Refusal(f"{protected_message(cluster)} Once that is mended, set restart_protected.")
+            raise Refusal(
+                f"{protected_message(cluster)} Once that is mended, set restart_protected, or for the playbook "
+                "pcluster_capacity_restart_protected."
+            )
         if way == STOP and not consent.terminate and (nodes := stack.compute_nodes(aws, cluster)):
             raise Refusal(
                 f"Stopping the fleet of {name} terminates {stack.describe_nodes(nodes)} at once, with their jobs. "
-                "Set allow_terminate if that is intended."
+                "If that is intended, set allow_terminate, or for the playbook pcluster_capacity_allow_terminate."
             )
         report.change({"status": seen}, {"status": way.reached})
         if not report.check_mode:

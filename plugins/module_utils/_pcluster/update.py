@@ -74,7 +74,7 @@ class Updater:
             raise Refusal(
                 f"The fleet of {self.cluster.name} must stop for this change: {plan.reason}. That terminates "
                 f"{stack.describe_nodes(nodes) if nodes else 'every compute node (now none)'}. "
-                "Set allow_fleet_stop if that is intended."
+                "If that is intended, set allow_fleet_stop, or for the playbooks pcluster_capacity_allow_fleet_stop."
             )
 
     def _owe(self, debt: Debt) -> None:

@@ -1,4 +1,9 @@
 ---
+- name: Refuse to start without a name
+  ansible.builtin.fail:
+    msg: Set ecs_gpu_cluster_name.
+  when: not ecs_gpu_cluster_name
+
 - name: Deploy or remove the stack, which takes minutes
   gpufleet.cluster.ecs_gpu_stack:
     region: "{{ ecs_gpu_cluster_region or omit }}"

@@ -1,4 +1,9 @@
 ---
+- name: Refuse to start without a task and one place for it
+  ansible.builtin.fail:
+    msg: Set ecs_task_fit_file, and one of ecs_task_fit_instance_type, ecs_task_fit_cluster and ecs_task_fit_host.
+  when: not ecs_task_fit_file or [ecs_task_fit_instance_type, ecs_task_fit_cluster, ecs_task_fit_host] | select | list | length != 1
+
 - name: Count
   gpufleet.cluster.ecs_task_fit_info:
     region: "{{ ecs_task_fit_region or omit }}"

@@ -84,7 +84,9 @@ def test_another_instance_type_needs_consent_and_a_rolled_back_update_restarts_t
     file.deploy()
     stored, nodes = file.path.read_text(), cloud.instances()
     request = file.edit(queue="cpu", instance_type="c5.xlarge")
-    refused = cloud.refuse(MODULE, r"must stop for this change: .*\[small\].InstanceType.*allow_fleet_stop", **request)
+    refused = cloud.refuse(
+        MODULE, r"must stop for this change: .*\[small\].InstanceType.*pcluster_capacity_allow_fleet_stop", **request
+    )
     assert (refused["needs_fleet_stop"], cloud.instances()) == (True, nodes)
     cloud.set(stack_outcome="UPDATE_ROLLBACK_COMPLETE")
     failed = cloud.fail(MODULE, "UPDATE_ROLLBACK_COMPLETE.*FAILURE signal.*put back", **request, allow_fleet_stop=True)
@@ -162,7 +164,12 @@ def test_a_wrong_version_and_a_missing_program_are_named(cloud, file, monkeypatc
     file.deploy(version="3.15.1")
     request = file.edit(queue="cpu", count=3)
     cloud.refuse(MODULE, "pcluster is version 3.16.1, and lab needs 3.15.1.*aws-parallelcluster==3.15.1", **request)
-    cloud.refuse(MODULE, "/nowhere/pcluster is not installed", **request, executable="/nowhere/pcluster")
+    cloud.refuse(
+        MODULE,
+        "/nowhere/pcluster is not installed.*pcluster_capacity_executable",
+        **request,
+        executable="/nowhere/pcluster",
+    )
     wrapper = shutil.which("pcluster")
     monkeypatch.setenv(
         "PATH", os.pathsep.join(folder for folder in os.get_exec_path() if not shutil.which("node", path=folder))

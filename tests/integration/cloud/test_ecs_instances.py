@@ -106,3 +106,17 @@ def test_the_playbook_prints_the_answer_about_a_file_in_the_current_folder(cloud
         done.stdout.split()
     )
     assert done.returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("playbook", "given", "saying"),
+    [
+        ("check_task_fit", {"ecs_task_fit_cluster": "a"}, "Set ecs_task_fit_file"),
+        ("check_task_fit", {"ecs_task_fit_file": "a.json"}, "one of ecs_task_fit_instance_type"),
+        ("deploy_ecs_cluster", {}, "Set ecs_gpu_cluster_name"),
+    ],
+)
+def test_a_playbook_names_the_variable_that_it_lacks(cloud, playbook, given, saying):
+    argv = ["ansible-playbook", f"gpufleet.cluster.{playbook}", "-e", json.dumps(given)]
+    done = subprocess.run(argv, input="", capture_output=True, text=True, timeout=120)
+    assert (done.returncode, saying in " ".join(done.stdout.split())) == (2, True), done.stdout

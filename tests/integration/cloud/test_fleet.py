@@ -13,7 +13,7 @@ def _cluster(cloud):
 def test_stop_and_start(cloud):
     stop = {"cluster_name": "lab", "state": "stopped"}
     nodes = cloud.instances()
-    cloud.refuse(MODULE, r"terminates 1 compute node \(queue cpu\).*allow_terminate", **stop)
+    cloud.refuse(MODULE, r"terminates 1 compute node \(queue cpu\).*pcluster_capacity_allow_terminate", **stop)
     assert cloud.run(MODULE, check=True, **stop, allow_terminate=True)["changed"]
     assert cloud.instances() == nodes
     stopped = cloud.run(MODULE, **stop, allow_terminate=True)
@@ -72,7 +72,9 @@ def test_each_obstacle_has_its_own_message(cloud):
         MODULE, "lack the permission dynamodb:GetItem", denied=["dynamodb:GetItem"], **CONSENT, state="running"
     )
     cloud.set_fleet("PROTECTED")
-    refused = cloud.refuse(MODULE, "PROTECTED.*failed to start.*restart_protected", cluster_name="lab", state="running")
+    refused = cloud.refuse(
+        MODULE, "PROTECTED.*failed to start.*pcluster_capacity_restart_protected", cluster_name="lab", state="running"
+    )
     assert refused["status"] == "PROTECTED"
     cloud.set(head_node_hangs=True)
     cloud.fail(
