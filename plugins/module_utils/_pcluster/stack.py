@@ -9,7 +9,6 @@ from .._aws import stacks
 from .._aws.session import Aws, AwsError, tags_of
 from .._aws.stacks import Stack
 from .._host.errors import Refusal
-from .config import Config
 
 VERSION_TAG = "parallelcluster:version"
 
@@ -73,14 +72,6 @@ def config_text(aws: Aws, cluster: Stack) -> str | None:
             return None
         raise
     return body.decode("utf-8-sig")
-
-
-def config(aws: Aws, cluster: Stack) -> Config:
-    if text := config_text(aws, cluster):
-        return Config(text, f"the config of {cluster.name}")
-    raise Refusal(
-        f"The config of {cluster.name} is gone from the bucket {cluster.parameters.get('ResourcesS3Bucket')}."
-    )
 
 
 def _instances(aws: Aws, cluster: Stack, node_type: str) -> list[Instance]:

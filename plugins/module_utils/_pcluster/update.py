@@ -34,6 +34,14 @@ def outcome(aws: Aws, name: str, timeout: float, report: Report) -> None:
     stacks.require_success(aws, cluster, report)
 
 
+def _stored_config(aws: Aws, cluster: Stack) -> Config:
+    if text := stack.config_text(aws, cluster):
+        return Config(text, f"the config of {cluster.name}")
+    raise Refusal(
+        f"The config of {cluster.name} is gone from the bucket {cluster.parameters.get('ResourcesS3Bucket')}."
+    )
+
+
 class Updater:
     def __init__(self, aws: Aws, cli: Cli, cluster: Stack, timeout: float, report: Report) -> None:
         self.aws, self.cli, self.cluster, self.timeout, self.report = aws, cli, cluster, timeout, report
@@ -42,7 +50,7 @@ class Updater:
         self._recorded = stored is not None
         # A record of a deleted cluster of the same name says nothing about this one.
         self.debt = Debt(**stored) if stored and stored["stack_id"] == cluster.id else Debt(cluster.id)
-        self.live = stack.config(aws, cluster)
+        self.live = _stored_config(aws, cluster)
         if self.owes:
             left = (
                 "the fleet stopped" if self.debt.start_fleet else f"QueueUpdateStrategy: {self.debt.borrowed_strategy}"
@@ -111,7 +119,7 @@ class Updater:
                 fleet.request(self.aws, cluster, fleet.START, status)
                 fleet.await_status(self.aws, cluster, fleet.START, self.timeout)
             if self.debt.borrowed_strategy:
-                stored = stack.config(self.aws, cluster)
+                stored = _stored_config(self.aws, cluster)
                 if (own := self.own_config(stored)).strategy != stored.strategy:
                     self.cli.update(own, force=True)
                     outcome(self.aws, cluster.name, self.timeout, self.report)
