@@ -83,7 +83,7 @@ from dataclasses import fields
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._aws import session
-from ..module_utils._ecs import instances
+from ..module_utils._ecs import instance_change
 from ..module_utils._host.report import reporting
 
 
@@ -103,8 +103,10 @@ def main() -> None:
     )
     params = module.params
     with reporting(module) as report:
-        request = instances.Request(**{field.name: params[field.name] for field in fields(instances.Request)})
-        instances.ensure(session.Aws(params), request, report)
+        request = instance_change.Request(
+            **{field.name: params[field.name] for field in fields(instance_change.Request)}
+        )
+        instance_change.ensure(session.Aws(params), request, report)
 
 
 if __name__ == "__main__":
