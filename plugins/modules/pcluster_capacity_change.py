@@ -89,10 +89,11 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
-work:
-  description: Whether there is anything to change.
+to_empty:
+  description: The queues whose nodes would go.
   returned: success
-  type: bool
+  type: list
+  elements: str
 """
 
 from dataclasses import fields

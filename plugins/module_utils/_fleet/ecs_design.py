@@ -19,30 +19,7 @@ IMAGES = {
     "al2023": "/aws/service/ecs/optimized-ami/amazon-linux-2023/gpu/recommended/image_id",
     "al2": "/aws/service/ecs/optimized-ami/amazon-linux-2/gpu/recommended/image_id",
 }
-RETENTION_DAYS = (
-    1,
-    3,
-    5,
-    7,
-    14,
-    30,
-    60,
-    90,
-    120,
-    150,
-    180,
-    365,
-    400,
-    545,
-    731,
-    1096,
-    1827,
-    2192,
-    2557,
-    2922,
-    3288,
-    3653,
-)
+LOG_DAYS = (1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653)
 
 
 def _image(aws: Aws, image: str, kind: InstanceType, kept: Mapping[str, Any]) -> tuple[str, str]:
@@ -138,8 +115,8 @@ def of(aws: Aws, options: Mapping[str, Any], kept: Mapping[str, Any], warnings: 
     name, settings = options["name"], options["settings"]
     if not 0 <= options["min_size"] <= options["max_size"] or not options["max_size"]:
         raise Refusal("max_size must be 1 or more, and min_size from 0 to max_size.")
-    if options["log_retention_days"] not in RETENTION_DAYS:
-        raise Refusal(f"log_retention_days must be one of {', '.join(map(str, RETENTION_DAYS))}.")
+    if options["log_retention_days"] not in LOG_DAYS:
+        raise Refusal(f"log_retention_days must be one of {', '.join(map(str, LOG_DAYS))}.")
     if secret := [key for key in settings if config.SECRET.search(key) and "PROXY" not in key.upper()]:
         raise Refusal(f"{secret[0]} would stand in the template and the user data, for all to read. Leave it out.")
     wishes = Wishes.of({**options, "cluster": name}, settings)

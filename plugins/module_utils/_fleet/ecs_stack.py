@@ -111,7 +111,7 @@ def present(aws: Aws, options: Mapping[str, Any], report: Report) -> None:
     after = template.render(design)
     if options["tasks"] is None and (lost := sorted(_service_names(before) - _service_names(after))):
         raise Refusal(
-            f"{design.name} runs {', '.join(lost)}, and with ecs_gpu_cluster_tasks unset the sample would replace that. "
+            f"{design.name} runs {', '.join(lost)}, and with ecs_gpu_cluster_tasks unset the sample replaces that. "
             "Give all the variables that it was deployed with. To end every service, set the tasks to []."
         )
     body = json.dumps(after, separators=(",", ":"))
@@ -120,9 +120,7 @@ def present(aws: Aws, options: Mapping[str, Any], report: Report) -> None:
             f"With these tasks the template is larger than CloudFormation's limit of {MAX_TEMPLATE_BYTES} bytes."
         )
     changes = _changes(before, after)
-    report.values.update(
-        image_id=design.image_id, user_data=design.user_data, changes=changes, replaces_instances=False
-    )
+    report.values.update(image_id=design.image_id, changes=changes, replaces_instances=False)
     if changes:
         if stack:
             _check_update(before, after, report)

@@ -34,6 +34,10 @@ class Request:
     emptied: Sequence[str] | None
     wait_timeout: int
 
+    @property
+    def may_repoint(self) -> bool:
+        return self.allow_repoint or self.allow_fleet_stop
+
 
 class Change:
     def __init__(self, aws: Aws, request: Request, file: Config | None, report: Report) -> None:
@@ -123,7 +127,7 @@ class Change:
         file_differs = bool(self.file and self.file.text != wanted.text)
         work = plan.method != update_plan.NOTHING or updater.owes or file_differs
         report.warnings += plan.warnings
-        report.values.update(work=work, to_empty=queues, needs_fleet_stop=plan.method == update_plan.STOP)
+        report.values.update(to_empty=queues, needs_fleet_stop=plan.method == update_plan.STOP)
         report.values["to_remove"] = sorted(set(updater.live.queues()) - set(wanted.queues()))
         report.values["guards"] = self._guards(wanted, subject)
         report.values["guards_to_keep"] = sorted(GUARD + found for found in wanted.reservation_ids())

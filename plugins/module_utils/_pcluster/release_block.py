@@ -78,7 +78,7 @@ def run(change: Change, named: dict[str, str | None], layout: Layout, destinatio
     change.check_blocks(wanted, droppable=held)
     plan = change.plan(wanted)
     others = sorted(set(plan.queues) - {found.queue for found in (*going, *stored)})
-    if others and not (change.request.allow_repoint or change.request.allow_fleet_stop):
+    if others and not change.request.may_repoint:
         change.updater.check_stop(plan, allowed=False)
         raise Refusal(
             f"The file also changes {', '.join(others)}, whose nodes would be replaced: {plan.reason}. "

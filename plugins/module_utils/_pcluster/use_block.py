@@ -47,9 +47,8 @@ def run(change: Change, request: blocks.Request, layout: Layout) -> None:
     report.warnings += decided.warnings
     for edit in decided.edits:
         report.warnings += queue_edit.apply(wanted, edit)
-    consent = change.request.allow_repoint or change.request.allow_fleet_stop
     way_out = "A new queue would disturb nothing. Otherwise set pcluster_capacity_allow_repoint."
-    if decided.repointed and not consent:
+    if decided.repointed and not change.request.may_repoint:
         raise Refusal(
             f"{', '.join(decided.repointed)} would give up its present nodes for the block, and run nothing before "
             f"{times.iso(block.start)}. {way_out}"
@@ -61,7 +60,7 @@ def run(change: Change, request: blocks.Request, layout: Layout) -> None:
         plan = _twin_plan(change, attach.twin(base, decided.edits), "on-demand" in kind.usage_classes)
     else:
         plan = change.plan(wanted)
-    if plan.queues and plan.method != update_plan.STOP and not consent:
+    if plan.queues and plan.method != update_plan.STOP and not change.request.may_repoint:
         raise Refusal(
             f"The nodes of {', '.join(plan.queues)} must be replaced for this change: {plan.reason}. {way_out}"
         )

@@ -65,12 +65,13 @@ class Layout:
             if value.is_block
         ]
         step = next((first.column - key.column for key, first, kind in pairs if kind == "mapping"), 2)
-        newline = re.search(r"\r\n|\r|\n|$", text)
+        line_break = re.search(r"\r\n|\r|\n", text)
+        newline = line_break[0] if line_break else "\n"
         for key, first, kind in pairs:
             if kind == "sequence":
                 dash = column_of(text, dash_of(text, first))
-                return Layout((newline and newline[0]) or "\n", step, dash - key.column, max(2, first.column - dash))
-        return Layout((newline and newline[0]) or "\n", step, step, 2)
+                return Layout(newline, step, dash - key.column, max(2, first.column - dash))
+        return Layout(newline, step, step, 2)
 
     def lines(self, value: Any, column: int) -> str:
         """A mapping or a list whose keys or dashes stand in this column, each line led by a line break."""
