@@ -49,4 +49,7 @@ releases:
         - nvidia_driver - NVSwitches that are passed through to a guest bring no fabric manager.
         - slurm_node - on Slurm 22.05, a node on which a prolog or epilog pattern matches nothing is refused, since it would fail its jobs.
         - The playbooks print no deprecation warning on ansible-core 2.16.
+        - ecs_gpu_cluster - a run with ``ecs_gpu_cluster_tasks`` unset is refused where the sample would replace the cluster's own services. An empty list still removes them.
+        - A refusal names the playbook's variable to set, not only the module's option.
+        - A value of the wrong type in one of the collection's JSON files on a host is named, and no longer misread.
         - pcluster_config_queue - an error about a duplicate key does not quote its values.

@@ -22,6 +22,7 @@ SETTINGS = {
     **{name: {"type": "int"} for name in ("timeout", "max_failures", "reboot_timeout")},
     **{name: {"type": "bool"} for name in ("force", "allow_terminate")},
     **{name: {"type": "str"} for name in ("state", "reason", "on_timeout")},
+    "round_interval": {"type": "int", "default": 0},
     "max_unavailable": {"type": "raw"},
 }
 ARGUMENTS = {

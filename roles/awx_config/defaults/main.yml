@@ -12,7 +12,8 @@ awx_config_aws_credentials: []
 awx_config_kubernetes_credentials: []
 awx_config_forks: 25
 awx_config_approval_timeout: 14400
-awx_config_upgrade_runs: 8
-awx_config_upgrade_run_timeout: 10800
+awx_config_upgrade_runs: 24
+awx_config_upgrade_run_timeout: 3600
+awx_config_upgrade_round_interval: 30
 awx_config_audit_rrule: DTSTART:20260101T030000Z RRULE:FREQ=DAILY;INTERVAL=1
 awx_config_audit_fail_on: [unhealthy, unreachable]

@@ -64,11 +64,15 @@ argument_specs:
       awx_config_upgrade_runs:
         description: How many runs the upgrade workflow has.
         type: int
-        default: 8
+        default: 24
       awx_config_upgrade_run_timeout:
         description: Seconds after which a run begins no further node.
         type: int
-        default: 10800
+        default: 3600
+      awx_config_upgrade_round_interval:
+        description: A run's C(driver_upgrade_round_interval), which bounds its log.
+        type: int
+        default: 30
       awx_config_audit_rrule:
         description: When the nightly audit runs.
         type: str

@@ -45,6 +45,12 @@ argument_specs:
           Seconds for which a node may be silent during its change.
         type: int
         default: 1800
+      driver_upgrade_round_interval:
+        description: >-
+          Seconds between two looks at the fleet, on average and at least. It keeps an AWX job's log small, and
+          a node that is done waits longer for its resume.
+        type: int
+        default: 0
       driver_upgrade_allow_image:
         description: >-
           Also upgrade ParallelCluster nodes, and ECS images that install their module at each boot.

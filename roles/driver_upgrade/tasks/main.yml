@@ -14,6 +14,7 @@
       timeout: "{{ driver_upgrade_timeout }}"
       on_timeout: "{{ driver_upgrade_on_timeout }}"
       reboot_timeout: "{{ driver_upgrade_reboot_timeout }}"
+      round_interval: "{{ driver_upgrade_round_interval }}"
 
 - name: Carry out the plan
   ansible.builtin.include_tasks: roll_out.yml

@@ -101,7 +101,8 @@ def runs(started):
 def test_the_preview_only_checks_and_only_the_last_run_gives_busy_nodes_back():
     started = walk("Driver upgrade", gpufleet_hosts="rack1")[2]
     assert [job_type for job_type, _ in started[:3]] == ["run", "check", "run"]
-    assert runs(started) == [("keep_draining", 10800), ("resume", 10800)]
+    assert runs(started) == [("keep_draining", 3600), ("resume", 3600)]
+    assert int(started[2][1]["driver_upgrade_round_interval"]) == 30
     assert {variables["gpufleet_hosts"] for _, variables in started} == {"rack1"}
 
 

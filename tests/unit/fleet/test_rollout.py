@@ -35,6 +35,7 @@ machines = st.lists(
     min_size=1,
     max_size=6,
 ).map(lambda drawn: [Machine(f"g{number}", **each) for number, each in enumerate(drawn)])
+intervals = st.sampled_from([0, 30])
 
 
 def assert_finished(fleet, budget):
@@ -44,26 +45,36 @@ def assert_finished(fleet, budget):
 
 
 @settings(max_examples=60)
-@given(machines, st.integers(1, 3), st.lists(st.integers(1, 300), max_size=3))
-def test_runs_that_are_killed_anywhere_are_finished_by_the_next(machines, budget, kills):
+@given(machines, st.integers(1, 3), st.lists(st.integers(1, 300), max_size=3), intervals)
+def test_runs_that_are_killed_anywhere_are_finished_by_the_next(machines, budget, kills, interval):
     fleet = Fleet(*machines)
     for steps in kills:
         Playbook(fleet, max_unavailable=budget).go(steps)
     if all(each.silent_until > fleet.now for each in machines):
         fleet.wait(300)
-    last = Playbook(fleet, max_unavailable=budget).go()
+    last = Playbook(fleet, max_unavailable=budget, round_interval=interval).go()
     assert (last.result["failure"], last.result["summary"]["done"]) == ("", True)
     assert_finished(fleet, budget)
 
 
 @settings(max_examples=40)
-@given(machines, st.integers(1, 3), st.integers(1, 200))
-def test_a_second_run_neither_doubles_the_budget_nor_changes_a_node_again(machines, budget, head_start):
+@given(machines, st.integers(1, 3), st.integers(1, 200), intervals)
+def test_a_second_run_neither_doubles_the_budget_nor_changes_a_node_again(machines, budget, head_start, interval):
     fleet = Fleet(Machine("awake", driver=NEW, kind="A10"), *machines)
-    first, second = Playbook(fleet, max_unavailable=budget).go(head_start), Playbook(fleet, max_unavailable=budget)
+    first = Playbook(fleet, max_unavailable=budget, round_interval=interval).go(head_start)
+    second = Playbook(fleet, max_unavailable=budget)
     side_by_side(first, second)
     assert first.result["failure"] == second.result["failure"] == ""
     assert_finished(fleet, budget)
+
+
+@pytest.mark.parametrize(("interval", "fewest", "most"), [(0, 150, 3000), (30, 40, 80)])
+def test_the_round_interval_bounds_the_rounds_while_nodes_change_all_the_time(interval, fewest, most):
+    fleet = Fleet(*plain(60))
+    done = Playbook(fleet, max_unavailable=5, timeout=1200, round_interval=interval).go()
+    assert fewest < done.result["round"] < most
+    assert (done.result["failure"], drains(fleet)) == ("", {})
+    assert done.result["summary"]["counts"]["upgraded"] > 30
 
 
 def test_a_long_job_holds_up_no_other_node_and_its_own_goes_back_at_the_time_limit():

@@ -15,6 +15,8 @@ Reply = Mapping[str, Any]
 POOL_PATIENCE = 600
 SPARE_VOICES = 3
 SHORTEST_PAUSE, LONGEST_PAUSE = 2, 60
+# So many come ahead of the round interval, which keeps a small fleet quick.
+FREE_ROUNDS = 20
 
 
 def problem(reply: Reply) -> str:
@@ -91,14 +93,15 @@ class Round:
         return self.orders.setdefault(pool, Orders())
 
     def pause(self) -> float:
-        """No pause while things move, and longer the longer nothing has."""
+        """No pause while things move, so that orders are fresh, and longer the longer nothing has."""
         ledger = self.ledger
         stages = [(host.stage, host.upgrade.starts, host.upgrade.taken) for host in self.hosts]
         state = hashlib.sha256(repr((stages, self.orders)).encode()).hexdigest()
         if state != ledger.state:
             ledger.state, ledger.state_since = state, self.now
             return 0
-        return max(SHORTEST_PAUSE, min(self.longest_pause, (self.now - ledger.state_since) / 10))
+        due = ledger.began + (ledger.rounds - FREE_ROUNDS) * ledger.settings.get("round_interval", 0)
+        return max(SHORTEST_PAUSE, due - self.now, min(self.longest_pause, (self.now - ledger.state_since) / 10))
 
     def tasks(self, owner: str) -> dict[str, list[dict[str, Any]]]:
         """The items of the round's tasks."""

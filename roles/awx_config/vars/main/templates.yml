@@ -33,6 +33,7 @@ __awx_config_templates:
     credentials: "{{ __awx_config_ssh_and_aws }}"
     extra_vars:
       driver_upgrade_timeout: "{{ awx_config_upgrade_run_timeout }}"
+      driver_upgrade_round_interval: "{{ awx_config_upgrade_round_interval }}"
   upgrade_preview:
     name: Preview the driver upgrade
     playbook: upgrade_driver
@@ -47,6 +48,7 @@ __awx_config_templates:
     credentials: "{{ __awx_config_ssh_and_aws }}"
     extra_vars:
       driver_upgrade_timeout: "{{ awx_config_upgrade_run_timeout }}"
+      driver_upgrade_round_interval: "{{ awx_config_upgrade_round_interval }}"
       __awx_config_upgrade_step: true
   upgrade_verdict:
     name: Upgrade verdict (workflow step)
