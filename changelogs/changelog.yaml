@@ -52,4 +52,5 @@ releases:
         - ecs_gpu_cluster - a run with ``ecs_gpu_cluster_tasks`` unset is refused where the sample would replace the cluster's own services. An empty list still removes them.
         - A refusal names the playbook's variable to set, not only the module's option.
         - A value of the wrong type in one of the collection's JSON files on a host is named, and no longer misread.
+        - slurm_node - the search for Slurm's NVML plugin stays within slurmd's own installation, and no longer lists the folders of shared file systems.
         - pcluster_config_queue - an error about a duplicate key does not quote its values.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import re
 import socket
@@ -19,7 +18,6 @@ from .options import PASSING_REASON, Options
 from .registration import Machine, Wish
 
 VARIABLE = "SLURMD_OPTIONS"
-NVML_PLUGINS = ("/usr/lib/*/slurm*/gpu_nvml.so", "/usr/lib*/slurm*/gpu_nvml.so", "/*/*/lib*/slurm*/gpu_nvml.so")
 
 
 @dataclass(frozen=True)
@@ -72,7 +70,6 @@ class Host:
 
     def machine(self, cards: Sequence[Card], wish: Wish, read: conf.Reader | None = None) -> Machine:
         """`read` gives the controller's files, where they have been fetched."""
-        patterns = (*NVML_PLUGINS, f"{glob.escape(self.prefix)}/lib*/slurm*/gpu_nvml.so")
         config = ClusterConfig.of(read or self.read_config, self.name, self.configless)
         return Machine(
             self.name,
@@ -80,7 +77,7 @@ class Host:
             self.memory_mib,
             self.options,
             config.gres if self.configless else files.read(self.gres_file) or "",
-            has_nvml=any(glob.glob(pattern) for pattern in patterns),
+            has_nvml=installation.has_nvml(self.prefix),
             layout={} if wish.registration == "dynamic" else self._layout(),
             config=config,
             configless=self.configless,

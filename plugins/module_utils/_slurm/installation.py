@@ -33,6 +33,16 @@ def built_in_config(prefix: str) -> str | None:
     return None
 
 
+def has_nvml(prefix: str) -> bool:
+    """Looks only where this slurmd is: a wider search could hang on a shared file system."""
+    linked = {Path(prefix, folder, "slurmd").resolve().parents[1] for folder in ("sbin", "bin")}
+    return any(
+        any(Path(each).glob(f"{libraries}/slurm*/gpu_nvml.so"))
+        for each in {prefix, *linked}
+        for libraries in ("lib", "lib64", "lib/*-linux-gnu")
+    )
+
+
 def of(unit: systemd.Service) -> Installation:
     start = systemd.next_start(unit)
     argv = start.argv
