@@ -13,12 +13,14 @@ dependencies: {}
 repository: https://github.com/gpufleet/cluster
 build_ignore:
   - .*
+  - "*.pem"
   - "*.tar.gz"
   - "*__pycache__"
   - Makefile
   - changelogs/.plugin-cache.yaml
   - collections
   - execution-environment.yml
+  - gpu-audit
   - inventories/lab
   - lab
   - molecule

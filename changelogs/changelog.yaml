@@ -41,6 +41,7 @@ releases:
         - ec2_capacity_block - the option ``approved_offering``.
         - pcluster_capacity - a block can be given in flat variables, and a payment can be held to an approved offer.
         - slurm_node_state - a drain takes over that of an upgrade.
+        - site - fewer tasks on each host.
         - Example inventories for ECS, ParallelCluster and ``ansible-pull``.
         - slurm_node - a missing SlurmUser is created with the controller's uid.
       bugfixes:

@@ -135,7 +135,8 @@ def guard_replacement(result: Plan, request: Request, facts: Facts, needed: str,
     if not request.allow_replace:
         raise Refusal(
             f"Driver {loaded} is loaded, and the request needs {needed} The GPUs would stop until a reboot. "
-            "To go ahead set nvidia_driver_allow_replace, and nvidia_driver_allow_reboot for the reboot."
+            "To go ahead set nvidia_driver_allow_replace, and nvidia_driver_allow_reboot for the reboot. "
+            "On a fleet that runs jobs, use the playbook upgrade_driver instead."
         )
     if work := running_work():
         raise Refusal(f"Driver {loaded} cannot be replaced under {wording.some(work)}. Drain the host and run again.")

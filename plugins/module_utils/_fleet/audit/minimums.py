@@ -35,7 +35,7 @@ class Minimums:
         floor = next((each for each in self.drivers if driver and each.major >= driver.major), None)
         if driver and floor and driver < floor:
             installed = Version.find(row.driver_installed or "")
-            advice = f"Set nvidia_driver_version to {floor} or later, and run site with nvidia_driver_allow_replace."
+            advice = f"Set nvidia_driver_version to {floor} or later, and run upgrade_driver."
             if installed and installed >= floor:
                 advice = f"Reboot, which loads {installed}."
             yield Problem(OUTDATED, "min_driver_version", f"Driver {driver} is older than {floor}.", advice)

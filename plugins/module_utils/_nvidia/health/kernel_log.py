@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from dataclasses import dataclass
 
@@ -65,7 +66,8 @@ def parse(journal: str) -> Log:
     """From journalctl's JSON, in which a message of several lines stays one entry."""
     lines = [line for line in journal.split("\n") if line.startswith("{")]
     if not lines:
-        return Log(gap="Xids were not checked: the journal shows no kernel messages. Reading them takes root.")
+        hint = " Reading them takes root." if os.geteuid() else ""
+        return Log(gap=f"Xids were not checked: the journal shows no kernel messages.{hint}")
     cut = f"Xids before the last {MAX_LINES:,} kernel messages were not checked." if len(lines) >= MAX_LINES else None
     return Log(tuple(filter(None, map(_entry, lines))), cut)
 
