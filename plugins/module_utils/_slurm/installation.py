@@ -37,8 +37,8 @@ def has_nvml(prefix: str) -> bool:
     """Looks only where this slurmd is: a wider search could hang on a shared file system."""
     linked = {Path(prefix, folder, "slurmd").resolve().parents[1] for folder in ("sbin", "bin")}
     return any(
-        any(Path(each).glob(f"{libraries}/slurm*/gpu_nvml.so"))
-        for each in {prefix, *linked}
+        any(each.glob(f"{libraries}/slurm*/gpu_nvml.so"))
+        for each in {Path(prefix), *linked}
         for libraries in ("lib", "lib64", "lib/*-linux-gnu")
     )
 

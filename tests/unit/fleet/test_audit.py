@@ -169,6 +169,11 @@ def test_a_fix_counts_only_once_it_is_loaded():
     assert found.advice == "Reboot, which loads 580.95.05."
 
 
+def test_an_outdated_driver_is_sent_to_the_playbook_that_waits_for_jobs():
+    (found,) = Minimums.of("580.95.05", "").problems(sound("gpu1", driver="580.65.06"))
+    assert found.advice == "Set nvidia_driver_version to 580.95.05 or later, and run upgrade_driver."
+
+
 @pytest.mark.parametrize(
     ("driver", "toolkit", "said"),
     [("latest", "", "must be a version"), ("", 1.2, "needs quotes"), ("580.1.1,580.2.1", "", "one branch")],

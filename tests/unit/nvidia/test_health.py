@@ -462,3 +462,9 @@ def test_the_values_of_real_text_reports_raise_nothing(host, path):
         assert values["HW Slowdown"] == "Not Active"
         host.gpus({place: values[label] for label, place in places.items() if label in values}, {})
         assert host.found() == []
+
+
+@pytest.mark.parametrize("user", [0, 1000])
+def test_an_empty_kernel_log_is_blamed_on_permissions_only_without_root(monkeypatch, user):
+    monkeypatch.setattr(kernel_log.os, "geteuid", lambda: user)
+    assert ("takes root" in kernel_log.parse("").gap) == bool(user)
