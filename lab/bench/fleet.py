@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,7 +30,7 @@ class Fleet:
         with step("Converging the nodes"):
             run("ansible-playbook", SITE, "-i", INVENTORY, "--limit", ",".join(NODES))
 
-    def _play(self, playbook: str | Path, hosts: list[Mapping[str, Any]]) -> Cost:
+    def _play(self, playbook: str | Path, hosts: Sequence[Mapping[str, Any]]) -> Cost:
         inventory = self.folder / "hosts.json"
         named = {f"bench{number:04}": host for number, host in enumerate(hosts)}
         inventory.write_text(json.dumps({"slurm_nodes": {"children": {"bench": {"hosts": named}}}}))
@@ -51,7 +51,7 @@ class Fleet:
     def play(self, playbook: str | Path, hosts: int) -> Cost:
         # The lab's proxy ignores the port, but ssh shares no connection between two ports.
         names = [{"ansible_host": NODES[number % len(NODES)], "ansible_port": 1000 + number} for number in range(hosts)]
-        return self._play(playbook, [*names])
+        return self._play(playbook, names)
 
     def audited(self) -> list[dict[str, Any]]:
         """The hosts of the last audit."""
@@ -60,4 +60,4 @@ class Fleet:
 
     def report(self, rows: list[dict[str, Any]], hosts: int) -> Cost:
         answers = [{"__gpu_audit_answer": {"row": rows[number % len(rows)]}} for number in range(hosts)]
-        return self._play(REPORT, [*answers])
+        return self._play(REPORT, answers)

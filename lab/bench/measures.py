@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from lab import package
 from lab.bench import cloud
-from lab.bench.costs import Cost, in_turns
+from lab.bench.costs import in_turns
 from lab.bench.fleet import AUDIT, PING, SITE, Fleet
 from lab.cloud import control
 from lab.shell import step
@@ -53,7 +53,7 @@ def _growth(fleet: Fleet) -> Iterator[Figure]:
 
 def _reports(fleet: Fleet) -> Iterator[Figure]:
     fleet.play(AUDIT, 2)
-    report: Callable[[int], Cost] = partial(fleet.report, fleet.audited())
+    report = partial(fleet.report, fleet.audited())
     large, small = in_turns(partial(report, 5000), partial(report, 500), turns=3)
     yield Figure("the audit's reports, 5,000 hosts / 500", large.seconds, small.seconds, "s", 12)
     yield Figure("  memory at 5,000 / 1 GB", large.peak_mb / 1000, 1, "GB", 1)

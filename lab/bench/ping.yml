@@ -1,6 +1,6 @@
 ---
 - name: Run the cheapest module as the collection's playbooks run theirs
-  hosts: "{{ gpufleet_hosts }}"
+  hosts: bench
   become: true
   gather_facts: false
   tasks:

@@ -1,6 +1,6 @@
 ---
 - name: Write the audit's reports from answers that the inventory holds
-  hosts: "{{ gpufleet_hosts }}"
+  hosts: bench
   gather_facts: false
   tasks:
     - name: Report
