@@ -43,8 +43,6 @@ def main() -> None:
         os.execvp(arguments.argv[0], arguments.argv)
     elif arguments.command == "demo":
         demo.main()
-    elif arguments.command == "bench":
-        measures.main(arguments.only)
     elif arguments.command == "molecule":
         _molecule(arguments.scenarios)
     elif arguments.command == "cloud" and arguments.action == "up":
@@ -57,6 +55,8 @@ def main() -> None:
             cluster.down()
     elif problem := tools.docker_problem():
         raise LabError(f"The lab needs Docker, but {problem}.")
+    elif arguments.command == "bench":
+        measures.main(arguments.only)
     else:
         control.down()
         cluster.up(arguments.layout)
