@@ -54,4 +54,5 @@ releases:
         - A refusal names the playbook's variable to set, not only the module's option.
         - A value of the wrong type in one of the collection's JSON files on a host is named, and no longer misread.
         - slurm_node - the search for Slurm's NVML plugin stays within slurmd's own installation, and no longer lists the folders of shared file systems.
+        - slurm_node - a warning of Slurm about its config, such as of an empty included file, no longer fails a node that is not yet registered.
         - pcluster_config_queue - an error about a duplicate key does not quote its values.

@@ -45,7 +45,9 @@ def queue(columns: str, *options: str) -> str:
 
 def _shown(*names: str) -> list[Node]:
     shown = slurm("scontrol", "--all", "show", "node", *names)
-    return [] if re.fullmatch(r"Node \S+ not found", shown.said) else nodes.parse(shown.checked())
+    # Warnings about the config may come with it.
+    unknown = "NodeName=" not in shown.out and re.search(r"(?m)^Node \S+ not found$", shown.said)
+    return [] if unknown else nodes.parse(shown.checked())
 
 
 def _with_jobs(found: list[Node], everywhere: bool) -> list[Node]:
