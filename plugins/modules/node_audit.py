@@ -60,6 +60,7 @@ from dataclasses import asdict
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils import _compile_once  # noqa: F401
 from ..module_utils._ecs import config
 from ..module_utils._fleet import node_plan, request_options
 from ..module_utils._fleet.audit import host

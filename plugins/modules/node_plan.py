@@ -40,8 +40,10 @@ roles:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils import _compile_once  # noqa: F401
 from ..module_utils._ecs import config
 from ..module_utils._fleet import node_plan, request_options
+from ..module_utils._host import snapshot
 from ..module_utils._host.errors import FleetError
 
 
@@ -49,7 +51,8 @@ def main() -> None:
     module = AnsibleModule(argument_spec=request_options.ARGUMENTS, supports_check_mode=True)
     module.no_log_values -= config.harmless(module.params["ecs_settings"])
     try:
-        plan = node_plan.make(node_plan.Requests.of(module.params))
+        with snapshot.taken():
+            plan = node_plan.make(node_plan.Requests.of(module.params))
     except FleetError as error:
         plan = node_plan.NodePlan(refusals=[str(error)])
     if plan.refusals:

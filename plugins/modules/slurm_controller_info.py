@@ -39,6 +39,7 @@ from dataclasses import asdict
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils import _compile_once  # noqa: F401
 from ..module_utils._host.errors import FleetError
 from ..module_utils._slurm import controller
 

@@ -5,7 +5,7 @@ from lab import role_readmes
 from lab.settings import CHECKOUT
 from lab.shell import LabError
 
-WITH_DEFAULTS = sorted(path.parent for path in CHECKOUT.glob("roles/*/defaults"))
+WITH_DEFAULTS = sorted(path.parents[1] for path in CHECKOUT.glob("roles/*/defaults/main.yml"))
 each_role = pytest.mark.parametrize(
     "role", sorted({*WITH_DEFAULTS, *role_readmes.public_roles()}), ids=lambda role: role.name
 )

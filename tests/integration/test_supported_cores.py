@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 
 import pytest
 
@@ -92,3 +93,28 @@ def test_a_drain_refuses_a_mistyped_name_and_takes_patterns(play, tmp_path):
     assert "the inventory has no gpu2" in play(*drain, "-l", "gpu01,gpu2", ok=False)
     assert "the inventory has no gpu1, gpu2" in play(*drain, ok=False, gpufleet_hosts=["gpu1", "gpu2"])
     assert "hosts (1): gpu02" in play(*drain, "-l", "gpu*,empty,!gpu01", gpufleet_hosts="gpu_nodes")
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        {"import_playbook": "gpufleet.cluster.site"},
+        {
+            "hosts": "all",
+            "gather_facts": False,
+            "tasks": [{"import_role": {"name": "gpufleet.cluster.gpu_health", "rolespec_validate": False}}],
+        },
+    ],
+    ids=["site", "role"],
+)
+def test_a_request_sees_its_roles_defaults_and_no_other_roles_variables(play, tmp_path, own):
+    """The severity is refused before the module looks at this machine."""
+    (tmp_path / "ansible.cfg").write_text("[defaults]\nprivate_role_vars = true\n")
+    here = {"ansible_connection": "local", "ansible_become": False, "ansible_python_interpreter": sys.executable}
+    (tmp_path / "hosts.json").write_text(json.dumps({"gpu_nodes": {"hosts": {"here": here}}}))
+    (tmp_path / "own.yml").write_text(json.dumps([own]))
+    run = ("own.yml", "-i", "hosts.json", "--check")
+    unused = {"ecs_agent_cluster": "{{ lookup('file', 'missing') }}"}
+    severities = {"xid_79": "not-{{ gpu_health_action }}"}
+    assert "not-auto" in play(*run, ok=False, gpu_health_severities=severities, **unused)
+    assert "'typo' is undefined" in play(*run, ok=False, gpu_health_timeout="{{ typo }}")

@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .._host import files, locks, systemd
+from .._host import files, locks, snapshot, systemd
 from .._host.errors import Refusal
 from . import client, conf, hostlist, installation, membership, reload_risks
 from .nodes import Node
@@ -113,7 +113,7 @@ def _between_changes() -> contextlib.AbstractContextManager[None]:
 
 
 def read() -> Controller:
-    with _between_changes():
+    with _between_changes(), snapshot.taken():
         settings, found = settings_here(), client.find(jobs=False)
         rules = membership.rules(conf.flatten("slurm.conf", _peeker(settings)))
         shared = _config_files(settings, "slurm.conf", *COMPANIONS)

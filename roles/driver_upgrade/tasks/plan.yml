@@ -1,13 +1,9 @@
 ---
-- name: State what the driver must be
+- name: State the target
   ansible.builtin.import_role:
-    name: gpufleet.cluster.nvidia_driver
-    tasks_from: request
-
-- name: State what the container runtime must be
-  ansible.builtin.import_role:
-    name: gpufleet.cluster.nvidia_container_toolkit
-    tasks_from: request
+    name: gpufleet.cluster.node_common
+    tasks_from: upgrade_request
+    defaults_from: node_roles
 
 - name: Meet the hosts
   ansible.builtin.import_role:
@@ -18,8 +14,8 @@
 - name: State the request
   ansible.builtin.set_fact:
     __driver_upgrade_request:
-      nvidia_driver: "{{ __nvidia_driver_request }}"
-      nvidia_container_toolkit: "{{ __nvidia_container_toolkit_request }}"
+      nvidia_driver: "{{ __node_common_target['nvidia_driver'] }}"
+      nvidia_container_toolkit: "{{ __node_common_target['nvidia_container_toolkit'] }}"
       ecs: "{{ __fleet_place['place']['scheduler'] | default('') == 'ecs' }}"
       validate_command: "{{ driver_upgrade_validate_command }}"
       validate_timeout: "{{ driver_upgrade_validate_timeout }}"

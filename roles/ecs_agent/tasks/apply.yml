@@ -19,5 +19,5 @@
 
 - name: Set up the agent, and wait until it has registered every GPU
   gpufleet.cluster.ecs_agent_apply:
-    request: "{{ __ecs_agent_request }}"
+    request: "{{ __node_common_ecs_agent }}"
     settings: "{{ ecs_agent_settings | default({}, true) }}"

@@ -1,12 +1,18 @@
 ---
+- name: Ask the Slurm controller
+  ansible.builtin.import_tasks: slurm_request.yml
+
+# lookup(), since before ansible-core 2.19 a variable is evaluated even in the branch that is not taken.
 - name: Plan
   gpufleet.cluster.node_plan:
-    nvidia_driver: "{{ node_common_requests['nvidia_driver'] | default(omit) }}"
-    nvidia_container_toolkit: "{{ node_common_requests['nvidia_container_toolkit'] | default(omit) }}"
-    slurm_node: "{{ node_common_requests['slurm_node'] | default(omit, true) }}"
-    ecs_agent: "{{ node_common_requests['ecs_agent'] | default(omit, true) }}"
+    nvidia_driver: "{{ lookup('vars', '__node_common_nvidia_driver') if 'nvidia_driver' in node_common_roles else omit }}"
+    nvidia_container_toolkit: >-
+      {{ lookup('vars', '__node_common_nvidia_container_toolkit')
+         if 'nvidia_container_toolkit' in node_common_roles else omit }}
+    slurm_node: "{{ __slurm_node_request if 'slurm_node' in node_common_roles else omit }}"
+    ecs_agent: "{{ lookup('vars', '__node_common_ecs_agent') if 'ecs_agent' in node_common_roles else omit }}"
     ecs_settings: "{{ ecs_agent_settings | default({}, true) }}"
-    gpu_health: "{{ node_common_requests['gpu_health'] | default(omit) }}"
+    gpu_health: "{{ lookup('vars', '__node_common_gpu_health') if 'gpu_health' in node_common_roles else omit }}"
     gpus: "{{ nvidia_driver_gpus | default([]) }}"
     munge_key: "{{ slurm_node_munge_key | default('', true) }}"
     allow_restart: "{{ nvidia_container_toolkit_allow_restart | default(false) }}"

@@ -1,10 +1,6 @@
 ---
-- name: State the request
-  ansible.builtin.import_tasks: request.yml
-
 - name: Plan, then run apply.yml if there is work
   ansible.builtin.include_role:
     name: gpufleet.cluster.node_common
   vars:
-    node_common_requests:
-      nvidia_driver: "{{ __nvidia_driver_request }}"
+    node_common_roles: [nvidia_driver]

@@ -1,0 +1,1 @@
+../../../ecs_agent/defaults/main.yml

@@ -1,0 +1,1 @@
+../../../gpu_health/defaults/main.yml

@@ -1,0 +1,1 @@
+../../../nvidia_container_toolkit/defaults/main.yml

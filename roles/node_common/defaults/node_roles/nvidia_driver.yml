@@ -1,0 +1,1 @@
+../../../nvidia_driver/defaults/main.yml
