@@ -1,4 +1,5 @@
 ---
+# gpu_audit's look at a host. It is here since it needs the requests.
 - name: Ask the Slurm controller
   ansible.builtin.import_tasks: slurm_request.yml
 
