@@ -50,9 +50,14 @@ class Facts:
 
     @property
     def answers(self) -> bool:
-        """nvidia-smi answers for every GPU, and their fabric is up."""
-        complete = self.report and not self.smi_failure and not self.report.fabric_states
+        """Every GPU can take a job: nvidia-smi answers for it, the driver has not given it up, and its fabric is up."""
+        complete = self.report and not self.smi_failure and not self.report.fabric_states and not self.unusable
         return bool(complete and self.own_devices and not self.unseen and not self.lacks_fabric_manager)
+
+    @property
+    def unusable(self) -> list[smi.Vitals]:
+        """Those that nvidia-smi lists, and that cannot take a job."""
+        return [gpu for gpu in self.report.vitals if gpu.obstacle] if self.report else []
 
     @property
     def unseen(self) -> list[Device]:
@@ -88,6 +93,8 @@ def _problems(facts: Facts) -> Iterator[str]:
     if facts.report:
         for device in facts.unseen:
             yield f"The GPU at {device.pci_address} is on the PCI bus, but the driver does not list it."
+        for gpu in facts.unusable:
+            yield f"The GPU at {gpu.device.pci_address} cannot run a job: {gpu.obstacle}."
         for state in facts.report.fabric_states:
             yield f"The NVSwitch fabric is not ready: {state}."
     if facts.lacks_fabric_manager:
@@ -130,7 +137,7 @@ def read(timeout: float = 30, root: Path = Path("/")) -> Facts:
         return Facts(
             seen, merge(seen.gpus, kernel.described_by_driver(root)), smi_failure=str(error), smi_answer=answer
         )
-    failure = None if answer.ok else f"nvidia-smi failed with exit code {answer.code}."
+    failure = None if answer.code in (0, smi.INFOROM_CORRUPT) else f"nvidia-smi failed with exit code {answer.code}."
     # Before Hopper nvidia-smi looks healthy without it.
     lacks_manager = seen.fabric in fabric.MANAGED and not (
         systemd.service(fabric.MANAGER_SERVICE).active or kernel.runs(root, "nv-fabricmanager")

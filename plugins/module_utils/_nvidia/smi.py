@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from xml.etree import ElementTree
 
+from .._host import wording
 from .._host.errors import FleetError
+from . import smi_errors
 
 MAX_CHARACTERS = 16 << 20
+# The exit code with which nvidia-smi warns, after a whole report.
+INFOROM_CORRUPT = 14
+# One broken sensor does not keep a GPU from running jobs.
+FAILED_SUBJECTS_OF_A_CRASH = 2
+# FLR is PCIe's function level reset.
+RESET_OR_REBOOT = re.compile(r"reset|reboot|\bFLR\b", re.IGNORECASE)
 SLOWDOWNS = ("hw_thermal_slowdown", "hw_power_brake_slowdown", "hw_slowdown", "sw_thermal_slowdown")
 UNCORRECTABLE = (
     "dram_uncorrectable",
@@ -17,6 +26,16 @@ UNCORRECTABLE = (
     "sram_uncorrectable_secded",
     "double_bit/total",
 )
+FABRIC_PENDING = ("Not Started", "In Progress")
+SOUND_FABRIC = {
+    "summary": "Healthy",
+    "bandwidth": "Full",
+    "route_recovery_in_progress": "False",
+    "route_unhealthy": "False",
+    "access_timeout_recovery": "False",
+    "incorrect_configuration": "None",
+    "partition_assigned": "True",
+}
 # Users name their processes, and a name must not be able to break the XML.
 PROCESS_NAME = re.compile(r"<process_name>.{0,4096}?</process_name>(?=\s*<(?:used_memory>|/process_info>))", re.DOTALL)
 
@@ -35,11 +54,24 @@ class Device:
 
 
 @dataclass(frozen=True)
+class FabricHealth:
+    """The driver's verdict on a GPU that has joined its fabric."""
+
+    unhealthy: bool = False
+    recovering: bool = False
+    # All that is not as it should be.
+    remarks: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Vitals:
-    """What bears on one GPU's health. A value that the driver withholds reads as that of a sound GPU."""
+    """What bears on one GPU's health. A value that the card lacks, or that is in `unread`, has its default."""
 
     device: Device
+    # The error text that stands in place of a subject's values.
+    unread: Mapping[str, str] = field(default_factory=dict)
     lost: bool = False
+    inforom_corrupt: bool = False
     recovery_action: str | None = None
     # Since the driver was loaded.
     uncorrectable_errors: int = 0
@@ -52,7 +84,30 @@ class Vitals:
     pcie_width: int | None = None
     fabric_pending: str | None = None
     fabric_failure: str | None = None
+    fabric_health: FabricHealth = FabricHealth()
     processes: int = 0
+
+    @property
+    def crash(self) -> str | None:
+        """What shows that the GPU has stopped answering, if the driver does not say why."""
+        failed = {subject: text for subject, text in self.unread.items() if text not in smi_errors.DENIED}
+        texts = set(failed.values())
+        if len(failed) < FAILED_SUBJECTS_OF_A_CRASH or self.lost or smi_errors.NEEDS_RESET in texts:
+            return None
+        return f"nvidia-smi prints '{min(texts)}' for its {wording.some(failed, 3)}"
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why the GPU cannot take a job, and the way out."""
+        if self.lost:
+            return "the driver has lost it. Power-cycle the host"
+        if self.recovery_action and RESET_OR_REBOOT.search(self.recovery_action):
+            return f"the driver calls for recovery ({self.recovery_action}). Let the jobs end, then reboot"
+        if self.crash:
+            return f"{self.crash}. Let the jobs end, then reboot"
+        if self.fabric_health.unhealthy:
+            return f"its fabric is unhealthy ({', '.join(self.fabric_health.remarks)}). Read fabric manager's log"
+        return None
 
 
 @dataclass(frozen=True)
@@ -89,7 +144,7 @@ class Report:
 
 def _text(element: ElementTree.Element, *paths: str) -> str | None:
     texts = ((element.findtext(path) or "").strip() for path in paths)
-    return next((text for text in texts if text and text != "N/A" and not text.startswith("[")), None)
+    return next((text for text in texts if smi_errors.is_value(text)), None)
 
 
 def _match(pattern: str, text: str | None) -> str | None:
@@ -121,25 +176,56 @@ def _device(gpu: ElementTree.Element) -> Device:
     )
 
 
+def _fabric_health(gpu: ElementTree.Element) -> FabricHealth:
+    def read(name: str) -> str | None:
+        return _text(gpu, f"fabric/health/{name}")
+
+    if _text(gpu, "fabric/state") in FABRIC_PENDING:
+        return FabricHealth()
+    remarks = {
+        name: f"{name.replace('_', ' ')}: {value}"
+        for name, sound in SOUND_FABRIC.items()
+        if (value := read(name)) not in (None, sound)
+    }
+    # Before 580 there is no summary.
+    broken = "route_unhealthy" in remarks or "incorrect_configuration" in remarks
+    unhealthy = read("summary") == "Unhealthy" if read("summary") else broken
+    return FabricHealth(unhealthy, "route_recovery_in_progress" in remarks, tuple(remarks.values()))
+
+
+def _recovery_action(gpu: ElementTree.Element, values: set[str]) -> str | None:
+    """The gravest, where the driver names several. gpu_reset_status is the form before 570."""
+    named = _text(gpu, "gpu_recovery_action")
+    if named and RESET_OR_REBOOT.search(named):
+        return named
+    if _text(gpu, "gpu_reset_status/reset_required") == "Yes" or smi_errors.NEEDS_RESET in values:
+        return "Reset"
+    if _text(gpu, "gpu_reset_status/drain_and_reset_recommended") == "Yes":
+        return "Drain and Reset"
+    return None if named == "None" else named
+
+
 def _vitals(gpu: ElementTree.Element) -> Vitals:
     def any_yes(*paths: str) -> bool:
         return any(_text(gpu, path) == "Yes" for path in paths)
 
     # These stand in place of whichever values the driver could not read.
-    values = {(element.text or "").strip("[] \t\r\n") for element in gpu.iter()}
-    needs_reset = any_yes("gpu_reset_status/reset_required") or "GPU requires reset" in values
-    action = _text(gpu, "gpu_recovery_action")
-    state, status = _text(gpu, "fabric/state"), _text(gpu, "fabric/status")
+    values = set(map(smi_errors.bare, gpu.iter()))
+    # The status is itself one of NVML's error texts.
+    state, status = _text(gpu, "fabric/state"), gpu.findtext("fabric/status", "").strip("[] \t\r\n")
     return Vitals(
         _device(gpu),
-        lost="GPU is lost" in values,
-        recovery_action=action if action not in (None, "None") else "Reset" if needs_reset else None,
+        unread=smi_errors.unread(gpu),
+        lost=smi_errors.LOST in values,
+        inforom_corrupt=smi_errors.CORRUPT_INFOROM in values,
+        recovery_action=_recovery_action(gpu, values),
         uncorrectable_errors=sum(_number(_text(gpu, f"ecc_errors/volatile/{name}")) or 0 for name in UNCORRECTABLE),
         memory_worn_out=any_yes("ecc_errors/aggregate/sram_threshold_exceeded", "ecc_errors/unrepairable_memory"),
         remap_failed=any_yes("remapped_rows/remapped_row_failure"),
         repair_pending=any_yes(
             "remapped_rows/remapped_row_pending",
             "retired_pages/pending_retirement",
+            "retired_pages/pending_blacklist",
             "ecc_errors/channel_repair_pending",
             "ecc_errors/tpc_repair_pending",
         ),
@@ -153,8 +239,9 @@ def _vitals(gpu: ElementTree.Element) -> Vitals:
             if _text(gpu, f"clocks_{word}_reasons/clocks_{word}_reason_{name}") == "Active"
         ),
         pcie_width=_number(_text(gpu, "pci/pci_gpu_link_info/link_widths/current_link_width")),
-        fabric_pending=state if state in ("Not Started", "In Progress") else None,
-        fabric_failure=status if state == "Completed" and status != "Success" else None,
+        fabric_pending=state if state in FABRIC_PENDING else None,
+        fabric_failure=status if state == "Completed" and status not in {"Success", *smi_errors.ABSENT} else None,
+        fabric_health=_fabric_health(gpu),
         processes=len(gpu.findall("processes/process_info")),
     )
 
