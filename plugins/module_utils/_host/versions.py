@@ -49,7 +49,12 @@ def stated(value: object, name: str, example: str, largest_minor: int) -> Versio
         raise Refusal(f'{name} must be a version such as "{example}", not {text[:80]!r}.')
     version = Version.of(text)
     if isinstance(value, float) and 0 < version.parts[1] * 10 <= largest_minor:
-        raise Refusal(f'{name} needs quotes: YAML reads both {text} and {text}0 as the number {text}. Write "{text}".')
+        readings = [text + "0" * zeros for zeros in range(4) if version.parts[1] * 10**zeros <= largest_minor]
+        quoted = " or ".join(f'"{reading}"' for reading in readings)
+        raise Refusal(
+            f"{name} needs quotes: YAML reads {' and '.join(readings)} as the same number. "
+            f"Write the one that you mean: {quoted}."
+        )
     return version
 
 
