@@ -55,7 +55,8 @@ def by_device_id(device_id: int, label: str | None = None) -> Gpu:
 def _on_hgx_board(model: str) -> Gpu:
     device_id = table.MODELS[model]
     gpu = by_device_id(device_id, model)
-    return replace(gpu, fabric=gpu.fabric or (table.NVLINK5 if device_id in table.NVLINK5_DEVICES else table.NVSWITCH))
+    switches = table.NVLINK5 if device_id >= table.FIRST_NVLINK5_DEVICE else table.NVSWITCH
+    return replace(gpu, fabric=gpu.fabric or switches)
 
 
 def _by_instance_type(text: str) -> Gpu | None:

@@ -10,7 +10,7 @@ from .._host.files import peek
 from . import table
 
 NVIDIA, MELLANOX, AMAZON = 0x10DE, 0x15B3, 0x1D0F
-DISPLAY, COMPUTE, BRIDGE = 0x0300, 0x0302, 0x0680
+DISPLAY, COMPUTE, PCI_BRIDGE, BRIDGE = 0x0300, 0x0302, 0x0604, 0x0680
 PASSED_THROUGH = ("vfio-pci", "pci-stub")
 
 
@@ -55,11 +55,15 @@ def fabric(bus: Sequence[Function]) -> str | None:
     """What this host has to manage. Switches that are handed to a guest are the guest's."""
     own = [each for each in bus if not each.passed_through]
     gpus = {each.device for each in own if each.is_gpu}
-    if gpus & set(table.MULTI_NODE_DEVICES):
+    if gpus & table.MULTI_NODE_DEVICES:
         return table.MULTI_NODE
+    if any(each.vendor == NVIDIA and each.kind == BRIDGE for each in own):
+        return table.NVSWITCH
+    # Only older and graphics chips are ruled out by their ids, so that a board newer than the table is recognised.
+    if not any(gpu >= table.FIRST_NVLINK5_DEVICE and gpu not in table.BLACKWELL_WITHOUT_NVLINK for gpu in gpus):
+        return None
     # The bridge's own data, since /sys/class/infiniband is empty until mlx5_ib is loaded.
-    if gpus & set(table.NVLINK5_DEVICES) and any(
-        "SW_MNG" in peek(each.path / "vpd") for each in own if each.vendor == MELLANOX
-    ):
+    if any("SW_MNG" in peek(each.path / "vpd") for each in own if each.vendor == MELLANOX):
         return table.NVLINK5
-    return table.NVSWITCH if any(each.vendor == NVIDIA and each.kind == BRIDGE for each in own) else None
+    # NVIDIA's own PCIe root ports mean NVIDIA's CPU, and such a tray has its switches elsewhere in the rack.
+    return table.MULTI_NODE if any(each.vendor == NVIDIA and each.kind == PCI_BRIDGE for each in own) else None

@@ -96,8 +96,12 @@ FIRST_OPEN_DEVICE = 0x1E02
 GRACE_HOPPER = (0x2342, 0x2348)
 # What joins the GPUs: switches on the PCI bus, switches behind an InfiniBand bridge, or switches outside the host.
 NVSWITCH, NVLINK5, MULTI_NODE = "nvswitch", "nvlink5", "multi-node"
-NVLINK5_DEVICES = (0x2901, 0x3182)
-MULTI_NODE_DEVICES = (0x2941, 0x31C2)
+# Blackwell's first chip. Boards from here on keep their switches off the PCI bus.
+FIRST_NVLINK5_DEVICE = 0x2900
+# Blackwell's graphics chips, which are on PCIe cards and in desktops, and have no NVLink.
+BLACKWELL_WITHOUT_NVLINK = range(0x2B00, 0x3000)
+# What NVIDIA's kernel module calls self-hosted Blackwell: GB200 and GB300. A guest shows no other sign of them.
+MULTI_NODE_DEVICES = frozenset((*range(0x2940, 0x2980), 0x31A1, *range(0x31C0, 0x3200)))
 # By PCI device and subsystem: the slices of an L4 that g6f and gr6f get.
 GRID_ONLY = ((0x27B8, 0x1733), (0x27B8, 0x1735), (0x27B8, 0x1737))
 

@@ -22,6 +22,7 @@ def gpu(device, **more):
 SWITCH = {"vendor": "0x10de", "device": "0x22a3", "class": "0x068000"}
 NETWORK_CARD = {"vendor": "0x15b3", "device": "0x1021", "class": "0x020700", "vpd": b"\x82\x10\x00ConnectX-7"}
 BRIDGE = {**NETWORK_CARD, "vpd": b"\x90\xff\x00SMDL=SW_MNG\x78"}
+GRACE_PORT = {"vendor": "0x10de", "device": "0x22b2", "class": "0x060400"}
 EFA = {"vendor": "0x1d0f", "device": "0xefa1", "class": "0x020000"}
 
 
@@ -39,18 +40,27 @@ def machine(tmp_path, write):
     return machine_
 
 
-@pytest.mark.parametrize(
-    ("functions", "fabric"),
-    [
-        ([gpu("0x2330"), SWITCH], "nvswitch"),
-        ([gpu("0x2235"), gpu("0x2235")], None),
-        ([gpu("0x2330"), {**SWITCH, "guest": ""}], None),
-        ([gpu("0x2901"), NETWORK_CARD, BRIDGE], "nvlink5"),
-        ([gpu("0x2901"), NETWORK_CARD], None),
-        ([gpu("0x2941"), NETWORK_CARD], "multi-node"),
-    ],
-    ids=["HGX H100", "bridged A40s", "a guest's switch", "HGX B200 with no mlx5_ib", "one B200 in a guest", "GB200"],
-)
+BOARDS = {
+    "HGX H100": ([gpu("0x2330"), SWITCH], "nvswitch"),
+    "bridged A40s": ([gpu("0x2235"), gpu("0x2235")], None),
+    "a guest's switch": ([gpu("0x2330"), {**SWITCH, "guest": ""}], None),
+    "HGX B200 with no mlx5_ib": ([gpu("0x2901"), NETWORK_CARD, BRIDGE], "nvlink5"),
+    "HGX B200 168GB": ([gpu("0x2909"), NETWORK_CARD, BRIDGE], "nvlink5"),
+    "an HGX board newer than the table": ([gpu("0x3501"), BRIDGE], "nvlink5"),
+    "a newer HGX board on NVIDIA's CPU": ([GRACE_PORT, gpu("0x3501"), BRIDGE], "nvlink5"),
+    "a guest's bridge": ([gpu("0x2909"), {**BRIDGE, "guest": ""}], None),
+    "one B200 in a guest": ([gpu("0x2901"), NETWORK_CARD], None),
+    "a newer card on its own": ([gpu("0x3501"), NETWORK_CARD], None),
+    "GB200": ([gpu("0x2941"), NETWORK_CARD], "multi-node"),
+    "GB300 in a guest": ([gpu("0x31c3"), NETWORK_CARD], "multi-node"),
+    "a tray newer than the table": ([GRACE_PORT, gpu("0x3041"), NETWORK_CARD], "multi-node"),
+    "GH200": ([GRACE_PORT, gpu("0x2342")], None),
+    "an RTX PRO 6000 on Grace": ([GRACE_PORT, gpu("0x2bb5")], None),
+    "a GB10 desktop": ([{**GRACE_PORT, "device": "0x22ce"}, gpu("0x2e12")], None),
+}
+
+
+@pytest.mark.parametrize(("functions", "fabric"), BOARDS.values(), ids=BOARDS)
 def test_the_fabric_is_seen_without_any_module(machine, functions, fabric):
     assert machine(*functions).fabric == fabric
 

@@ -1,0 +1,6 @@
+---
+bugfixes:
+  - >-
+    nvidia_driver - the PCI bus decides which NVLink fabric a host has. The B200 ``0x2909``, the GB300 ``0x31c3`` and
+    boards newer than the collection now get fabric manager or IMEX.
+  - The error for an unquoted version such as ``12.10`` offers both ``"12.1"`` and ``"12.10"``.
