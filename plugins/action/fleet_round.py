@@ -20,7 +20,7 @@ from ..module_utils._host.errors import FleetError
 # Roles check their variables' types but leave them as text.
 SETTINGS = {
     **{name: {"type": "int"} for name in ("timeout", "max_failures", "reboot_timeout")},
-    **{name: {"type": "bool"} for name in ("force", "allow_terminate")},
+    **{name: {"type": "bool"} for name in ("force", "override_drain", "skip_health_check", "allow_terminate")},
     **{name: {"type": "str"} for name in ("state", "reason", "on_timeout")},
     "round_interval": {"type": "int", "default": 0},
     "max_unavailable": {"type": "raw"},

@@ -33,6 +33,8 @@ class Machine:
     # Work that Slurm does not know of.
     container_until: float = 0
     drain: str | None = None
+    # The reason for which Slurm has it down. A drain overwrites that.
+    down: str | None = None
     # How a change ends: a phase, or `vanishes`.
     fate: str = "upgraded"
     reboots: bool = False
@@ -71,9 +73,9 @@ class Fleet:
         return [
             Node(
                 each.name,
-                "ALLOCATED" if each.busy_until > self.now else "IDLE",
+                "DOWN" if each.down else "ALLOCATED" if each.busy_until > self.now else "IDLE",
                 ("DRAIN",) * bool(each.drain) + ("NOT_RESPONDING",) * (each.silent_until > self.now),
-                reason=each.drain,
+                reason=each.drain or each.down,
                 gpus={"": 1},
             )
             for each in self.machines.values()
@@ -84,7 +86,9 @@ class Fleet:
         for name, update in updates.items():
             each = self[name]
             assert update.state == "DRAIN" or each.phase != "working", f"{name} was resumed during its change"
-            each.drain, each.drained = update.reason, True
+            each.drain, each.drained = update.reason if update.state == "DRAIN" else None, True
+            if each.down and update.state != "DRAIN":
+                each.down = update.reason
         out = [each for each in self.machines.values() if each.drain or each.phase == "working"]
         self.most_out = max(self.most_out, len(out))
 

@@ -25,7 +25,18 @@ argument_specs:
         default: 3600
       node_maintenance_force:
         description: >-
-          Also end someone else's drain, and resume a node that fails its health check.
+          Also end someone else's drain, and resume a node that fails its health check. A node that Slurm has down is
+          resumed if it is healthy.
+        type: bool
+        default: false
+      node_maintenance_override_drain:
+        description: >-
+          Also end someone else's drain, and resume a node that Slurm has down. The health check still counts.
+        type: bool
+        default: false
+      node_maintenance_skip_health_check:
+        description: >-
+          Resume a node that fails its health check. Someone else's drain still stays.
         type: bool
         default: false
       node_maintenance_repaired:

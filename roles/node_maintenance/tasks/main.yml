@@ -19,4 +19,6 @@
       reason: "{{ node_maintenance_reason }}"
       timeout: "{{ node_maintenance_timeout }}"
       force: "{{ node_maintenance_force }}"
+      override_drain: "{{ node_maintenance_override_drain }}"
+      skip_health_check: "{{ node_maintenance_skip_health_check }}"
       allow_terminate: "{{ node_maintenance_allow_terminate }}"

@@ -69,3 +69,55 @@ def test_check_mode_and_refusals_change_nothing():
     with pytest.raises(Refusal, match="one line"):
         drain(fleet, limit=["g"], reason="a\nb")
     assert reasons(fleet) == [None, None]
+
+
+REBOOTED, FAULT = "Node unexpectedly rebooted", "GPU 0 has fallen off the bus."
+ON_TOP = [None, f"gpufleet health: Xid 79 | was down: {REBOOTED}", f"gpufleet: fan | was down: {REBOOTED}"]
+
+
+@pytest.mark.parametrize("on_top", ON_TOP)
+@pytest.mark.parametrize("option", ["force", "override_drain"])
+def test_a_node_that_is_down_returns_when_asked_once_it_is_healthy(on_top, option):
+    fleet = Fleet(Machine("g", down=REBOOTED, drain=on_top, faults=[FAULT]))
+    done = resume(fleet, **{option: True})
+    assert (done.outcomes, bool(done.result["failure"])) == ({"g": "left out"}, True)
+    assert FAULT in done.said
+    assert "node_maintenance_skip_health_check" in done.said
+    assert (fleet["g"].down, fleet["g"].drain) == (REBOOTED, on_top)
+    fleet["g"].faults = []
+    assert resume(fleet, check=True, **{option: True}).outcomes == {"g": "would be resumed"}
+    assert resume(fleet, **{option: True}).outcomes == {"g": "resumed"}
+    assert (fleet["g"].down, fleet["g"].drain) == (None, None)
+
+
+@pytest.mark.parametrize("on_top", ON_TOP)
+@pytest.mark.parametrize("check", [False, True])
+def test_a_node_that_is_down_stays_so_and_the_way_out_is_named_at_once(on_top, check):
+    fleet = Fleet(Machine("g", down=REBOOTED, drain=on_top))
+    done = resume(fleet, check=check)
+    assert (done.outcomes, bool(done.result["failure"])) == ({"g": "left out"}, bool(on_top))
+    assert f"Slurm has it down: {REBOOTED}. node_maintenance_override_drain resumes it" in done.said
+    assert (fleet["g"].down, fleet["g"].drain) == (REBOOTED, on_top if check else None)
+    assert fleet.now < 30
+
+
+@pytest.mark.parametrize(
+    ("options", "back"),
+    [
+        ([], []),
+        (["override_drain"], ["theirs", "down"]),
+        (["skip_health_check"], ["sick"]),
+        (["force"], ["theirs", "sick", "theirs-sick", "down"]),
+        (["override_drain", "skip_health_check"], ["theirs", "sick", "theirs-sick", "down", "down-sick"]),
+    ],
+)
+def test_a_drain_and_the_health_check_are_overridden_apart(options, back):
+    fleet = Fleet(
+        Machine("theirs", drain="rack move"),
+        Machine("sick", drain="gpufleet: fan", faults=[FAULT]),
+        Machine("theirs-sick", drain="rack move", faults=[FAULT]),
+        Machine("down", down=REBOOTED),
+        Machine("down-sick", down=REBOOTED, faults=[FAULT]),
+    )
+    resume(fleet, **dict.fromkeys(options, True))
+    assert [each.name for each in fleet.machines.values() if not (each.drain or each.down)] == back

@@ -51,6 +51,8 @@ class Seen:
     work: tuple[Work, ...] = ()
     # Whether we keep it from scale-in. None outside ECS.
     kept: bool | None = None
+    # Why Slurm has it down, where the end of its drain would leave it so.
+    down: str = ""
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Seen:
@@ -75,6 +77,8 @@ class Orders:
     hold: dict[str, str] = field(default_factory=dict)
     # With the owner whose drain may be ended.
     resume: dict[str, str] = field(default_factory=dict)
+    # Those of them that may also be taken out of the state `down`. One with no drain has the empty owner.
+    revive: list[str] = field(default_factory=list)
     keep: list[str] = field(default_factory=list)
     # Only say what a drain of these would do to services.
     assess: list[str] = field(default_factory=list)

@@ -26,6 +26,14 @@ def _is_out(node: Node) -> bool:
     return node.out_of_service or node.invalid or not node.responding
 
 
+def _down_for(node: Node) -> str:
+    if node.state != "DOWN":
+        return ""
+    if node.has_drain:
+        return (node.reason or "").partition(drains.WAS_DOWN)[2] if _owner(node) != OTHER else ""
+    return node.reason or "no reason given"
+
+
 def _gpu_nodes(names: Collection[str]) -> dict[str, Node]:
     found = (node for node in client.find(jobs=False) if not ABSENT & set(node.flags))
     return {node.name: node for node in found if node.gpus or node.name in names}
@@ -42,6 +50,7 @@ def _seen(node: Node, work: Iterable[Work]) -> Seen:
         datetime.fromisoformat(stamp).timestamp() if re.fullmatch(r"[0-9T:-]{19}", stamp) else None,
         sum(node.gpus.values()) or 1,
         tuple(work) or (Work("a job that is ending", seconds_left=0),) * node.busy,
+        down=_down_for(node),
     )
 
 
@@ -61,7 +70,8 @@ def _updates(orders: Orders, nodes: Mapping[str, Node], problems: dict[str, str]
     for name, owner in orders.resume.items():
         try:
             if name in nodes and _owner(nodes[name]) == owner:
-                updates[name] = drains.to_resume(nodes[name], PREFIXES.get(owner, ""), force=owner == OTHER)
+                force = owner == OTHER or name in orders.revive
+                updates[name] = drains.to_resume(nodes[name], PREFIXES.get(owner, ""), force)
         except FleetError as error:
             problems[name] = str(error)
     room = len(nodes) if orders.limit is None else max(0, orders.limit - sum(map(_is_out, nodes.values())))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from ..._host import wording
 from ..._host.errors import Refusal
@@ -17,6 +18,7 @@ DRAINING, IN_SERVICE, LEFT_OUT, UNREACHABLE = "still draining", "already in serv
 NEW, ORDERED = "new", "ordered"
 # For an order to take effect, and for a resumed node to answer its scheduler.
 PATIENCE = 120
+SILENT = "Check that its slurmd or ECS agent runs and reaches the scheduler."
 
 
 def begin(ledger: Ledger, answers: Mapping[str, Reply]) -> None:
@@ -78,42 +80,77 @@ def _drain(now: Round, host: Host, seen: Seen, check_mode: bool) -> None:
     return None
 
 
-def _objection(host: Host, seen: Seen, force: bool) -> tuple[str, bool]:
+@dataclass(frozen=True)
+class Overrides:
+    """What the user has allowed for one node."""
+
+    drain: bool
+    health: bool
+
+    @classmethod
+    def of(cls, settings: Mapping[str, object], seen: Seen) -> Overrides:
+        force = bool(settings["force"])
+        # A fault may be why a node is down, so there `force` alone does not skip the health check.
+        skips_health = bool(settings.get("skip_health_check")) or (force and not seen.down)
+        return cls(force or bool(settings.get("override_drain")), skips_health)
+
+
+def _stays_down(seen: Seen) -> str:
+    return f"Slurm has it down: {seen.down}. node_maintenance_override_drain resumes it if its GPUs are healthy."
+
+
+def _objection(host: Host, seen: Seen, overrides: Overrides) -> tuple[str, bool]:
     """Why it is not resumed, and whether that is a failure."""
     if host.upgrade.phase in OPEN:
         return "Its driver is being changed. Let upgrade_driver finish that.", True
-    if not seen.owner:
-        return f"It is not drained, but takes no work: {seen.reason}.", False
-    if seen.owner == OTHER and not (force or host.self_drained):
-        return f"Someone else's drain stays: {seen.reason}. node_maintenance_force ends it.", False
-    if host.faults and not force:
-        return f"{' '.join(host.faults)} Once it is repaired, set node_maintenance_repaired.", True
+    if not seen.owner and not seen.down:
+        return f"It is not drained, but takes no work: {seen.reason}. {SILENT}", False
+    if not seen.owner and not overrides.drain:
+        return " ".join([_stays_down(seen), *host.faults]), False
+    if seen.owner == OTHER and not (overrides.drain or host.self_drained):
+        return f"Someone else's drain stays: {seen.reason}. node_maintenance_override_drain ends it.", False
+    if host.faults and not overrides.health:
+        return (
+            f"{' '.join(host.faults)} Once it is repaired, set node_maintenance_repaired. "
+            "node_maintenance_skip_health_check resumes it as it is."
+        ), True
     return "", False
+
+
+def _order_resume(now: Round, host: Host, seen: Seen, check_mode: bool) -> None:
+    overrides = Overrides.of(now.ledger.settings, seen)
+    objection, failed = _objection(host, seen, overrides)
+    if not seen.out:
+        # It takes one more round, in which ECS is rid of the marks that a drain ended by hand has left.
+        host.outcome = IN_SERVICE
+    elif objection:
+        return host.end(LEFT_OUT, objection, failed)
+    if check_mode and seen.down and not overrides.drain:
+        return host.end(LEFT_OUT, f"Its drain would end. {_stays_down(seen)}", failed=True)
+    if check_mode:
+        return host.end(host.outcome or f"would be {RESUMED}")
+    host.move(ORDERED, now.now)
+    host.seconds_out = max(0, now.now - seen.since) if seen.since and seen.out else 0
+    if seen.owner or seen.down:
+        now.orders_for(host.pool).resume[host.node] = seen.owner
+    if seen.down and overrides.drain:
+        now.orders_for(host.pool).revive.append(host.node)
+    return None
 
 
 def _resume(now: Round, host: Host, seen: Seen, check_mode: bool) -> None:
     if host.stage == NEW:
-        objection, failed = _objection(host, seen, now.ledger.settings["force"])
-        if not seen.out:
-            # It takes one more round, in which ECS is rid of the marks that a drain ended by hand has left.
-            host.outcome = IN_SERVICE
-        elif objection:
-            return host.end(LEFT_OUT, objection, failed)
-        if check_mode:
-            return host.end(host.outcome or f"would be {RESUMED}")
-        host.move(ORDERED, now.now)
-        host.seconds_out = max(0, now.now - seen.since) if seen.since and seen.out else 0
-        if seen.owner:
-            now.orders_for(host.pool).resume[host.node] = seen.owner
+        _order_resume(now, host, seen, check_mode)
     elif not seen.out:
         host.end(host.outcome or RESUMED)
     elif refusal := now.refusal_of(host):
         host.end(LEFT_OUT, refusal, failed=True)
+    elif seen.down and not seen.owner and not Overrides.of(now.ledger.settings, seen).drain:
+        host.end(LEFT_OUT, f"Its drain has ended. {_stays_down(seen)}", failed=True)
     elif now.now - host.since > PATIENCE:
-        host.end(LEFT_OUT, f"It takes no work: {seen.reason}.", failed=True)
+        host.end(LEFT_OUT, f"It takes no work: {seen.reason}. {SILENT}", failed=True)
     else:
         now.progress.append(f"{host.name} has yet to answer its scheduler")
-    return None
 
 
 def advance(now: Round, check_mode: bool) -> None:
