@@ -21,10 +21,6 @@ options:
     description: The munge key in base64, if the user gave one.
     type: str
     default: ""
-  conf_server:
-    description: The controller's host and port, for a node that becomes configless.
-    type: str
-    default: ""
   second_visit:
     description: The controller has been asked for what RV(definition) said.
     type: bool
@@ -66,6 +62,7 @@ from ..module_utils._fleet.cards import cards_of
 from ..module_utils._host.report import reporting
 from ..module_utils._nvidia import facts
 from ..module_utils._slurm import host, join, trust
+from ..module_utils._slurm.controller import Controller
 from ..module_utils._slurm.registration import Wish
 
 
@@ -75,23 +72,22 @@ def main() -> None:
             "shared": {"type": "dict", "default": {}, "no_log": True},
             "munge_key": {"type": "str", "default": "", "no_log": True},
             "request": {"type": "dict", "options": request_options.SLURM, "required": True},
-            "conf_server": {"type": "str", "default": ""},
             "second_visit": {"type": "bool", "default": False},
             "refusal": {"type": "str", "default": ""},
         }
     )
     params = module.params
-    wish, shared = Wish.of(params["request"]), params["shared"]
+    wish, controller, shared = Wish.of(params["request"]), Controller.answered(params["request"]), params["shared"]
     with reporting(module) as report:
         key = trust.decode_key(params["munge_key"] or shared.get("munge_key", ""))
-        here = host.read(wish, params["conf_server"])
+        here = host.read(wish, controller)
         with trust.borrowed_config(here, shared.get("files", {})):
             report.changed = trust.establish(here, shared.get("files", {}), key)
             if (cards := cards_of(facts.read())) is None:
                 report.warnings.append("slurmd is left as it is until the driver answers. Run again after the reboot.")
                 return
             visit = join.Visit(shared, params["second_visit"], params["refusal"])
-            joined = join.join(host.read(wish, params["conf_server"]), cards, wish, visit)
+            joined = join.join(host.read(wish, controller), cards, wish, visit)
         report.changed |= joined.changed
         report.warnings, report.values["node"] = joined.warnings, joined.node.as_dict() if joined.node else {}
         if joined.definition:

@@ -52,7 +52,8 @@ def main() -> None:
         request, cards = Request.of(module.params["request"], ""), cards_of(facts.read())
         if cards is None:
             raise FleetError("The node's lines cannot be verified until the driver answers.")
-        wrong, report.warnings = verify.findings(host.read(request.wish), cards, request.wish, request.controller)
+        here = host.read(request.wish, request.controller)
+        wrong, report.warnings = verify.findings(here, cards, request.wish, request.controller)
         report.values["findings"] = wrong
         if wrong:
             raise FleetError("\n".join(wrong))

@@ -13,7 +13,7 @@ from typing import Any
 
 from .._host import files, locks, snapshot, systemd
 from .._host.errors import Refusal
-from . import client, conf, hostlist, installation, membership, reload_risks
+from . import client, conf, hostlist, installation, membership, naming, reload_risks
 from .nodes import Node
 
 MUNGE_KEY = "/etc/munge/munge.key"
@@ -44,10 +44,30 @@ class Controller:
     # Why its config may not be changed now.
     obstacles: Sequence[str] = ()
     unfinished: bool = False
+    host_lines: Sequence[Mapping[str, str]] = ()
+
+    @classmethod
+    def answered(cls, request: Mapping[str, Any]) -> Controller | None:
+        """None if Ansible could not ask the controller."""
+        values = request["answer"].get("controller")
+        return cls(**values) if values else None
+
+    def knows(self, node: str) -> bool:
+        return node in hostlist.expand(f"{self.static_nodes},{self.dynamic_nodes}")
+
+    @property
+    def nodes_on(self) -> naming.Lookup:
+        return naming.in_lines(self.host_lines, self.static_nodes, address(self.settings)[0])
 
     @property
     def rules(self) -> dict[str, membership.Rule]:
         return {name: membership.Rule(**rule) for name, rule in self.partitions.items()}
+
+
+def address(settings: Mapping[str, str]) -> tuple[str, int]:
+    """SlurmctldHost is a name, or name(address)."""
+    host = settings.get("SlurmctldHost[0]", "").rstrip(")").rpartition("(")[2]
+    return host, int(settings.get("SlurmctldPort", "6817").partition("-")[0])
 
 
 def settings_here() -> dict[str, str]:
@@ -115,7 +135,7 @@ def _between_changes() -> contextlib.AbstractContextManager[None]:
 def read() -> Controller:
     with _between_changes(), snapshot.taken():
         settings, found = settings_here(), client.find(jobs=False)
-        rules = membership.rules(conf.flatten("slurm.conf", _peeker(settings)))
+        config = conf.flatten("slurm.conf", _peeker(settings))
         shared = _config_files(settings, "slurm.conf", *COMPANIONS)
         return Controller(
             {key: value for key, value in settings.items() if key in SETTINGS.split() or JOB_SCRIPT.fullmatch(key)},
@@ -123,9 +143,10 @@ def read() -> Controller:
             files.digest(files.read_bytes(MUNGE_KEY)),
             hostlist.fold(node.name for node in found if not node.dynamic),
             hostlist.fold(node.name for node in found if node.dynamic),
-            {name: asdict(rule) for name, rule in rules.items()},
+            {name: asdict(rule) for name, rule in membership.rules(config).items()},
             obstacles(settings, found, client.records("partition")),
             UNFINISHED.exists(),
+            naming.host_lines(config),
         )
 
 

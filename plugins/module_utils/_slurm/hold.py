@@ -3,20 +3,15 @@
 from __future__ import annotations
 
 import os
-import socket
 
 from .._host import record, systemd
 from .._host.errors import FleetError, Refusal
-from . import client, drains, installation
+from . import client, drains, installation, naming
 from .drains import BY_ROLE
 from .nodes import Node
 from .options import Options
 
 CONFIG_FILES = ("/etc/slurm/slurm.conf", "/run/slurm/conf/slurm.conf", "/opt/slurm/etc/slurm.conf")
-
-
-def node_name(options: Options) -> str:
-    return options.node_name or socket.gethostname().partition(".")[0]
 
 
 def this_node() -> Node | None:
@@ -27,8 +22,9 @@ def this_node() -> Node | None:
     has_config = found.conf_server or any(map(os.path.exists, (found.config_file, *CONFIG_FILES)))
     if not unit.active and not (unit.exists and has_config):
         return None
-    name = node_name(Options.of((systemd.running_argv(unit.pid) or systemd.next_start(unit).argv)[1:]))
+    options = Options.of((systemd.running_argv(unit.pid) or systemd.next_start(unit).argv)[1:])
     try:
+        name = naming.node_name(options, naming.ask_slurm)
         node = client.node(name)
     except FleetError as error:
         if not unit.active:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
-import socket
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .._host import envfile, files, system, systemd
 from .._host.commands import run
-from .._host.errors import Refusal
-from . import client, conf, cpus, hold, installation, own_files
+from .._host.errors import FleetError, Refusal
+from . import client, conf, cpus, installation, naming, own_files
 from .cluster_config import ClusterConfig
+from .controller import Controller, address
 from .gres import Card
 from .options import PASSING_REASON, Options
 from .registration import Machine, Wish
@@ -22,6 +23,8 @@ VARIABLE = "SLURMD_OPTIONS"
 
 @dataclass(frozen=True)
 class Host:
+    # Slurm's name for the node.
+    name: str
     slurmd: systemd.Service
     options_file: str
     options_text: str
@@ -33,10 +36,6 @@ class Host:
     # What --conf-server is to be set to.
     conf_server: str | None = None
     prefix: str = "/usr"
-
-    @property
-    def name(self) -> str:
-        return hold.node_name(self.options)
 
     def config_path(self, name: str) -> str:
         return conf.path_of(name, self.config_file)
@@ -64,7 +63,7 @@ class Host:
 
     def _layout(self) -> dict[str, str]:
         own_files.check_name(self.name)
-        hostname = socket.gethostname().partition(".")[0]
+        hostname = naming.short_hostname()
         alias = {"NodeHostname": hostname} if hostname != self.name else {}
         return {**alias, **cpus.layout()}
 
@@ -111,7 +110,18 @@ def _options_source(unit: systemd.Service, must_be_writable: bool) -> tuple[str,
     return (existing or start.environment_files)[-1], Options.parse(start.environment.get(VARIABLE, ""))
 
 
-def read(wish: Wish, conf_server: str | None = None) -> Host:
+def _name(wish: Wish, options: Options, ask_slurm: bool, controller: Controller | None) -> str:
+    def lookup(hostname: str) -> Sequence[str]:
+        # A slurm.conf that Slurm cannot read is about to be replaced, or is reported by the next command.
+        with contextlib.suppress(FleetError):
+            if ask_slurm:
+                return naming.ask_slurm(hostname)
+        return controller.nodes_on(hostname) if controller else ()
+
+    return naming.node_name(options, lookup, joins_dynamically=wish.registration == "dynamic")
+
+
+def read(wish: Wish, controller: Controller | None = None) -> Host:
     client.be_patient()
     unit = systemd.service("slurmd")
     found, verifies = installation.adopt(unit), wish.registration == "verify"
@@ -120,9 +130,12 @@ def read(wish: Wish, conf_server: str | None = None) -> Host:
     by_dns = os.path.exists(installation.CACHED_CONFIG) and not os.path.exists(found.config_file)
     is_configless = options.configless or bool(found.conf_server) or by_dns
     configless = is_configless if wish.configless is None or verifies else wish.configless
-    server = conf_server if configless and not is_configless else None
+    server = "{}:{}".format(*address(controller.settings)) if controller and configless and not is_configless else None
     if configless and not is_configless and not server:
         raise Refusal("A node becomes configless only while Ansible can reach its controller.")
     memory = int(re.findall(r"MemTotal:\s+([0-9]+)", files.peek("/proc/meminfo"))[0]) // 1024
     text = files.read(path) or ""
-    return Host(unit, path, text, options, memory, found.config_file, configless, server, found.prefix)
+    has_config = os.path.exists(installation.CACHED_CONFIG if is_configless else found.config_file)
+    # A slurmd that is yet to start will read the controller's lines, and not those that are here now.
+    name = _name(wish, options, has_config and (unit.active or not controller), controller)
+    return Host(name, unit, path, text, options, memory, found.config_file, configless, server, found.prefix)

@@ -29,6 +29,11 @@ def _check_size(count: int) -> None:
         raise Refusal(f"The list names more than the limit of {MAX_NAMES} hosts.")
 
 
+def items(text: str) -> list[str]:
+    """Split at the commas that are outside brackets."""
+    return re.findall(r"(?:\[[^]]*\]|[^,\s])+", text)
+
+
 def expand(text: str) -> list[str]:
     """In order, each name once."""
     if rest := re.sub(rf"{_ITEM}|[,\s]", "", text, flags=re.ASCII):

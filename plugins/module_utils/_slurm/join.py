@@ -14,6 +14,7 @@ from .._host import files, record, systemd
 from .._host.commands import wait_for
 from .._host.errors import FleetError, Refusal
 from . import client, conf, drains, drop_in, gres, hold, own_files, registration, requirements, step
+from .controller import address
 from .gres import Card
 from .host import Host
 from .nodes import Node
@@ -151,11 +152,9 @@ def _keep_for_burn_in(node: Node | None) -> None:
 def _own_address() -> str:
     """The one that leads to the controller. Connecting a datagram socket sends nothing."""
     with contextlib.suppress(OSError):
-        family, kind, _, _, address = socket.getaddrinfo(
-            *requirements.address(client.config()), type=socket.SOCK_DGRAM
-        )[0]
+        family, kind, _, _, controller = socket.getaddrinfo(*address(client.config()), type=socket.SOCK_DGRAM)[0]
         with socket.socket(family, kind) as probe:
-            probe.connect(address)
+            probe.connect(controller)
             return str(probe.getsockname()[0])
     return ""
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -32,7 +31,7 @@ def rules(config: str) -> dict[str, Rule]:
         if line["partitionname"].upper() == "DEFAULT":
             defaults = settings
             continue
-        items = re.findall(r"(?:\[[^]]*\]|[^,\s])+", settings.get("nodes", ""))
+        items = hostlist.items(settings.get("nodes", ""))
         sources = [node_sets.get(item, {"nodes": item}) for item in items]
         found[line["partitionname"]] = Rule(
             [source["nodes"] for source in sources if source.get("nodes")],

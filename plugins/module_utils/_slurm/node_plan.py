@@ -17,7 +17,7 @@ from .._host.errors import FleetError, Refusal
 from .._host.packages import Packages, any_version
 from .._host.plan import FileChange, Plan
 from . import client, drains, drop_in, host, registration, requirements, step, trust, verify
-from .controller import MUNGE_KEY, Controller, unchangeable
+from .controller import MUNGE_KEY, Controller, address, unchangeable
 from .gres import Card
 from .host import Host
 from .registration import Description, Wish
@@ -39,9 +39,8 @@ class Request:
 
     @classmethod
     def of(cls, params: Mapping[str, Any], munge_key: str) -> Request:
-        answer = params["answer"]
-        controller = Controller(**answer["controller"]) if answer.get("controller") else None
-        return cls(params["controller"], controller, str(answer.get("problem", "")).strip(), munge_key, Wish.of(params))
+        problem = str(params["answer"].get("problem", "")).strip()
+        return cls(params["controller"], Controller.answered(params), problem, munge_key, Wish.of(params))
 
 
 def plan_image(packages: Packages) -> Plan:
@@ -55,12 +54,10 @@ def plan(request: Request, packages: Packages, cards: Sequence[Card] | None) -> 
     """`cards` is None while the driver does not answer."""
     if not request.controller_name:
         raise Refusal("Set slurm_node_controller to the host that runs slurmctld.")
-    server = "{}:{}".format(*requirements.address(request.controller.settings)) if request.controller else None
-    result, here, key = Plan(), host.read(request.wish, server), trust.decode_key(request.munge_key)
+    result, here, key = Plan(), host.read(request.wish, request.controller), trust.decode_key(request.munge_key)
     registration.check(request.wish, here.memory_mib)
     if request.wish.registration == "verify":
         return _verification(request, here, cards)
-    result.values["conf_server"] = server or ""
     if not request.controller:
         _without_controller(result, request, here)
     slurmd_version = _packages(result, packages, here)
@@ -164,7 +161,7 @@ def _check_controller(
         scripts = requirements.job_scripts(controller.settings)
         # The role gpu_health may bring its own in this very run, so the join looks for those.
         problems += requirements.script_problems(path for path in scripts if not requirements.is_health_hook(path))
-        name, port = requirements.address(controller.settings)
+        name, port = address(controller.settings)
         try:
             socket.create_connection((name, port), timeout=10).close()
         except OSError as error:

@@ -119,9 +119,3 @@ def script_problems(paths: Iterable[str]) -> list[str]:
 def slurm_user(controller: Controller) -> tuple[str, int]:
     found = re.fullmatch(r"(.*)\(([0-9]+)\)", controller.settings.get("SlurmUser", ""))
     return (found[1], int(found[2])) if found else ("root", 0)
-
-
-def address(settings: Mapping[str, str]) -> tuple[str, int]:
-    """SlurmctldHost is a name, or name(address)."""
-    host = settings.get("SlurmctldHost[0]", "").rstrip(")").rpartition("(")[2]
-    return host, int(settings.get("SlurmctldPort", "6817").partition("-")[0])

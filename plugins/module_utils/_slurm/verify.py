@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from .._host.commands import which
 from .._host.errors import FleetError
-from . import client, conf, gres, hostlist, jobs, registration, requirements, step
+from . import client, conf, gres, jobs, registration, requirements, step
 from .controller import Controller
 from .gres import Card
 from .host import Host
@@ -43,7 +43,7 @@ def findings(
         mode = replace(wish, registration="dynamic" if here.options.dynamic else "verify")
         if lines := requirements.missing_lines(controller, here.name, mode, here.configless):
             wrong.append(f"The controller's slurm.conf lacks:{conf.indented(lines)}")
-    listed = controller and here.name in hostlist.expand(f"{controller.static_nodes},{controller.dynamic_nodes}")
+    listed = controller and controller.knows(here.name)
     if not asked and (listed or not controller):
         return [*wrong, "The node's line can be compared once Slurm's commands work here."], []
     if asked and not node and here.name in jobs.remembered_nodes():

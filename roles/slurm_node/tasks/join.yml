@@ -17,7 +17,6 @@
     request: "{{ __slurm_node_request }}"
     shared: "{{ __slurm_node_shared['controller'] | default({}) }}"
     munge_key: "{{ slurm_node_munge_key | default('', true) }}"
-    conf_server: "{{ __node_common_plan['roles']['slurm_node']['conf_server'] }}"
     second_visit: "{{ __slurm_node_second_visit | default(false) }}"
     refusal: "{{ __slurm_node_refusal | default('') }}"
   register: __slurm_node_joined
