@@ -75,6 +75,14 @@ driver_to:
   description: The driver's version after.
   returned: success
   type: str
+kernel_module_from:
+  description: The kernel module before, V(open) or V(proprietary). Empty where that is not known.
+  returned: success
+  type: str
+kernel_module_to:
+  description: The kernel module after.
+  returned: success
+  type: str
 toolkit_from:
   description: The toolkit's version before, or empty.
   returned: for plan

@@ -29,6 +29,8 @@ class Machine:
     name: str
     kind: str = "T4"
     driver: str = OLD
+    # Before and after the upgrade.
+    kernel_modules: tuple[str, str] = ("open", "open")
     busy_until: float = 0
     # Work that Slurm does not know of.
     container_until: float = 0
@@ -128,17 +130,18 @@ class Fleet:
         if action == "place":
             place = Place("slurm", "lab", name) if each.scheduled else Place()
             return {"place": asdict(place), "faults": each.faults, "self_drained": False}
+        modules = dict(zip(("kernel_module_from", "kernel_module_to"), each.kernel_modules, strict=True))
         if action == "plan":
             versions = {"driver_from": each.driver, "driver_to": NEW, "toolkit_from": "1", "toolkit_to": "1"}
             plan = {"work": each.driver != NEW, "kind": each.kind, "changes": [], "faults": each.faults, **versions}
-            return {"msg": each.refusal} if each.refusal else plan
+            return {"msg": each.refusal} if each.refusal else plan | modules
         if action == "change":
             self._change(each, run_id)
         elif action == "close" and each.phase != "working":
             each.phase, each.run = "none", ""
         phase = "interrupted" if each.phase == "working" and not each.ends_at else each.phase
         said = {"step": "install", "message": f"It is {phase}.", "driver_from": OLD, "driver_to": NEW}
-        return {"phase": phase, "run": each.run, **said}
+        return {"phase": phase, "run": each.run, **said, **modules}
 
 
 class Playbook:

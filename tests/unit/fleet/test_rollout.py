@@ -231,3 +231,12 @@ def test_a_silent_controller_is_waited_for_but_not_for_ever(outage, outcome):
 def test_bad_settings_are_named(setting):
     with pytest.raises(Refusal, match=next(iter(setting))):
         Playbook(Fleet(*plain(1)), **setting).go()
+
+
+def test_a_change_of_the_kernel_module_is_in_the_plan_and_the_result():
+    fleet = Fleet(Machine("a", kernel_modules=("proprietary", "open")), Machine("b"))
+    change = "driver 535 -> 580, kernel module proprietary -> open"
+    assert f"a T4 {change} idle b T4 driver 535 -> 580 idle" in Playbook(fleet, check=True).go().said
+    done = Playbook(fleet).go()
+    assert change in done.said.rpartition("RESULT")[2]
+    assert [host["change"] for host in done.result["summary"]["hosts"].values()] == [change, "driver 535 -> 580"]

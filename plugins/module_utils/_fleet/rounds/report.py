@@ -59,7 +59,12 @@ def summary(ledger: Ledger, now: float) -> dict[str, Any]:
     return {
         "counts": dict(Counter(host.outcome for host in ledger.hosts.values())),
         "hosts": {
-            host.name: {"result": host.outcome, "seconds_out": seconds_out(host, now), "note": host.note}
+            host.name: {
+                "result": host.outcome,
+                "seconds_out": seconds_out(host, now),
+                "note": host.note,
+                "change": host.upgrade.change,
+            }
             for host in ledger.hosts.values()
         },
     }

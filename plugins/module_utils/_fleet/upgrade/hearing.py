@@ -32,8 +32,12 @@ START_GRACE = 20
 
 
 def _change(plan: Reply) -> str:
-    versions = ((part, plan[f"{part}_from"], plan[f"{part}_to"]) for part in ("driver", "toolkit"))
-    return ", ".join(f"{part} {old or 'none'} -> {new}" for part, old, new in versions if new and old != new)
+    changes = []
+    for part in ("driver", "kernel_module", "toolkit"):
+        old, new = plan.get(f"{part}_from"), plan.get(f"{part}_to")
+        if new and old != new:
+            changes.append(f"{part.replace('_', ' ')} {old or 'none'} -> {new}")
+    return ", ".join(changes)
 
 
 def take_plan(course: Course, plan: Reply) -> None:
@@ -41,7 +45,9 @@ def take_plan(course: Course, plan: Reply) -> None:
         return
     host, memory = course.host, course.host.upgrade
     memory.work, memory.planned_at, host.faults = plan["work"], course.round.now, plan["faults"]
-    memory.cards, memory.kind = plan["kind"], f"{plan['kind']} (driver {plan['driver_to']})"
+    # One kernel module proves nothing of the other.
+    driver = f"{plan['driver_to']} {plan.get('kernel_module_to', '')}".strip()
+    memory.cards, memory.kind = plan["kind"], f"{plan['kind']} (driver {driver})"
     if memory.work:
         memory.change = _change(plan) or "; ".join(plan["changes"])
 
@@ -77,7 +83,7 @@ def hear_status(course: Course, status: Reply) -> None:
     elif phase == "upgraded":
         # Another run may have had another version in mind.
         memory.again, memory.watched, host.faults = not mine, False, []
-        memory.change = memory.change or _change({"toolkit_from": "", "toolkit_to": "", **status})
+        memory.change = memory.change or _change(status)
         course.settle(UPGRADED)
     elif phase == "rolled_back" and news:
         course.fail_change(ROLLED_BACK, message, RELEASE)

@@ -35,7 +35,13 @@ def _plan(request: Request, report: Report) -> None:
         # Half way, the host's packages and faults say nothing. nvidia-smi would also load the module again.
         request.validation()
         versions = upgrade.driver_from, upgrade.driver_to, intent.old.toolkit, intent.new.toolkit
-        planned = Planned(*versions, intent, [f"finish the upgrade to {intent.new.title}, from `{upgrade.step}`"])
+        planned = Planned(
+            *versions,
+            intent,
+            [f"finish the upgrade to {intent.new.title}, from `{upgrade.step}`"],
+            kernel_module_from=intent.old.driver.kernel_module,
+            kernel_module_to=intent.new.driver.kernel_module,
+        )
     else:
         with planning.planning(request, _earlier(upgrade)) as (planned, _):
             pass
@@ -46,6 +52,8 @@ def _plan(request: Request, report: Report) -> None:
         kind=_kind(),
         driver_from=planned.driver_from,
         driver_to=planned.driver_to,
+        kernel_module_from=planned.kernel_module_from,
+        kernel_module_to=planned.kernel_module_to,
         toolkit_from=planned.toolkit_from,
         toolkit_to=planned.toolkit_to,
         changes=planned.changes,
@@ -72,6 +80,9 @@ def _status() -> dict[str, str]:
     with locks.holding(change.ALIVE, shared=True) as had:
         upgrade = state.load()
     values = {key: getattr(upgrade, key, "") for key in ("step", "message", "run", "driver_from", "driver_to")}
+    intent = upgrade.intent if upgrade else None
+    values["kernel_module_from"] = intent.old.driver.kernel_module if intent else ""
+    values["kernel_module_to"] = intent.new.driver.kernel_module if intent else ""
     if upgrade and upgrade.phase == WORKING and upgrade.failure:
         values["message"] = f"{upgrade.failure} Going back. {upgrade.message}".strip()
     return {"phase": _phase(upgrade, alive=not had), **values}

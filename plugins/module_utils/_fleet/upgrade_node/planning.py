@@ -52,6 +52,8 @@ class Planned:
     intent: Intent | None = None
     changes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    kernel_module_from: str = ""
+    kernel_module_to: str = ""
 
 
 def package_sides(
@@ -185,7 +187,14 @@ def _plan(request: Request, packages: Packages, found: Facts, earlier: Intent | 
         or any(goes_with_driver(name, at or old.packages.get(name) or "") for name, at in new.packages.items())
     )
     driver_from = old.driver if earlier or not loaded else loaded
-    planned = Planned(str(driver_from.version), str(new.driver.version), old.toolkit, new.toolkit)
+    planned = Planned(
+        str(driver_from.version),
+        str(new.driver.version),
+        old.toolkit,
+        new.toolkit,
+        kernel_module_from=driver_from.kernel_module,
+        kernel_module_to=new.driver.kernel_module,
+    )
     if not (reloads or earlier) and old.toolkit == new.toolkit:
         return planned
     intent = Intent(
