@@ -8,6 +8,7 @@ bugfixes:
     resume_nodes - a healthy node that Slurm has ``down``, as after an unexpected reboot, returns with
     ``node_maintenance_force``. Without it the way out is named at once.
   - upgrade_driver - the plan and the result show a change between the proprietary and the open kernel module.
+  - upgrade_driver - a CDI spec keeps its device names and hooks. One that nvidia-ctk cannot make again is refused in the plan.
 minor_changes:
   - >-
     resume_nodes - ``node_maintenance_override_drain`` and ``node_maintenance_skip_health_check`` each do one half of

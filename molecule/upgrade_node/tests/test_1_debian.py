@@ -3,9 +3,11 @@
 import json
 
 from lab import cluster
+from lab.settings import CHECKOUT
 from tests.support.on_lab import controller, eventually, gpu_job, restart_controller, running_job
 from tests.support.on_upgrade import FIRST, NEW, OLD, RECORD, STORE, gpu1
 
+SPECS = "cat /etc/cdi/* /var/run/cdi/*"
 SOURCES = "/etc/apt/sources.list.d"
 # Kills the change the first time that it is seen at each step, as a crash would.
 KILLER = """import contextlib, glob, json, os, time
@@ -67,10 +69,12 @@ def test_a_driver_that_fails_on_the_card_goes_back_with_no_repository():
 
 
 def test_an_upgrade_brings_along_what_depends_on_the_driver_and_outlasts_a_reboot():
-    spec = "kind: nvidia.com/gpu\nhostPath: /usr/lib/libcuda.so."
-    gpu1.program("nvidia-ctk", f'echo "{spec}$(cat /usr/lib/nvidia/nvml-version)" > "${{3#--output=}}"')
-    for folder in ("/etc/cdi", "/var/run/cdi"):
-        gpu1.write(f"{folder}/nvidia.yaml", spec + FIRST)
+    gpu1.write("/usr/local/lib/nvidia-ctk.py", (CHECKOUT / "tests/support/fake_nvidia_ctk.py").read_text())
+    gpu1.program("nvidia-ctk", 'exec python3 /usr/local/lib/nvidia-ctk.py "$@"')
+    gpu1.sh("""nvidia-ctk cdi generate --output=/var/run/cdi/nvidia.yaml
+        nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml --device-name-strategy=type-index \
+            --disable-hook=enable-cuda-compat""")
+    specs = gpu1.sh(SPECS)
     # As needrestart does.
     gpu1.write(
         "/etc/apt/apt.conf.d/restart", 'DPkg::Post-Invoke {"[ $NEEDRESTART_SUSPEND ] || touch /run/restarted";};\n'
@@ -87,7 +91,7 @@ def test_an_upgrade_brings_along_what_depends_on_the_driver_and_outlasts_a_reboo
     assert gpu1.runs(OLD)
     assert OLD in gpu1.text("/run/validated")
     assert {"nvidia_uvm", "nvidia_modeset", "nvidia_drm"} <= set(gpu1.sh("ls /sys/module").split())
-    assert gpu1.sh("grep -ho 'so.*' /etc/cdi/* /var/run/cdi/*").split() == [f"so.{OLD}"] * 2
+    assert gpu1.sh(SPECS) == specs.replace(FIRST, OLD) != specs
     assert not any(gpu1.host.file(path).exists for path in ("/run/restarted", RECORD, STORE))
     assert not gpu1.site(OLD, "1.20.2").changed
     assert not gpu1.act("plan", OLD, toolkit="1.20.2")["work"]

@@ -16,6 +16,7 @@ from ..._host.plan import Plan
 from ..._host.versions import Version
 from ..._nvidia import (
     add_ons,
+    cdi,
     clients,
     dkms,
     driver_load,
@@ -124,7 +125,8 @@ def _before(found: Facts, reloads: bool) -> Before:
     sources = add_ons.sources(ROOT, found.kernel.release, modules)
     # The reload ends a mismatch, so that is no reason to skip the host.
     faults = verdict.errors(but=["version_mismatch"] * reloads)
-    return Before(gpu_settings.save(found) if reloads else [], modules, sources, device_files(found), faults)
+    settings = gpu_settings.save(found) if reloads else []
+    return Before(settings, modules, sources, device_files(found), faults, cdi.choices())
 
 
 def _reboot_cause(found: Facts) -> str | None:
@@ -141,6 +143,7 @@ def _objections(request: Request, intent: Intent, packages: Packages) -> Iterato
             f"There would be no way back: no repository has {', '.join(map('='.join, gone))} any more. Add one that "
             f"does, or drain the host and run site with nvidia_driver_allow_replace.{packages.complaints}"
         )
+    yield from cdi.objections(intent.before.cdi)
     if not intent.reloads:
         return
     before = intent.before
@@ -160,6 +163,7 @@ def _objections(request: Request, intent: Intent, packages: Packages) -> Iterato
 def _changes(intent: Intent, plans: Sequence[Plan]) -> list[str]:
     # The role's words for how it would replace a driver do not hold here.
     changes = [each for plan in plans for each in plan.changes if not each.startswith("give up the loaded driver")]
+    changes += [f"make {path} again, with the same device names and hooks" for path in intent.before.cdi]
     if not intent.reloads:
         return changes
     stopped = clients.running()

@@ -9,6 +9,7 @@ from ..._host import files, record
 from ..._host.commands import run
 from ..._host.errors import Refusal
 from ..._host.stored import Damaged
+from ..._nvidia.cdi_choices import Choices
 from ..._nvidia.gpu_settings import Saved
 from .side import Side
 
@@ -32,11 +33,14 @@ class Before:
     # In PCI order.
     device_files: list[tuple[str, str]]
     faults: list[str]
+    # By the path of each CDI spec. Records of 1.2.0 have none.
+    cdi: dict[str, Choices] = field(default_factory=dict)
 
     @classmethod
     def of(cls, stored: dict[str, Any]) -> Before:
         pairs = [(uuid, path) for uuid, path in stored["device_files"]]
-        return cls(**{**stored, "gpus": list(map(Saved.of, stored["gpus"])), "device_files": pairs})
+        cdi = {path: Choices.of(each) for path, each in stored.get("cdi", {}).items()}
+        return cls(**{**stored, "gpus": list(map(Saved.of, stored["gpus"])), "device_files": pairs, "cdi": cdi})
 
 
 @dataclass(frozen=True)

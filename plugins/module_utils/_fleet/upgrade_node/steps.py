@@ -153,7 +153,7 @@ class Steps:
             systemd.control("restart", name)
 
     def containers(self) -> None:
-        cdi.regenerate(str(self.side.driver.version))
+        cdi.regenerate(str(self.side.driver.version), self.intent.before.cdi)
         wanted = [] if self.upgrade.failure else self.intent.docker_steps
         if "enable" in wanted:
             systemd.enable(systemd.service("docker"))
