@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from lab import keys, repository, rootfs, tools
+from lab import keys, nvidia_programs, repository, rootfs, tools
 from lab.settings import CACHE, CHECKOUT, DEBIAN, LABEL, NAME, NODE_FILES, digest
 from lab.shell import run, step
 
@@ -23,17 +23,20 @@ REPOSITORY_SOURCE += sorted(SOURCE.glob("standins/*.py"))
 class Built:
     system: Path
     repository: Path
+    programs: Path
 
     @property
     def image(self) -> str:
         return f"{NAME}:{self.system.name}"
 
 
-def _places(real_driver: bool) -> Built:
+def places(real_driver: bool) -> Built:
     system = digest(SOURCE / "rootfs.py", NODE_FILES / "uname.c", keys.FINGERPRINT, keys.SSH_PUBLIC)
     kind = "real-driver" if real_driver else "stand-ins"
     return Built(
-        CACHE / f"debian{DEBIAN}-system-{system}", CACHE / f"debian{DEBIAN}-{kind}-{digest(system, *REPOSITORY_SOURCE)}"
+        CACHE / f"debian{DEBIAN}-system-{system}",
+        CACHE / f"debian{DEBIAN}-{kind}-{digest(system, *REPOSITORY_SOURCE)}",
+        CACHE / f"debian{DEBIAN}-programs-{digest(SOURCE / 'nvidia_programs.py', *nvidia_programs.SOURCES)}",
     )
 
 
@@ -55,12 +58,17 @@ def files(real_driver: bool) -> None:
     tools.install_build_tools()
     try:
         keys.create()
-        built = _places(real_driver)
+        built = places(real_driver)
         _once(built.system, f"Building a Debian {DEBIAN} node (first time only)", rootfs.build)
         _once(
             built.repository,
             "Building the lab's package repositories (first time only)",
             lambda folder: repository.build(folder, built.system / "status", real_driver),
+        )
+        _once(
+            built.programs,
+            "Fetching nvidia-smi, and building the libraries under it (first time only)",
+            lambda folder: nvidia_programs.build(folder, built.system / "status"),
         )
     finally:
         keys.stop_agent()
@@ -86,7 +94,7 @@ def everything(real_driver: bool) -> Built:
         files(real_driver)
     else:
         _files_in_container(real_driver)
-    built = _places(real_driver)
+    built = places(real_driver)
     if not run("docker", "images", "--quiet", built.image):
         with step("Importing the node image"):
             changes = ("--change", "ENV container=docker", "--change", f"LABEL {LABEL}=image")

@@ -119,10 +119,11 @@ def reboot(host: str) -> None:
     _wait_for_boot(host, former_boot)
 
 
-def _start_node(host: str, hardware: Hardware, image: str) -> None:
-    _create(host, *CONTAINMENT, "--env", f"LAB_MACHINE={json.dumps(hardware)}", image, "/opt/lab/bin/boot")
+def _start_node(host: str, hardware: Hardware, built: build.Built) -> None:
+    _create(host, *CONTAINMENT, "--env", f"LAB_MACHINE={json.dumps(hardware)}", built.image, "/opt/lab/bin/boot")
     # Copied, not mounted: a node may remount what it is given.
     run("docker", "cp", NODE_FILES, f"{container(host)}:/opt/lab")
+    run("docker", "cp", built.programs, f"{container(host)}:/opt/lab/nvidia")
     run("docker", "start", container(host))
     _wait_for_boot(host)
     if host == "controller":
@@ -131,9 +132,8 @@ def _start_node(host: str, hardware: Hardware, image: str) -> None:
 
 def replace_node(host: str, hardware: Hardware) -> None:
     """Swap a node of the running lab for a bare one."""
-    image = run("docker", "inspect", "--format", "{{.Config.Image}}", container(host)).strip()
     run("docker", "rm", "--force", "--volumes", container(host))
-    _start_node(host, {"kernel": KERNELS[0], **hardware}, image)
+    _start_node(host, {"kernel": KERNELS[0], **hardware}, build.places(real_driver=False))
 
 
 def _real_kernel(repository: Path) -> str:
@@ -152,7 +152,7 @@ def up(layout: str) -> None:
         run("docker", "start", container("repo"))
         with ThreadPoolExecutor() as pool:
             for started in [
-                pool.submit(_start_node, host, {"kernel": kernel, **hardware}, built.image)
+                pool.submit(_start_node, host, {"kernel": kernel, **hardware}, built)
                 for host, hardware in LAYOUTS[layout].items()
             ]:
                 started.result()

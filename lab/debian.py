@@ -45,6 +45,13 @@ class Archive:
         self.apt_get = ["apt-get", "-y", *(f"-o{key}={value}" for key, value in settings.items())]
         run(*self.apt_get, "update", "--error-on=any")
 
+    def unpack(self, names: list[str], folder: Path) -> None:
+        """The files of just these packages, whatever they depend on."""
+        folder.mkdir()
+        run(*self.apt_get, "download", *names, cwd=folder)
+        for deb in list(folder.glob("*.deb")):
+            run("dpkg-deb", "--extract", deb, folder)
+
     def download(self, names: list[str], folder: Path, *options: str) -> None:
         (self.archives / "partial").mkdir(parents=True, exist_ok=True)
         run(*self.apt_get, *options, "--download-only", "--no-install-recommends", "install", *names)

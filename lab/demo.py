@@ -14,8 +14,8 @@ from lab.shell import step
 
 HOSTS = """
 Part 1 starts a Slurm controller and three bare GPU nodes in Docker: gpu1 and gpu2 for Slurm, ecs1 for Amazon ECS.
-  Real:      Debian, systemd, SSH, apt, DKMS, Docker on the nodes, munge and Slurm.
-  Simulated: the GPUs, nvidia-smi, the ECS agent, and NVIDIA's packages (stand-ins with the real names and versions).
+  Real:      Debian, systemd, SSH, apt, DKMS, Docker on the nodes, munge, Slurm and NVIDIA's nvidia-smi.
+  Simulated: the GPUs and their driver, the ECS agent, and NVIDIA's packages (fakes with the real names and versions).
 """
 
 CLOUD = """
@@ -39,7 +39,8 @@ To remove it:
   make clean
 """
 
-JOB = 'echo "$(hostname): CUDA_VISIBLE_DEVICES=$CUDA_VISIBLE_DEVICES"; nvidia-smi -L'
+SRUN = "cd /; runuser -u admin -- srun --immediate=60 --gres=gpu:1"
+JOB = 'echo "$(hostname): CUDA_VISIBLE_DEVICES=$CUDA_VISIBLE_DEVICES"'
 
 
 def _play(playbook: str | Path, *options: str) -> None:
@@ -56,9 +57,10 @@ def _hosts() -> None:
     cluster.up("demo")
     with step("ansible-playbook gpufleet.cluster.site -i inventories/lab"):
         _play("gpufleet.cluster.site")
-    with step("srun --nodes=2 --gres=gpu:1"):
-        job = f"cd /; runuser -u admin -- srun --immediate=60 -N2 --gres=gpu:1 sh -c '{JOB}'"
-        print(cluster.execute("controller", job))
+    with step("srun --gres=gpu:1 nvidia-smi"):
+        print(cluster.execute("controller", f"{SRUN} nvidia-smi"))
+    with step("A job on both nodes"):
+        print(cluster.execute("controller", f"{SRUN} --nodes=2 sh -c '{JOB}'"))
     with step("What the ECS agent has registered"):
         ask = "busybox wget -qO- 127.0.0.1:51678/v1/metadata; echo; cat /var/lib/ecs/gpu/nvidia-gpu-info.json"
         print(cluster.execute("ecs1", ask))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lab.shell import run
 
-Files = dict[str, "str | bytes"]
+Files = dict[str, "str | bytes | Path"]
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Package:
     version: str
     # In Debian's words.
     relations: dict[str, str] = field(default_factory=dict)
-    # A file that starts with "#!" is made executable.
+    # A file that starts with "#!" is made executable. A path makes a symbolic link.
     files: Files = field(default_factory=dict)
     after_install: str = ""
     before_removal: str = ""
@@ -76,9 +76,12 @@ class Package:
 
 def _lay_out(root: Path, files: Files) -> None:
     for name, content in files.items():
-        data = content.encode() if isinstance(content, str) else content
         path = root / name
         path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, Path):
+            path.symlink_to(content)
+            continue
+        data = content.encode() if isinstance(content, str) else content
         path.write_bytes(data)
         path.chmod(0o755 if data.startswith(b"#!") else 0o644)
 

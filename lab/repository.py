@@ -12,7 +12,7 @@ from lab import debian, keys, rpm_repository
 from lab.packaging import Package
 from lab.settings import CODENAME, DEBIAN
 from lab.shell import run
-from lab.standins import drivers, kernels, software
+from lab.standins import drivers, kernels, programs, software
 
 BACKPORTS = f"{CODENAME}-backports"
 CUDA_KEY = {"12": "3bf863cc.pub", "13": "8793F200.pub"}[DEBIAN]
@@ -28,6 +28,8 @@ def build(root: Path, status: Path, real_driver: bool) -> None:
             archive.download(debian.DRIVER, pool / suite / "non-free", "-t", suite)
         if real_driver:
             archive.download(debian.OLDER_DRIVER, pool / CODENAME / "non-free")
+    if not real_driver:
+        programs.slurm_nvml_plugin().build(pool / CODENAME / "main")
     for suite in suites:
         # In each suite, since apt passes over a component that is empty.
         for package in kernels.for_apt():

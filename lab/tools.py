@@ -36,6 +36,8 @@ def install_build_tools() -> None:
     missing = [package for program, package in PACKAGE_FOR_PROGRAM.items() if not shutil.which(program)]
     if not DEBIAN_KEYRING.exists():
         missing.append("debian-archive-keyring")
+    if not Path("/usr/include/stdio.h").exists():
+        missing.append("libc6-dev")
     if missing:
         _install(missing)
 

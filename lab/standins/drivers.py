@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 
 from lab.packaging import Files, Package, script, service, starts
 from lab.standins import kernels
+from lab.standins.programs import LIBCUDA, MODPROBE, OPEN_DRIVER, SMI, nvml
 
 FOR_DEBIAN = "535.183.01 535.247.01 550.90.07 550.107.02 580.65.06 580.95.05 595.71.05 610.57.04 615.71.10 620.70.06"
 FOR_OTHERS = "550.107.02 580.65.06 580.95.05 595.71.05 620.70.06"
-SMI: Files = {"usr/bin/nvidia-smi": script('exec /opt/lab/bin/nvidia-smi "$@"')}
 MPS: Files = {"usr/bin/nvidia-cuda-mps-control": script("exec sleep infinity")}
-PERSISTENCE = ("nvidia-persistenced", "/opt/lab/bin/nvidia-smi -L")
+PERSISTENCE = ("nvidia-persistenced", OPEN_DRIVER)
 BUILD = script(
     "! cat /etc/lab/build-errors 2>/dev/null || exit 2", "cp prebuilt nvidia.ko", "cp prebuilt nvidia-peermem.ko"
 )
@@ -34,7 +34,7 @@ class Release:
 
     @property
     def nvml(self) -> Files:
-        return {"usr/lib/nvidia/nvml-version": self.version}
+        return nvml(self.version)
 
     @property
     def modules(self) -> list[bool]:
@@ -89,7 +89,8 @@ class Release:
 
 def debian(release: Release) -> Iterator[Package]:
     package, branch = release.package, release.branch
-    yield from map(package, ("firmware-nvidia-gsp", "nvidia-modprobe", "libnvidia-cfg1"))
+    yield from map(package, ("firmware-nvidia-gsp", "libnvidia-cfg1"))
+    yield package("nvidia-modprobe", files=MODPROBE)
     yield package("libnvidia-ml1", files=release.nvml)
     yield package("nvidia-kernel-support", "nvidia-modprobe")
     yield release.daemon(package(PERSISTENCE[0], "libnvidia-cfg1", files=service(*PERSISTENCE)), PERSISTENCE[0])
@@ -100,11 +101,11 @@ def debian(release: Release) -> Iterator[Package]:
     if branch < 560:
         user_space = "nvidia-smi"
         yield package("nvidia-alternative")
-        yield package("libcuda1", "nvidia-alternative")
+        yield package("libcuda1", "nvidia-alternative", files=LIBCUDA)
         yield package(user_space, "libnvidia-ml1", files=SMI)
     else:
         user_space = "nvidia-driver-cuda"
-        yield package("libcuda1")
+        yield package("libcuda1", files=LIBCUDA)
         yield package(user_space, "libcuda1", "libnvidia-ml1", files=SMI | MPS, Conflicts="nvidia-smi")
     yield package("cuda-drivers", *((names[False], user_space) if branch < 615 else ()))
     yield package("nvidia-open", names[True], user_space)
@@ -122,7 +123,7 @@ def ubuntu(release: Release, own: bool = False) -> Iterator[Package]:
     def package(stem: str, *needs: str, files: Files | None = None) -> Package:
         return release.package(stem + suffix, *(need + suffix for need in needs), files=files, **exclusive(stem))
 
-    yield package("libnvidia-compute", "nvidia-kernel-common", files=release.nvml | ({} if suffix else SMI))
+    yield package("libnvidia-compute", "nvidia-kernel-common", files=release.nvml | LIBCUDA | ({} if suffix else SMI))
     yield package("nvidia-kernel-common")
     yield package("libnvidia-gl", "libnvidia-compute")
     unit = service(*PERSISTENCE, more="[Unit]\nStopWhenUnneeded=true\n")
@@ -146,7 +147,10 @@ def rpm(release: Release) -> Iterator[Package]:
     names = {True: "kmod-nvidia-open-dkms", False: "kmod-nvidia-latest-dkms"}
     for is_open in release.modules:
         yield release.dkms(names[is_open], is_open, "nvidia-kmod-common", Conflicts=names[not is_open])
-    yield from map(package, ("nvidia-kmod-common", "nvidia-driver-cuda-libs", "nvidia-driver"))
+    yield package("nvidia-driver")
+    yield package("nvidia-modprobe", files=MODPROBE)
+    yield package("nvidia-kmod-common", "nvidia-modprobe")
+    yield package("nvidia-driver-cuda-libs", files=LIBCUDA)
     yield package("nvidia-driver-NVML" if old else "libnvidia-ml", files=release.nvml)
     yield release.daemon(package(PERSISTENCE[0], files=service(*PERSISTENCE)), PERSISTENCE[0])
     needs = ("nvidia-driver-cuda-libs", PERSISTENCE[0], *["libnvidia-ml"] * (not old))

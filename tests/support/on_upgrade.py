@@ -51,7 +51,7 @@ class Host(on_lab.Node):
         return ended["message"]
 
     def runs(self, version):
-        listed = f"driver {version}" in self.sh("nvidia-smi")
+        listed = f"Driver Version: {version} " in self.sh("nvidia-smi")
         return listed and self.loaded_driver()[0] == version and self.driver_versions() == {version}
 
     def other(self):

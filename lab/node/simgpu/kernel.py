@@ -8,9 +8,10 @@ import re
 import shutil
 import stat
 import subprocess
+from collections.abc import Collection
 from pathlib import Path
 
-from . import settings
+from . import nvml_state
 from .machine import Card, Machine
 
 PCI = Path("/sys/bus/pci/devices")
@@ -55,6 +56,7 @@ def boot(machine: Machine) -> None:
     if machine.nvswitch and not machine.hides_switches:
         _add_pci("0000:83:00.0", "22a3", "0x068000")
     _write(MODULES / "module" / "parameters", sig_enforce="Y" if machine.secure_boot else "N")
+    nvml_state.publish(machine, None, [])
     blacklisted = any("blacklist nouveau" in conf.read_text() for conf in Path("/etc/modprobe.d").glob("*.conf"))
     if machine.nouveau != "absent" and not blacklisted:
         _write(MODULES / "nouveau", refcnt="0" if machine.nouveau == "idle" else "1")
@@ -117,6 +119,7 @@ def load_nvidia(machine: Machine, packed: tuple[str, str] | None = None) -> None
             information=f"Model: \t\t {card.model.name}\nGPU UUID: \t {card.uuid}\nBus Location: \t {card.address}\n"
             f"Device Minor: \t {card.minor}\nGPU Excluded:\t No",
         )
+    nvml_state.publish(machine, version, cards)
 
 
 def load_other(module: str, machine: Machine) -> None:
@@ -177,17 +180,29 @@ def unload(module: str, machine: Machine) -> None:
             link.unlink()
     if module == "nvidia":
         shutil.rmtree(PROC)
-        settings.SAVED.unlink(missing_ok=True)
+        nvml_state.withdraw(machine)
         if machine.udev_reloads:
             with contextlib.suppress(LoadError):
                 load_nvidia(machine)
 
 
-def create_device_nodes(machine: Machine) -> None:
+def _create_node(name: str, harmless_minor: int = HARMLESS_DEVICES[0]) -> None:
+    node = Path("/dev", name)
+    # At boot several programs are the first.
+    with contextlib.suppress(FileExistsError):
+        os.mknod(node, stat.S_IFCHR, os.makedev(1, harmless_minor))
+        node.chmod(0o666)
+
+
+def create_device_nodes(machine: Machine, only_minors: Collection[int] | None = None) -> None:
     """The real module creates none: the first of NVIDIA's programs to run does."""
+    _create_node("nvidiactl")
     for card in driven_cards(machine):
-        node = Path(f"/dev/nvidia{card.minor}")
-        # At boot several programs are the first.
-        with contextlib.suppress(FileExistsError):
-            os.mknod(node, stat.S_IFCHR, os.makedev(1, HARMLESS_DEVICES[card.minor]))
-            node.chmod(0o666)
+        if only_minors is None or card.minor in only_minors:
+            _create_node(f"nvidia{card.minor}", HARMLESS_DEVICES[card.minor])
+
+
+def create_uvm_nodes() -> None:
+    """nvidia-smi does not make these. CUDA does, when it starts."""
+    _create_node("nvidia-uvm")
+    _create_node("nvidia-uvm-tools")

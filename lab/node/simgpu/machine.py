@@ -16,16 +16,36 @@ class Model:
     device_id: str
     architecture: str
     memory_mib: int
+    watts: int
     branches: range
     kernel_modules: tuple[str, ...] = ("open", "proprietary")
+    nvlinks: int = 0
+    # An SXM module, whose links are wired to its neighbours. A PCIe card's need a bridge, and have none here.
+    on_board: bool = False
+    has_mig: bool = False
 
 
 MODELS = {
-    "v100": Model("Tesla V100-SXM2-16GB", "1db1", "Volta", 16384, range(384, 581), ("proprietary",)),
-    "t4": Model("Tesla T4", "1eb8", "Turing", 15360, range(410, 999)),
-    "a40": Model("NVIDIA A40", "2235", "Ampere", 46068, range(460, 999)),
-    "h100": Model("NVIDIA H100 80GB HBM3", "2330", "Hopper", 81559, range(525, 999)),
-    "b200": Model("NVIDIA B200", "2901", "Blackwell", 183359, range(570, 999), ("open",)),
+    "v100": Model(
+        "Tesla V100-SXM2-16GB", "1db1", "Volta", 16384, 300, range(384, 581), ("proprietary",), nvlinks=6, on_board=True
+    ),
+    "t4": Model("Tesla T4", "1eb8", "Turing", 15360, 70, range(410, 999)),
+    "a40": Model("NVIDIA A40", "2235", "Ampere", 46068, 300, range(460, 999), nvlinks=4),
+    "h100": Model(
+        "NVIDIA H100 80GB HBM3", "2330", "Hopper", 81559, 700, range(525, 999), nvlinks=18, on_board=True, has_mig=True
+    ),
+    "b200": Model(
+        "NVIDIA B200", "2901", "Blackwell", 183359, 1000, range(570, 999), ("open",), nvlinks=18, on_board=True
+    ),
+    "rtxpro6000": Model(
+        "NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition",
+        "2bb4",
+        "Blackwell",
+        97887,
+        300,
+        range(570, 999),
+        ("open",),
+    ),
 }
 
 
@@ -55,7 +75,12 @@ class Machine:
     passed_through: int = 0
     # Faults of the first card.
     fallen_off_bus: bool = False
+    # "unknown", "lost" or "requires_reset": it is still listed, with that error in place of its values.
+    gpu_error: str = ""
     ecc_errors: int = 0
+    remap_failed: bool = False
+    inforom_corrupt: bool = False
+    nvlinks_down: int = 0
     # By driver version: "no_load" (it finds no card) or "ecc" (it loads, and the first card shows memory errors).
     bad_drivers: dict[str, str] = field(default_factory=dict)
     # A module that never finishes unloading.

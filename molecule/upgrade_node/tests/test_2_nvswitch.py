@@ -9,7 +9,7 @@ def uuids():
 
 def settings():
     card = uuids()[0]
-    return ubuntu.sh(f"""nvidia-smi -q -x | grep -e _mode -e _limit -e _clock
+    return ubuntu.sh(f"""nvidia-smi -q -x | grep -e _mode -e _limit -e _clock | grep -v supported_
         nvidia-smi mig -i {card} -lgi; nvidia-smi mig -i {card} -lci""")
 
 
@@ -34,7 +34,7 @@ def test_settings_add_ons_and_fabric_manager_come_along_both_ways():
     first, second = uuids()
     ubuntu.sh(f"""nvidia-smi -i {first} --multi-instance-gpu=1
         nvidia-smi mig -i {first} -cgi 14:0; nvidia-smi mig -i {first} -cgi 9:4
-        nvidia-smi mig -i {first} -gi 1 -cci 0,0; nvidia-smi mig -i {first} -gi 2 -cci 2
+        nvidia-smi mig -i {first} -gi 1 -cci 0,0; nvidia-smi mig -i {first} -gi 5 -cci 2
         nvidia-smi -i {first} --applications-clocks=2619,1410
         nvidia-smi -i {second} --power-limit=450; nvidia-smi -i {second} --compute-mode=EXCLUSIVE_PROCESS""")
     add_module("gdrdrv")
