@@ -71,7 +71,9 @@ ansible_facts:
           type: list
           elements: str
         ready:
-          description: There is a GPU, and the driver answers for every one that is not passed to a guest.
+          description:
+            - There is a GPU, and every one that is not passed to a guest can take a job.
+            - False if one is lost or has crashed, needs a reset or a reboot, or has no working fabric.
           type: bool
 """
 

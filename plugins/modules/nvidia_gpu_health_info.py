@@ -11,7 +11,7 @@ version_added: 1.2.0
 description:
   - Reads C(nvidia-smi), the PCI bus and this boot's kernel log, and on request runs C(dcgmi diag). It changes nothing.
   - An V(error) means that the host should get no new job. A V(warning) means that jobs can go on.
-  - Never fails over the host's state. What cannot be read is no fault, and is listed in RV(unchecked).
+  - Never fails over the host's state. What could not be looked at is listed in RV(unchecked).
   - The collection's C(docs/health.md) lists every check.
 notes:
   - Run it as root. Other users cannot read the kernel log or see who has a GPU open.

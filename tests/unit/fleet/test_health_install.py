@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -16,7 +17,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.health imp
 from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.health.config import Config
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia import pci
-from tests.support.gpu_host import xid
+from tests.support.gpu_host import NOW, xid
 from tests.support.watched_host import ECC, WatchedHost
 
 SYSTEMCTL = """case $1 in
@@ -86,6 +87,17 @@ def test_messages_from_before_the_install_or_a_new_setting_are_reported_and_do_n
     assert host.check(severities={"xid_109": "error"}) == ""
     host.gpus(ECC, {})
     assert "Drained" in host.check()
+
+
+@pytest.mark.parametrize(("age", "drained"), [(3600, False), (10, True)])
+def test_a_new_program_drains_for_a_fresh_message_and_not_for_one_that_the_former_let_pass(host, age, drained):
+    converge()
+    state.save(state.State(handled_at=time.time() - 7200))
+    host.log((NOW - time.time() + age, xid(175)))
+    Path(layout.ZIPAPP).write_bytes(b"an earlier release")
+    converge()
+    host.check()
+    assert (host.node.has_drain, len(verdict.errors())) == (drained, 1)
 
 
 def test_a_new_count_that_would_drain_the_host_is_refused_and_a_gpu_lost_later_is_not(host):

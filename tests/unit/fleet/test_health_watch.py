@@ -168,6 +168,32 @@ def test_it_stands_down_for_an_upgrade_but_not_for_what_stays_in_the_record(host
     assert "Drained gpu1" in host.check()
 
 
+@pytest.mark.parametrize("module", [record, state])
+@pytest.mark.parametrize("content", [b"", b"\0" * 90, b'{"format": 1, "held_n', b"[]", b'{"format": 1}'])
+def test_a_damaged_file_does_not_keep_a_sick_node_in_service(host, module, content):
+    module.PATH.write_bytes(content)
+    assert host.check() == ""
+    host.gpus(ECC, {})
+    with locks.holding(locks.DRIVER):
+        assert "maintenance" in host.check()
+    assert "Drained gpu1" in host.check()
+    assert state.load().awaits_resume
+    if module is record:
+        assert record.PATH.read_bytes() == content
+
+
+def test_the_timer_looks_for_a_warning_only_if_the_site_makes_it_an_error(host):
+    host.program("nvidia-smi", '[ -n "$1" ] || exit 14; cat smi.xml')
+    assert (host.check(), host.calls("nvidia-smi")) == ("", ["-q -x"])
+    assert "Drained gpu1" in host.check(severities={"inforom_corrupt": "error"})
+
+
+def test_a_crashed_gpu_drains(host):
+    host.gpus({}, dict.fromkeys(["temperature/gpu_temp", "performance_state"], "Unknown Error"))
+    host.check()
+    assert host.node.reason.startswith("gpufleet health: GPU 0000:1b:00.0: The GPU has stopped answering")
+
+
 def test_a_repair_is_recorded_only_if_no_error_is_left(host):
     host.log_now(xid(48))
     host.gpus(ECC, {})

@@ -3,6 +3,7 @@
 import functools
 import json
 import re
+import shutil
 import time
 from datetime import datetime, timezone
 
@@ -31,6 +32,9 @@ from tests.support.samples import samples
 WIDTH = "pci/pci_gpu_link_info/link_widths/current_link_width"
 EVENT = "clocks_event_reasons/clocks_event_reason_"
 ALL_DOWN = "NVML: Unable to retrieve Nvlink information as all links are inActive\n"
+V100_SXM2 = "1db1"
+LINK_ERROR = "pid=2, name=a, NVLink: fatal error detected on link 3({:#x}, 0x0, {:#x}, 0x0, {:#x}, 0x0, 0x0)"
+NO_XID = "nvCheckOkFailedNoLog: Check failed: Reset required [NV_ERR_RESET_REQUIRED] (0x00000062) returned from status"
 RECOVERED = "GPU recovery action changed from 0x1 (GPU Reset Required) to 0x0 (None)"
 
 
@@ -67,9 +71,9 @@ def links(*gpus):
     )
 
 
-def test_a_sound_host_costs_one_look(host):
+def test_a_sound_host_is_asked_each_question_once(host):
     assert host.health(expected_gpus=2) == findings.Health((), ())
-    assert (host.calls("nvidia-smi"), host.calls("dcgmi")) == (["-q -x"], [])
+    assert (host.calls("nvidia-smi"), host.calls("dcgmi")) == (["-q -x", "nvlink -s", ""], [])
 
 
 @pytest.mark.parametrize(
@@ -198,9 +202,32 @@ def test_pcie_width_is_judged_by_twins_or_the_stated_one(host):
     assert (host.found(), host.found(expected_pcie_width=8)) == (["warning pcie_narrow"], [])
 
 
-def test_links_do_not_count_without_a_switch(host):
-    host.gpus({}, {}, model=A100_PCIE, links=links(ALL_DOWN, ALL_DOWN))
-    assert host.found() == []
+@pytest.mark.parametrize(
+    ("model", "states", "expected"),
+    [
+        (V100_SXM2, [6, 6], []),
+        (V100_SXM2, [6, 4], [(1, "Only 4 of 6 NVLinks are up.")]),
+        (V100_SXM2, [4, 4], [(0, "Only 4 of 6 NVLinks are up."), (1, "Only 4 of 6 NVLinks are up.")]),
+        (V100_SXM2, [6, ALL_DOWN], [(1, "Every NVLink is down.")]),
+        (A100_PCIE, [ALL_DOWN, ALL_DOWN], []),
+        (A100_PCIE, [4, 4, ALL_DOWN], []),
+        (A100_PCIE, [12, 12, 8], [(2, "Only 8 of 12 NVLinks are up.")]),
+    ],
+)
+def test_links_without_a_switch_only_warn(host, model, states, expected):
+    host.gpus(*[{}] * len(states), model=model, links=links(*states))
+    assert host.found() == ["warning nvlink_down"] * len(expected)
+    health = host.health()
+    assert [(each.gpu, each.message) for each in health.findings] == [(address(n), said) for n, said in expected]
+    assert health.unchecked == ()
+
+
+def test_a_guests_only_gpu_has_no_link_and_a_board_that_does_not_tell_is_unchecked(host):
+    host.gpus({}, {}, model=V100_SXM2)
+    assert host.health().unchecked == ("Not every GPU told the state of its NVLinks. Under MIG none does.",)
+    shutil.rmtree(host.root / "sys")
+    host.gpus({}, model=V100_SXM2, links=links(ALL_DOWN))
+    assert host.health() == findings.Health((), ())
 
 
 @pytest.mark.parametrize(
@@ -244,7 +271,7 @@ def test_a_board_without_fabric_manager(host):
 @pytest.mark.parametrize(
     ("message", "expected"),
     [
-        *((xid(code), [f"error xid_{code}"]) for code in (48, 64, 74, 79, 95, 119, 120)),
+        *((xid(code), [f"error xid_{code}"]) for code in (48, 64, 74, 79, 95, 119, 120, 167, 169, 171, 172, 173, 175)),
         *((xid(code), [f"warning xid_{code}"]) for code in (63, 92, 94, 109, 999)),
         *((xid(code), []) for code in (13, 31, 43, 45)),
         ("NVRM: Xid (0000:1a:00): 48, an old driver", ["error xid_48"]),
@@ -254,7 +281,25 @@ def test_a_board_without_fabric_manager(host):
         (xid(145, "pid=2, name= Fatal , RLW_REMAP Nonfatal XC0 i0 Link 00"), ["warning xid_145"]),
         (xid(154, "GPU recovery action changed from 0x0 (None) to 0x4 (Drain and Reset)"), ["error xid_154"]),
         (xid(154, "GPU recovery action changed from 0x0 (None) to 0x3 (Drain P2P)"), ["warning xid_154"]),
+        (xid(154, "GPU recovery action changed from 0x0 (None) to 0x1 (PF FLR)"), ["error xid_154"]),
         (xid(154, RECOVERED), []),
+        *((xid(74, LINK_ERROR.format(bits, 0, 0)), []) for bits in (1, 1 << 23, 1 << 30, 1 | 1 << 30)),
+        (xid(74, LINK_ERROR.format(1, 0, 1 << 20)), ["warning xid_74"]),
+        *(
+            (xid(74, LINK_ERROR.format(*bits)), ["error xid_74"])
+            for bits in [(0, 0, 0), (3, 0, 0), (1, 1, 0), (0, 0, 1), (1 << 20, 0, 0)]
+        ),
+        (f"NVRM: {NO_XID}", ["error reset_logged"]),
+        (f"NVRM: GPU0 {NO_XID}", ["error reset_logged"]),
+        (f"audit: {NO_XID}", []),
+        ("NVRM: nvCheckOkFailedNoLog: Check failed: Out of memory [NV_ERR_NO_MEMORY] (0x00000051)", []),
+        *(
+            (f"NVRM: {said}", ["error nvlink_discovery_failed"])
+            for said in (
+                "knvlinkDiscoverPostRxDetLinks_GH100: Getting peer1's postRxDetLinkMask failed!",
+                "knvlinkUpdatePostRxDetectLinkMask_IMPL: Failed to update Rx Detect Link mask!",
+            )
+        ),
         ("NVRM: GPU 0000:1a:00.0: GPU has fallen off the bus.", ["error xid_79"]),
         (
             "NVRM: The NVIDIA GPU 0000:1a:00.0\nNVRM: (PCI ID: 10de:1eb8) installed in this system has\n"
@@ -274,6 +319,34 @@ def test_a_board_without_fabric_manager(host):
 def test_the_kernel_log(host, message, expected):
     host.log(message)
     assert host.found() == expected
+
+
+def sxid(code, kind, severity):
+    texts = [f"{kind}, Link 7 made up", f"Severity {severity} Engine instance 07 Sub-engine instance 00", "Data {0x1}"]
+    return [f"nvidia-nvswitch0: SXid (PCI:0000:05:00.0): {code}, {text}" for text in texts]
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected", "end"),
+    [
+        (sxid(20034, "Fatal", 1), "error sxid_20034", "0000:05:00.0."),
+        (sxid(20034, "Fatal", 1)[1:], "error sxid_20034", "0000:05:00.0."),
+        (sxid(20034, "Fatal", 1)[::-1] * 2, "error sxid_20034", "(2 messages)."),
+        (sxid(12028, "Non-fatal", 0), "warning sxid_12028", "0000:05:00.0."),
+    ],
+)
+def test_the_lines_of_one_switch_error_are_one_finding(host, lines, expected, end):
+    host.log(*lines)
+    (finding,) = host.health().findings
+    assert (f"{finding.severity} {finding.check}", finding.message[-len(end) :]) == (expected, end)
+    assert "can go on" not in finding.advice
+
+
+def test_no_warning_says_that_jobs_can_go_on_beside_an_error(host):
+    host.log(xid(63))
+    assert host.health().findings[0].advice.startswith("Jobs can go on. When the GPU is idle")
+    host.log(xid(48), xid(63))
+    assert host.health().findings[1].advice.startswith("When the GPU is idle")
 
 
 def test_a_flood_is_quick_and_hides_nothing(host):
@@ -301,6 +374,8 @@ def test_the_log_shows_some_repairs_itself(host):
     assert host.found() == ["error xid_95", "error xid_119"]
     host.log(xid(48), "NVRM: loading NVIDIA UNIX x86_64 Kernel Module  580.95.05", xid(94))
     assert host.found() == ["warning xid_94"]
+    host.log(f"NVRM: {NO_XID}", xid(154, RECOVERED))
+    assert host.found() == []
     host.log(xid(48), xid(31, f"name={RECOVERED}"))
     assert host.found() == ["error xid_48"]
 
@@ -356,6 +431,11 @@ def failed(severity, error_id=1, key="warning", **entity):
         (diagnosis(failed(2, entity_group="GPU", entity_id=1), test_summary={"status": "Fail"}), "dcgm_failed", 1),
         (diagnosis(failed(2, entity_group="CPU", entity_id=1)), "dcgm_failed", None),
         (diagnosis({"status": "Skip"}, test_summary=failed(6)), "dcgm_failed", None),
+        (diagnosis(failed(2, entity_id=1), test_summary=failed(2)), "dcgm_failed", 1),
+        (diagnosis(failed(4, 30, entity_id=1), test_summary=failed(4, 30)), "dcgm_failed", 1),
+        (diagnosis(failed(4, 9, entity_id=1)), "inforom_corrupt", 1),
+        (diagnosis(failed(6, 25, entity_id=1)), "dcgm_warning", 1),
+        (diagnosis(failed(1, entity_id=1)), "dcgm_warning", 1),
         (diagnosis(failed(5, entity_id=1)), "dcgm_warning", 1),
         (diagnosis({"status": "Aborted", "warnings": "why"}), "dcgm_warning", None),
         (diagnosis(failed(6, 85, entity_id=1)), "remap_pending", 1),
@@ -371,6 +451,12 @@ def test_dcgm(host, said, expected, gpu):
     found = [(each.check, each.gpu, each.message[-3:]) for each in host.health(level=3).findings]
     assert found == [(expected, gpu and address(gpu), "why")] * bool(expected)
     assert host.calls("dcgmi") == ["diag -r 3 -j"]
+
+
+def test_dcgms_summary_keeps_what_concerns_no_one_gpu():
+    summary = {"status": "Fail", "warnings": [*failed(2)["warnings"], {"warning": "host", "error_severity": 5}]}
+    found = dcgm.parse(diagnosis(failed(2, entity_id=1), test_summary=summary)).complaints
+    assert [(each.message, each.gpu) for each in found] == [("why", "1"), ("host", None)]
 
 
 def test_long_diagnostics_run_only_on_idle_gpus(host):

@@ -14,9 +14,14 @@ from ..._host.commands import run
 from ..._host.errors import Refusal
 from ..._host.plan import FileChange, Plan
 from ..._nvidia import pci
+from ..._nvidia.health import kernel_log, xids
+from ..._nvidia.health.findings import ERROR
 from . import bundle, config, layout, state
 from .config import REPORT, Config
 from .layout import TIMER
+
+# The timer has read a kernel message by then.
+SEEN_AFTER_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,14 @@ def _state_is_usable() -> bool:
     return state.PATH.exists()
 
 
+def _old_message_would_drain(wanted: Config) -> bool:
+    """A new program knows more faults than the one that has been reading the log, and they may be long repaired."""
+    settings = state.load().for_drains(wanted.settings)
+    events = xids.unrepaired(kernel_log.read(settings.timeout).events, settings.repaired_at)
+    old = xids.findings(event for event in events if event.time < time.time() - SEEN_AFTER_SECONDS)
+    return any(settings.severities.get(each.check, each.severity) == ERROR for each in old)
+
+
 def _check_count(wanted: Config) -> None:
     """A wrong count in a group's variables would drain the whole group. An image's builder has no GPU at all."""
     expected, count = (
@@ -84,7 +97,8 @@ def plan(request: Request) -> Plan:
         _check_count(request.config)
     elif timer.active:
         result.add_step("stop", f"stop {TIMER}")
-    for path, data in _differing(request).items():
+    differing = _differing(request)
+    for path, data in differing.items():
         if data is None or path == layout.ZIPAPP:
             result.changes.append(f"{'remove' if data is None else 'write'} {path}")
         else:
@@ -92,7 +106,8 @@ def plan(request: Request) -> Plan:
     result.values["state"] = "present" if request.present else "absent"
     if not request.present:
         return result
-    if str(config.PATH) in (change.path for change in result.diffs) or not _state_is_usable():
+    needs_baseline = str(config.PATH) in differing or not _state_is_usable()
+    if needs_baseline or (layout.ZIPAPP in differing and _old_message_would_drain(request.config)):
         result.add_step("baseline", "let only kernel messages from now on cause a drain")
     if timer.masked:
         result.warnings.append(f"Someone has masked {TIMER}, so nothing checks the GPUs between jobs.")

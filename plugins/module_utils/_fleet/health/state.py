@@ -63,8 +63,16 @@ def load() -> State:
     return State(**{key: values[key] for key in KINDS})
 
 
+def load_or_forget() -> State:
+    """A damaged file must not keep a sick host in service. Without it, all of this boot's messages count."""
+    try:
+        return load()
+    except stored.Damaged:
+        return State()
+
+
 def save(state: State) -> None:
-    if state != load():
+    if state != load_or_forget():
         stored.save(PATH, FORMAT, asdict(state))
 
 
@@ -74,4 +82,4 @@ def changing(timeout: float = 120) -> Iterator[State]:
     with locks.holding("health", timeout) as had:
         if not had:
             raise FleetError(f"Another health check has not ended within {timeout:g} seconds.")
-        yield load()
+        yield load_or_forget()

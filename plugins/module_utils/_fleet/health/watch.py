@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..._host import files, locks, record, wording
+from ..._host.errors import FleetError
 from ..._nvidia.health import observation, rules
 from ..._nvidia.health.findings import Finding
 from ..._nvidia.health.observation import Observation
@@ -25,9 +26,13 @@ MAX_REASON = 300
 
 def in_maintenance() -> bool:
     """Stale services and an upgrade that has ended stay in the record, and are no maintenance."""
-    unfinished = record.load()
+    try:
+        unfinished = record.load()
+    except FleetError:
+        # A power loss can empty the file. A sick host must still drain, and a live driver change has its lock.
+        return False
     # Only the phase is read: the rest may be from a later release than this copy on the host.
-    upgrading = (unfinished.upgrade or {}).get("phase") == "working"
+    upgrading = isinstance(unfinished.upgrade, dict) and unfinished.upgrade.get("phase") == "working"
     return bool(unfinished.held_node or unfinished.reason_to_restore or upgrading)
 
 
@@ -45,7 +50,7 @@ def reason_for(errors: Sequence[Finding]) -> str:
 
 
 def new_errors(seen: Observation, config: Config) -> list[Finding]:
-    return verdict.errors_of(rules.judge(seen, state.load().for_drains(config.settings)))
+    return verdict.errors_of(rules.judge(seen, state.load_or_forget().for_drains(config.settings)))
 
 
 def _suspicion() -> Path:
@@ -96,7 +101,7 @@ def check(config: Config) -> Iterator[str]:
             _suspicion().unlink(missing_ok=True)
             yield from ["Not checked: the host is in maintenance."] * (not duty)
         else:
-            seen = observation.read(config.settings)
+            seen = observation.read(config.settings, errors_only=True)
             errors = new_errors(seen, config)
             yield from map(verdict.sentence, errors)
             if (settled := _settled(errors, seen.uptime)) and not in_maintenance():

@@ -11,10 +11,12 @@ from ..._host.commands import run
 
 # By level, with room to spare on a host of eight GPUs.
 SECONDS = {1: 300, 2: 1800, 3: 5400, 4: 14400}
-# Its severities "isolate" and "reset". The others include mere configuration, such as persistence mode.
-GRAVE = (2, 6)
-# Its ids for a pending page retirement and a pending row remap.
-PENDING_REPAIR = (6, 85)
+# Its severities "isolate", "unknown", "triage" and "reset". Its JSON also says Fail for the other two, "monitor"
+# and "config", which cover remarks such as persistence mode being off.
+GRAVE = (2, 3, 4, 6)
+# By its error id, what has a grave severity and leaves the GPU working: a pending page retirement, a corrupt
+# infoROM, a graphics process, and a pending row remap.
+MILDER_CHECKS = {6: "remap_pending", 9: "inforom_corrupt", 25: "dcgm_warning", 85: "remap_pending"}
 FINE = ("pass", "skip", "not run")
 
 
@@ -22,10 +24,9 @@ FINE = ("pass", "skip", "not run")
 class Complaint:
     test: str
     message: str
+    check: str
     # DCGM's own number for the GPU.
     gpu: str | None = None
-    grave: bool = False
-    pending_repair: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,18 +45,20 @@ def _complaints(test: str, result: Mapping[str, Any]) -> Iterator[Complaint]:
     warnings = result.get("warnings") or "It gives no reason."
     # 3.1 has plain text, and 3.3 another key at level 1.
     for each in warnings if isinstance(warnings, list) else [warnings]:
-        warning = each if isinstance(each, dict) else {"warning": each}
+        warning: Mapping[str, Any] = each if isinstance(each, dict) else {"warning": each}
         message = " ".join(str(warning.get("warning") or warning.get("warnings")).split())[:500]
-        yield Complaint(
-            test, message, gpu, warning.get("error_severity") in GRAVE, warning.get("error_id") in PENDING_REPAIR
-        )
+        check = "dcgm_failed" if warning.get("error_severity") in GRAVE else "dcgm_warning"
+        yield Complaint(test, message, MILDER_CHECKS.get(warning.get("error_id", 0), check), gpu)
 
 
 def _of_test(test: Mapping[str, Any]) -> list[Complaint]:
     name, summary = str(test["name"]), test.get("test_summary", {})
     found = [complaint for result in test.get("results", []) for complaint in _complaints(name, result)]
-    # DCGM 4 puts what concerns no one GPU in the summary.
-    return [*found, *_complaints(name, summary)] if summary.get("warnings") or not found else found
+    if found and not summary.get("warnings"):
+        return found
+    # DCGM 4 puts what concerns no one GPU in the summary. From 4.5 it also repeats the rest there.
+    told = {complaint.message for complaint in found}
+    return found + [complaint for complaint in _complaints(name, summary) if complaint.message not in told]
 
 
 def parse(text: str) -> Diagnosis:

@@ -11,6 +11,8 @@ from ..._host.commands import run
 
 MAX_LINES = 200_000
 XID, SXID, DRIVER_LOADED = "xid", "sxid", "driver loaded"
+# Faults that the driver can log with no Xid, and with no address.
+RESET_LOGGED, LINK_DISCOVERY_FAILED = "reset_logged", "nvlink_discovery_failed"
 FELL_OFF_THE_BUS = 79
 
 _SLOT = r"(?P<slot>[0-9a-fA-F]{4,8}:[0-9a-fA-F]{2}:[0-9a-fA-F]{2})"
@@ -22,6 +24,11 @@ _FALL = re.compile(
     r"(?::? (?:GPU )?has |\s.*installed in this system has\s+(?:NVRM: )?)fallen off the bus",
     re.DOTALL,
 )
+# The texts are longer than the 15 characters of a process's name.
+_UNNUMBERED = {
+    RESET_LOGGED: re.compile(r"NVRM: .*\[NV_ERR_RESET_REQUIRED\]"),
+    LINK_DISCOVERY_FAILED: re.compile(r"NVRM: .*(?:postRxDetLinkMask failed|Failed to update Rx Detect Link mask)"),
+}
 
 
 @dataclass(frozen=True)
@@ -48,6 +55,9 @@ def event_of(message: str, time: float, uptime: float) -> Event | None:
             return Event(time, uptime, kind, int(found["code"]), f"{found['slot'].lower()}.0", found["text"].strip())
     if found := _FALL.match(message):
         return Event(time, uptime, XID, FELL_OFF_THE_BUS, f"{found['slot'].lower()}.0")
+    for kind, pattern in _UNNUMBERED.items():
+        if pattern.match(message):
+            return Event(time, uptime, kind)
     return Event(time, uptime, DRIVER_LOADED) if message.startswith("NVRM: loading NVIDIA") else None
 
 

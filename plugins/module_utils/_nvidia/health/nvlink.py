@@ -6,8 +6,16 @@ import re
 
 from ..._host.commands import run
 
-# On a switched board, by PCI id: A100, H100, H200, B200 and GB200. Cut-down models leave some links unused.
-EXPECTED = {"10de:20b0": 12, "10de:20b2": 12, "10de:2330": 18, "10de:2335": 18, "10de:2901": 18, "10de:2941": 18}
+# Of SXM modules, by PCI id. Cut-down models leave some links unused, and are compared with each other.
+EXPECTED = {
+    # P100 and V100
+    "10de:15f9": 4,
+    **dict.fromkeys(("10de:1db1", "10de:1db5", "10de:1db8"), 6),
+    # A100
+    **dict.fromkeys(("10de:20b0", "10de:20b2"), 12),
+    # H100, H200, B200 and GB200
+    **dict.fromkeys(("10de:2330", "10de:2335", "10de:2901", "10de:2941"), 18),
+}
 
 
 def parse(text: str) -> dict[str, int]:

@@ -12,7 +12,8 @@ from ..._host.errors import FleetError
 from ..._host.files import peek
 from .. import facts, kernel
 from ..facts import Facts
-from . import dcgm, kernel_log, nvlink
+from . import dcgm, inforom, kernel_log, link_rules, nvlink
+from .findings import ERROR
 from .settings import Settings
 
 # hw_slowdown alone can be a mere change of clocks.
@@ -34,10 +35,20 @@ class Observation:
     diagnosis: dcgm.Diagnosis = field(default_factory=dcgm.Diagnosis)
     # Why the diagnostic did less than was asked.
     diagnosis_gap: str | None = None
+    inforoms: inforom.Validation = field(default_factory=inforom.Validation)
 
 
 def hung(found: Facts) -> bool:
     return bool(found.smi_answer and found.smi_answer.timed_out)
+
+
+def _confirmed(first: Facts, settings: Settings, root: Path) -> Facts:
+    """A hang or a crash counts only if a second look shows it too."""
+    crashed = any(gpu.crash for gpu in first.unusable)
+    if not (hung(first) or crashed):
+        return first
+    second = facts.read(settings.timeout, root)
+    return first if crashed and not second.report else second
 
 
 def _slowdowns(found: Facts) -> Slowdowns:
@@ -78,15 +89,29 @@ def _diagnose(
 
 
 def read(
-    settings: Settings, dcgm_level: int = 0, scheduled_work: Callable[[], list[str]] = list, root: Path = Path("/")
+    settings: Settings,
+    dcgm_level: int = 0,
+    scheduled_work: Callable[[], list[str]] = list,
+    root: Path = Path("/"),
+    errors_only: bool = False,
 ) -> Observation:
-    """`scheduled_work` names jobs and containers that own a GPU, even if they have not opened it yet."""
+    """`scheduled_work` names jobs and containers that own a GPU, even if they have not opened it yet.
+
+    `errors_only` leaves out the runs of nvidia-smi that could only give a warning.
+    """
+
+    def is_wanted(warning: str) -> bool:
+        return not errors_only or settings.severities.get(warning) == ERROR
+
     first = facts.read(settings.timeout, root)
-    found = facts.read(settings.timeout, root) if hung(first) else first
+    found = _confirmed(first, settings, root)
     uptime = float(peek(root / "proc/uptime").partition(" ")[0] or "inf")
     lasting = _lasting_slowdowns(found, settings, root)
-    links = nvlink.read(settings.timeout) if found.report and found.kernel.fabric else {}
+    switched = bool(found.kernel.fabric)
+    has_links = found.report and link_rules.can_have_links(found.report.devices, switched)
+    links = nvlink.read(settings.timeout) if has_links and (switched or is_wanted("nvlink_down")) else {}
+    inforoms = inforom.read(settings.timeout) if found.report and is_wanted("inforom_corrupt") else inforom.Validation()
     diagnosis, gap = _diagnose(dcgm_level, found, scheduled_work, root)
     # Last, since the diagnostic can provoke an Xid.
     log = kernel_log.read(settings.timeout)
-    return Observation(found, log, uptime, hung(first) and not hung(found), lasting, links, diagnosis, gap)
+    return Observation(found, log, uptime, hung(first) and not hung(found), lasting, links, diagnosis, gap, inforoms)

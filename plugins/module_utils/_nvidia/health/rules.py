@@ -10,14 +10,14 @@ from ..._host.commands import Result
 from .. import smi
 from ..facts import Facts
 from ..smi import Vitals
-from . import dcgm, nvlink, xids
-from .findings import ERROR, IGNORE, WARNING, Finding, Health
+from . import dcgm, link_rules, xids
+from .findings import ERROR, GO_ON, IGNORE, WARNING, Finding, Health
 from .kernel_log import DRIVER_LOADED
 from .observation import Observation, hung
 from .settings import Settings
 
 # Exit codes of nvidia-smi.
-NO_PERMISSION, INFOROM_CORRUPT, GPU_LOST, MISMATCH = 4, 14, 15, 18
+NO_PERMISSION, GPU_LOST, MISMATCH = 4, 15, 18
 # DCGM's limits.
 MAX_UNCORRECTABLE_ROWS, MAX_RETIRED_PAGES = 512, 63
 SLOWDOWN_CAUSES = {
@@ -51,9 +51,7 @@ def _driver(facts: Facts) -> Iterator[Finding]:
     elif (lost := _without_handle(answer)) or answer.code == GPU_LOST:
         unseen = [device.pci_address for device in facts.unseen] if facts.report else []
         yield from (Finding.of("gpu_lost", LOST, smi.pci_address(address)) for address in lost or unseen or [None])
-    elif answer.code == INFOROM_CORRUPT:
-        yield Finding.of("inforom_corrupt", "nvidia-smi finds a GPU's infoROM corrupt.")
-    elif failure and (facts.own_devices or facts.loaded):
+    elif failure and answer.code != smi.INFOROM_CORRUPT and (facts.own_devices or facts.loaded):
         yield Finding.of("smi_unreadable" if answer.ok or answer.code == NO_PERMISSION else "smi_failed", failure)
 
 
@@ -95,16 +93,31 @@ def _pcie(gpu: Vitals, twins: Sequence[Vitals], stated: int | None) -> Iterator[
         yield "pcie_narrow", f"The PCIe link has {gpu.pcie_width} lanes, and {wanted} {basis}."
 
 
-def _links(gpu: Vitals, twins: Sequence[Vitals], seen: Observation) -> Iterator[tuple[str, str]]:
-    active = seen.active_links.get(gpu.device.uuid or "")
-    if active is None or gpu.device.mig_enabled:
-        return
-    best = max(seen.active_links.get(twin.device.uuid or "", 0) for twin in twins)
-    wanted = nvlink.EXPECTED.get(gpu.device.pci_id or "", best)
-    if not active:
-        yield "nvlink_down", "Every NVLink is down."
-    elif active < wanted:
-        yield "nvlink_down", f"Only {active} of {wanted} NVLinks are up."
+def _reach(gpu: Vitals) -> Iterator[tuple[str, str]]:
+    if gpu.lost:
+        yield "gpu_lost", LOST
+    if gpu.crash:
+        yield "gpu_crashed", f"The GPU has stopped answering: {gpu.crash}."
+
+
+def _fabric_health(health: smi.FabricHealth) -> Iterator[tuple[str, str]]:
+    remarks = ", ".join(health.remarks)
+    if health.unhealthy and health.recovering:
+        yield "fabric_not_ready", f"The fabric is recovering its routes ({remarks})."
+    elif health.unhealthy:
+        yield "fabric_unhealthy", f"The driver finds the fabric unhealthy ({remarks})."
+    elif remarks:
+        yield "fabric_degraded", f"The driver finds the fabric degraded ({remarks})."
+
+
+def _inforoms(seen: Observation) -> Iterator[Finding]:
+    report, answer = seen.facts.report, seen.facts.smi_answer
+    told = [gpu.device.pci_address for gpu in report.vitals if gpu.inforom_corrupt] if report else []
+    told += seen.inforoms.corrupt
+    if answer and answer.code == smi.INFOROM_CORRUPT:
+        told.append(None)
+    for address in [each for each in told if each] or told:
+        yield Finding.of("inforom_corrupt", "nvidia-smi finds a GPU's infoROM corrupt.", address)
 
 
 def _past_grace(seen: Observation, settings: Settings) -> bool:
@@ -117,17 +130,20 @@ def _gpus(gpus: Sequence[Vitals], seen: Observation, settings: Settings) -> Iter
     for gpu in gpus:
         address, twins = gpu.device.pci_address, [each for each in gpus if each.device.pci_id == gpu.device.pci_id]
         found = [
-            *[("gpu_lost", LOST)] * gpu.lost,
+            *_reach(gpu),
             *_memory(gpu),
             *_slowdown(gpu, seen, settings.slowdown_seconds),
             *_pcie(gpu, twins, settings.expected_pcie_width),
-            *(_links(gpu, twins, seen) if past_grace else ()),
+            *_fabric_health(gpu.fabric_health),
         ]
         yield from (Finding.of(check, message, address) for check, message in found)
         if gpu.recovery_action:
             yield xids.recovery(gpu.recovery_action, address)
         if gpu.fabric_failure:
             yield Finding.of("fabric_failed", f"The GPU could not join the fabric: {gpu.fabric_failure}.", address)
+    switched = bool(seen.facts.kernel.fabric)
+    if past_grace or not switched:
+        yield from link_rules.findings([gpu.device for gpu in gpus], seen.active_links, switched)
     if past_grace:
         yield from _unready_fabric(gpus, seen.facts)
 
@@ -146,10 +162,16 @@ def _diagnosis(diagnosis: dcgm.Diagnosis, facts: Facts) -> Iterator[Finding]:
     listed = [device for device in facts.own_devices if device not in facts.unseen]
     addresses = {str(number): device.pci_address for number, device in enumerate(listed)}
     for each in diagnosis.complaints:
-        check = "remap_pending" if each.pending_repair else "dcgm_failed" if each.grave else "dcgm_warning"
-        yield Finding.of(check, f"DCGM's test {each.test}: {each.message}", addresses.get(each.gpu or ""))
+        yield Finding.of(each.check, f"DCGM's test {each.test}: {each.message}", addresses.get(each.gpu or ""))
     if diagnosis.failure:
         yield Finding.of("dcgm_not_run", f"dcgmi diag did not finish: {diagnosis.failure}")
+
+
+def _unread(gpus: Sequence[Vitals]) -> Iterator[str]:
+    for gpu in gpus:
+        if gpu.unread and not gpu.obstacle:
+            values = ", ".join(f"its {subject} ({text})" for subject, text in gpu.unread.items())
+            yield f"Of the GPU at {gpu.device.pci_address}, nvidia-smi could not read {values}."
 
 
 def _unchecked(seen: Observation, settings: Settings) -> Iterator[str]:
@@ -160,9 +182,10 @@ def _unchecked(seen: Observation, settings: Settings) -> Iterator[str]:
         yield "Memory, clocks and links were not checked, because nvidia-smi gave no report."
     elif facts.kernel.fabric and not _past_grace(seen, settings):
         yield "The fabric and its links still have time to come up, and were not judged."
-    elif facts.kernel.fabric and len(seen.active_links) < len(facts.report.vitals):
+    elif link_rules.some_untold(facts.report.devices, seen.active_links, bool(facts.kernel.fabric)):
         yield "Not every GPU told the state of its NVLinks. Under MIG none does."
-    yield from filter(None, [seen.log.gap, seen.diagnosis_gap])
+    yield from _unread(facts.report.vitals if facts.report else ())
+    yield from filter(None, [seen.inforoms.gap, seen.log.gap, seen.diagnosis_gap])
 
 
 def judge(seen: Observation, settings: Settings) -> Health:
@@ -173,6 +196,7 @@ def judge(seen: Observation, settings: Settings) -> Health:
         *[Finding.of("smi_slow", "nvidia-smi hung once, and answered the next time.")] * seen.hung_once,
         *xids.findings(xids.unrepaired(seen.log.events, settings.repaired_at)),
         *_gpus(facts.report.vitals if facts.report else (), seen, settings),
+        *_inforoms(seen),
         *_diagnosis(seen.diagnosis, facts),
     ]
     uuids = {device.pci_address: device.uuid for device in facts.devices if device.pci_address}
@@ -181,4 +205,6 @@ def judge(seen: Observation, settings: Settings) -> Health:
         for each in dict.fromkeys(found)
     ]
     kept = sorted((each for each in rated if each.severity != IGNORE), key=lambda each: each.severity != ERROR)
+    if any(each.severity == ERROR for each in kept):
+        kept = [replace(each, advice=each.advice.removeprefix(GO_ON)) for each in kept]
     return Health(tuple(kept), tuple(_unchecked(seen, settings)))
