@@ -1,7 +1,7 @@
 /* What the parts of the lab's NVML and libcuda share.
  *
  * All state is in files, one value each. simgpu/nvml_state.py writes what the driver and its cards are.
- * What a program sets on a card goes in the card's folder "settings", and lasts until an unload. */
+ * What a program sets on a card goes in the card's folder "settings", and lasts until an unload or a reset. */
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>

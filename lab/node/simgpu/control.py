@@ -1,4 +1,4 @@
-"""lab-gpu boot | open | fabric | initramfs | set JSON | log MESSAGE | clear-log
+"""lab-gpu boot | open | reset INDEX | fabric | initramfs | set JSON | log MESSAGE | clear-log
 
 Cards and kernel change at the next boot, faults at once.
 """
@@ -13,6 +13,18 @@ import sys
 from . import kernel, kernel_log, machine, nvml_state
 
 
+def _reset(index: int) -> None:
+    """What `nvidia-smi -r` does to one card. It ends the faults that a reset ends on a real one."""
+    if kernel._device_is_open():
+        sys.exit("The GPU is in use.")
+    node = machine.load()
+    if index == 0:
+        node = dataclasses.replace(node, ecc_errors=0, gpu_error=node.gpu_error.replace("requires_reset", ""))
+        node.save()
+    nvml_state.forget_settings(index)
+    nvml_state.publish(node, kernel.loaded_version(), kernel.driven_cards(node))
+
+
 def main(arguments: list[str]) -> None:
     if arguments == ["boot"]:
         if not machine.SAVED.exists():
@@ -21,6 +33,8 @@ def main(arguments: list[str]) -> None:
     elif arguments == ["open"]:
         kernel.load_nvidia(machine.load())
         kernel.create_device_nodes(machine.load())
+    elif len(arguments) == 2 and arguments[0] == "reset":
+        _reset(int(arguments[1]))
     elif arguments == ["fabric"]:
         kernel.start_fabric(machine.load())
     elif arguments == ["initramfs"]:

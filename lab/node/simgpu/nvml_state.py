@@ -73,6 +73,11 @@ def publish(machine: Machine, version: str | None, cards: Sequence[Card]) -> Non
     )
 
 
+def forget_settings(index: int) -> None:
+    for setting in (STATE / str(index) / "settings").iterdir():
+        setting.unlink()
+
+
 def withdraw(machine: Machine) -> None:
     """As on Hopper, an unload loses every setting, MIG mode too."""
     shutil.rmtree(STATE)
