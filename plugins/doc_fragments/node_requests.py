@@ -52,7 +52,7 @@ options:
       module_options: {description: See the role., type: dict, required: true}
       peermem: {description: See the role., type: str, choices: [auto, always, never], required: true}
       kernel_module: {description: See the role., type: str, choices: [auto, open, proprietary], required: true}
-      source: {description: See the role., type: str, choices: [nvidia, distro], required: true}
+      source: {description: See the role., type: str, choices: [nvidia, distro, prebuilt], required: true}
       repo_url: {description: See the role., type: str, required: true}
       repo_fingerprint: {description: See the role., type: str, required: true}
       proxy: {description: See the role., type: str, required: true}

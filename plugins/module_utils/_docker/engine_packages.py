@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from .._host.commands import which
 from .._host.packages import Packages, Repository, any_version, base_url
 from .._host.plan import Plan
@@ -10,9 +12,11 @@ ENGINES = ("docker.io", "docker", "docker-ce")
 FINGERPRINT = "060A61C51B558A7F742B77AAC52FEB6B621E9F35"
 
 
-def add(plan: Plan, packages: Packages, url: str, fingerprint: str, proxy: str) -> None:
+def add(plan: Plan, packages: Packages, url: str, fingerprint: str, proxy: str, also: Sequence[str]) -> None:
+    """`also` goes in the same transaction, so that Docker's dependencies do not choose other versions of it."""
     system = packages.system
     if which("dockerd") and all(packages.has(name) for name in ENGINES if name in packages.installed):
+        packages.install(plan, any_version(also))
         return
     if system.uses_apt:
         # From Debian 13 the client is a package of its own.
@@ -24,4 +28,4 @@ def add(plan: Plan, packages: Packages, url: str, fingerprint: str, proxy: str) 
         url = base_url(url, "nvidia_container_toolkit_docker_repo_url")
         stable = f"{url}/{system.release}/{system.machine}/stable"
         packages.add_repository(plan, Repository("docker-ce", stable, f"{url}/gpg", fingerprint or FINGERPRINT, proxy))
-    packages.install(plan, any_version(names))
+    packages.install(plan, any_version([*names, *also]))

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
 
-from .._docker import daemon, engine_packages, runtime_change
+from .._docker import daemon, daemon_json, engine_packages, runtime_change
 from .._docker.runtime import USUAL_PROGRAMS, Wish
-from .._host import systemd, wording
+from .._host import files, systemd, wording
 from .._host.errors import Refusal
 from .._host.packages import Packages
 from .._host.plan import Plan
-from .._nvidia import toolkit_plan
+from .._nvidia import kernel, kernel_packages, toolkit_plan
+from .._nvidia.kernel_packages import Kernels
+
+FIREWALL_MODULES = ("xt_addrtype",)
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,27 @@ def programs_of(plan: Plan) -> list[str]:
     return [USUAL_PROGRAMS["nvidia"]] * bool(plan.packages) + ["dockerd"] * brings_docker
 
 
+def _firewall_modules(packages: Packages) -> list[str]:
+    """RHEL 10 keeps the modules of Docker's iptables rules in kernel-modules-extra, and dockerd needs them to start."""
+    if packages.system.distro != "rhel" or int(packages.system.release) < 10:
+        return []
+    found = daemon.find()
+    if found.pid:
+        return []
+    config = daemon_json.parse(files.read(found.config_file), found.config_file)
+    if config.get("iptables") is False or config.get("firewall-backend") == "nftables":
+        return []
+    kernels, running = Kernels(packages), os.uname().release
+    names = kernels.extra_modules(running, FIREWALL_MODULES)
+    if not names and not kernel_packages.has_modules(running, FIREWALL_MODULES):
+        raise Refusal(
+            f"Docker needs the module xt_addrtype, and no repository has kernel-modules-extra for the running kernel "
+            f"{running}. Install that package, or update the kernel and reboot first.{packages.complaints}"
+        )
+    following = kernel.next_release(Path("/")) or running
+    return [*names, *kernels.extra_modules(following, FIREWALL_MODULES)]
+
+
 def plan(request: Request, packages: Packages, allow_restart: bool, sets_runtime: bool = True) -> Plan:
     result = Plan()
     toolkit_plan.add_packages(
@@ -38,7 +64,10 @@ def plan(request: Request, packages: Packages, allow_restart: bool, sets_runtime
     )
     if request.engine == "none":
         return result
-    engine_packages.add(result, packages, request.docker_repo_url, request.docker_repo_fingerprint, request.proxy)
+    modules = _firewall_modules(packages)
+    engine_packages.add(
+        result, packages, request.docker_repo_url, request.docker_repo_fingerprint, request.proxy, modules
+    )
     if not sets_runtime:
         return result
     # An rpm enables no service.

@@ -18,7 +18,7 @@ DRIVER = {
     "module_options": {"type": "dict", "required": True},
     "peermem": {**TEXT, "choices": ["auto", "always", "never"]},
     "kernel_module": {**TEXT, "choices": ["auto", "open", "proprietary"]},
-    "source": {**TEXT, "choices": ["nvidia", "distro"]},
+    "source": {**TEXT, "choices": ["nvidia", "distro", "prebuilt"]},
     "persistence": FLAG,
     "allow_replace": FLAG,
     "allow_reboot": FLAG,

@@ -79,7 +79,9 @@ class Apt(Packages):
     def add_components(self, plan: Plan, components: Sequence[str]) -> set[str]:
         """To the system's own sources, whose addresses it returns."""
         path, places = f"{SOURCES}/gpufleet-{self.system.distro}-components.sources", self._index.distro_places()
-        if text := apt_sources.missing_components(self._sources(but=path), places, components):
+        added = apt_sources.parse(path, plan.files.get(path) or files.peek(path))
+        wanted = dict.fromkeys([*(name for source in added for name in source.components), *components])
+        if text := apt_sources.missing_components(self._sources(but=path), places, wanted):
             self._want(plan, path, text)
         return {address for address, _ in places}
 

@@ -39,6 +39,8 @@ def _base(request: Any) -> Any:
     for repo in base.repos.iter_enabled():
         if request["action"] == "install_files":
             repo.disable()
+        if repo.id in request.get("transaction", {}).get("hotfixes", ()):
+            repo.module_hotfixes = True
         repo.skip_if_unavailable = True
         repo.metadata_expire = 0 if request.get("refresh") else -1
     return base

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fnmatch
+import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -10,6 +11,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from . import kernel_images
 from .errors import Refusal
 from .plan import Plan, Transaction
 from .system import System
@@ -19,7 +21,10 @@ from .versions import Version
 DAEMONS = re.compile(r"slurmd|slurm(-smd)?-slurmd|munge|docker(\.io|-ce)?|containerd(\.io)?")
 
 # The scripts of any other package may run daemon-reload.
-WITHOUT_UNITS = re.compile(r"linux-(headers|kbuild)-.*|kernel.*-devel|python3-dnf-plugin-versionlock")
+WITHOUT_UNITS = re.compile(
+    r"linux-(headers|kbuild|(modules|objects|signatures)-nvidia)-.*|kernel.*-(devel|devel-matched|modules-extra)"
+    r"|(gcc|g\+\+|cpp|libgcc|libstdc\+\+)(-.*)?|lib[at]san[0-9]+|python3-dnf-plugin-versionlock"
+)
 
 
 @dataclass(frozen=True)
@@ -158,6 +163,13 @@ class Packages(ABC):
         yield
         self.hold(plan, label, [package for package in self.coming.items() if chosen(*package)])
 
+    def _new_kernels(self, rehearsal: Rehearsal) -> list[str]:
+        installed = {name: package.version for name, package in self.installed.items()}
+        return kernel_images.new_ones(rehearsal.installs, installed, os.uname().release)
+
+    def brings_kernel(self, transaction: Transaction) -> bool:
+        return bool(transaction and self._new_kernels(self._rehearse(Plan(), transaction)))
+
     def _check(self, rehearsal: Rehearsal, ours: Callable[[str], bool]) -> None:
         touched = [name for name in (*rehearsal.installs, *rehearsal.removes) if name in self.installed]
         if held := [name for name in touched if self.installed[name].held]:
@@ -167,6 +179,12 @@ class Packages(ABC):
         if restarted := [name for name in touched if DAEMONS.fullmatch(name)]:
             raise Refusal(
                 f"{self.tool} would upgrade and restart {', '.join(restarted)}. Do that first, while the host is idle."
+            )
+        if kernels := self._new_kernels(rehearsal):
+            raise Refusal(
+                f"{self.tool} would install a kernel that nobody asked for, as a dependency: {', '.join(kernels)}. "
+                "The next boot would start it. Update the kernel yourself and reboot first, or add a repository "
+                "that still has the packages of the installed kernel."
             )
 
     def install(self, plan: Plan, transaction: Transaction, ours: Callable[[str], bool] = lambda _: False) -> Rehearsal:
@@ -184,9 +202,20 @@ class Packages(ABC):
             plan.changes.append(f"reset the module {module}" + (f" and enable its stream {stream}" if stream else ""))
         if transaction.install:
             plan.changes.append(f"install {', '.join(specs(transaction.install))}")
+        if dependencies := _dependencies(rehearsal, transaction):
+            plan.changes.append(f"install as dependencies {', '.join(specs(dependencies))}")
         if rehearsal.removes:
             plan.changes.append(f"remove {', '.join(rehearsal.removes)}")
         return rehearsal
+
+
+def _dependencies(rehearsal: Rehearsal, transaction: Transaction) -> dict[str, str]:
+    # One kernel's rpm is asked for as name-version.
+    return {
+        name: version
+        for name, version in sorted(rehearsal.installs.items())
+        if name not in transaction.install and f"{name}-{version}" not in transaction.install
+    }
 
 
 def specs(versions: Mapping[str, str]) -> list[str]:

@@ -31,6 +31,8 @@ class Transaction:
     streams: dict[str, str] = field(default_factory=dict)
     # Versions by name pattern, for the dependencies that dnf chooses.
     pins: dict[str, str] = field(default_factory=dict)
+    # Repositories that get module_hotfixes for this run, so that no stream hides their packages.
+    hotfixes: list[str] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return bool(self.install or self.remove or self.first or self.streams)
@@ -39,6 +41,7 @@ class Transaction:
         self.install |= other.install
         self.remove += other.remove
         self.streams |= other.streams
+        self.hotfixes += other.hotfixes
 
 
 @dataclass

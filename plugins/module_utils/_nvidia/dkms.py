@@ -55,18 +55,24 @@ def _certificate(root: Path, on_ubuntu: bool) -> str:
     return named or (UBUNTU_CERTIFICATE if on_ubuntu else CERTIFICATE)
 
 
-def check_signing(root: Path, on_ubuntu: bool) -> None:
+def is_rejected(root: Path, on_ubuntu: bool) -> bool:
     """DKMS would report success, and the kernel then reject the module."""
     locked_down = re.search(r"\[(integrity|confidentiality)]", files.peek(root / "sys/kernel/security/lockdown"))
     if not locked_down and files.peek(root / "sys/module/module/parameters/sig_enforce") != "Y":
-        return
-    path = _certificate(root, on_ubuntu)
-    certificate = files.read_bytes(root / path.lstrip("/"))
+        return False
+    certificate = files.read_bytes(root / _certificate(root, on_ubuntu).lstrip("/"))
     stores = (files.read_bytes(store) for pattern in TRUSTED for store in root.glob(f"sys/firmware/efi/{pattern}"))
-    if not certificate or not any(certificate in (store or b"") for store in stores):
+    return not certificate or not any(certificate in (store or b"") for store in stores)
+
+
+def check_signing(root: Path, on_ubuntu: bool) -> None:
+    if is_rejected(root, on_ubuntu):
+        path = _certificate(root, on_ubuntu)
+        certificate = files.read_bytes(root / path.lstrip("/"))
+        signed = " Or set nvidia_driver_source to prebuilt, for Ubuntu's signed modules." if on_ubuntu else ""
         make = "update-secureboot-policy --new-key" if on_ubuntu else "dkms generate_mok"
         raise Refusal(
             "This kernel loads only signed modules, as under Secure Boot, and DKMS's key is not enrolled. "
             f"{'Run' if certificate else f'Install dkms, run `{make}` and then'} `mokutil --import {path}`, and "
-            "confirm it at the console during a reboot. Or turn Secure Boot off."
+            f"confirm it at the console during a reboot. Or turn Secure Boot off.{signed}"
         )

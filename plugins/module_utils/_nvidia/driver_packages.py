@@ -19,6 +19,9 @@ MODULE = re.compile(
     r"|(?P<ubuntu>nvidia-dkms)(?P<suffix>-(?P<branch>[0-9]+)(?:-server)?)?(?:-open)?"
     r"|(?P<rpm>kmod)-nvidia-(?:open|latest)-dkms"
 )
+# Ubuntu's signed modules, for one kernel or for a flavour of kernels. Their versions are the kernel's.
+PREBUILT = re.compile(r"linux-modules-nvidia-(?P<series>[0-9]+(?:-server)?)(?P<open>-open)?-.+")
+PREBUILT_PARTS = re.compile(r"linux-(?:(?:modules|objects)-nvidia-[0-9]+|signatures-nvidia)-.+")
 NVML = re.compile(r"libnvidia-ml1?|nvidia-driver-NVML")
 PERSISTENCE = "nvidia-persistenced"
 # Debian builds these from other sources, so they may lag behind the driver.
@@ -36,7 +39,28 @@ def is_driver_package(name: str, version: str) -> bool:
 
 def goes_with_driver(name: str, version: str) -> bool:
     """Also NVIDIA's packages that have versions of their own."""
-    return name in fabric.UNALIGNED or is_driver_package(name, version)
+    return name in fabric.UNALIGNED or bool(PREBUILT_PARTS.fullmatch(name)) or is_driver_package(name, version)
+
+
+def is_ubuntus_own(version: str) -> bool:
+    """NVIDIA's repository has the same names, with revisions such as 0ubuntu1 and 1ubuntu1."""
+    return bool(re.search(r"-(?!0ubuntu1$)0ubuntu", version))
+
+
+def has_dkms_package(installed: Mapping[str, Installed]) -> bool:
+    return any(driver_of(name, package.version) for name, package in installed.items())
+
+
+def with_prebuilt(installed: Mapping[str, Installed]) -> dict[str, Installed]:
+    """As if each prebuilt module were the DKMS package that it stands for."""
+    found = dict(installed)
+    if has_dkms_package(installed):
+        return found
+    for name, package in installed.items():
+        if (module := PREBUILT.fullmatch(name)) and (common := found.get(f"nvidia-kernel-common-{module['series']}")):
+            dkms = f"nvidia-dkms-{module['series']}{module['open'] or ''}"
+            found[dkms] = Installed(common.version, package.configured and found.get(dkms, common).configured)
+    return found
 
 
 def driver_of(name: str, version: str) -> Driver | None:
@@ -49,7 +73,8 @@ def driver_of(name: str, version: str) -> Driver | None:
 
 
 def installed_drivers(installed: Mapping[str, Installed]) -> list[Driver]:
-    return sorted(driver for name, package in installed.items() if (driver := driver_of(name, package.version)))
+    packages = with_prebuilt(installed)
+    return sorted(driver for name, package in packages.items() if (driver := driver_of(name, package.version)))
 
 
 def by_version(offers: Iterable[Offer]) -> dict[Version, dict[str, Offer]]:
@@ -72,15 +97,20 @@ class UserSpace:
     persistence: tuple[str, ...] = (PERSISTENCE,)
 
     @staticmethod
-    def of(module: str, driver: Driver) -> UserSpace:
+    def of(module: str, version: str, driver: Driver) -> UserSpace:
         style = MODULE.fullmatch(module)
         if style and style["rpm"]:
-            usual = ("nvidia-driver-cuda-libs", "nvidia-driver-NVML", *["nvidia-driver"] * (driver.version.major < 560))
+            usual: tuple[str, ...] = ("nvidia-driver-cuda-libs", "nvidia-driver-NVML")
+            # Before 560 nothing depends on nvidia-modprobe, which makes the device nodes for users' programs.
+            if driver.version.major < 560:
+                usual += ("nvidia-driver", "nvidia-modprobe")
             return UserSpace((("nvidia-driver-cuda",),), usual)
         if style and style["ubuntu"]:
             suffix = style["suffix"] or ""
-            # From 590 NVIDIA's names have no branch, and libnvidia-compute brings nvidia-smi.
-            needed = ((f"libnvidia-compute{suffix}",), *[(f"nvidia-utils{suffix}",)] * bool(suffix))
+            needed: tuple[tuple[str, ...], ...] = ((f"libnvidia-compute{suffix}",),)
+            # From 580 NVIDIA's libnvidia-compute brings nvidia-smi, and from 590 its names have no branch.
+            if suffix and (driver.version.major < 580 or "server" in suffix or is_ubuntus_own(version)):
+                needed += ((f"nvidia-utils{suffix}",),)
             stems = ("nvidia-utils", "nvidia-compute-utils", "libnvidia-cfg1", "libnvidia-decode", "libnvidia-encode")
             persistence = (PERSISTENCE,) * ("server" not in suffix) + (f"nvidia-compute-utils{suffix}",)
             return UserSpace(needed, tuple(stem + suffix for stem in stems), persistence)
@@ -92,6 +122,14 @@ class UserSpace:
 def module_package(versions: Mapping[str, str], driver: Driver, installed: Collection[str]) -> str | None:
     names = [name for name, version in versions.items() if driver_of(name, version) == driver]
     return min(names, key=lambda name: (name not in installed, "server" not in name, len(name), name), default=None)
+
+
+def wants_server(installed: Mapping[str, Installed], data_centre: bool) -> bool | None:
+    """Ubuntu has each branch for desktops and as -server, at different versions. None if either will do."""
+    for name, package in installed.items():
+        if name.startswith("nvidia-dkms") and ("-server" in name or is_ubuntus_own(package.version)):
+            return "-server" in name
+    return True if data_centre else None
 
 
 def has(installed: Mapping[str, Installed], kind: re.Pattern[str], version: Version) -> bool:
@@ -106,7 +144,7 @@ def is_whole(installed: Mapping[str, Installed], driver: Driver) -> bool:
     present = [kind for kind in (NVML, fabric.MANAGER.names, fabric.IMEX.names) if any(map(kind.fullmatch, ours))]
     return (
         module is not None
-        and all(aligned.keys() & group for group in UserSpace.of(module, driver).needed)
+        and all(aligned.keys() & group for group in UserSpace.of(module, aligned[module], driver).needed)
         and all(has(ours, kind, driver.version) for kind in present)
         and all(package.configured for package in ours.values())
     )

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from .._host import files, systemd, wording
 from .._host.errors import Refusal
-from .._host.packages import Packages, any_version
-from .._host.plan import Plan
+from .._host.packages import Packages
+from .._host.plan import Plan, Transaction
 from .._host.versions import natural
 from . import (
     choice,
@@ -24,6 +24,7 @@ from . import (
     kernel,
     kernel_packages,
     module_files,
+    prebuilt_install,
     table,
 )
 from .choice import Driver, Need
@@ -63,28 +64,32 @@ def plan(request: Request, facts: Facts, packages: Packages, running_work: Runni
     """An `upgrade` brings the driver up in its own way, and has decided itself whether an image may be changed."""
     need, result, releases = request.need(facts), Plan(), kernel_releases(facts)
     nvidia = driver_source.nvidia_repository(request.repo_url, request.repo_fingerprint, request.proxy, packages.system)
-    source = Source(packages, result, nvidia, from_distro=request.source == "distro")
     packages.lift(kernel_packages.LABEL)
     from_image = image_driver.find(facts, packages, need)
     if upgrade and from_image and choice.objections(need, from_image) and image_driver.is_packaged(packages):
         from_image = None
-    rebuilt = not from_image or dkms.rebuilds(ROOT, from_image)
-    followers = kernel_packages.followers_or_hold(Kernels(packages), request.kernel_updates, rebuilt)
+    prebuilt = not from_image and prebuilt_install.is_wanted(request, need, facts, packages)
+    source = Source(packages, result, nvidia, from_distro=prebuilt or request.source != "nvidia", prebuilt=prebuilt)
+    if prebuilt:
+        from_image = prebuilt_install.working_driver(need, facts, packages, releases)
+    rebuilt = not prebuilt and (not from_image or dkms.rebuilds(ROOT, from_image))
+    followers = kernel_packages.followers_or_hold(result, Kernels(packages), request.kernel_updates, rebuilt)
     if from_image:
         driver, unbuilt = from_image, []
         image_driver.keep(result, packages, facts, need, driver)
-        packages.install(result, any_version(followers or []))
+        packages.install(result, Transaction(followers or {}))
     else:
-        decision = driver_install.decide(request, need, facts, source)
+        decision = driver_install.decide(request, need, facts, source, releases)
         driver = decision.driver
-        unbuilt = driver_install.add(source, decision, facts, request.fabrics(facts), releases, followers or [])
+        unbuilt = driver_install.add(source, decision, facts, request.fabrics(facts), releases, followers or {})
         if decision.installs_module and facts.kernel.loaded not in (None, driver):
             needed = " ".join([f"{driver} in its place.", *decision.reasons])
             guard_replacement(result, request, facts, needed, running_work)
         result.want_file(module_files.BLACKLIST_FILE, module_files.BLACKLIST)
     goal = _goal(result, request, facts, driver, packages)
     if unbuilt or (result.packages and not from_image):
-        result.add_step("load", f"build driver {driver}" + " and prove that it answers" * (not goal.on_builder))
+        action = f"check the prebuilt module of driver {driver}" if prebuilt else f"build driver {driver}"
+        result.add_step("load", action if goal.on_builder else f"{action} and prove that it answers")
     Kernels(packages).hold(result, releases if followers is None else [])
     cuda_plan.add(source, request.toolkits, need.cuda if choice.uses_compat(need, driver) else None, running_work)
     module_files.want_options(result, facts.kernel, request.module_options)

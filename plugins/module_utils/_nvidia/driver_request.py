@@ -33,6 +33,11 @@ def named_gpus(value: object) -> tuple[Gpu, ...]:
     return tuple(map(hardware.identify, listed(value, "nvidia_driver_gpus")))
 
 
+def is_data_centre(facts: Facts, gpus: Sequence[Gpu]) -> bool:
+    """No GPU is a desktop or workstation card."""
+    return not facts.kernel.display_gpu and not any(re.fullmatch(table.WORKSTATION_MODELS, gpu.label) for gpu in gpus)
+
+
 def _release(value: object, name: str) -> Version:
     version = versions.stated(value, name, "12.4", largest_minor=19)
     if not version or len(version.parts) not in (2, 3) or version.major > 99:
@@ -91,5 +96,4 @@ class Request:
         cuda = max(filter(None, [need.cuda, *self.toolkits]), default=None)
         if self.cuda_compat and (not cuda or len(cuda.parts) < 2):
             raise Refusal('nvidia_driver_cuda_compat needs a release such as "13.0" in nvidia_driver_cuda_version.')
-        workstation = facts.kernel.display_gpu or any(re.fullmatch(table.WORKSTATION_MODELS, gpu.label) for gpu in gpus)
-        return replace(need, cuda=cuda, compat=self.cuda_compat and not workstation)
+        return replace(need, cuda=cuda, compat=self.cuda_compat and is_data_centre(facts, gpus))

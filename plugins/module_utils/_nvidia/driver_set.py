@@ -25,6 +25,8 @@ class Host:
     lacks_persistence: bool = False
     # The enabled stream of dnf's module.
     stream: str = ""
+    # No GPU is a desktop or workstation card.
+    data_centre: bool = False
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,8 @@ class Decision:
 
     @property
     def installs_module(self) -> bool:
-        return any(map(driver_packages.MODULE.fullmatch, self.transaction.install))
+        kinds = (driver_packages.MODULE, driver_packages.PREBUILT)
+        return any(kind.fullmatch(name) for kind in kinds for name in self.transaction.install)
 
 
 class _Shelf:
@@ -77,9 +80,10 @@ class _Shelf:
         if _lacks_nvlsm(self.host):
             wanted |= self._unaligned("nvlsm")
 
-    def _stream(self, module: str) -> dict[str, str]:
-        streams = [each.partition(":")[2] for each in self.aligned[module].streams if each.startswith(f"{MODULE}:")]
-        wanted = next((each for each in _streams_for(self.driver) if each in streams), "")
+    def _stream(self) -> dict[str, str]:
+        # A stream lists all of its branch's packages, but of the kernel module's only the newest.
+        streams = {stream for offer in self.aligned.values() for stream in offer.streams}
+        wanted = next((each for each in _streams_for(self.driver) if f"{MODULE}:{each}" in streams), "")
         return {MODULE: wanted} if wanted != self.host.stream else {}
 
     def transaction(self) -> Transaction:
@@ -89,7 +93,7 @@ class _Shelf:
         if not module:
             self.missing.append("the kernel module")
             return Transaction()
-        user_space = UserSpace.of(module, driver)
+        user_space = UserSpace.of(module, self.available[module], driver)
         if driver_packages.is_whole(host.installed, driver):
             result, parts = Transaction(), _lacking_parts(host, driver)
         else:
@@ -107,7 +111,9 @@ class _Shelf:
             elif PERSISTENCE in self.others and "kernel" in module:
                 result.install[PERSISTENCE] = ""
         result.remove = [name for name in result.remove if name not in result.install]
-        result.streams = self._stream(module)
+        result.streams = self._stream()
+        if module.startswith("kmod-"):
+            result.hotfixes = sorted({offer.address for offer in self.aligned.values()})
         return result
 
 
@@ -138,6 +144,23 @@ def _shelves(host: Host, offers: Sequence[Offer], drivers: set[Driver]) -> dict[
     return {shelf.driver: (shelf.transaction(), ", ".join(shelf.missing)) for shelf in shelves}
 
 
+def _whole(shelves: Mapping[Driver, tuple[Transaction, str]]) -> set[Driver]:
+    return {driver for driver, (_, missing) in shelves.items() if not missing}
+
+
+def _drivers_in(offers: Sequence[Offer]) -> set[Driver]:
+    return {driver for offer in offers if (driver := driver_packages.driver_of(offer.name, offer.version))}
+
+
+def _of_one_flavour(need: Need, host: Host, offers: Sequence[Offer]) -> Sequence[Offer]:
+    """Leaves out Ubuntu's other flavour, unless only that one meets the request."""
+    server = driver_packages.wants_server(host.installed, host.data_centre)
+    if server is None or not any("-server" in offer.name for offer in offers):
+        return offers
+    same = [each for each in offers if not each.name.startswith("nvidia-dkms") or ("-server" in each.name) == server]
+    return same if choice.best(need, _whole(_shelves(host, same, _drivers_in(same)))) else offers
+
+
 def decide(need: Need, host: Host, offers: Callable[[Version | None], Sequence[Offer]], where: str) -> Decision:
     """`offers` reads a repository, and may be told which version is looked for."""
     drivers = driver_packages.installed_drivers(host.installed)
@@ -153,10 +176,10 @@ def decide(need: Need, host: Host, offers: Callable[[Version | None], Sequence[O
         reasons.append(f"For the installed {kept}, {where} lacks {missing}.")
     # What no driver can do is refused without asking a repository.
     choice.choose(need)
-    listed = offers(None)
-    offered = {driver for offer in listed if (driver := driver_packages.driver_of(offer.name, offer.version))}
+    listed = _of_one_flavour(need, host, offers(None))
+    offered = _drivers_in(listed)
     shelves = _shelves(host, listed, offered)
-    whole = {driver for driver in offered if not shelves[driver][1]}
+    whole = _whole(shelves)
     former = max(drivers, default=None)
     driver = choice.choose_among(need, whole if choice.best(need, whole) else offered, where, former)
     transaction, missing = shelves[driver]

@@ -39,6 +39,8 @@ class Source:
     plan: Plan
     nvidia: Repository
     from_distro: bool
+    # The kernel module is Ubuntu's signed one, and not built by DKMS.
+    prebuilt: bool = False
 
     def __post_init__(self) -> None:
         if self.from_distro and self.packages.system.distro not in OWN_NAMES:

@@ -57,9 +57,11 @@ argument_specs:
         choices: [auto, always, never]
         default: auto
       nvidia_driver_source:
-        description: Where a new driver comes from. V(distro) is Debian's, Ubuntu's or Amazon's own repository.
+        description:
+          - Where a new driver comes from. V(distro) is Debian's, Ubuntu's or Amazon's own repository.
+          - V(prebuilt) is Ubuntu's own with its signed kernel modules, which load under Secure Boot.
         type: str
-        choices: [nvidia, distro]
+        choices: [nvidia, distro, prebuilt]
         default: nvidia
       nvidia_driver_repo_url:
         description: NVIDIA's repository or a mirror of it, without the trailing C(debian12/x86_64).

@@ -3,15 +3,16 @@ from types import SimpleNamespace
 import pytest
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.packages import Installed, Offer, matches
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.plan import Plan
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.system import System
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.kernel_packages import Kernels
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.kernel_packages import Kernels, followers_or_hold
 
 ROCKY, UBUNTU = System("rhel", "9", "aarch64"), System("ubuntu", "24.04", "x86_64")
-BUILT = "5.14.0-9999.el9"
+BUILT, NEWER = "5.14.0-9999.el9", "5.14.0-10000.el9"
 
 
 def kernels(system, installed, offered):
-    offers = [Offer(name, version, "") for name in offered.split() for version in ("5.14.0-1.el9", BUILT)]
+    offers = [Offer(name, version, "") for name in offered.split() for version in (NEWER, BUILT, "5.14.0-1.el9")]
     return Kernels(
         SimpleNamespace(
             system=system,
@@ -23,17 +24,39 @@ def kernels(system, installed, offered):
 
 
 @pytest.mark.parametrize(
-    ("release", "newest", "names"),
+    ("release", "names"),
     [
-        (f"{BUILT}.aarch64", False, [f"kernel-devel-{BUILT}"]),
-        (f"{BUILT}.aarch64", True, [f"kernel-devel-{BUILT}", f"kernel-devel-matched-{BUILT}"]),
-        (f"{BUILT}.aarch64+64k", False, [f"kernel-64k-devel-{BUILT}"]),
-        ("5.14.0-2.el9.aarch64", True, None),
+        (f"{BUILT}.aarch64", [f"kernel-devel-{BUILT}"]),
+        (f"{BUILT}.aarch64+64k", [f"kernel-64k-devel-{BUILT}"]),
+        ("5.14.0-2.el9.aarch64", None),
     ],
 )
-def test_rpm_headers_are_those_of_that_very_kernel(release, newest, names):
+def test_rpm_headers_are_those_of_that_very_kernel(release, names):
     host = kernels(ROCKY, "kernel-core kernel-64k-core", "kernel-devel kernel-devel-matched kernel-64k-devel")
-    assert host.headers(release, newest) == names
+    assert host.headers(release) == names
+
+
+@pytest.mark.parametrize(
+    ("offered", "name"),
+    [("kernel-devel", "kernel-devel"), ("kernel-devel kernel6.12-devel", "kernel6.12-devel")],
+)
+def test_amazons_headers_are_found_under_either_name(offered, name):
+    host = kernels(System("amzn", "2023", "x86_64"), "kernel6.12", offered)
+    assert host.headers(f"{BUILT}.x86_64") == [f"{name}-{BUILT}"]
+
+
+@pytest.mark.parametrize(
+    ("installed", "names"),
+    [
+        ("kernel-core kernel-devel kernel-modules-core", [f"kernel-devel-matched-{BUILT}"]),
+        ("kernel-core kernel-64k-core", [f"kernel-64k-devel-matched-{BUILT}", f"kernel-devel-matched-{BUILT}"]),
+        ("kernel-core kernel-devel-matched", []),
+        ("kernel6.12", []),
+    ],
+)
+def test_dkms_gets_the_matched_headers_of_an_installed_kernel_of_each_kind(installed, names):
+    host = kernels(ROCKY, installed, "kernel-devel-matched kernel-64k-devel-matched")
+    assert host.matched_headers([f"{BUILT}.aarch64"]) == names
 
 
 @pytest.mark.parametrize(("more", "names"), [("", [f"kernel-modules-extra-{BUILT}"]), ("kernel-modules-extra", [])])
@@ -45,11 +68,28 @@ def test_extra_modules_are_asked_for_once_even_if_they_lack_the_module(more, nam
 @pytest.mark.parametrize(
     ("installed", "followers"),
     [
-        ("linux-image-aws linux-image-6.8.0-1-aws linux-image-extra-virtual", ["linux-headers-aws"]),
-        ("linux-image-aws linux-headers-aws", []),
-        ("linux-image-unsigned-6.8.0-1-aws", []),
+        ("linux-image-aws linux-image-6.8.0-1-aws linux-image-extra-virtual", {"linux-headers-aws": BUILT}),
+        ("linux-image-aws linux-headers-aws", {}),
+        ("linux-image-unsigned-6.8.0-1-aws", {}),
         ("linux-image-ours", None),
     ],
 )
 def test_headers_follow_each_metapackage_that_has_them(installed, followers):
     assert kernels(UBUNTU, installed, "linux-headers-aws").followers() == followers
+
+
+@pytest.mark.parametrize(("policy", "is_held"), [("auto", True), ("follow", False)])
+def test_auto_holds_the_kernel_where_following_would_bring_a_new_one(policy, is_held):
+    host, plan = kernels(UBUNTU, "linux-image-aws", "linux-image-aws linux-headers-aws"), Plan()
+    host.packages.brings_kernel = lambda _: True
+    assert (followers_or_hold(plan, host, policy, rebuilt=True) is None) == is_held
+    assert (f"apt-get install linux-image-aws={NEWER} linux-headers-aws={NEWER}" in str(plan.warnings)) == is_held
+
+
+def test_a_hold_covers_the_metapackages_of_prebuilt_modules_since_they_bring_kernels():
+    held = ["linux-image-aws", "linux-modules-nvidia-580-server-open-aws", "linux-modules-nvidia-580-generic-hwe-22.04"]
+    host, holds = kernels(UBUNTU, "", ""), {}
+    host.packages.coming = dict.fromkeys([*held, "linux-modules-nvidia-580-server-6.8.0-1-aws"], "1")
+    host.packages.hold = lambda _plan, _label, versions: holds.update(versions)
+    host.hold(Plan(), ["6.8.0-1-aws"])
+    assert list(holds) == held

@@ -27,7 +27,9 @@ def source(tmp_path, monkeypatch):
         monkeypatch.setattr(apt_plan.dpkg, "installed", lambda _: packages)
         monkeypatch.setattr(apt_plan.Index, "rehearse", lambda *_: Rehearsal({**offered, **(brings or {})}, ()))
         apt = apt_plan.Apt(System("debian", "12", "x86_64"), tmp_path)
-        return SimpleNamespace(plan=Plan(), packages=apt, driver_offers=lambda _: offers, cuda_offers=lambda _: offers)
+        return SimpleNamespace(
+            plan=Plan(), packages=apt, prebuilt=False, driver_offers=lambda _: offers, cuda_offers=lambda _: offers
+        )
 
     monkeypatch.setattr(cuda_plan, "LINK", str(tmp_path / "cuda"))
     return make
@@ -37,9 +39,9 @@ def source(tmp_path, monkeypatch):
 def test_a_slice_of_a_gpu_keeps_the_driver_that_it_has_and_gets_none(source, gpu, on_the_bus):
     request = SimpleNamespace(persistence=False, fabrics=lambda _: frozenset())
     asked = request, Need((hardware.identify(gpu),)), Facts(Kernel("6.1", needs_grid=on_the_bus), ())
-    assert not driver_install.decide(*asked, source(installed=DRIVER)).transaction
+    assert not driver_install.decide(*asked, source(installed=DRIVER), ["6.1"]).transaction
     with pytest.raises(Refusal, match="GRID driver"):
-        driver_install.decide(*asked, source(offered=DRIVER))
+        driver_install.decide(*asked, source(offered=DRIVER), ["6.1"])
 
 
 def test_cuda_never_brings_a_driver(source):
