@@ -95,11 +95,17 @@ def _module_on_disk() -> tuple[str, str]:
     raise LoadError(f"FATAL: Module nvidia not found in directory /lib/modules/{os.uname().release}")
 
 
+def _is_signed() -> bool:
+    """A node trusts any signer. Only Ubuntu's prebuilt modules name one."""
+    info = subprocess.run(["/sbin/modinfo", "-Fsigner", "nvidia"], capture_output=True, check=False, timeout=30)
+    return bool(info.stdout.strip())
+
+
 def load_nvidia(machine: Machine, packed: tuple[str, str] | None = None) -> None:
     if loaded_version():
         return
     version, flavour = packed or _module_on_disk()
-    if machine.rejects_module or machine.secure_boot:
+    if machine.rejects_module or (machine.secure_boot and not _is_signed()):
         raise LoadError("ERROR: could not insert 'nvidia': Key was rejected by service")
     branch = int(version.split(".")[0])
     cards = [
