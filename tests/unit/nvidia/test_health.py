@@ -387,6 +387,13 @@ def test_an_unreadable_log_is_unknown(host, script):
     assert (health.findings, health.unchecked[0][:21]) == ((), "Xids were not checked")
 
 
+@pytest.mark.parametrize("script", ["head -c -20 journal", "head -n 2 journal; exit 1"])
+def test_a_log_that_is_cut_short_says_so_and_still_counts(host, script):
+    host.log(xid(48), xid(79))
+    host.program("journalctl", script)
+    assert (host.found(), host.health().unchecked[0][:23]) == (["error xid_48"], "Some Xids may be missed")
+
+
 def test_a_log_past_the_limit_says_so(monkeypatch):
     monkeypatch.setattr(kernel_log, "MAX_LINES", 3)
     assert kernel_log.parse(journal("a")).gap is None

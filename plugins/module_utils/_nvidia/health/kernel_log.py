@@ -6,6 +6,7 @@ import json
 import os
 import re
 from dataclasses import dataclass
+from typing import Any
 
 from ..._host.commands import run
 
@@ -61,9 +62,15 @@ def event_of(message: str, time: float, uptime: float) -> Event | None:
     return Event(time, uptime, DRIVER_LOADED) if message.startswith("NVRM: loading NVIDIA") else None
 
 
-def _entry(line: str) -> Event | None:
+def _decoded(line: str) -> Any:
     try:
-        entry = json.loads(line)
+        return json.loads(line)
+    except ValueError:
+        return None
+
+
+def _event(entry: Any) -> Event | None:
+    try:
         message = entry["MESSAGE"]
         # The journal gives a message that is not plain UTF-8 as a list of bytes.
         text = message if isinstance(message, str) else bytes(list(message)).decode(errors="replace")
@@ -79,11 +86,22 @@ def parse(journal: str) -> Log:
         hint = " Reading them takes root." if os.geteuid() else ""
         return Log(gap=f"Xids were not checked: the journal shows no kernel messages.{hint}")
     cut = f"Xids before the last {MAX_LINES:,} kernel messages were not checked." if len(lines) >= MAX_LINES else None
-    return Log(tuple(filter(None, map(_entry, lines))), cut)
+    events, damaged = [], False
+    for entry in map(_decoded, lines):
+        if entry is None:
+            damaged = True
+        elif event := _event(entry):
+            events.append(event)
+    return Log(tuple(events), "Some Xids may be missed: journalctl's output is cut or damaged." if damaged else cut)
 
 
 def read(timeout: float) -> Log:
     # Not --grep, which some systems' journalctl is built without.
     options = ("--dmesg", "--output=json", "--output-fields=MESSAGE", f"--lines={MAX_LINES}", "--no-pager", "--quiet")
     done = run("journalctl", *options, timeout=timeout)
-    return parse(done.out) if done.ok or done.out else Log(gap=f"Xids were not checked: journalctl: {done.said[:300]}")
+    if not (done.ok or done.out):
+        return Log(gap=f"Xids were not checked: journalctl: {done.said[:300]}")
+    log = parse(done.out)
+    if done.ok or log.gap:
+        return log
+    return Log(log.events, f"Some Xids may be missed: journalctl failed with exit code {done.code}.")
