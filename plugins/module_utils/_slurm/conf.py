@@ -6,12 +6,31 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterator
 
+from .._host import files
 from .._host.errors import Refusal
-from .._host.files import newline_of
 
 # A file's text by the name that an Include line gives it; empty if there is none.
 Reader = Callable[[str], str]
 MAX_FILES = 64
+BOM = "\ufeff"
+
+
+def decode(data: bytes) -> str:
+    """Slurm reads bytes, so a comment may be in any encoding. `encode` gives the same bytes back."""
+    return data.decode(errors="surrogateescape")
+
+
+def encode(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def read(path: str) -> str:
+    """Empty if there is no such file."""
+    return decode(files.read_bytes(path) or b"")
+
+
+def printable(text: str) -> str:
+    return encode(text).decode(errors="replace")
 
 
 def path_of(name: str, main: str) -> str:
@@ -19,14 +38,22 @@ def path_of(name: str, main: str) -> str:
     return main if name == "slurm.conf" else os.path.join(os.path.dirname(main), name)
 
 
+def _settings_in(line: str) -> Iterator[re.Match[str]]:
+    bare = re.sub(r"\\[ \t]*\r?\n", "", re.sub(r"#.*", "", line))
+    return re.finditer(r'(?<!\w)(\w+)\s*=\s*("[^"]*"|\S+)', bare)
+
+
+def as_written(line: str) -> dict[str, str]:
+    """Each Key=value of a line as it is written, by lower-case key."""
+    return {found[1].lower(): found[0] for found in _settings_in(line)}
+
+
 def lines(text: str) -> Iterator[tuple[str, dict[str, str]]]:
     """Each line as it is written, with any continuation, and its settings by lower-case key."""
     if lone := re.search(r"([^\r\n]{0,60})\r[^\s]", text):
         raise Refusal(f"A Slurm config has a lone CR after {lone[1]!r}, where Slurm sees no new line. Save it with LF.")
     for line in re.findall(r"(?:#[^\n]*|\\[ \t]*\r?\n|[^\n])+\n?|\n", text):
-        bare = re.sub(r"\\[ \t]*\r?\n", "", re.sub(r"#.*", "", line))
-        pairs = re.findall(r'(?<!\w)(\w+)\s*=\s*("[^"]*"|\S+)', bare)
-        yield line, {key.lower(): value.strip('"') for key, value in pairs}
+        yield line, {found[1].lower(): found[2].strip('"') for found in _settings_in(line)}
 
 
 def records(text: str, key: str) -> list[dict[str, str]]:
@@ -74,7 +101,7 @@ def reaches(name: str, included: str, read: Reader) -> bool:
 
 def including(text: str, name: str) -> str:
     """At the top, where no NodeName=DEFAULT meant for other hardware applies."""
-    return f"Include {name}{newline_of(text)}{text}"
+    return f"Include {name}{files.newline_of(text)}{text}"
 
 
 def indented(shown: Collection[str]) -> str:

@@ -122,7 +122,7 @@ def _commit(
     files.replace(controller.UNFINISHED, b"")
     try:
         for name, text in texts.items():
-            edits.write(controller.config_path(settings, name), text.encode())
+            edits.write(controller.config_path(settings, name), conf.encode(text))
         # scontrol parses slurm.conf too, so a syntax error costs no restart.
         client.config()
         asked = True

@@ -81,7 +81,7 @@ def config_path(settings: Mapping[str, str], name: str) -> str:
 
 def reader(settings: Mapping[str, str]) -> conf.Reader:
     """For files that may be written back."""
-    return lambda name: files.read(config_path(settings, name)) or ""
+    return lambda name: conf.read(config_path(settings, name))
 
 
 def _peeker(settings: Mapping[str, str]) -> conf.Reader:

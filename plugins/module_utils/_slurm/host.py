@@ -14,7 +14,7 @@ from .._host.errors import FleetError, Refusal
 from . import client, conf, cpus, installation, naming, own_files
 from .cluster_config import ClusterConfig
 from .controller import Controller, address
-from .gres import Card
+from .gres import Card, Detection
 from .options import PASSING_REASON, Options
 from .registration import Machine, Wish
 
@@ -50,7 +50,7 @@ class Host:
         return installation.CACHED_CONFIG if self.configless else self.config_file
 
     def read_config(self, name: str) -> str:
-        return files.peek(conf.path_of(name, self.config_in_use))
+        return conf.read(conf.path_of(name, self.config_in_use))
 
     @property
     def gres_file(self) -> str:
@@ -70,13 +70,16 @@ class Host:
     def machine(self, cards: Sequence[Card], wish: Wish, read: conf.Reader | None = None) -> Machine:
         """`read` gives the controller's files, where they have been fetched."""
         config = ClusterConfig.of(read or self.read_config, self.name, self.configless)
+        text = config.gres if self.configless else conf.read(self.gres_file)
+        whole = conf.flatten("gres.conf", self.read_config) if conf.includes(text) else None
         return Machine(
             self.name,
             cards,
             self.memory_mib,
             self.options,
-            config.gres if self.configless else files.read(self.gres_file) or "",
-            has_nvml=installation.has_nvml(self.prefix),
+            text,
+            gres_with_includes=whole,
+            detection=installation.detection(self.prefix) if "autodetect" in (whole or text).lower() else Detection(),
             layout={} if wish.registration == "dynamic" else self._layout(),
             config=config,
             configless=self.configless,
@@ -134,7 +137,7 @@ def read(wish: Wish, controller: Controller | None = None) -> Host:
     if configless and not is_configless and not server:
         raise Refusal("A node becomes configless only while Ansible can reach its controller.")
     memory = int(re.findall(r"MemTotal:\s+([0-9]+)", files.peek("/proc/meminfo"))[0]) // 1024
-    text = files.read(path) or ""
+    text = conf.read(path).removeprefix(conf.BOM)
     has_config = os.path.exists(installation.CACHED_CONFIG if is_configless else found.config_file)
     # A slurmd that is yet to start will read the controller's lines, and not those that are here now.
     name = _name(wish, options, has_config and (unit.active or not controller), controller)

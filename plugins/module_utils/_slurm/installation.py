@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import glob
 import os
 import re
@@ -9,12 +10,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .._host import systemd
-from .._host.commands import which
+from .._host.commands import run, which
+from .._host.versions import Version
+from .gres import Detection
 from .options import Options
 
 USUAL_CONFIG = "/etc/slurm/slurm.conf"
 # A configless slurmd links this folder to what it got from the controller.
 CACHED_CONFIG = "/run/slurm/conf/slurm.conf"
+AFTER_22_05 = Version.of("23.02")
+# Earlier releases look for NVML only under the name that its development package has.
+FIRST_TO_TAKE_NVML_1 = Version.of("24.05.5")
+# With AutoDetect=nvidia, which needs no NVML.
+FIRST_TO_DETECT_ALONE = Version.of("24.11")
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,25 @@ def has_nvml(prefix: str) -> bool:
         for each in {Path(prefix), *linked}
         for libraries in ("lib", "lib64", "lib/*-linux-gnu")
     )
+
+
+def _loads(library: str) -> bool:
+    try:
+        ctypes.CDLL(library)
+    except OSError:
+        return False
+    return True
+
+
+def detection(prefix: str) -> Detection:
+    release, has_plugin = Version.find(run("slurmd", "-V").out) or FIRST_TO_DETECT_ALONE, has_nvml(prefix)
+    finds_gpus = set()
+    if has_plugin and (release >= FIRST_TO_TAKE_NVML_1 or _loads("libnvidia-ml.so")):
+        finds_gpus.add("nvml")
+    if release >= FIRST_TO_DETECT_ALONE:
+        finds_gpus.add("nvidia")
+    # 22.05 complains of the missing plugin, and goes on with the lines.
+    return Detection(frozenset(finds_gpus), frozenset(() if has_plugin or release < AFTER_22_05 else {"nvml"}))
 
 
 def of(unit: systemd.Service) -> Installation:

@@ -48,7 +48,7 @@ class Visit:
     @property
     def reader(self) -> conf.Reader | None:
         encoded = {**self.shared.get("files", {}), **self.shared.get("gres_files", {})}
-        texts = {name: base64.b64decode(data).decode("utf-8-sig", "replace") for name, data in encoded.items()}
+        texts = {name: conf.decode(base64.b64decode(data)) for name, data in encoded.items()}
         return (lambda name: texts.get(name, "")) if texts else None
 
 
@@ -56,11 +56,11 @@ def _write(host: Host, wanted: Description, chosen: Step, edits: files.Edits) ->
     # A deleted node comes back without its drain, and would take a job at once.
     options = wanted.options.drained() if record.load().reason_to_restore else wanted.options
     if chosen.write_options:
-        edits.write(host.options_file, host.with_options(options).encode())
+        edits.write(host.options_file, conf.encode(host.with_options(options)))
     if chosen.write_gres and not host.configless:
-        if wanted.gres_conf != (files.read(host.gres_file) or ""):
+        if wanted.gres_conf != conf.read(host.gres_file):
             host.check_gres_is_own()
-        edits.write(host.gres_file, wanted.gres_conf.encode())
+        edits.write(host.gres_file, conf.encode(wanted.gres_conf))
 
 
 def _await_registration(name: str, wanted: Description | None, former: Node | None) -> None:
@@ -101,7 +101,7 @@ def _restore_drain(host: Host, wanted: Description) -> None:
         if node.has_drain and node.reason in (None, PASSING_REASON):
             client.update([node.name], "DRAIN", reason)
         if not wanted.differences(node):
-            files.replace(host.options_file, host.with_options(wanted.options).encode())
+            files.replace(host.options_file, conf.encode(host.with_options(wanted.options)))
         record.update(reason_to_restore=None)
 
 

@@ -16,7 +16,7 @@ from .._host.dnf_plan import Dnf
 from .._host.errors import FleetError, Refusal
 from .._host.packages import Packages, any_version
 from .._host.plan import FileChange, Plan
-from . import client, drains, drop_in, host, registration, requirements, step, trust, verify
+from . import client, conf, drains, drop_in, host, registration, requirements, step, trust, verify
 from .controller import MUNGE_KEY, Controller, address, unchangeable
 from .gres import Card
 from .host import Host
@@ -188,6 +188,10 @@ def _on_controller(result: Plan, request: Request, wanted: Description, chosen: 
         result.add_step("join", "finish an earlier run's change on the controller")
 
 
+def _change(path: str, before: str, after: str) -> FileChange:
+    return FileChange(path, conf.printable(before), conf.printable(after))
+
+
 def _registration(result: Plan, here: Host, cards: Sequence[Card], request: Request) -> None:
     unfinished, wish, controller = record.load(), request.wish, request.controller
     try:
@@ -215,8 +219,8 @@ def _registration(result: Plan, here: Host, cards: Sequence[Card], request: Requ
     if chosen.write_gres and wanted.gres_conf != machine.gres_conf:
         here.check_gres_is_own()
     edits = (
-        (chosen.write_gres, FileChange(here.gres_file, machine.gres_conf, wanted.gres_conf)),
-        (chosen.write_options, FileChange(here.options_file, here.options_text, here.with_options(wanted.options))),
+        (chosen.write_gres, _change(here.gres_file, machine.gres_conf, wanted.gres_conf)),
+        (chosen.write_options, _change(here.options_file, here.options_text, here.with_options(wanted.options))),
     )
     for change in (change for allowed, change in edits if allowed and change.before != change.after):
         result.show(change)

@@ -9,9 +9,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .._host.errors import Refusal
-from . import conf, gres, membership, nodes, own_files
+from . import conf, gres, gres_check, gres_edit, membership, nodes, own_files
 from .cluster_config import ClusterConfig
-from .gres import Card, Gpu
+from .gres import Card, Detection, Gpu
+from .gres_check import Hardware
+from .gres_edit import CORE_KEYS
 from .nodes import Node
 from .options import Options
 
@@ -58,13 +60,23 @@ class Machine:
     options: Options
     # On a configless node, the controller's.
     gres_conf: str
-    has_nvml: bool = False
+    # The same with the files that it includes, if there are any.
+    gres_with_includes: str | None = None
+    detection: Detection = field(default_factory=Detection)
     # CPUs=, Sockets= and so on, for a NodeName line.
     layout: Mapping[str, str] = field(default_factory=dict)
     config: ClusterConfig = field(default_factory=ClusterConfig)
     configless: bool = False
     # For --conf-server. None if the options have one, or DNS names it.
     conf_server: str | None = None
+
+    @property
+    def hardware(self) -> Hardware:
+        return Hardware(self.name, self.cards, self.detection)
+
+    @property
+    def whole_gres(self) -> str:
+        return self.gres_conf if self.gres_with_includes is None else self.gres_with_includes
 
 
 @dataclass(frozen=True)
@@ -86,7 +98,7 @@ class Description:
     def differences(self, node: Node) -> list[str]:
         """The controller silently ignores these when a known node registers again."""
         compared = (
-            ("GPUs", gres_text(dict(node.gpus)), gres_text(self.gpus)),
+            ("GPUs", gres_text(dict(sorted(node.gpus.items()))), gres_text(dict(sorted(self.gpus.items())))),
             ("RealMemory", str(node.memory_mib), str(self.memory_mib)),
             ("features", ",".join(sorted(node.features)), ",".join(sorted(self.features))),
             ("shards", node.shards, node.shards if self.shards is None else self.shards),
@@ -96,7 +108,7 @@ class Description:
 
 
 def gres_text(gpus: dict[str, int]) -> str:
-    return ",".join(f"gpu:{kind}:{count}" if kind else f"gpu:{count}" for kind, count in sorted(gpus.items()))
+    return ",".join(f"gpu:{kind}:{count}" if kind else f"gpu:{count}" for kind, count in gpus.items())
 
 
 def check(wish: Wish, memory_mib: int) -> None:
@@ -138,13 +150,47 @@ def is_sites(machine: Machine, wish: Wish, node: Node | None) -> bool:
     return bool(node and (wish.registration == "verify" or not (node.dynamic or machine.config.own_line)))
 
 
-def _devices(machine: Machine, node: Node | None, sites: bool) -> list[Gpu]:
-    kinds = [*(node.gpus if node else ()), *(gpu.kind for gpu in gres.listed(machine.gres_conf, machine.name))]
-    named = {kind for kind in kinds if kind}
-    # A type is free text, so a site's name for its one kind of card, or none, is right.
-    if node and sites and node.gpus and len(named) <= 1 and len({card.name for card in machine.cards}) == 1:
-        return [Gpu(card.file, max(named, default="")) for card in machine.cards]
-    return [Gpu(card.file, gres.kind_of(card.name, kinds)) for card in machine.cards]
+def _devices(machine: Machine, node: Node | None, former_gres: str) -> list[Gpu]:
+    # A line that the site wrote has the types that the site wants. Ours may be those of cards that were replaced.
+    may_be_outdated = not node or node.dynamic or machine.config.own_line
+    registered = node.gpus if node else nodes.gpu_counts(former_gres)
+    if not node and not gres_check.offered(machine.whole_gres, machine.hardware, registered):
+        registered = {}
+    return gres_check.choose_types(
+        machine.whole_gres, machine.hardware, registered, may_be_outdated, bool(node and node.invalid)
+    )
+
+
+def _counts(gpus: Sequence[Gpu], former_gres: str) -> dict[str, int]:
+    """Slurm numbers the GPUs type by type, in the order of Gres=. So a new one follows the PCI bus, as CUDA does."""
+    counts, former = dict(Counter(gpu.kind for gpu in gpus)), nodes.gpu_counts(former_gres)
+    return former if former == counts else counts
+
+
+def _rejected_keys(machine: Machine, node: Node | None) -> Sequence[str]:
+    """From 24.11, a GPU that is near only part of a socket invalidates the node."""
+    found = re.search(r"core specification (\S+)", node.reason or "") if node and node.invalid else None
+    stated = (line.get(key) for line in gres.records(machine.gres_conf, "gpu", machine.name) for key in CORE_KEYS)
+    return CORE_KEYS if found and found[1] in stated else ()
+
+
+def covers(text: str, machine: Machine, wanted: Description) -> bool:
+    """Whether these lines register the node's GPUs and shards."""
+    has_gpus = gres_check.works(text, machine.hardware, wanted.devices)
+    return has_gpus and gres_check.has_shards(text, machine.name, wanted.shards)
+
+
+def _own_gres_conf(machine: Machine, wanted: Description, node: Node | None) -> str:
+    if machine.gres_with_includes is not None:
+        if not covers(machine.gres_with_includes, machine, wanted):
+            raise Refusal(
+                gres_correction(machine, wanted, "gres.conf, whose Include lines keep the role from editing it,")
+            )
+        return machine.gres_conf
+    text = gres_edit.mended(machine.gres_conf, machine.hardware, wanted.devices, _rejected_keys(machine, node))
+    if node and node.shards == wanted.shards and gres_check.has_shards(text, machine.name, wanted.shards):
+        return text
+    return gres_edit.with_shards(text, machine.name, wanted.shards)
 
 
 def _memory(machine: Machine, wish: Wish, node: Node | None) -> int:
@@ -180,11 +226,10 @@ def describe(machine: Machine, wish: Wish, node: Node | None) -> Description:
     dynamic = machine.options.dynamic if verifies else wish.registration == "dynamic"
     if node and not sites:
         _refuse_loss(machine, wish, node)
-    untyped = bool(node and sites and set(node.gpus) == {""})
-    gpus = _devices(machine, node, sites)
-    counts = {"": len(gpus)} if untyped else dict(Counter(gpu.kind for gpu in gpus))
-    memory, features = _memory(machine, wish, node), _features(machine, wish, node)
     former_gres = (node.gres if node and not node.dynamic else machine.options.get("Gres")) or ""
+    gpus = _devices(machine, node, former_gres)
+    counts = _counts(gpus, former_gres)
+    memory, features = _memory(machine, wish, node), _features(machine, wish, node)
     asked = None if wish.shards is None else wish.shards * len(gpus)
     shards = sum(nodes.gpu_counts(former_gres, "shard").values()) if asked is None else asked
     others = [item for item in nodes.gres_items(former_gres) if item.partition(":")[0] not in ("gpu", "shard")]
@@ -207,12 +252,11 @@ def describe(machine: Machine, wish: Wish, node: Node | None) -> Description:
         line=" ".join(f"{key}={value}" for key, value in stated.items() if value),
     )
     if machine.configless:
-        lines = gres.node_lines(machine.config.site_gres, machine.name, gpus, shards, machine.has_nvml)
+        lines = list(machine.config.own_gres)
+        if not covers(machine.gres_conf, machine, described) or gres.shards(machine.gres_conf, machine.name) != shards:
+            lines = gres_edit.node_lines(machine.config.site_gres, machine.hardware, gpus, shards)
         return replace(described, gres_lines=lines)
-    if verifies:
-        return described
-    text = gres.render(machine.gres_conf, machine.name, gpus, machine.has_nvml, bool(node and node.invalid))
-    return replace(described, gres_conf=gres.with_shards(text, machine.name, described.shards))
+    return described if verifies else replace(described, gres_conf=_own_gres_conf(machine, described, node))
 
 
 def correction(machine: Machine, wanted: Description, node: Node | None) -> str:
@@ -231,9 +275,11 @@ def correction(machine: Machine, wanted: Description, node: Node | None) -> str:
 
 
 def gres_correction(machine: Machine, wanted: Description, place: str) -> str:
-    lines = [gpu.line for gpu in wanted.devices] + [f"Name=shard Count={wanted.shards}"] * bool(wanted.shards)
-    if "autodetect" in machine.gres_conf.lower():
-        lines.insert(0, "AutoDetect=off")
+    if machine.whole_gres.startswith(conf.BOM):
+        return f"{place} starts with a byte order mark, and slurmd cannot read it. Save it without one."
+    lines = gres_edit.advised_lines(machine.whole_gres, machine.hardware, wanted.devices)
+    if wanted.shards:
+        lines.append(f"Name=shard Count={wanted.shards}")
     shown = conf.indented([f"NodeName={machine.name} {line}" for line in lines])
     return f"{place} does not describe the GPUs of {machine.name}. These should be its only lines for them:{shown}"
 
@@ -266,7 +312,7 @@ def settle(machine: Machine, wish: Wish, node: Node | None) -> Description:
     if machine.configless:
         config = replace(machine.config, own_gres=wanted.gres_lines or ())
         text = config.gres if wish.registration == "static" else machine.gres_conf
-        if not gres.covers(text, machine.name, wanted.devices, wanted.shards, machine.has_nvml):
+        if not covers(text, machine, wanted):
             found.append(gres_correction(machine, wanted, "The controller's gres.conf"))
     if found:
         raise Refusal("\n".join(found))

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from .._host.commands import which
 from .._host.errors import FleetError
-from . import client, conf, gres, jobs, registration, requirements, step
+from . import client, conf, jobs, registration, requirements, step
 from .controller import Controller
 from .gres import Card
 from .host import Host
@@ -21,7 +21,7 @@ def of_lines(machine: Machine, wish: Wish, node: Node | None, gres_file: str) ->
     if node is None or wanted.differences(node):
         yield registration.correction(machine, wanted, node)
     yield from registration.partition_objections(machine, wish, wanted)
-    if not gres.covers(machine.gres_conf, machine.name, wanted.devices, wanted.shards, machine.has_nvml):
+    if not registration.covers(machine.whole_gres, machine, wanted):
         yield registration.gres_correction(machine, wanted, gres_file)
     if node and node.invalid:
         yield f"The controller finds the registration invalid: {node.summary}."
@@ -51,7 +51,5 @@ def findings(
     machine = here.machine(cards, wish)
     if controller:
         machine = replace(machine, config=replace(machine.config, partitions=controller.rules))
-    if not here.configless:
-        machine = replace(machine, gres_conf=conf.flatten("gres.conf", here.read_config))
     wrong += of_lines(machine, wish, node, "The controller's gres.conf" if here.configless else here.gres_file)
     return wrong, step.remarks(node) if node else []

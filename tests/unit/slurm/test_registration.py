@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import gres, registration, step
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.gres import Card, Gpu
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import registration, step
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.gres import Card
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.nodes import Node
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.options import Options
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.registration import Machine, Wish
@@ -58,46 +58,6 @@ def test_nvidia0_as_the_seventh_gpu_is_the_seventh_line():
     lines = registration.describe(bare((1, 2, 3, 4, 5, 6, 0, 7)), Wish(), None).gres_conf.splitlines()
     assert lines[6] == "Name=gpu Type=t4 File=/dev/nvidia0"
     assert not any("Cores" in line for line in lines)
-
-
-def test_a_sites_own_lines_stay_until_their_cores_invalidate_the_node():
-    theirs = "Name=gpu Type=tesla_t4 File=/dev/nvidia[0-1] Cores=0-3\n"
-    machine, node = joined(replace(bare((0, 1)), gres_conf=theirs))
-    assert (machine.gres_conf, node.gpus) == (theirs, {"tesla_t4": 2})
-    rejected = registration.describe(machine, Wish(), replace(node, flags=("INVALID_REG",)))
-    assert rejected.gres_conf == "Name=gpu Type=tesla_t4 File=/dev/nvidia0\nName=gpu Type=tesla_t4 File=/dev/nvidia1\n"
-
-
-OTHERS = ["# Name=gpu File=/dev/nvidia9", "Name=shard Count=8", "NodeName=g[2-9] Name=gpu File=/dev/nvidia0", ""]
-OURS = ["name=GPU file=/dev/nvidia0 type=t4 # old", "Name=gpu \\\n  File=/dev/nvidia[0-3]", "AutoDetect=nvml"]
-
-
-@given(st.lists(st.sampled_from(OTHERS + OURS)), st.permutations(range(3)), st.sampled_from(["\n", "\r\n"]))
-def test_gres_conf_lists_exactly_our_gpus_and_keeps_the_rest(lines, minors, newline):
-    gpus = [Gpu(f"/dev/nvidia{minor}", "t4") for minor in minors]
-    text = gres.render("\n".join(lines).replace("\n", newline), "g1", gpus, has_nvml=False)
-    assert gres.listed(text, "g1") == gpus
-    assert "AutoDetect" not in text
-    assert [line for line in text.splitlines() if line in OTHERS[:3]] == [line for line in lines if line in OTHERS[:3]]
-    assert gres.render(text, "g1", gpus, has_nvml=False) == text
-
-
-def test_a_line_shared_with_other_nodes_is_not_rewritten():
-    with pytest.raises(Refusal, match="other nodes share it"):
-        gres.render("NodeName=g[1-4] Name=gpu File=/dev/nvidia[0-3]\n", "g1", [Gpu("/dev/nvidia0", "t4")], False)
-
-
-@pytest.mark.parametrize(
-    ("name", "in_use", "kind"),
-    [
-        ("NVIDIA A100-SXM4-80GB", [], "a100"),
-        ("NVIDIA A100-SXM4-80GB", ["a10", "t4"], "a100"),
-        ("NVIDIA A100-SXM4-80GB", ["a100-sxm4-80gb"], "a100-sxm4-80gb"),
-        ("NVIDIA GeForce RTX 3080", [], "rtx_3080"),
-    ],
-)
-def test_gpu_types(name, in_use, kind):
-    assert gres.kind_of(name, in_use) == kind
 
 
 def test_a_sites_own_options_stay():

@@ -7,12 +7,13 @@ from hypothesis import strategies as st
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import cpus, registration, step, verify
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.cluster_config import ClusterConfig
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.gres import Card
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.gres import Card, Detection
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.membership import Rule
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.nodes import Node
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.options import Options
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.registration import Machine, Wish
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.step import Action
+from tests.support.gres_files import WITH_NVML
 
 STATIC, VERIFY = Wish(registration="static"), Wish(registration="verify")
 GRES = "Name=gpu Type=t4 File=/dev/nvidia1\nName=gpu Type=t4 File=/dev/nvidia0\n"
@@ -28,8 +29,8 @@ def next_step(machine, wish, node=NODE):
 
 def configless(site_gres="", own_gres=(), has_nvml=False):
     config = replace(OURS.config, site_gres=site_gres, own_gres=own_gres)
-    options = Options.parse("--conf-server head")
-    return replace(OURS, config=config, gres_conf=config.gres, configless=True, options=options, has_nvml=has_nvml)
+    options, detection = Options.parse("--conf-server head"), WITH_NVML if has_nvml else Detection()
+    return replace(OURS, config=config, gres_conf=config.gres, configless=True, options=options, detection=detection)
 
 
 def test_a_new_nodes_line_has_its_layout_resources_and_partition():

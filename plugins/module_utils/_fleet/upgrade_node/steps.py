@@ -15,7 +15,7 @@ from ..._host.commands import run
 from ..._host.errors import FleetError
 from ..._host.report import Report
 from ..._nvidia import cdi, clients, driver_load, facts, gpu_settings, kernel, loaded_modules, module_files
-from ..._slurm import gres, hold, installation
+from ..._slurm import conf, gres, gres_edit, hold, installation
 from ..health import verdict
 from . import occupants, planning, side, state
 from .request import Request
@@ -169,11 +169,10 @@ class Steps:
         if dict(before) == now or not (node := hold.this_node()):
             return
         gres_file = Path(installation.adopt(systemd.service(SLURMD)).config_file).with_name("gres.conf")
-        text = files.read(gres_file) or ""
-        listed = gres.listed(text, node.name)
-        if listed and [gpu.file for gpu in listed] == [path for _, path in before]:
-            moved = [gres.Gpu(now.get(uuid, gpu.file), gpu.kind) for (uuid, _), gpu in zip(before, listed)]
-            files.replace(gres_file, gres.render(text, node.name, moved, has_nvml=True).encode())
+        text = conf.read(str(gres_file))
+        if before and [gpu.file for gpu in gres.listed(text, node.name)] == [path for _, path in before]:
+            moves = {path: now.get(uuid, path) for uuid, path in before}
+            files.replace(gres_file, conf.encode(gres_edit.with_moved_files(text, node.name, moves)))
 
     def start(self) -> None:
         self._follow_device_files()
