@@ -91,6 +91,9 @@ options:
   gpus:
     description: The cards that an image is built for.
     type: raw
+  ignored_gpus:
+    description: The variable gpufleet_ignored_gpus. Without it, the host's copy counts.
+    type: raw
   munge_key:
     description: The munge key in base64, if the user gave one.
     type: str

@@ -46,6 +46,9 @@ options:
     description: Also change a ParallelCluster compute node, or an image that installs its module at each boot.
     type: bool
     default: false
+  ignored_gpus:
+    description: The variable gpufleet_ignored_gpus. V(plan) refuses a host whose own copy differs.
+    type: raw
 attributes:
   check_mode:
     description: V(plan) and V(status) are as ever. The others only report the status.
@@ -137,6 +140,7 @@ def main() -> None:
             "validate_timeout": {"type": "int", "default": 600},
             "run": {"type": "str", "default": ""},
             "allow_image": {"type": "bool", "default": False},
+            "ignored_gpus": request_options.ARGUMENTS["ignored_gpus"],
         },
         required_if=[("action", action, ["nvidia_driver"]) for action in ("plan", "download", "change")],
         supports_check_mode=True,

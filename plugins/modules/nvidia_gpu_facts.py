@@ -18,6 +18,13 @@ options:
     description: Seconds after which C(nvidia-smi) counts as hung.
     type: int
     default: 30
+  ignored_gpus:
+    description:
+      - Cards to leave out, each as a PCI address, a UUID, a model or a PCI id. One that matches no card gets a warning.
+      - The default is the copy of C(gpufleet_ignored_gpus) that the roles stored on the host. V([]) ignores nothing.
+    type: list
+    elements: raw
+    version_added: 1.3.0
 attributes:
   check_mode:
     description: Only reads.
@@ -58,6 +65,10 @@ ansible_facts:
             architecture: {description: The GPU's generation., type: str, sample: Turing}
             mig_enabled: {description: Whether MIG mode is on., type: bool}
             kernel_driver: {description: The driver that has the card., type: str, sample: vfio-pci}
+        ignored_devices:
+          description: The ignored cards, with the same keys. They count for none of the other facts.
+          type: list
+          elements: dict
         driver:
           description: The NVIDIA driver.
           type: dict
@@ -79,12 +90,19 @@ ansible_facts:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._nvidia import facts
+from ..module_utils._host.report import reporting
+from ..module_utils._nvidia import facts, ignore_list
 
 
 def main() -> None:
-    module = AnsibleModule(argument_spec={"timeout": {"type": "int", "default": 30}}, supports_check_mode=True)
-    module.exit_json(changed=False, ansible_facts={"nvidia_gpu": facts.read(module.params["timeout"]).as_dict()})
+    module = AnsibleModule(
+        argument_spec={"timeout": {"type": "int", "default": 30}, **ignore_list.ARGUMENTS}, supports_check_mode=True
+    )
+    with reporting(module) as report:
+        ignoring = ignore_list.stated(module.params["ignored_gpus"])
+        found = facts.read(module.params["timeout"], ignoring=ignoring)
+        report.warnings += ignoring.warnings([*found.devices, *found.ignored])
+        report.values["ansible_facts"] = {"nvidia_gpu": found.as_dict()}
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ notes:
 author: gpufleet (@gpufleet)
 options:
   expected_gpus:
-    description: How many GPUs the host has, not counting those of guests. Only this finds one absent at boot.
+    description: How many GPUs the host has, without guests' and ignored ones. Only this finds one absent at boot.
     type: int
   expected_pcie_width:
     description: The lanes that each GPU should have. Unset, a GPU is compared with the others of its model.
@@ -56,6 +56,13 @@ options:
     type: int
     choices: [0, 1, 2, 3, 4]
     default: 0
+  ignored_gpus:
+    description:
+      - Cards to leave out, each as a PCI address, a UUID, a model or a PCI id. One that matches no card gets a warning.
+      - The default is the copy of C(gpufleet_ignored_gpus) that the roles stored on the host. V([]) ignores nothing.
+    type: list
+    elements: raw
+    version_added: 1.3.0
 attributes:
   check_mode:
     description: Runs C(dcgmi diag) at level 1 at most.
@@ -102,24 +109,32 @@ unchecked:
   elements: str
 """
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._fleet import activity
 from ..module_utils._host.report import reporting
+from ..module_utils._nvidia import ignore_list
 from ..module_utils._nvidia.health import observation, rules, settings
 
 
 def main() -> None:
     module = AnsibleModule(
-        argument_spec={**settings.ARGUMENTS, "dcgm_level": {"type": "int", "choices": [0, 1, 2, 3, 4], "default": 0}},
+        argument_spec={
+            **settings.ARGUMENTS,
+            **ignore_list.ARGUMENTS,
+            "dcgm_level": {"type": "int", "choices": [0, 1, 2, 3, 4], "default": 0},
+        },
         supports_check_mode=True,
     )
     with reporting(module) as report:
-        chosen = settings.Settings.of(module.params)
+        ignoring = ignore_list.stated(module.params["ignored_gpus"])
+        chosen = replace(settings.Settings.of(module.params), ignoring=ignoring)
         obstacles = (lambda: ["check mode"]) if module.check_mode else activity.gpu_owners
-        health = rules.judge(observation.read(chosen, module.params["dcgm_level"], obstacles), chosen)
+        seen = observation.read(chosen, module.params["dcgm_level"], obstacles)
+        health = rules.judge(seen, chosen)
+        report.warnings += ignoring.warnings([*seen.facts.devices, *seen.facts.ignored])
         report.values |= {"healthy": health.healthy, **asdict(health)}
 
 

@@ -87,7 +87,7 @@ def _in_variables(given, alone):
         meant_as_ours = name.startswith(ROLE_PREFIXES) or (alone and not name.startswith("ansible_"))
         if name in VARIABLES:
             yield from _refusals({name: VARIABLES[name]}, {name: value})
-        elif meant_as_ours and name not in {"gpufleet_hosts", *_results()}:
+        elif meant_as_ours and name not in {"gpufleet_hosts", "gpufleet_ignored_gpus", *_results()}:
             yield f"no role has the variable {name}"
 
 

@@ -29,7 +29,7 @@ class WatchedHost(GpuHost):
             monkeypatch.setattr(module, "PATH", root / name)
         monkeypatch.setattr(locks, "FOLDER", root / "run")
         read_facts = facts.read
-        monkeypatch.setattr(facts, "read", lambda timeout, _=None: read_facts(timeout, root))
+        monkeypatch.setattr(facts, "read", lambda timeout, _=None, ignoring=None: read_facts(timeout, root, ignoring))
         monkeypatch.setattr(observation, "read", functools.partial(observation.read, root=root))
         monkeypatch.setattr(hold, "this_node", self._this_node)
         monkeypatch.setattr(client, "config", lambda: self.slurm_conf)

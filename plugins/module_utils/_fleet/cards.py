@@ -5,9 +5,10 @@ from __future__ import annotations
 from .._host.errors import Refusal
 from .._nvidia.facts import Facts
 from .._slurm.gres import Card
+from . import ignored_gpus
 
 
-def cards_of(facts: Facts) -> list[Card] | None:
+def cards_of(facts: Facts, before_reboot: bool = False) -> list[Card] | None:
     """None unless the driver answers: a node that cannot run a job must not be offered one."""
     if not facts.answers:
         return None
@@ -15,4 +16,6 @@ def cards_of(facts: Facts) -> list[Card] | None:
         raise Refusal("A GPU has MIG enabled, and slurm_node registers whole GPUs only.")
     if any(device.minor is None for device in facts.own_devices):
         raise Refusal("nvidia-smi gives no minor number for a GPU, so its device file is unknown.")
+    if not before_reboot:
+        ignored_gpus.check_cuda_numbers(facts)
     return [Card(device.name or "", f"/dev/nvidia{device.minor}") for device in facts.own_devices]

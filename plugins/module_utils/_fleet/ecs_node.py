@@ -10,7 +10,7 @@ from typing import Any
 
 from .._docker import daemon, runtime_change
 from .._docker.runtime import Wish
-from .._ecs import agent, config, config_change, package, sharing
+from .._ecs import agent, config, config_change, gpu_filter, package, sharing
 from .._ecs.agent import Agent
 from .._ecs.config_change import Edit
 from .._ecs.wishes import DEFAULT_RUNTIME, MPS, Wishes
@@ -62,6 +62,8 @@ class Steps:
     # Why the agent must start anew.
     start: str | None
     warnings: tuple[str, ...]
+    # The files that keep ignored GPUs from the agent.
+    filter_changes: tuple[FileChange, ...] = ()
 
 
 def tasks() -> list[str]:
@@ -72,6 +74,11 @@ def tasks() -> list[str]:
 def require_idle(request: Request, steps: Steps) -> None:
     if steps.reregister and (running := tasks()):
         raise Refusal(f"A new registration would orphan the tasks {wording.some(running)}. Drain the host first.")
+    if steps.filter_changes and (running := tasks()):
+        raise Refusal(
+            f"Which GPUs ECS has cannot change under the tasks {wording.some(running)}, since one may hold an ignored "
+            "GPU. Drain the host first."
+        )
     if request.allow_restart or not (steps.restart_docker or steps.mps is False):
         return
     others = [each for each in daemon.containers(daemon.find()) if each.name != agent.CONTAINER]
@@ -133,6 +140,20 @@ def _docker(request: Request, coming: Collection[str]) -> tuple[FileChange | Non
     return None, change if change and change.changed else None, bool(change and change.decision.needs_restart)
 
 
+def _ignored_gpus(request: Request, found: Agent, facts: Facts) -> tuple[tuple[FileChange, ...], list[str]]:
+    """The changes of the filter, and warnings."""
+    uuids = [device.uuid for device in facts.ignored if device.uuid and request.wishes.gpu_support]
+    changes, warnings = gpu_filter.changes(uuids), []
+    if changes and found.arn and not request.allow_reregister:
+        warnings.append(
+            "The agent reports its changed GPUs under its present registration. If `aws ecs "
+            "describe-container-instances` still shows the former ones, register the host anew."
+        )
+    if facts.listed_ignored and request.wishes.sharing == DEFAULT_RUNTIME:
+        warnings.append("Under default_runtime, a task with NVIDIA_VISIBLE_DEVICES=all also gets the ignored GPUs.")
+    return changes, warnings
+
+
 def _why_start(found: Agent, gpus: int) -> str | None:
     if not found.answers or found.unit.disabled:
         return "it is not registered and enabled"
@@ -152,7 +173,10 @@ def decide(request: Request, facts: Facts, coming: Collection[str] = ()) -> Step
     mps = wishes.sharing == MPS if wishes.sharing and sharing.mps_differs(wishes.sharing == MPS) else None
     options, runtime, restart_docker = _docker(request, coming)
     start = _why_start(found, len(facts.own_devices) if wishes.gpu_support else 0)
-    if edits or reregister or options or restart_docker or mps is not None:
+    filter_changes, filter_warnings = _ignored_gpus(request, found, facts)
+    reregister = reregister or bool(filter_changes and found.arn and request.allow_reregister)
+    warnings += filter_warnings
+    if edits or reregister or filter_changes or options or restart_docker or mps is not None:
         start = "its settings change"
     if wishes.gpu_support and not facts.answers and DRIVER not in coming:
         cause = f"The NVIDIA driver does not answer. {' '.join(facts.problems) or 'This host has no NVIDIA GPU.'}"
@@ -160,7 +184,9 @@ def decide(request: Request, facts: Facts, coming: Collection[str] = ()) -> Step
             raise Refusal(f"{cause} The ECS agent is left as it is: it would start with no GPU, or not at all.")
         warnings.append(f"{cause} The ECS agent will not survive a restart.")
     warnings += config.misreadings(edit.after, edit.path)
-    steps = Steps(found, edits, reregister, options, runtime, restart_docker, mps, start, tuple(warnings))
+    steps = Steps(
+        found, edits, reregister, options, runtime, restart_docker, mps, start, tuple(warnings), filter_changes
+    )
     require_idle(request, steps)
     return steps
 
@@ -177,6 +203,10 @@ def plan(request: Request, facts: Facts, coming: Collection[str]) -> Plan:
     for change in (*(edit.diff for edit in steps.edits), steps.options, steps.runtime and steps.runtime.diff):
         if isinstance(change, FileChange):
             result.show(change)
+    for change in steps.filter_changes:
+        result.changes.append(f"{'write' if change.after else 'remove'} {change.path}")
+        result.diffs.append(change)
+        result.reloads_systemd = True
     described = {
         "restart Docker, whose flags change": steps.restart_docker,
         f"{'start' if steps.mps else 'stop'} the MPS daemon": steps.mps is not None,

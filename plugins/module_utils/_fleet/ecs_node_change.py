@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .._docker import daemon, runtime_change
 from .._docker.runtime import Wish
-from .._ecs import agent, package, sharing
+from .._ecs import agent, gpu_filter, package, sharing
 from .._host import files, system, systemd
 from .._host.errors import FleetError
 from .._host.report import Report
@@ -55,6 +55,7 @@ def _change(request: Request, steps: Steps) -> None:
     edits = files.Edits()
     for edit in steps.edits:
         edit.write(edits)
+    gpu_filter.apply(steps.filter_changes)
     if steps.mps is not None:
         sharing.set_mps(steps.mps)
     if request.runtime and (steps.options or steps.runtime or steps.restart_docker):

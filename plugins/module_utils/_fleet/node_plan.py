@@ -11,10 +11,11 @@ from .._host import package_manager, record, system
 from .._host.errors import FleetError, Refusal
 from .._host.packages import Packages
 from .._host.plan import Plan
-from .._nvidia import driver_plan, driver_removal, driver_request, facts
+from .._nvidia import driver_plan, driver_removal, driver_request, facts, ignore_list
+from .._nvidia.ignore_list import VARIABLE, IgnoreList
 from .._slurm import hold
 from .._slurm import node_plan as slurm_plan
-from . import activity, container_plan, ecs_node, imaged
+from . import activity, container_plan, ecs_node, ignored_gpus, imaged
 from .cards import cards_of
 from .health import install as health_install
 from .upgrade_node import state as upgrade_state
@@ -31,6 +32,7 @@ class Requests:
     ecs: ecs_node.Request | None = None
     names_gpus: bool = False
     health: health_install.Request | None = None
+    ignoring: IgnoreList = field(default_factory=IgnoreList)
 
     @classmethod
     def of(cls, params: Mapping[str, Any]) -> Requests:
@@ -44,6 +46,7 @@ class Requests:
             ecs and ecs_node.Request.of(ecs, params["ecs_settings"]),
             bool(gpus),
             health and health_install.Request.of(health),
+            ignore_list.stated(params.get("ignored_gpus")),
         )
 
     def builds_image(self, found: facts.Facts) -> bool:
@@ -69,17 +72,19 @@ class NodePlan:
         return planned + ["resume the Slurm node that an earlier run drained"] * self.ends_drain
 
     def for_tasks(self) -> Mapping[str, Any]:
-        return {role: self.roles.get(role, Plan()).for_tasks() for role in ROLES}
+        return {role: self.roles.get(role, Plan()).for_tasks() for role in (VARIABLE, *ROLES)}
 
 
 def _slurm(
     request: slurm_plan.Request, packages: Packages, found: facts.Facts, driver: Plan | None, alone: bool
 ) -> Plan:
-    cards = cards_of(found)
+    # After a reboot, module options may hide an ignored card.
+    cards = cards_of(found, before_reboot=bool(driver and {"load", "may_reboot"} <= set(driver.steps)))
     if cards is None and alone:
         cause = " ".join(found.problems) or "It has no NVIDIA GPU."
         raise Refusal(f"This host cannot run a GPU job yet. {cause} Run the role nvidia_driver first.")
     plan = slurm_plan.plan(request, packages, cards)
+    plan.warnings += ignored_gpus.cuda_number_warnings(found)
     if driver and "load" in driver.steps and not plan.changes:
         # Minor numbers may differ after a reboot.
         plan.add_step("join", "check the node's registration once the driver answers")
@@ -91,6 +96,7 @@ def _with_packages(result: NodePlan, requests: Requests, packages: Packages, fou
     if driver and found:
         planner = driver_removal.plan if driver.state == "absent" else driver_plan.plan
         result.attempt(ROLES[0], lambda: planner(driver, found, packages, activity.running_work))
+        result.refusals = [ignored_gpus.with_way_out(refusal, found) for refusal in result.refusals]
     if containers:
         result.attempt(
             ROLES[1], lambda: container_plan.plan(containers, packages, requests.allow_restart, not requests.ecs)
@@ -136,7 +142,10 @@ def make(requests: Requests, seen: facts.Facts | None = None) -> NodePlan:
     ecs, held, result = requests.ecs, record.load().held_node, NodePlan()
     # The health check alone needs no package, and so runs on any system.
     host = _system(requests) if requests.driver or requests.containers or requests.slurm or ecs else None
-    found = (seen or facts.read()) if requests.driver or requests.slurm or ecs else None
+    needs_facts = requests.driver or requests.slurm or ecs or requests.ignoring
+    found = (seen or facts.read(ignoring=requests.ignoring)) if needs_facts else None
+    health_config = requests.health.config if requests.health else None
+    result.roles[VARIABLE] = ignored_gpus.plan(requests.ignoring, found, health_config)
     if found:
         _check_purpose(requests, found)
     if host:

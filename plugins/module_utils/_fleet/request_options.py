@@ -60,6 +60,7 @@ ARGUMENTS: dict[str, dict[str, Any]] = {
     "ecs_settings": {"type": "dict", "default": {}, "no_log": True},
     "gpu_health": {"type": "dict", "options": HEALTH},
     "gpus": {"type": "raw"},
+    "ignored_gpus": {"type": "raw"},
     "munge_key": {"type": "str", "default": "", "no_log": True},
     "allow_restart": {"type": "bool", "default": False},
 }

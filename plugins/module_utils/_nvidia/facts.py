@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from .._host import commands, systemd
+from .._host import commands, systemd, wording
 from .._host.errors import FleetError
-from . import fabric, hardware, kernel, smi
+from . import fabric, hardware, ignore_list, kernel, smi
+from .ignore_list import IgnoreList
 from .kernel import Kernel
 from .pci import PASSED_THROUGH
 from .smi import Device
@@ -18,12 +19,35 @@ from .smi import Device
 @dataclass(frozen=True)
 class Facts:
     kernel: Kernel
+    # Neither these nor the report have the ignored cards.
     devices: tuple[Device, ...]
     report: smi.Report | None = None
     # Why there is no report, if nvidia-smi was asked.
     smi_failure: str | None = None
     lacks_fabric_manager: bool = False
     smi_answer: commands.Result | None = None
+    ignored: tuple[Device, ...] = ()
+    # Those of them that the driver lists, so that CUDA and the schedulers' own detection find them.
+    listed_ignored: tuple[Device, ...] = ()
+    # Also of ignored cards that have left the bus.
+    ignored_addresses: frozenset[str | None] = frozenset()
+
+    @property
+    def ignores_all(self) -> bool:
+        return bool(self.ignored and not self.own_devices)
+
+    @property
+    def all_ignored_problem(self) -> str:
+        cards = wording.some(map(ignore_list.describe, self.ignored), 16)
+        return f"{ignore_list.VARIABLE} ignores every GPU of this host: {cards}."
+
+    @property
+    def listed(self) -> list[Device]:
+        """All that the driver lists, ignored or not, in PCI order."""
+        unseen = self.unseen
+        return sorted(
+            [*(each for each in self.own_devices if each not in unseen), *self.listed_ignored], key=_pci_order
+        )
 
     @property
     def own_devices(self) -> tuple[Device, ...]:
@@ -64,10 +88,17 @@ class Facts:
         seen = {device.pci_address for device in self.report.devices} if self.report else set()
         return [device for device in self.own_devices if device.pci_address not in seen]
 
+    @property
+    def strangers(self) -> list[Device]:
+        """Unlisted cards of another model than any that the driver lists. It may be too new for them."""
+        models = {device.pci_id for device in self.listed}
+        return [device for device in self.unseen if models and device.pci_id not in models]
+
     def as_dict(self) -> dict[str, object]:
         module = self.kernel.loaded or next(reversed(self.kernel.on_disk), None)
         return {
             "devices": [asdict(device) for device in self.devices],
+            "ignored_devices": [asdict(device) for device in self.ignored],
             "driver": {
                 "loaded": self.loaded,
                 "installed": self.installed,
@@ -80,6 +111,8 @@ class Facts:
 
 
 def _problems(facts: Facts) -> Iterator[str]:
+    if facts.ignores_all:
+        yield facts.all_ignored_problem
     if facts.kernel.nouveau and facts.own_devices:
         yield "nouveau is loaded, and keeps NVIDIA's driver from the GPUs."
     if facts.own_devices and not (facts.installed or facts.report or facts.smi_failure):
@@ -93,6 +126,8 @@ def _problems(facts: Facts) -> Iterator[str]:
     if facts.report:
         for device in facts.unseen:
             yield f"The GPU at {device.pci_address} is on the PCI bus, but the driver does not list it."
+        for device in facts.strangers:
+            yield ignore_list.how_to_ignore(device.pci_address)
         for gpu in facts.unusable:
             yield f"The GPU at {gpu.device.pci_address} cannot run a job: {gpu.obstacle}."
         for state in facts.report.fabric_states:
@@ -119,12 +154,11 @@ def _with_architecture(device: Device) -> Device:
     return replace(device, architecture=known.name) if known else device
 
 
-def read(timeout: float = 30, root: Path = Path("/")) -> Facts:
-    seen = kernel.read(root)
+def _ask(seen: Kernel, timeout: float, root: Path, *options: str) -> Facts:
     # nvidia-smi would load the module, and looking must change nothing.
     if not seen.loaded and (seen.gpus or not commands.which("nvidia-smi")):
         return Facts(seen, merge(seen.gpus, []))
-    answer = commands.run("nvidia-smi", "-q", "-x", timeout=timeout)
+    answer = commands.run("nvidia-smi", "-q", "-x", *options, timeout=timeout)
     if answer.timed_out:
         hang = f"nvidia-smi hung and timed out: {answer.said}."
         return Facts(seen, merge(seen.gpus, []), smi_failure=hang, smi_answer=answer)
@@ -143,3 +177,43 @@ def read(timeout: float = 30, root: Path = Path("/")) -> Facts:
         systemd.service(fabric.MANAGER_SERVICE).active or kernel.runs(root, "nv-fabricmanager")
     )
     return Facts(seen, merge(seen.gpus, report.devices), report, failure, lacks_manager, answer)
+
+
+def _all_cards(found: Facts, root: Path) -> tuple[Device, ...]:
+    """The module may know a card that nvidia-smi leaves out, such as a lost or an excluded one."""
+    if not (found.report and found.unseen):
+        return found.devices
+    unseen = {device.pci_address for device in found.unseen}
+    described = [device for device in kernel.described_by_driver(root) if device.pci_address in unseen]
+    return merge(found.kernel.gpus, [*found.report.devices, *described])
+
+
+def _without(found: Facts, ignored: tuple[Device, ...], absent: Iterable[str]) -> Facts:
+    addresses, report = frozenset(device.pci_address for device in ignored), found.report
+    listed = {device.pci_address for device in report.devices} if report else set()
+    if report:
+        report = replace(report, vitals=tuple(gpu for gpu in report.vitals if gpu.device.pci_address not in addresses))
+    return replace(
+        found,
+        kernel=replace(found.kernel, display_gpus=found.kernel.display_gpus - addresses),
+        devices=tuple(device for device in found.devices if device.pci_address not in addresses),
+        report=report,
+        ignored=ignored,
+        listed_ignored=tuple(device for device in ignored if device.pci_address in listed),
+        ignored_addresses=addresses.union(absent),
+    )
+
+
+def read(timeout: float = 30, root: Path = Path("/"), ignoring: IgnoreList | None = None) -> Facts:
+    """Without `ignoring`, the host's own copy of gpufleet_ignored_gpus counts."""
+    ignoring = ignore_list.on_host(root) if ignoring is None else ignoring
+    found = _ask(kernel.read(root), timeout, root)
+    if not ignoring:
+        return found
+    ignored, absent = ignoring.select(_all_cards(found, root)), ignoring.absent_addresses(found.devices)
+    rest, answer = _without(found, ignored, absent), found.smi_answer
+    if not (ignored and rest.own_devices and found.smi_failure and answer) or answer.timed_out:
+        return rest
+    # One lost card makes nvidia-smi fail for all, unless it is asked for the others by name.
+    others = ",".join(device.pci_address or "" for device in rest.own_devices)
+    return _without(_ask(found.kernel, timeout, root, f"--id={others}"), ignored, absent)

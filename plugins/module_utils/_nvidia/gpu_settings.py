@@ -34,7 +34,9 @@ class Saved:
 def save(facts: Facts) -> list[Saved]:
     """Nothing where the driver does not answer."""
     found = smi.settings(facts.smi_answer.out) if facts.report and facts.smi_answer else {}
-    return [Saved(uuid, each, tuple(mig.layout(uuid)) if each.mig else ()) for uuid, each in found.items()]
+    ignored = {device.uuid for device in facts.ignored}
+    kept = {uuid: each for uuid, each in found.items() if uuid not in ignored}
+    return [Saved(uuid, each, tuple(mig.layout(uuid)) if each.mig else ()) for uuid, each in kept.items()]
 
 
 def objections(saved: Sequence[Saved], driver: Driver) -> Iterator[str]:
@@ -62,7 +64,11 @@ def options(wanted: Settings, present: Settings) -> list[str]:
 
 
 def _needed(saved: Sequence[Saved]) -> list[tuple[str, str]]:
-    present = smi.settings(run("nvidia-smi", "-q", "-x", timeout=120).checked())
+    answer = run("nvidia-smi", "-q", "-x", timeout=120)
+    if not answer.ok and not answer.timed_out:
+        # An ignored card may be lost, and that fails the report of all.
+        answer = run("nvidia-smi", "-q", "-x", f"--id={','.join(gpu.uuid for gpu in saved)}", timeout=120)
+    present = smi.settings(answer.checked())
     if lost := [gpu.uuid for gpu in saved if gpu.uuid not in present]:
         raise FleetError(f"The driver no longer lists {', '.join(lost)}.")
     return [(gpu.uuid, option) for gpu in saved for option in options(gpu.settings, present[gpu.uuid])]

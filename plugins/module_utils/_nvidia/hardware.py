@@ -42,8 +42,12 @@ def _newer_than_table(label: str) -> Gpu:
     )
 
 
+def label_of(device_id: int) -> str:
+    return next((name for name, known in table.MODELS.items() if known == device_id), f"10de:{device_id:04x}")
+
+
 def by_device_id(device_id: int, label: str | None = None) -> Gpu:
-    label = label or next((name for name, known in table.MODELS.items() if known == device_id), f"10de:{device_id:04x}")
+    label = label or label_of(device_id)
     if architecture := architecture_of(device_id):
         fabric = table.MULTI_NODE if device_id in table.MULTI_NODE_DEVICES else None
         return Gpu(label, architecture, device_id in table.GRACE_HOPPER, fabric=fabric)

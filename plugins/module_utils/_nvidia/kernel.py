@@ -41,11 +41,15 @@ class Kernel:
     nouveau_busy: bool = False
     loaded: Driver | None = None
     on_disk: tuple[Driver, ...] = ()
-    # A GPU with display outputs, which no data-centre card has in its usual mode.
-    display_gpu: bool = False
+    # The addresses of GPUs with display outputs, which no data-centre card has in its usual mode.
+    display_gpus: frozenset[str] = frozenset()
     needs_grid: bool = False
     mellanox: bool = False
     efa: bool = False
+
+    @property
+    def display_gpu(self) -> bool:
+        return bool(self.display_gpus)
 
 
 def _loaded(root: Path) -> Driver | None:
@@ -80,7 +84,7 @@ def read(root: Path) -> Kernel:
         nouveau_busy=peek(nouveau / "refcnt") not in ("", "0"),
         loaded=_loaded(root),
         on_disk=on_disk(root, release),
-        display_gpu=any(each.kind == pci.DISPLAY for each in own),
+        display_gpus=frozenset(each.path.name for each in own if each.kind == pci.DISPLAY),
         needs_grid=any((each.device, each.subsystem) in table.GRID_ONLY for each in own),
         mellanox=any(each.vendor == pci.MELLANOX for each in bus),
         efa=any(each.is_efa for each in bus),

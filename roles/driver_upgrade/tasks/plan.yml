@@ -30,6 +30,7 @@
     validate_command: "{{ driver_upgrade_validate_command }}"
     validate_timeout: "{{ driver_upgrade_validate_timeout }}"
     allow_image: "{{ driver_upgrade_allow_image }}"
+    ignored_gpus: "{{ gpufleet_ignored_gpus | default([], true) }}"
   when: __fleet_place is reachable
   ignore_unreachable: true
   failed_when: false

@@ -7,6 +7,13 @@
 - name: Apply the plan
   when: __node_common_plan is not changed
   block:
+    # First, since the other roles read the GPUs through it.
+    - name: Store which GPUs are ignored
+      ansible.builtin.include_tasks: install.yml
+      vars:
+        node_common_role: gpufleet_ignored_gpus
+      when: __node_common_plan['roles']['gpufleet_ignored_gpus']['work']
+
     # Not a loop: with one, a host may get the roles in the order that another host needed them.
     - name: Apply nvidia_driver
       ansible.builtin.include_role:

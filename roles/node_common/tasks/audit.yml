@@ -16,6 +16,7 @@
     ecs_settings: "{{ ecs_agent_settings | default({}, true) }}"
     gpu_health: "{{ lookup('vars', '__node_common_gpu_health') if 'gpu_health' in node_common_roles else omit }}"
     gpus: "{{ nvidia_driver_gpus | default([]) }}"
+    ignored_gpus: "{{ gpufleet_ignored_gpus | default([], true) }}"
     munge_key: "{{ slurm_node_munge_key | default('', true) }}"
     allow_restart: "{{ nvidia_container_toolkit_allow_restart | default(false) }}"
     # Before ansible-core 2.19, a time without quotes would turn the whole mapping into text.

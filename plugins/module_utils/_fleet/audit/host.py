@@ -9,6 +9,7 @@ from typing import Any
 
 from ..._host import snapshot, system
 from ..._host.errors import FleetError
+from ..._nvidia import ignore_list
 from ..._nvidia.facts import Facts
 from ..._nvidia.health import observation, rules
 from ..._nvidia.health.settings import Settings
@@ -76,7 +77,11 @@ def _remembered() -> tuple[State, list[str]]:
 
 
 def look(requests: Mapping[str, Any], settings: Settings, minimums: Minimums, root: Path = Path("/")) -> Row:
-    seen = observation.read(settings, root=root)
+    # With no role to compare it with, a host is judged by its own copy of the list.
+    listed = requests.get("ignored_gpus")
+    by_inventory = listed or any(requests[role] for role in node_plan.ROLES)
+    ignoring = ignore_list.stated(listed if by_inventory else None, root)
+    seen = observation.read(replace(settings, ignoring=ignoring), root=root)
     known, gaps = _remembered()
     health = rules.judge(seen, known.for_reports(settings))
     with snapshot.taken():

@@ -10,7 +10,9 @@ from typing import Any
 from ..._host import locks, record
 from ..._host.errors import Refusal
 from ..._host.report import Report
-from ..._nvidia import hardware, kernel
+from ..._nvidia import hardware, ignore_list, kernel
+from ..._nvidia.ignore_list import IgnoreList
+from .. import ignored_gpus
 from ..health import verdict
 from . import change, planning, side, state
 from .planning import ROOT, Planned
@@ -21,7 +23,9 @@ from .state import BROKEN, WORKING, Intent, Upgrade
 def _kind() -> str:
     """From the PCI bus, so that it is the same under any driver or none."""
     seen = kernel.read(ROOT)
-    models = {hardware.by_device_id(int(gpu.pci_id[5:], 16)).label for gpu in seen.gpus if gpu.pci_id}
+    ignored = {gpu.pci_address for gpu in ignore_list.on_host().select(seen.gpus)}
+    kept = (gpu for gpu in seen.gpus if gpu.pci_address not in ignored)
+    models = {hardware.label_of(int(gpu.pci_id[5:], 16)) for gpu in kept if gpu.pci_id}
     return " and ".join(sorted(models)) + (f" with {seen.fabric}" if seen.fabric else "")
 
 
@@ -29,7 +33,7 @@ def _earlier(upgrade: Upgrade | None) -> Intent | None:
     return upgrade.intent if upgrade and upgrade.phase in (BROKEN, WORKING) else None
 
 
-def _plan(request: Request, report: Report) -> None:
+def _plan(request: Request, ignoring: IgnoreList, report: Report) -> None:
     upgrade = state.load()
     if upgrade and upgrade.phase == WORKING and (intent := upgrade.intent):
         # Half way, the host's packages and faults say nothing. nvidia-smi would also load the module again.
@@ -43,6 +47,7 @@ def _plan(request: Request, report: Report) -> None:
             kernel_module_to=intent.new.driver.kernel_module,
         )
     else:
+        ignored_gpus.require_in_force(ignoring)
         with planning.planning(request, _earlier(upgrade)) as (planned, _):
             pass
     broken = bool(upgrade and upgrade.phase == BROKEN)
@@ -104,7 +109,7 @@ def act(params: Mapping[str, Any], report: Report) -> None:
         raise Refusal("An upgrade needs root. Set `become: true` on the play.")
     action = params["action"]
     if action == "plan":
-        _plan(Request.of(params), report)
+        _plan(Request.of(params), ignore_list.stated(params.get("ignored_gpus")), report)
         return
     if not report.check_mode:
         if action == "download":

@@ -47,7 +47,7 @@ def _confirmed(first: Facts, settings: Settings, root: Path) -> Facts:
     crashed = any(gpu.crash for gpu in first.unusable)
     if not (hung(first) or crashed):
         return first
-    second = facts.read(settings.timeout, root)
+    second = facts.read(settings.timeout, root, settings.ignoring)
     return first if crashed and not second.report else second
 
 
@@ -64,7 +64,7 @@ def _lasting_slowdowns(first: Facts, settings: Settings, root: Path) -> Slowdown
     deadline = time.monotonic() + settings.slowdown_seconds
     while lasting and (left := deadline - time.monotonic()) > 0:
         time.sleep(min(left, SAMPLE_SECONDS))
-        lasting &= _slowdowns(facts.read(settings.timeout, root))
+        lasting &= _slowdowns(facts.read(settings.timeout, root, settings.ignoring))
     return lasting
 
 
@@ -103,7 +103,7 @@ def read(
     def is_wanted(warning: str) -> bool:
         return not errors_only or settings.severities.get(warning) == ERROR
 
-    first = facts.read(settings.timeout, root)
+    first = facts.read(settings.timeout, root, settings.ignoring)
     found = _confirmed(first, settings, root)
     uptime = float(peek(root / "proc/uptime").partition(" ")[0] or "inf")
     lasting = _lasting_slowdowns(found, settings, root)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from ..._host.commands import Result
-from .. import smi
+from .. import ignore_list, smi
 from ..facts import Facts
 from ..smi import Vitals
 from . import dcgm, link_rules, xids
@@ -31,10 +31,10 @@ LOST = "The driver has lost the GPU."
 NO_HANDLE = re.compile(r"(?m)^Unable to determine the device handle for GPU ?(?:[0-9]+: )?([0-9A-Fa-f:]+\.[0-7])?")
 
 
-def _without_handle(answer: Result) -> list[str]:
+def _without_handle(answer: Result, ignored: Collection[str | None]) -> list[str]:
     # Further on, a report that succeeded has the names of users' processes.
     said = answer.out.partition("<processes>")[0] if answer.ok else answer.out
-    return NO_HANDLE.findall(f"{said}\n{answer.err}")
+    return [each for each in NO_HANDLE.findall(f"{said}\n{answer.err}") if smi.pci_address(each) not in ignored]
 
 
 def _driver(facts: Facts) -> Iterator[Finding]:
@@ -48,7 +48,7 @@ def _driver(facts: Facts) -> Iterator[Finding]:
         yield Finding.of(
             "version_mismatch", f"Driver {facts.loaded} is loaded, and its libraries have another version."
         )
-    elif (lost := _without_handle(answer)) or answer.code == GPU_LOST:
+    elif (lost := _without_handle(answer, facts.ignored_addresses)) or answer.code == GPU_LOST:
         unseen = [device.pci_address for device in facts.unseen] if facts.report else []
         yield from (Finding.of("gpu_lost", LOST, smi.pci_address(address)) for address in lost or unseen or [None])
     elif failure and answer.code != smi.INFOROM_CORRUPT and (facts.own_devices or facts.loaded):
@@ -56,10 +56,16 @@ def _driver(facts: Facts) -> Iterator[Finding]:
 
 
 def _presence(facts: Facts, expected: int | None) -> Iterator[Finding]:
-    if expected and len(facts.own_devices) < expected:
+    if facts.ignores_all:
+        yield Finding.of("gpu_missing", facts.all_ignored_problem)
+    elif expected and len(facts.own_devices) < expected:
         yield Finding.of("gpu_missing", f"The host has {len(facts.own_devices)} of its {expected} GPUs.")
-    if facts.report:
-        yield from (Finding.of("gpu_lost", LOST, device.pci_address) for device in facts.unseen)
+    for device in facts.unseen if facts.report else ():
+        finding = Finding.of("gpu_lost", LOST, device.pci_address)
+        if device in facts.strangers:
+            advice = f"It may be too old for this driver. {ignore_list.how_to_ignore(device.pci_address)}"
+            finding = replace(finding, advice=f"{advice} Otherwise: {finding.advice}")
+        yield finding
 
 
 def _memory(gpu: Vitals) -> Iterator[tuple[str, str]]:
@@ -159,8 +165,7 @@ def _unready_fabric(gpus: Sequence[Vitals], facts: Facts) -> Iterator[Finding]:
 
 def _diagnosis(diagnosis: dcgm.Diagnosis, facts: Facts) -> Iterator[Finding]:
     # DCGM numbers the GPUs that the driver lists, in PCI order.
-    listed = [device for device in facts.own_devices if device not in facts.unseen]
-    addresses = {str(number): device.pci_address for number, device in enumerate(listed)}
+    addresses = {str(number): device.pci_address for number, device in enumerate(facts.listed)}
     for each in diagnosis.complaints:
         yield Finding.of(each.check, f"DCGM's test {each.test}: {each.message}", addresses.get(each.gpu or ""))
     if diagnosis.failure:
@@ -203,6 +208,7 @@ def judge(seen: Observation, settings: Settings) -> Health:
     rated = [
         replace(each, severity=settings.severities.get(each.check, each.severity), gpu_uuid=uuids.get(each.gpu or ""))
         for each in dict.fromkeys(found)
+        if each.gpu not in facts.ignored_addresses
     ]
     kept = sorted((each for each in rated if each.severity != IGNORE), key=lambda each: each.severity != ERROR)
     if any(each.severity == ERROR for each in kept):

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..._host import times
 from ..._host.errors import Refusal
+from ..ignore_list import IgnoreList
 from .findings import CHECKS, ERROR, IGNORE, WARNING
 
 ARGUMENTS: dict[str, dict[str, Any]] = {
@@ -42,6 +43,8 @@ class Settings:
     severities: Mapping[str, str] = field(default_factory=dict)
     # Seconds since 1970.
     repaired_at: float = 0
+    # None stands for the host's own copy of the list.
+    ignoring: IgnoreList | None = None
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Settings:
