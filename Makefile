@@ -35,7 +35,7 @@ other-tests:
 
 test-all: test ## Also the thorough tests, the other scenarios, Debian 13, and the oldest and newest ansible-core
 	$(RUN) pytest -q -m thorough
-	$(LAB) molecule systems slurm upgrade upgrade_node capacity driver real_driver awx install
+	$(LAB) molecule systems slurm upgrade upgrade_node capacity driver real_driver awx install ignored_gpus takeover
 	LAB_DEBIAN=13 $(LAB) molecule default slurm capacity real_driver
 	$(UV) venv --quiet --allow-existing --python .venv/bin/python .tools/core-2.16
 	$(UV) pip install --quiet --python .tools/core-2.16 'ansible-core==2.16.*' boto3 ruamel.yaml

@@ -31,6 +31,12 @@ LAYOUTS: dict[str, dict[str, Hardware]] = {
         "gpu2": {"gpus": ["v100", "v100"]},
         "gpu3": {"gpus": ["t4"]},
     },
+    "ignored_gpus": {
+        "controller": {},
+        "gpu1": {"gpus": ["t400", "a40", "a40"]},
+        "gpu2": {"gpus": ["a40", "gt710"]},
+        "ecs1": {"gpus": ["t4", "t400"]},
+    },
     "driver": {"gpu1": {"gpus": ["t4"]}},
     "systems": {
         "controller": {},
@@ -49,7 +55,7 @@ LAYOUTS: dict[str, dict[str, Hardware]] = {
 }
 LAYOUTS["demo"] = {**LAYOUTS["default"], "ecs1": LAYOUTS["ecs"]["ecs1"]}
 LAYOUTS["install"] = LAYOUTS["awx"] = LAYOUTS["demo"]
-LAYOUTS["upgrade"] = {**LAYOUTS["demo"], "gpu3": {"gpus": ["t4"]}}
+LAYOUTS["upgrade"] = LAYOUTS["takeover"] = {**LAYOUTS["demo"], "gpu3": {"gpus": ["t4"]}}
 HOSTS = ["repo", *sorted({host for layout in LAYOUTS.values() for host in layout})]
 
 # Enough for systemd and a nested Docker. Anything wider lets a node's systemd reach the machine's own cgroups and

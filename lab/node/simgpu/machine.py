@@ -23,6 +23,7 @@ class Model:
     # An SXM module, whose links are wired to its neighbours. A PCIe card's need a bridge, and have none here.
     on_board: bool = False
     has_mig: bool = False
+    has_display: bool = False
 
 
 MODELS = {
@@ -30,6 +31,8 @@ MODELS = {
         "Tesla V100-SXM2-16GB", "1db1", "Volta", 16384, 300, range(384, 581), ("proprietary",), nvlinks=6, on_board=True
     ),
     "t4": Model("Tesla T4", "1eb8", "Turing", 15360, 70, range(410, 999)),
+    "t400": Model("NVIDIA T400 4GB", "1ff2", "Turing", 4096, 31, range(470, 999), has_display=True),
+    "gt710": Model("GeForce GT 710", "128b", "Kepler", 2048, 19, range(361, 471), ("proprietary",), has_display=True),
     "a40": Model("NVIDIA A40", "2235", "Ampere", 46068, 300, range(460, 999), nvlinks=4),
     "h100": Model(
         "NVIDIA H100 80GB HBM3", "2330", "Hopper", 81559, 700, range(525, 999), nvlinks=18, on_board=True, has_mig=True
