@@ -18,4 +18,9 @@ def cards_of(facts: Facts, before_reboot: bool = False) -> list[Card] | None:
         raise Refusal("nvidia-smi gives no minor number for a GPU, so its device file is unknown.")
     if not before_reboot:
         ignored_gpus.check_cuda_numbers(facts)
-    return [Card(device.name or "", f"/dev/nvidia{device.minor}") for device in facts.own_devices]
+    cards = [Card(device.name or "", f"/dev/nvidia{device.minor}") for device in facts.own_devices]
+    for device in facts.ignored:
+        if device.minor is not None:
+            name = device.name if device in facts.listed_ignored else None
+            cards.append(Card(name or "", f"/dev/nvidia{device.minor}", ignored=True))
+    return cards

@@ -10,8 +10,10 @@ from . import conf, hostlist
 
 @dataclass(frozen=True)
 class Card:
+    # Empty for an ignored card that the driver does not list.
     name: str
     file: str
+    ignored: bool = False
 
 
 @dataclass(frozen=True)

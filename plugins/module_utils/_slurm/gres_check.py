@@ -16,6 +16,8 @@ class Hardware:
     # In PCI order.
     cards: Sequence[Card]
     detection: Detection = field(default_factory=Detection)
+    # No job may get these. AutoDetect finds them all the same.
+    ignored: Sequence[Card] = ()
 
     def detects(self, text: str) -> bool:
         return gres.autodetect(text, self.node) in self.detection.finds_gpus
@@ -36,7 +38,7 @@ def _is_readable(text: str, lines: Sequence[Mapping[str, str]], hardware: Hardwa
     # All lines have a file or none does, and so with types. Two that have neither count as duplicates.
     if len(has_files) > 1 or len(has_types) > 1 or (len(lines) > 1 and has_files == has_types == {False}):
         return False
-    present = {card.file for card in hardware.cards}
+    present = {card.file for card in (*hardware.cards, *hardware.ignored) if card.name}
     for line in lines:
         files = gres.files_of(line)
         if next(iter(line)) not in ("name", "nodename") or not present.issuperset(files):
@@ -88,11 +90,23 @@ def offered(text: str, hardware: Hardware, counts: Mapping[str, int]) -> list[Gp
         return None
     taken = _merged(lines, counts) if _is_readable(text, lines, hardware) else None
     if taken and hardware.detects(text):
+        # AutoDetect may choose an ignored card for a GPU that has no file, if only after a reboot.
+        if _detected([gpu.kind for gpu in taken if not gpu.file], [card for card in hardware.ignored if card.name]):
+            return None
         taken = _completed(taken, hardware.cards)
     if not taken or Counter(gpu.file for gpu in taken) != Counter(card.file for card in hardware.cards):
         return None
     kinds = {gpu.file: gpu.kind for gpu in taken}
     return [Gpu(card.file, kinds[card.file]) for card in hardware.cards]
+
+
+def has_registered_cards(text: str, hardware: Hardware, registered: Mapping[str, int]) -> bool:
+    """Whether each GPU that the node registered with is still there, if only as an ignored card."""
+    cards = [*hardware.cards, *hardware.ignored]
+    taken = _merged(gres.records(text, "gpu", hardware.node), registered)
+    if hardware.detects(text):
+        taken = _completed(taken, cards)
+    return len({gpu.file for gpu in taken} & {card.file for card in cards}) == sum(registered.values())
 
 
 def works(text: str, hardware: Hardware, gpus: Sequence[Gpu]) -> bool:

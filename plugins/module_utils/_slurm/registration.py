@@ -54,7 +54,7 @@ class Wish:
 @dataclass(frozen=True)
 class Machine:
     name: str
-    # In PCI order.
+    # In PCI order, and then the ignored ones.
     cards: Sequence[Card]
     memory_mib: int
     options: Options
@@ -72,7 +72,8 @@ class Machine:
 
     @property
     def hardware(self) -> Hardware:
-        return Hardware(self.name, self.cards, self.detection)
+        ignored = [card for card in self.cards if card.ignored]
+        return Hardware(self.name, [card for card in self.cards if not card.ignored], self.detection, ignored)
 
     @property
     def whole_gres(self) -> str:
@@ -128,8 +129,10 @@ def real_memory(detected: int, former: int | None) -> int:
 
 
 def _refuse_loss(machine: Machine, wish: Wish, node: Node) -> None:
-    if len(machine.cards) < sum(node.gpus.values()):
-        lost = f"{sum(node.gpus.values())} GPUs and now has {len(machine.cards)}"
+    hardware = machine.hardware
+    is_explained = hardware.ignored and gres_check.has_registered_cards(machine.whole_gres, hardware, node.gpus)
+    if len(hardware.cards) < sum(node.gpus.values()) and not is_explained:
+        lost = f"{sum(node.gpus.values())} GPUs and now has {len(hardware.cards)}"
     elif machine.memory_mib < node.memory_mib and not wish.real_memory:
         lost = f"{node.memory_mib} MiB and now has {machine.memory_mib}"
     else:

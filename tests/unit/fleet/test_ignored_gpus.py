@@ -80,7 +80,7 @@ def test_a_display_card_beside_four_compute_cards_is_pointed_out_and_then_left_o
     assert planned.warnings == []
     host.ignore("T400")
     found = facts.read(root=host.root)
-    assert [card.file for card in cards_of(found)] == [f"/dev/nvidia{n}" for n in range(4)]
+    assert [card.file for card in cards_of(found) if not card.ignored] == [f"/dev/nvidia{n}" for n in range(4)]
     assert [gpu.uuid for gpu in gpu_settings.save(found)] == [uuid(index) for index in range(4)]
     assert (found.kernel.display_gpu, ignored_gpus.cuda_number_warnings(found)) == (False, [])
     assert [each["name"] for each in found.as_dict()["ignored_devices"]] == [T400[0]]
@@ -177,7 +177,7 @@ def test_slurm_is_refused_where_cuda_would_give_its_jobs_the_ignored_card(host):
     host.cards(A100, A100)
     with pytest.raises(Refusal, match=f"would still run on the ignored .*NVreg_ExcludedGpus: {uuid(0)}"):
         cards_of(host.facts(address(0)))
-    assert [card.file for card in cards_of(host.facts(address(1)))] == ["/dev/nvidia0"]
+    assert [card.ignored for card in cards_of(host.facts(address(1)))] == [False, True]
     host.cards((None, *A100[1:]), A100)
     assert [card.file for card in cards_of(host.facts(address(0)))] == ["/dev/nvidia1"]
 
