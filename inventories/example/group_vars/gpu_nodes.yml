@@ -11,6 +11,9 @@ nvidia_driver_cuda_version: "12.4"
 # An idle host may be rebooted when its driver needs that. A host with a job never is.
 # nvidia_driver_allow_reboot: true
 
+# Cards that no job should use, by model, PCI address or UUID.
+# gpufleet_ignored_gpus: [T400]
+
 # For hosts with no way to NVIDIA's repository.
 # nvidia_driver_repo_url: https://mirror.example.org/cuda/repos
 
