@@ -12,6 +12,7 @@ LIBRARIES = "usr/lib/x86_64-linux-gnu"
 SMI: Files = {"usr/bin/nvidia-smi": BUILT / "nvidia-smi"}
 LIBCUDA: Files = {f"{LIBRARIES}/libcuda.so.1": BUILT / "libcuda.so.1"}
 MODPROBE: Files = {"usr/bin/nvidia-modprobe": Path("/opt/lab/bin/nvidia-modprobe")}
+DEVICE_CREATE: Files = {"usr/sbin/ub-device-create": Path("/opt/lab/bin/ub-device-create")}
 # Opens the driver, and fails where it cannot, also on a node that has no package of nvidia-smi.
 OPEN_DRIVER = f"/usr/bin/env LD_LIBRARY_PATH={BUILT} {BUILT}/nvidia-smi -L"
 

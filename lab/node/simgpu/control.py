@@ -22,6 +22,8 @@ def _reset(index: int) -> None:
         node = dataclasses.replace(node, ecc_errors=0, gpu_error=node.gpu_error.replace("requires_reset", ""))
         node.save()
     nvml_state.forget_settings(index)
+    if not kernel.FABRIC.exists():
+        kernel.forget_fabric()
     nvml_state.publish(node, kernel.loaded_version(), kernel.driven_cards(node))
 
 

@@ -18,6 +18,8 @@ PCI = Path("/sys/bus/pci/devices")
 MODULES = Path("/sys/module")
 PROC = Path("/proc/driver/nvidia")
 FABRIC = Path("/run/lab/fabric")
+# The GPUs have met a fabric manager; and they have met a second one with no reset between, so NCCL would fail.
+REGISTERED, RESTARTED = Path("/run/lab/fabric-registered"), Path("/run/lab/fabric-restarted")
 # Minor numbers of null, zero, full, random and urandom: Slurm wants a different character device for each GPU.
 HARMLESS_DEVICES = (3, 5, 7, 8, 9)
 # The stand-in packages have no files for these. Each rests on the module beside it.
@@ -158,7 +160,13 @@ def start_fabric(machine: Machine) -> None:
         raise LoadError("fabric manager's version does not match the driver's")
     if machine.hides_switches and not (Path("/opt/nvidia/nvlsm").exists() and (MODULES / "ib_umad").exists()):
         raise LoadError("nvlsm or ib_umad is missing")
+    (RESTARTED if REGISTERED.exists() else REGISTERED).touch()
     FABRIC.touch()
+
+
+def forget_fabric() -> None:
+    REGISTERED.unlink(missing_ok=True)
+    RESTARTED.unlink(missing_ok=True)
 
 
 def _device_is_open() -> bool:
@@ -187,6 +195,7 @@ def unload(module: str, machine: Machine) -> None:
     if module == "nvidia":
         shutil.rmtree(PROC)
         nvml_state.withdraw(machine)
+        forget_fabric()
         if machine.udev_reloads:
             with contextlib.suppress(LoadError):
                 load_nvidia(machine)
