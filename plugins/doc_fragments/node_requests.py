@@ -57,6 +57,7 @@ options:
       repo_fingerprint: {description: See the role., type: str, required: true}
       proxy: {description: See the role., type: str, required: true}
       persistence: {description: See the role., type: bool, required: true}
+      allow_reset: {description: See the role., type: bool, default: false}
       allow_replace: {description: See the role., type: bool, required: true}
       allow_reboot: {description: See the role., type: bool, required: true}
   nvidia_container_toolkit:

@@ -11,6 +11,7 @@ version_added: 1.0.0
 description:
   - Private to this collection's roles. Its options and results may change in any release.
   - Builds a missing module, unloads an idle nouveau and starts the driver's services.
+  - Loads nvidia_uvm, creates its devices, and calls cuInit.
   - Unloads NVIDIA's driver only once its packages are removed.
 author: gpufleet (@gpufleet)
 options:
@@ -18,6 +19,10 @@ options:
     description: The driver, its modules and its services, as M(gpufleet.cluster.node_plan) gives them. Empty unloads.
     type: dict
     required: true
+  fabric_manager_ran:
+    description: The plan saw fabric manager running. If it has stopped since, it is not started, and a reboot is due.
+    type: bool
+    default: false
   rebooted:
     description: The host has just been rebooted for the driver, so needing a reboot is a failure.
     type: bool
@@ -50,11 +55,15 @@ from ..module_utils._nvidia import driver_load
 
 def main() -> None:
     module = AnsibleModule(
-        argument_spec={"goal": {"type": "dict", "required": True}, "rebooted": {"type": "bool", "default": False}}
+        argument_spec={
+            "goal": {"type": "dict", "required": True},
+            "fabric_manager_ran": {"type": "bool", "default": False},
+            "rebooted": {"type": "bool", "default": False},
+        }
     )
     with reporting(module) as report:
-        goal = module.params["goal"]
-        cause = driver_load.bring_up(driver_load.Goal(**goal), report) if goal else driver_load.unload(report)
+        goal, ran = module.params["goal"], module.params["fabric_manager_ran"]
+        cause = driver_load.bring_up(driver_load.Goal(**goal), report, ran) if goal else driver_load.unload(report)
         report.values["reboot_cause"] = cause or ""
         if cause and module.params["rebooted"]:
             raise FleetError(f"After the reboot {cause}. The initramfs may hold another module.")

@@ -49,6 +49,8 @@ def test_settings_add_ons_and_fabric_manager_come_along_both_ways():
         assert ubuntu.host.file("/sys/module/gdrdrv").exists
         assert ubuntu.text("/usr/lib/nvidia/fabric-version") == version
         assert ubuntu.sh("systemctl is-active nvidia-fabricmanager nvidia-persistenced").split() == ["active"] * 2
+        assert not ubuntu.host.file("/run/lab/fabric-restarted").exists
+        assert ubuntu.host.file("/dev/nvidia-uvm").exists
     again = ubuntu.site(OLD)
     assert not again.changed, again.raw
 

@@ -9,7 +9,7 @@ from .._ecs.agent import TASK_LABEL
 from .._host import record, wording
 from .._host.errors import Refusal
 from .._host.report import Report
-from .._nvidia import facts, kernel
+from .._nvidia import cuda_check, fabric_state, facts, kernel
 from .._slurm import drains, hold
 from .._slurm.nodes import Node
 
@@ -64,14 +64,26 @@ def clear_host(reason: str, report: Report) -> None:
     report.changed, report.values["work"] = record.load().held_node != held_before, work
 
 
+def _why_no_job_runs() -> str | None:
+    found = facts.read()
+    if not found.answers:
+        return " ".join(found.problems) or "It has no NVIDIA GPU."
+    if fabric_state.reset_is_pending():
+        return f"Its GPUs need a reset or a reboot, because {fabric_state.STOPPED}."
+    try:
+        cuda_check.verify(found)
+    except Refusal as refusal:
+        return str(refusal)
+    return None
+
+
 def reopen_host(report: Report) -> None:
     """End our drain if the node can run jobs."""
     unfinished = record.load()
     if not unfinished.held_node:
         return
-    found = facts.read()
-    if not found.answers or unfinished.reason_to_restore:
-        cause = " ".join(found.problems) or "Its registration is unfinished."
+    if (obstacle := _why_no_job_runs()) or unfinished.reason_to_restore:
+        cause = obstacle or "Its registration is unfinished."
         report.warnings.append(f"{unfinished.held_node} stays drained until a run finds it working. {cause}")
         return
     node, report.changed = hold.release(), True

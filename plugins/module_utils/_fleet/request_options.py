@@ -22,6 +22,7 @@ DRIVER = {
     "persistence": FLAG,
     "allow_replace": FLAG,
     "allow_reboot": FLAG,
+    "allow_reset": {"type": "bool", "default": False},
 }
 TOOLKIT = {
     **REPOSITORY,

@@ -12,7 +12,7 @@ from .._host.commands import run, wait_for
 from .._host.errors import FleetError
 from .._host.report import Report
 from .._host.versions import Version
-from . import dkms, fabric, facts, kernel, loaded_modules, module_files
+from . import cuda_check, dkms, fabric, fabric_state, facts, kernel, loaded_modules, module_files, uvm
 from .choice import Driver
 from .driver_packages import PERSISTENCE
 from .kernel import Kernel
@@ -110,8 +110,20 @@ def _fabric_pending() -> str | None:
     return next((state for state in report.fabric_states if state == "In Progress"), None) if report else None
 
 
-def bring_up(goal: Goal, report: Report) -> str | None:
-    """Returns why a reboot is due, if one is."""
+def await_fabric() -> None:
+    wait_for(_fabric_pending, FABRIC_SECONDS, interval=5)
+
+
+def _load_uvm(driver: Driver) -> bool:
+    if uvm.is_ready():
+        return False
+    insert(uvm.MODULE, driver)
+    uvm.create_devices()
+    return True
+
+
+def bring_up(goal: Goal, report: Report, fabric_manager_ran: bool = False) -> str | None:
+    """Returns why a reboot is due, if one is. The plan tells whether it saw fabric manager running."""
     driver = goal.driver
     for release in goal.kernels:
         report.changed |= build(driver, release)
@@ -123,6 +135,7 @@ def bring_up(goal: Goal, report: Report) -> str | None:
     seen = kernel.read(ROOT)
     modules = goal.modules(seen)
     report.changed |= _load_at_boot(modules)
+    report.changed |= uvm.set_up_boot()
     if goal.on_builder:
         return None
     if cause := reboot_cause(seen, driver):
@@ -131,15 +144,23 @@ def bring_up(goal: Goal, report: Report) -> str | None:
         if seen.nouveau and not run("modprobe", "--remove", "nouveau").ok:
             return "nouveau is in use"
         insert("nvidia", driver)
+        fabric_state.note_fresh_gpus()
         report.changed = True
+    elif fabric_manager_ran and not fabric_state.manager_runs():
+        fabric_state.note_stop()
+    if fabric_state.reset_is_pending():
+        return fabric_state.STOPPED
+    report.changed |= _load_uvm(driver)
     _insert_others(goal, modules, report)
     for unit in (unit for unit in services if unit.name not in goal.only_enabled):
         report.changed |= systemd.keep_running(unit.name)
     if seen.fabric:
-        wait_for(_fabric_pending, FABRIC_SECONDS, interval=5)
+        await_fabric()
     found = facts.read()
     if not found.answers:
         raise FleetError(f"Driver {driver} is installed but does not work. {' '.join(found.problems)}")
+    report.warnings += cuda_check.verify(found)
+    uvm.require_devices()
     return None
 
 
@@ -151,5 +172,6 @@ def unload(report: Report) -> str | None:
         run("systemctl", "stop", name, timeout=120)
     if loaded_modules.unload():
         return "the removed driver is still loaded"
+    fabric_state.note_fresh_gpus()
     report.changed = True
     return None

@@ -14,18 +14,21 @@ from .._host.plan import Plan, Transaction
 from .._host.versions import natural
 from . import (
     choice,
+    cuda_check,
     cuda_plan,
     dkms,
     driver_install,
     driver_load,
     driver_source,
     fabric,
+    fabric_plan,
     image_driver,
     kernel,
     kernel_packages,
     module_files,
     prebuilt_install,
     table,
+    uvm,
 )
 from .choice import Driver, Need
 from .driver_load import Goal
@@ -162,21 +165,30 @@ def _bring_up(result: Plan, request: Request, facts: Facts, goal: Goal, running_
     if files.read(module_files.LOAD_FILE) != module_files.load_text(modules):
         result.add_step("load", f"have each boot load {', '.join(modules) or 'no further module'}")
     cause = driver_load.reboot_cause(facts.kernel, goal.driver, module_files.OPTIONS_PENDING in result.files)
+    uvm.plan_boot(result)
+    waits_for_reset = not cause and fabric_plan.add(result, request, facts, running_work)
     for unit in units:
-        starts = not (unit.active or cause or goal.on_builder or unit.name in goal.only_enabled)
+        starts = not (unit.active or cause or waits_for_reset or goal.on_builder or unit.name in goal.only_enabled)
         if starts or unit.disabled:
             result.add_step("load", f"{'start and ' * starts}enable {unit.name}")
     if cause:
         await_reboot(result, request, cause, running_work)
-    if cause or goal.on_builder:
+    if cause or waits_for_reset or goal.on_builder:
         return
     if not facts.kernel.loaded and "load" not in result.steps:
         result.add_step("load", f"load driver {goal.driver} and prove that it answers")
     for module in modules:
         if not module_files.is_loaded(module):
             result.add_step("load", f"load {module}")
-    if "load" not in result.steps and not facts.answers:
+    if "load" in result.steps:
+        return
+    if not facts.answers:
         raise Refusal(f"Driver {goal.driver} is loaded but does not work. {' '.join(facts.problems)}")
+    # cuInit would load the module itself, and a plan changes nothing.
+    if uvm.is_ready():
+        result.warnings += cuda_check.verify(facts)
+    else:
+        result.add_step(uvm.STEP, "load nvidia_uvm, create /dev/nvidia-uvm and verify that CUDA starts")
 
 
 def _warn(result: Plan, request: Request, need: Need, goal: Goal) -> None:

@@ -6,7 +6,17 @@ from .._host import dnf_plan
 from .._host.errors import Refusal
 from .._host.packages import Packages
 from .._host.plan import Plan, Transaction
-from . import compiler, cuda_plan, driver_install, driver_plan, driver_set, image_driver, kernel_packages, module_files
+from . import (
+    compiler,
+    cuda_plan,
+    driver_install,
+    driver_plan,
+    driver_set,
+    image_driver,
+    kernel_packages,
+    module_files,
+    uvm,
+)
 from .driver_plan import RunningWork
 from .driver_request import Request
 from .facts import Facts
@@ -34,6 +44,7 @@ def plan(request: Request, facts: Facts, packages: Packages, running_work: Runni
     packages.install(result, Transaction(remove=names, streams=streams), ours=names.__contains__)
     for path in FILES:
         result.want_file(path, None)
+    uvm.plan_removal(result)
     compiler.remove(result)
     module_files.rebuild_initramfs(result, facts.kernel.release, driver_changes=bool(names))
     if facts.kernel.loaded and names:

@@ -64,6 +64,7 @@ class Request:
     persistence: bool
     allow_replace: bool
     allow_reboot: bool
+    allow_reset: bool = False
     # Those that the user has named, for an image.
     gpus: tuple[Gpu, ...] = ()
 

@@ -20,6 +20,7 @@ __node_common_nvidia_driver:
   persistence: "{{ nvidia_driver_persistence }}"
   allow_replace: "{{ nvidia_driver_allow_replace }}"
   allow_reboot: "{{ nvidia_driver_allow_reboot }}"
+  allow_reset: "{{ nvidia_driver_allow_reset }}"
 
 __node_common_nvidia_container_toolkit:
   version: "{{ nvidia_container_toolkit_version }}"

@@ -17,3 +17,4 @@ nvidia_driver_proxy: ""
 nvidia_driver_persistence: true
 nvidia_driver_allow_replace: false
 nvidia_driver_allow_reboot: false
+nvidia_driver_allow_reset: false

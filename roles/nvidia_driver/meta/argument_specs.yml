@@ -87,3 +87,9 @@ argument_specs:
         description: The host may be rebooted when the driver needs it, if it has no job, GPU container or GPU process.
         type: bool
         default: false
+      nvidia_driver_allow_reset:
+        description:
+          - The GPUs may be reset to bring a stopped fabric manager back, if the host has no job, GPU container or GPU
+            process.
+        type: bool
+        default: false

@@ -1,11 +1,13 @@
 ---
-- name: Keep new jobs away before the driver is replaced
+- name: Keep new jobs away before the driver is replaced or the GPUs are reset
   gpufleet.cluster.node_hold:
     state: held
-    reason: replacing the NVIDIA driver
+    reason: >-
+      {{ 'resetting the GPUs' if 'reset' in __node_common_plan['roles']['nvidia_driver']['steps']
+         else 'replacing the NVIDIA driver' }}
   register: __nvidia_driver_hold
   failed_when: __nvidia_driver_hold is failed or __nvidia_driver_hold['work'] | length > 0
-  when: "'replace' in __node_common_plan['roles']['nvidia_driver']['steps']"
+  when: __node_common_plan['roles']['nvidia_driver']['steps'] | intersect(['replace', 'reset']) | length > 0
 
 - name: Write files and install packages
   ansible.builtin.import_role:
@@ -27,11 +29,17 @@
   changed_when: true
   when: "'cuda' in __node_common_plan['roles']['nvidia_driver']['steps']"
 
+- name: Reset the GPUs and start fabric manager
+  gpufleet.cluster.nvidia_fabric_reset:
+    may_reboot: "{{ 'may_reboot' in __node_common_plan['roles']['nvidia_driver']['steps'] }}"
+  when: "'reset' in __node_common_plan['roles']['nvidia_driver']['steps']"
+
 - name: Load the driver and prove that it answers
   gpufleet.cluster.nvidia_driver_load:
     goal: "{{ __node_common_plan['roles']['nvidia_driver']['goal'] }}"
+    fabric_manager_ran: "{{ __node_common_plan['roles']['nvidia_driver']['fabric_manager_ran'] | default(false) }}"
   register: __nvidia_driver_load
-  when: "'load' in __node_common_plan['roles']['nvidia_driver']['steps']"
+  when: __node_common_plan['roles']['nvidia_driver']['steps'] | intersect(['load', 'uvm']) | length > 0
 
 - name: Reboot into the driver
   ansible.builtin.include_tasks: reboot.yml

@@ -26,7 +26,9 @@ def host(tmp_path, monkeypatch):
     monkeypatch.setattr(client, "update", update)
     monkeypatch.setattr(client, "find", lambda _: [made.node])
     monkeypatch.setattr(hold.installation, "adopt", lambda _: None)
-    monkeypatch.setattr(activity.facts, "read", lambda: SimpleNamespace(answers=True))
+    monkeypatch.setattr(activity.facts, "read", lambda: SimpleNamespace(answers=True, ignored=()))
+    monkeypatch.setattr(activity.cuda_check, "failure", lambda _: None)
+    monkeypatch.setattr(activity.fabric_state, "RESET_PENDING", str(tmp_path / "reset-pending"))
     monkeypatch.setattr(activity.kernel, "gpu_users", lambda _: [])
     docker = SimpleNamespace(find=lambda: None, containers=lambda _: made.containers, live=lambda: Live({}, "runc"))
     monkeypatch.setattr(activity, "daemon", docker)
@@ -61,3 +63,13 @@ def test_a_refusal_says_how_many_containers_it_does_not_name(host):
     host.containers = [Container(name, "nvidia", True) for name in "abcdefg"]
     with pytest.raises(Refusal, match=r"a, b, c, d, e and 2 more\."):
         activity.guard_daemon_reload()
+
+
+@pytest.mark.parametrize("fault", ["cuda", "fabric"])
+def test_a_node_whose_gpus_only_look_well_is_not_released(host, monkeypatch, fault):
+    run_module("node_hold", state="held")
+    if fault == "cuda":
+        monkeypatch.setattr(activity.cuda_check, "failure", lambda _: "CUDA does not start.")
+    else:
+        activity.fabric_state.note_stop()
+    assert (run_module("node_hold", state="released")["changed"], host.node.has_drain) == (False, True)

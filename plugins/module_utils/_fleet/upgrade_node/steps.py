@@ -14,7 +14,18 @@ from ..._host import files, systemd, wording
 from ..._host.commands import run
 from ..._host.errors import FleetError
 from ..._host.report import Report
-from ..._nvidia import cdi, clients, driver_load, facts, gpu_settings, kernel, loaded_modules, module_files
+from ..._nvidia import (
+    cdi,
+    clients,
+    driver_load,
+    fabric,
+    fabric_state,
+    facts,
+    gpu_settings,
+    kernel,
+    loaded_modules,
+    module_files,
+)
 from ..._slurm import conf, gres, gres_edit, hold, installation
 from ..health import verdict
 from . import occupants, planning, side, state
@@ -70,7 +81,13 @@ class Steps:
         occupants.require_no_work(any_container="docker" in names)
         self.upgrade.stopped = list(dict.fromkeys([*self.upgrade.stopped, *names]))
         self.upgrade.save()
-        clients.stop(names)
+        clients.stop(name for name in names if name != fabric.MANAGER_SERVICE)
+        if fabric.MANAGER_SERVICE in names:
+            # Once it has stopped, only an unload or a reboot brings the fabric back.
+            if held := occupants.holders(but=[fabric.MANAGER_SERVICE]):
+                raise FleetError(f"The driver cannot be unloaded: {held}. Stop that, and run again.")
+            fabric_state.note_stop()
+            clients.stop([fabric.MANAGER_SERVICE])
 
     def stop(self) -> None:
         self._stop(to_stop())
@@ -88,6 +105,8 @@ class Steps:
         cause = (not self.upgrade.failure and self.intent.reboot_cause) or loaded_modules.unload()
         if cause and (obstacle := self._why_no_reboot()):
             raise FleetError(f"Only a reboot will do, because {cause}, and {obstacle}.")
+        if not cause:
+            fabric_state.note_fresh_gpus()
         return bool(cause)
 
     def unload(self) -> None:
@@ -132,9 +151,18 @@ class Steps:
         time.sleep(SHUTDOWN_SECONDS)
         raise FleetError(f"The host has not gone down {SHUTDOWN_SECONDS} seconds after it was told to reboot.")
 
+    def _reload_for_fabric(self) -> None:
+        """Fabric manager was stopped, and the driver has stayed loaded since."""
+        self.stop()
+        if cause := loaded_modules.unload():
+            raise FleetError(f"Fabric manager cannot be started again without a reboot, because {cause}.")
+        fabric_state.note_fresh_gpus()
+
     def load(self) -> None:
         if stuck := loaded_modules.stuck():
             raise FleetError(f"{stuck}, which only a reboot ends.")
+        if fabric_state.reset_is_pending():
+            self._reload_for_fabric()
         # A boot has started them before the GPUs have their settings.
         self._stop([name for name in to_stop() if name not in clients.DAEMONS])
         loaded = kernel.read(ROOT).loaded

@@ -13,7 +13,10 @@ REBOOT = "Let the jobs end, then reboot."
 RESTART = "Power-cycle the host. If it happens again, check the GPU's seating, power and cooling, or replace it."
 REPLACE = "Replace the GPU. On a cloud, move to another instance."
 WATCH = f"{GO_ON}If it recurs, run `dcgmi diag -r 3` while the host is idle."
-CHECK_FABRIC = "See `journalctl -u nvidia-fabricmanager`. Once the jobs have ended, restart that service, or reboot."
+CHECK_FABRIC = (
+    "See `journalctl -u nvidia-fabricmanager`. Once the jobs have ended, stop that service, reset the GPUs with "
+    "`nvidia-smi -r`, and start it; or reboot. A restart with no reset breaks NCCL."
+)
 
 # Default severity and advice. The names are public: sites use them to change a severity.
 CHECKS = {

@@ -1,0 +1,147 @@
+"""nvidia_uvm's devices and the call of cuInit, on a made-up host with a fake libcuda."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError, Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.plan import Plan
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia import cuda_check, facts, uvm
+from tests.support.gpu_host import GpuHost
+
+LIBCUDA = """
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+static int is(const char *fault) { return !strcmp(getenv("FAULT"), fault); }
+int cuInit(unsigned flags) {
+    if (is("hang")) pause();
+    if (is("crash")) _exit(139);
+    return getenv("CUDA_VISIBLE_DEVICES") ? 100 : atoi(getenv("FAULT"));
+}
+int cuDeviceGetCount(int *count) { *count = !is("empty"); return 0; }
+int cuGetErrorName(int code, const char **name) {
+    *name = code == 100 ? "CUDA_ERROR_NO_DEVICE" : code == 802 ? "CUDA_ERROR_SYSTEM_NOT_READY" : NULL;
+    return !*name;
+}
+"""
+MAKES_DEVICES = "mkdir -p dev; touch dev/nvidia-uvm dev/nvidia-uvm-tools"
+
+
+@pytest.fixture
+def host(tmp_path, monkeypatch):
+    made = GpuHost(tmp_path)
+    made.gpus({})
+    monkeypatch.setenv("PATH", made.path)
+    return made
+
+
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    if not shutil.which("gcc"):
+        pytest.skip("The fake libcuda needs gcc.")
+    folder = tmp_path_factory.mktemp("cuda")
+    subprocess.run(
+        ["gcc", "-shared", "-fPIC", "-xc", "-o", folder / "libcuda.so.1", "-"], input=LIBCUDA, text=True, check=True
+    )
+    return folder
+
+
+@pytest.fixture
+def fault(library, monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(library))
+    return lambda name: monkeypatch.setenv("FAULT", name)
+
+
+def test_cuda_starts_whatever_the_callers_environment_hides(host, fault, monkeypatch):
+    fault("0")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert cuda_check.verify(facts.read(root=host.root), host.root) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [
+        ("802", "CUDA_ERROR_SYSTEM_NOT_READY (802). The NVLink fabric is not up"),
+        ("999", "error (999). Check /dev/nvidia-uvm"),
+        ("100", "CUDA_ERROR_NO_DEVICE (100)"),
+        ("empty", "CUDA_ERROR_NO_DEVICE (100)"),
+        ("crash", "exit code 139"),
+        ("hang", "no answer within 2 seconds"),
+    ],
+)
+def test_each_way_in_which_cuda_fails_is_named(host, fault, name, said):
+    fault(name)
+    assert said in cuda_check.failure(facts.read(root=host.root), timeout=2 if name == "hang" else 60)
+
+
+def test_a_library_that_does_not_load_is_named(host, monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(host.write("lib/libcuda.so.1", "").parent))
+    assert "Install the driver's CUDA library" in cuda_check.failure(facts.read(root=host.root))
+
+
+def test_mig_mode_with_no_instance_yet_is_no_failure(host, fault):
+    host.gpus({"mig_mode/current_mig": "Enabled"})
+    fault("100")
+    assert cuda_check.failure(facts.read(root=host.root)) is None
+    fault("802")
+    assert cuda_check.failure(facts.read(root=host.root))
+
+
+def test_a_failure_beside_running_programs_is_only_a_warning(host, fault):
+    fault("2")
+    with pytest.raises(Refusal, match="CUDA does not start"):
+        cuda_check.verify(facts.read(root=host.root), host.root)
+    host.write("proc/9/comm", "train")
+    host.write("proc/9/fd/0", "").with_name("3").symlink_to("/dev/nvidia0")
+    [warning] = cuda_check.verify(facts.read(root=host.root), host.root)
+    assert "CUDA does not start" in warning
+
+
+@pytest.mark.parametrize(("program", "arguments"), [("nvidia-modprobe", "-u -c=0"), ("ub-device-create", "")])
+def test_the_devices_are_made_by_the_program_that_the_system_has(host, program, arguments):
+    host.write("sys/module/nvidia_uvm/refcnt", "0")
+    host.program(program, MAKES_DEVICES)
+    assert not uvm.is_ready(host.root)
+    uvm.create_devices(host.root)
+    assert (uvm.is_ready(host.root), host.calls(program)) == (True, [arguments])
+
+
+def test_devices_that_do_not_appear_are_a_failure(host):
+    host.program("nvidia-modprobe", "exit 0")
+    uvm.create_devices(host.root)
+    with pytest.raises(FleetError, match="/dev/nvidia-uvm and /dev/nvidia-uvm-tools, which could not be created"):
+        uvm.require_devices(host.root)
+
+
+@pytest.mark.parametrize(("major", "ready"), [(1, True), (510, False)])
+def test_devices_from_an_earlier_load_of_the_module_do_not_count(host, major, ready):
+    host.write("sys/module/nvidia_uvm/refcnt", "0")
+    host.write("proc/devices", f"Character devices:\n195 nvidia\n{major:3} nvidia-uvm\n")
+    (host.root / "dev").mkdir()
+    for name in uvm.DEVICES:
+        (host.root / name).symlink_to("/dev/null")
+    assert uvm.is_ready(host.root) == ready
+
+
+def planned(host):
+    plan = Plan()
+    uvm.plan_boot(plan, host.root)
+    return bool(plan.changes)
+
+
+def test_the_unit_is_set_up_once(host):
+    assert [planned(host), uvm.set_up_boot(host.root), planned(host), uvm.set_up_boot(host.root)] == [1, 1, 0, 0]
+
+
+def test_a_masked_unit_stays_masked(host):
+    unit = host.write(uvm.UNIT_FILE[1:], "")
+    unit.unlink()
+    unit.symlink_to("/dev/null")
+    assert (planned(host), uvm.set_up_boot(host.root)) == (False, False)
+
+
+def test_an_image_that_chooses_its_module_at_boot_gets_no_unit(host):
+    host.write("var/lib/dkms-archive/nvidia-open/archive.tar.gz", "")
+    assert (planned(host), uvm.set_up_boot(host.root)) == (False, False)
