@@ -1,14 +1,14 @@
-"""Every fault here is made up."""
+"""The real nvidia-smi tells of faults that the lab makes up."""
 
 import json
 
 import pytest
 
 from lab.settings import INVENTORY
-from tests.support.on_lab import controller, eventually, gpu1, gpu2, gpu_job, module, run_ansible, shown, state
+from tests.support.on_lab import controller, eventually, gpu1, gpu2, gpu_job, module, run_ansible, shown, site, state
 
 HOOKS = "/usr/local/sbin/gpufleet"
-REPAIR = """lab-gpu set '{"fallen_off_bus": false, "ecc_errors": 0}'"""
+REPAIR = """lab-gpu set '{"fallen_off_bus": false, "ecc_errors": 0, "gpu_error": "", "inforom_corrupt": false}'"""
 CHECK = "systemctl start gpufleet-health.service"
 
 
@@ -65,6 +65,39 @@ def test_a_fallen_gpu_drains_its_node_and_heads_the_audit_until_it_is_repaired_a
     gpu2.sh(CHECK)
     assert "DRAIN" not in state(gpu2)
     assert gpu_job(gpu2) == "0"
+
+
+@pytest.mark.parametrize(
+    ("error", "check"), [("unknown", "gpu_crashed"), ("lost", "gpu_lost"), ("requires_reset", "reset_required")]
+)
+def test_a_gpu_with_error_texts_for_values_is_not_ready_and_drains_its_node(error, check):
+    gpu2.set_hardware(gpu_error=error)
+    assert gpu2.host.run("nvidia-smi -q -x").rc == 0
+    seen = module("nvidia_gpu_facts", "gpu2")["ansible_facts"]["nvidia_gpu"]
+    assert (seen["ready"], len(seen["problems"])) == (False, 1)
+    assert seen["problems"][0].startswith("The GPU at 0000:1a:00.0 cannot run a job")
+    status = gpu2.host.run(f"{HOOKS}-health status")
+    findings = [line.partition(": The")[0] for line in status.stdout.splitlines() if line.startswith(("error", "warn"))]
+    assert (status.rc, findings) == (1, [f"error {check}: GPU 0000:1a:00.0"])
+    gpu2.sh(CHECK)
+    assert "Reason=gpufleet health: GPU 0000:1a:00.0" in shown(gpu2)
+
+
+def test_site_refuses_a_crashed_gpu_and_the_node_drains_even_with_an_empty_record():
+    gpu2.set_hardware(gpu_error="unknown")
+    assert "The GPU at 0000:1a:00.0 cannot run a job" in site("gpu2", ok=False).said
+    with gpu2.undoing("rm /var/lib/gpufleet/maintenance.json"):
+        gpu2.sh(f": > /var/lib/gpufleet/maintenance.json; {CHECK}")
+    assert "DRAIN" in state(gpu2)
+
+
+def test_a_corrupt_inforom_is_a_warning():
+    gpu2.set_hardware(inforom_corrupt=True)
+    assert [gpu2.host.run(command).rc for command in ("nvidia-smi -q -x", "nvidia-smi")] == [0, 14]
+    found = module("nvidia_gpu_health_info", "gpu2")
+    assert [(each["check"], each["gpu"]) for each in found["findings"]] == [("inforom_corrupt", "0000:1a:00.0")]
+    gpu2.sh(CHECK)
+    assert (found["healthy"], "DRAIN" in state(gpu2)) == (True, False)
 
 
 def test_jobs_that_meet_a_sick_node_in_the_prolog_wait_and_then_run_once():
