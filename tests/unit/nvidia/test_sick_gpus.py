@@ -1,5 +1,6 @@
 """What nvidia-smi's report says of a GPU, in the health findings and in the facts together."""
 
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -8,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.cards import cards_of
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia import facts, smi, smi_errors
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia import facts, ignore_list, smi, smi_errors
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.health import observation, rules
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.health.settings import Settings
 from tests.support.gpu_host import GpuHost, address
@@ -114,6 +115,14 @@ def test_a_crash_must_show_twice(host):
     host.write("once.xml", node_xml(**dict.fromkeys(CRASHED, "Unknown Error")))
     host.program("nvidia-smi", "cat once.xml || cat smi.xml; rm -f once.xml")
     assert host.found() == []
+
+
+def test_a_message_that_may_be_about_an_ignored_card_only_warns(host):
+    host.report(node_xml(**dict.fromkeys(CRASHED, "Unknown Error")))
+    host.log("NVRM: nvAssertOkFailedNoLog: Assertion failed: Reset required [NV_ERR_RESET_REQUIRED] (0x00000062)")
+    settings = replace(Settings.of({}), ignoring=ignore_list.stated([address(1)], host.root))
+    health = rules.judge(observation.read(settings, root=host.root), settings)
+    assert [(each.severity, each.check) for each in health.findings] == [("warning", "reset_logged")]
 
 
 def test_one_unread_subject_is_unchecked(host):

@@ -172,6 +172,13 @@ def _diagnosis(diagnosis: dcgm.Diagnosis, facts: Facts) -> Iterator[Finding]:
         yield Finding.of("dcgm_not_run", f"dcgmi diag did not finish: {diagnosis.failure}")
 
 
+def _logged(seen: Observation, settings: Settings) -> Iterator[Finding]:
+    for finding in xids.findings(xids.unrepaired(seen.log.events, settings.repaired_at)):
+        # A message that names no GPU may be about an ignored card.
+        in_doubt = finding.check in xids.UNNUMBERED and seen.facts.ignored_addresses
+        yield replace(finding, severity=WARNING) if in_doubt else finding
+
+
 def _unread(gpus: Sequence[Vitals]) -> Iterator[str]:
     for gpu in gpus:
         if gpu.unread and not gpu.obstacle:
@@ -199,7 +206,7 @@ def judge(seen: Observation, settings: Settings) -> Health:
         *_presence(facts, settings.expected_gpus),
         *_driver(facts),
         *[Finding.of("smi_slow", "nvidia-smi hung once, and answered the next time.")] * seen.hung_once,
-        *xids.findings(xids.unrepaired(seen.log.events, settings.repaired_at)),
+        *_logged(seen, settings),
         *_gpus(facts.report.vitals if facts.report else (), seen, settings),
         *_inforoms(seen),
         *_diagnosis(seen.diagnosis, facts),
