@@ -10,3 +10,5 @@ bugfixes:
   - nvidia_gpu_health_info - a DCGM test that fails with the severity triage is an error, a graphics process is not,
     and the findings of DCGM 4.5 are listed once.
   - gpu_health - a sick node drains even if its maintenance record or the check's own state is damaged.
+  - nvidia_gpu_health_info - a host is not healthy if the output of ``nvidia-smi`` cannot be read, or if a diagnostic was asked
+    for and did not run. Neither drains a node.

@@ -62,6 +62,15 @@ def test_dead_links_drain_only_a_switched_board(host, model, drained):
     assert ("Every NVLink is down" in (host.node.reason or "")) == drained
 
 
+def test_cut_output_is_unhealthy_but_drains_only_where_the_site_says_so(host):
+    host.gpus({}, {})
+    host.program("nvidia-smi", "head -c 200 smi.xml")
+    assert not verdict.current().healthy
+    assert (host.check(), prolog.turns_away(Config(), "1", "gpu1", pytest.fail)) == ("", False)
+    list(watch.check(Config(checks={"severities": {"smi_unreadable": "error"}})))
+    assert "XML cannot be read" in host.node.reason
+
+
 def test_a_fabric_that_failed_drains(host):
     host.gpus({"fabric": "<state>Completed</state><status>Insufficient Resources</status>"}, {}, model=H100)
     host.check()

@@ -142,8 +142,8 @@ def test_a_process_name_cannot_spoil_the_report(host, name):
         ("echo 'Failed to initialize NVML: Driver/library version mismatch'; exit 18", "error version_mismatch", None),
         ("echo 'No devices were found'; exit 6", "error smi_failed", None),
         ("cat smi.xml; exit 14", "warning inforom_corrupt", None),
-        ("echo '<nvidia_smi_log><gpu'", "warning smi_unreadable", None),
-        ("echo 'Insufficient Permissions'; exit 4", "warning smi_unreadable", None),
+        ("echo '<nvidia_smi_log><gpu'", "error smi_unreadable", None),
+        ("echo 'Insufficient Permissions'; exit 4", "error smi_unreadable", None),
     ],
 )
 def test_nvidia_smi_in_trouble(host, script, expected, gpu):
@@ -458,6 +458,11 @@ def test_dcgm(host, said, expected, gpu):
     found = [(each.check, each.gpu, each.message[-3:]) for each in host.health(level=3).findings]
     assert found == [(expected, gpu and address(gpu), "why")] * bool(expected)
     assert host.calls("dcgmi") == ["diag -r 3 -j"]
+
+
+def test_a_diagnostic_that_was_asked_for_and_did_not_run_is_not_healthy(host):
+    host.program("dcgmi", "echo 'Error: unable to connect to the host engine'; exit 255")
+    assert not host.health(level=1).healthy
 
 
 def test_dcgms_summary_keeps_what_concerns_no_one_gpu():

@@ -20,6 +20,7 @@ from .state import State
 
 # A sound host shows these for a while as it boots, gets packages, or restarts fabric manager.
 PASSING = ("driver_not_loaded", "version_mismatch", "smi_failed", "smi_hung", "fabric_not_ready")
+UNREADABLE = "smi_unreadable"
 SETTLE_SECONDS, BOOT_SECONDS = 120, 600
 MAX_REASON = 300
 
@@ -50,7 +51,9 @@ def reason_for(errors: Sequence[Finding]) -> str:
 
 
 def new_errors(seen: Observation, config: Config) -> list[Finding]:
-    return verdict.errors_of(rules.judge(seen, state.load_or_forget().for_drains(config.settings)))
+    errors = verdict.errors_of(rules.judge(seen, state.load_or_forget().for_drains(config.settings)))
+    # Output that we cannot read may come with a new driver, on every node at once. It drains only on request.
+    return [each for each in errors if each.check != UNREADABLE or UNREADABLE in config.settings.severities]
 
 
 def _suspicion() -> Path:

@@ -28,7 +28,7 @@ CHECKS = {
     "smi_failed": (ERROR, "Run `nvidia-smi` and read `journalctl -k` for the cause. A reboot often ends it."),
     "smi_hung": (ERROR, "Reboot. If the host does not come back, power-cycle it."),
     "smi_slow": (WARNING, "Check that persistence mode is on, and watch for a hang."),
-    "smi_unreadable": (WARNING, "Run `nvidia-smi -q -x` and see what it prints."),
+    "smi_unreadable": (ERROR, "Run `nvidia-smi -q -x` and see what it prints."),
     "inforom_corrupt": (WARNING, f"{GO_ON}Memory faults may go unrecorded, so tell the vendor."),
     "ecc_uncorrectable": (ERROR, RESET),
     "memory_worn_out": (ERROR, REPLACE),
@@ -51,7 +51,7 @@ CHECKS = {
     "dcgm_failed": (ERROR, "Let the jobs end, then follow DCGM's message or reset the GPU, and run the test again."),
     "dcgm_warning": (WARNING, "Follow DCGM's message, then run the diagnostic again."),
     "dcgm_not_run": (
-        WARNING,
+        ERROR,
         "Check that DCGM is installed, that nvidia-dcgm runs, and that these GPUs have this level.",
     ),
 }
