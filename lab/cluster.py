@@ -30,6 +30,7 @@ LAYOUTS: dict[str, dict[str, Hardware]] = {
         "gpu1": {"gpus": ["t4", "t4"]},
         "gpu2": {"gpus": ["v100", "v100"]},
         "gpu3": {"gpus": ["t4"]},
+        "gpu4": {"gpus": ["rtxpro6000", "rtxpro6000"]},
     },
     "ignored_gpus": {
         "controller": {},
