@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .._host.errors import Refusal
+from .._nvidia import hardware
 from .._nvidia.facts import Facts
 from .._slurm.gres import Card
 from . import ignored_gpus
@@ -24,3 +25,9 @@ def cards_of(facts: Facts, before_reboot: bool = False) -> list[Card] | None:
             name = device.name if device in facts.listed_ignored else None
             cards.append(Card(name or "", f"/dev/nvidia{device.minor}", ignored=True))
     return cards
+
+
+def expected_cards(facts: Facts) -> list[Card]:
+    """A guess, for a diff: without the driver, a card has only its PCI id."""
+    models = (hardware.label_of(int(device.pci_id[-4:], 16)) if device.pci_id else "" for device in facts.own_devices)
+    return [Card("" if ":" in model else model, f"/dev/nvidia{minor}") for minor, model in enumerate(models)]

@@ -88,6 +88,11 @@ class Edits:
             replace(path, data, mode, owner)
             self._former.setdefault(path, former)
 
+    def remove(self, path: str) -> None:
+        if (former := read_bytes(path)) is not None:
+            os.unlink(path)
+            self._former.setdefault(path, former)
+
     @property
     def changed(self) -> bool:
         return bool(self._former)
