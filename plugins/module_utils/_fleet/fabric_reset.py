@@ -33,6 +33,8 @@ def _note_what_returns(running: list[str]) -> tuple[list[str], list[Saved]]:
 
 
 def _reset() -> None:
+    # ECS may have placed a task before its agent stopped.
+    occupants.require_no_work()
     if held := occupants.holders():
         raise FleetError(f"The GPUs cannot be reset: {held}. Stop that, and run again.")
     done = run("nvidia-smi", "-r", timeout=RESET_SECONDS)
