@@ -50,7 +50,8 @@ def main() -> None:
         supports_check_mode=True,
     )
     try:
-        found = controller.contents() if module.params["secrets"] else asdict(controller.read())
+        shows_diff = module.check_mode and module._diff
+        found = controller.contents() if module.params["secrets"] else asdict(controller.read(shows_diff))
     except FleetError as error:
         module.fail_json(msg=str(error))
     module.exit_json(changed=False, controller=found)

@@ -86,7 +86,7 @@ def main() -> None:
             if (cards := cards_of(facts.read())) is None:
                 report.warnings.append("slurmd is left as it is until the driver answers. Run again after the reboot.")
                 return
-            visit = join.Visit(shared, params["second_visit"], params["refusal"])
+            visit = join.Visit(shared, params["second_visit"], params["refusal"], controller)
             joined = join.join(host.read(wish, controller), cards, wish, visit)
         report.changed |= joined.changed
         report.warnings, report.values["node"] = joined.warnings, joined.node.as_dict() if joined.node else {}

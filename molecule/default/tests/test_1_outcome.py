@@ -98,4 +98,5 @@ def test_check_mode_on_a_converged_node_shows_and_changes_nothing():
     with gpu1.unchanged():
         run = site("gpu1", "--check", "--diff")
     assert not run.changed
-    assert "WARNING" not in run.raw
+    # A container cannot give jobs cgroups of their own.
+    assert run.raw.count("WARNING") == run.said.count("Jobs are not confined to their GPUs") == 1

@@ -16,7 +16,7 @@ from .._nvidia.ignore_list import VARIABLE, IgnoreList
 from .._slurm import hold
 from .._slurm import node_plan as slurm_plan
 from . import activity, container_plan, ecs_node, ignored_gpus, imaged
-from .cards import cards_of
+from .cards import cards_of, expected_cards
 from .health import install as health_install
 from .upgrade_node import state as upgrade_state
 
@@ -83,7 +83,7 @@ def _slurm(
     if cards is None and alone:
         cause = " ".join(found.problems) or "It has no NVIDIA GPU."
         raise Refusal(f"This host cannot run a GPU job yet. {cause} Run the role nvidia_driver first.")
-    plan = slurm_plan.plan(request, packages, cards)
+    plan = slurm_plan.plan(request, packages, cards, expected_cards(found))
     plan.warnings += ignored_gpus.cuda_number_warnings(found)
     if driver and "load" in driver.steps and not plan.changes:
         # Minor numbers may differ after a reboot.

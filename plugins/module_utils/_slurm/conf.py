@@ -61,6 +61,18 @@ def records(text: str, key: str) -> list[dict[str, str]]:
     return [settings for _, settings in lines(text) if next(iter(settings), None) == key]
 
 
+def meaning(text: str) -> str:
+    """A digest that comments, spacing, the order of lines and the case of keys do not change."""
+    stated = sorted(str(sorted(settings.items())) for _, settings in lines(text) if settings)
+    return str(files.digest(encode("\n".join([*stated, *includes(text)]))))
+
+
+def without_secrets(text: str) -> str:
+    """For a diff. Passwords and tokens are hidden in comments too."""
+    hidden = re.sub(r'(?i)((?:pass(?:word|wd)?|token|secret|_key)\s*=[ \t]*)("[^"\n]*"|\S+)', r"\1********", text)
+    return printable(re.sub(r"(?<=://)[^\s/@]+@", "********@", hidden))
+
+
 def includes(text: str) -> list[str]:
     return re.findall(r"(?mi)^[ \t]*include[ \t]+([^\s#]+)", text)
 

@@ -13,16 +13,36 @@ from typing import Any
 
 from .._host import files, locks, snapshot, systemd
 from .._host.errors import Refusal
-from . import client, conf, hostlist, installation, membership, naming, reload_risks
+from .._host.versions import Version
+from . import client, conf, hostlist, installation, membership, naming, plugstack, reload_risks, topology
 from .nodes import Node
+from .topology import Topology
 
 MUNGE_KEY = "/etc/munge/munge.key"
 # A node may have its own version of these, so they are copied only to one that has none.
 COMPANIONS = ("cgroup.conf", "topology.conf", "acct_gather.conf", "job_container.conf", "mpi.conf", "oci.conf")
 SETTINGS = (
     "AuthType GresTypes MaxNodeCount SelectType SLURM_VERSION SlurmctldHost[0] SlurmctldParameters SlurmctldPort "
-    "SlurmUser TreeWidth"
+    "SlurmUser TreeWidth HealthCheckProgram PlugStackConfig SlurmdSpoolDir"
 )
+# Settings that name plugins which a node loads, with what their files' names start with.
+NODE_PLUGINS = {
+    "AcctGatherEnergyType": "acct_gather_energy",
+    "AcctGatherFilesystemType": "acct_gather_filesystem",
+    "AcctGatherInterconnectType": "acct_gather_interconnect",
+    "AcctGatherProfileType": "acct_gather_profile",
+    "JobAcctGatherType": "jobacct_gather",
+    "JobContainerType": "job_container",
+    "MpiDefault": "mpi",
+    "PrEpPlugins": "prep",
+    "ProctrackType": "proctrack",
+    "SelectType": "select",
+    "SwitchType": "switch",
+    "TaskPlugin": "task",
+}
+# It may hold a database's password.
+PRIVATE_FILES = ("acct_gather.conf",)
+FIRST_TO_SERVE_INCLUDES = Version.of("23.11")
 # Programs that a node runs around each job. Newer releases number them.
 JOB_SCRIPT = re.compile(r"(Task)?(Prolog|Epilog)(\[[0-9]+\])?")
 LOCK, LOCK_SECONDS = "slurm-config", 900
@@ -32,7 +52,7 @@ UNFINISHED = Path("/var/lib/gpufleet/slurm-config-unread")
 
 @dataclass(frozen=True)
 class Controller:
-    """Small whatever the fleet's size, and free of secrets: every host gets a copy."""
+    """Small, and free of secrets: every host gets a copy."""
 
     settings: Mapping[str, str]
     # Config files by the name that slurm.conf gives them.
@@ -45,6 +65,17 @@ class Controller:
     obstacles: Sequence[str] = ()
     unfinished: bool = False
     host_lines: Sequence[Mapping[str, str]] = ()
+    # Of the companions, by conf.meaning.
+    meanings: Mapping[str, str] = field(default_factory=dict)
+    constrains_devices: bool = False
+    # PluginDir, if slurm.conf states it.
+    plugin_dir: str = ""
+    # The texts of plugstack.conf and the files that it includes, and their digests.
+    plugstack: Mapping[str, str] = field(default_factory=dict)
+    plugstack_digests: Mapping[str, str] = field(default_factory=dict)
+    topology: Mapping[str, str] | None = None
+    # Those of the config files, only where a diff is asked for.
+    texts: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def answered(cls, request: Mapping[str, Any]) -> Controller | None:
@@ -58,6 +89,15 @@ class Controller:
     @property
     def nodes_on(self) -> naming.Lookup:
         return naming.in_lines(self.host_lines, self.static_nodes, address(self.settings)[0])
+
+    @property
+    def layout(self) -> Topology | None:
+        return Topology(**self.topology) if self.topology else None
+
+    @property
+    def serves_includes(self) -> bool:
+        """Whether a configless node also gets the files that plugstack.conf includes."""
+        return reload_risks.release(self.settings) >= FIRST_TO_SERVE_INCLUDES
 
     @property
     def rules(self) -> dict[str, membership.Rule]:
@@ -99,6 +139,15 @@ def _config_files(settings: Mapping[str, str], *roots: str) -> dict[str, bytes]:
     return found
 
 
+def _plugstack_files(settings: Mapping[str, str]) -> dict[str, str]:
+    return plugstack.Stack(os.path.dirname(settings["SLURM_CONF"]), plugstack.main_name(settings)).texts()
+
+
+def constrains_devices(cgroup_conf: str) -> bool:
+    stated = {key: value.lower() for _, line in conf.lines(cgroup_conf) for key, value in line.items()}
+    return stated.get("constraindevices") in ("yes", "up", "true", "1") and stated.get("cgroupplugin") != "disabled"
+
+
 def obstacles(settings: Mapping[str, str], nodes: Sequence[Node], partitions: Sequence[Mapping[str, str]]) -> list[str]:
     found = []
     if not systemd.service("slurmctld").active:
@@ -132,13 +181,16 @@ def _between_changes() -> contextlib.AbstractContextManager[None]:
     return config_lock(shared=True) if os.path.exists(locks.FOLDER / f"{LOCK}.lock") else contextlib.nullcontext()
 
 
-def read() -> Controller:
+def read(with_texts: bool = False) -> Controller:
     with _between_changes(), snapshot.taken():
         settings, found = settings_here(), client.find(jobs=False)
         config = conf.flatten("slurm.conf", _peeker(settings))
         shared = _config_files(settings, "slurm.conf", *COMPANIONS)
+        texts = {name: conf.decode(data) for name, data in shared.items()}
+        stack, layout = _plugstack_files(settings), topology.read(settings, _peeker(settings))
+        wanted = {*SETTINGS.split(), *NODE_PLUGINS}
         return Controller(
-            {key: value for key, value in settings.items() if key in SETTINGS.split() or JOB_SCRIPT.fullmatch(key)},
+            {key: value for key, value in settings.items() if key in wanted or JOB_SCRIPT.fullmatch(key)},
             {name: str(files.digest(data)) for name, data in shared.items()},
             files.digest(files.read_bytes(MUNGE_KEY)),
             hostlist.fold(node.name for node in found if not node.dynamic),
@@ -147,6 +199,15 @@ def read() -> Controller:
             obstacles(settings, found, client.records("partition")),
             UNFINISHED.exists(),
             naming.host_lines(config),
+            meanings={name: conf.meaning(text) for name, text in texts.items() if name in COMPANIONS},
+            constrains_devices=constrains_devices(conf.flatten("cgroup.conf", _peeker(settings))),
+            plugin_dir="".join([line["plugindir"] for _, line in conf.lines(config) if "plugindir" in line][-1:]),
+            plugstack={name: conf.without_secrets(text) for name, text in stack.items()},
+            plugstack_digests={name: str(files.digest(conf.encode(text))) for name, text in stack.items()},
+            topology=asdict(layout) if layout else None,
+            texts={
+                name: conf.without_secrets(texts[name]) for name in texts if with_texts and name not in PRIVATE_FILES
+            },
         )
 
 
@@ -161,6 +222,9 @@ def contents() -> dict[str, object]:
         return {
             "files": encoded("slurm.conf", *COMPANIONS),
             "gres_files": encoded("gres.conf") if reload_risks.serves_config(settings) else {},
+            "plugstack_files": {
+                name: base64.b64encode(conf.encode(text)).decode() for name, text in _plugstack_files(settings).items()
+            },
             "munge_key": base64.b64encode(files.read_bytes(MUNGE_KEY) or b"").decode(),
             "unfinished": UNFINISHED.exists(),
         }

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import glob
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from .._host import envfile, files, system, systemd
-from .._host.commands import run
+from .._host.commands import run, which
 from .._host.errors import FleetError, Refusal
 from . import client, conf, cpus, installation, naming, own_files
 from .cluster_config import ClusterConfig
@@ -55,6 +56,16 @@ class Host:
     @property
     def gres_file(self) -> str:
         return self.config_path("gres.conf")
+
+    def plugin_folders(self, controller: Controller) -> list[str]:
+        """Empty while Slurm is not installed."""
+        stated = [folder for folder in controller.plugin_dir.split(":") if folder and which("slurmd")]
+        return stated or installation.plugin_folders(self.prefix)
+
+    def has_run(self, settings: Mapping[str, str]) -> bool:
+        """Whether slurmd has ever started here."""
+        spool = glob.escape(settings["SlurmdSpoolDir"]).replace("%n", "*").replace("%h", "*")
+        return bool(glob.glob(f"{spool}/*"))
 
     def with_options(self, options: Options) -> str:
         """The options file with these options; as it is, if it says the same in other words."""

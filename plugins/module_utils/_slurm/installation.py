@@ -18,6 +18,7 @@ from .options import Options
 USUAL_CONFIG = "/etc/slurm/slurm.conf"
 # A configless slurmd links this folder to what it got from the controller.
 CACHED_CONFIG = "/run/slurm/conf/slurm.conf"
+LIBRARY_FOLDERS = ("lib", "lib64", "lib/*-linux-gnu")
 AFTER_22_05 = Version.of("23.02")
 # Earlier releases look for NVML only under the name that its development package has.
 FIRST_TO_TAKE_NVML_1 = Version.of("24.05.5")
@@ -47,8 +48,14 @@ def has_nvml(prefix: str) -> bool:
     return any(
         any(each.glob(f"{libraries}/slurm*/gpu_nvml.so"))
         for each in {Path(prefix), *linked}
-        for libraries in ("lib", "lib64", "lib/*-linux-gnu")
+        for libraries in LIBRARY_FOLDERS
     )
+
+
+def plugin_folders(prefix: str) -> list[str]:
+    """Empty if Slurm is not installed, or keeps its plugins in an unusual place."""
+    found = (Path(prefix).glob(f"{each}/slurm*/libslurmfull.so") for each in LIBRARY_FOLDERS)
+    return sorted({str(library.parent.resolve()) for libraries in found for library in libraries})
 
 
 def _loads(library: str) -> bool:

@@ -4,17 +4,31 @@ from __future__ import annotations
 
 import base64
 import contextlib
-import glob
 import socket
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .._host import files, record, systemd
 from .._host.commands import wait_for
 from .._host.errors import FleetError, Refusal
-from . import client, conf, drains, drop_in, gres, hold, own_files, registration, requirements, step
-from .controller import address
+from . import (
+    client,
+    conf,
+    copies,
+    drains,
+    drop_in,
+    gres,
+    hold,
+    own_files,
+    readiness,
+    registration,
+    requirements,
+    step,
+    trust,
+)
+from .controller import Controller, address
+from .copies import Renewal
 from .gres import Card
 from .host import Host
 from .nodes import Node
@@ -44,6 +58,25 @@ class Visit:
     second: bool = False
     # Why the controller did not make it.
     refusal: str = ""
+    controller: Controller | None = None
+
+    def renewal(self, host: Host) -> Renewal:
+        """Of the files that were fetched."""
+        found = copies.renewal(host, self.controller if self.shared else None)
+        return replace(found, written=[name for name in found.written if name in self._copies])
+
+    @property
+    def _copies(self) -> Mapping[str, str]:
+        return {**self.shared.get("files", {}), **self.shared.get("plugstack_files", {})}
+
+    def renew(self, host: Host, edits: files.Edits) -> None:
+        renewal = self.renewal(host)
+        contents = {name: base64.b64decode(self._copies[name]) for name in renewal.written}
+        copies.remember(host, contents)
+        for name, data in contents.items():
+            edits.write(host.config_path(name), data, trust.mode_of(name))
+        for name in renewal.removed:
+            edits.remove(host.config_path(name))
 
     @property
     def reader(self) -> conf.Reader | None:
@@ -105,7 +138,7 @@ def _restore_drain(host: Host, wanted: Description) -> None:
         record.update(reason_to_restore=None)
 
 
-def _carry_out(host: Host, wanted: Description, chosen: Step, node: Node | None) -> bool:
+def _carry_out(host: Host, visit: Visit, wanted: Description, chosen: Step, node: Node | None) -> bool:
     if node and chosen.action is Action.REGISTER_ANEW:
         _forget(node)
         node = None
@@ -113,6 +146,8 @@ def _carry_out(host: Host, wanted: Description, chosen: Step, node: Node | None)
         record.update(stale_services=("slurmd",))
     edits = files.Edits()
     _write(host, wanted, chosen, edits)
+    if chosen.renew_files:
+        visit.renew(host, edits)
     if chosen.action is Action.RELOAD:
         systemd.control("reload", "slurmd")
     elif chosen.action is not Action.NOTHING:
@@ -137,8 +172,16 @@ def _is_new(host: Host, node: Node | None) -> bool:
         return True
     if node.dynamic or host.slurmd.active or node.slurmd_started not in (None, "None"):
         return False
-    spool = client.config()["SlurmdSpoolDir"]
-    return not glob.glob(glob.escape(spool).replace("%n", "*").replace("%h", "*") + "/*")
+    return not host.has_run(client.config())
+
+
+def _check_newcomer(host: Host, wish: Wish, visit: Visit) -> None:
+    """The plan could not look at a Slurm that was yet to be installed, nor at the health check's hooks."""
+    faults = requirements.script_problems(requirements.job_scripts(client.config()))
+    if visit.controller and not visit.second and not readiness.is_member(host, visit.controller):
+        faults += readiness.find(host, visit.controller, wish.registration == "dynamic", visit.renewal(host)).faults
+    if faults:
+        raise Refusal("\n".join(dict.fromkeys(faults)))
 
 
 def _keep_for_burn_in(node: Node | None) -> None:
@@ -198,7 +241,7 @@ def _is_stale(host: Host, machine: Machine) -> bool:
 
 def join(host: Host, cards: Sequence[Card], wish: Wish, visit: Visit) -> Joined:
     machine, node, unfinished = host.machine(cards, wish, visit.reader), client.node(host.name), record.load()
-    static = wish.registration == "static"
+    outdated, static = visit.renewal(host).names, wish.registration == "static"
     try:
         wanted = registration.settle(machine, wish, node)
     except Refusal as error:
@@ -208,7 +251,7 @@ def join(host: Host, cards: Sequence[Card], wish: Wish, visit: Visit) -> Joined:
     if node and drains.owns(node, drains.BY_ROLE):
         record.update(held_node=node.name)
     stale = _is_stale(host, machine)
-    chosen = step.decide(machine, wanted, node, host.slurmd.active, stale)
+    chosen = step.decide(machine, wanted, node, host.slurmd.active, stale, outdated)
     if visit.second and chosen.action is Action.DEFINE and node and _awaits_slurmd(host, visit, wanted):
         chosen = Step(Action.START)
     if visit.second and chosen.action is Action.DEFINE:
@@ -216,20 +259,20 @@ def join(host: Host, cards: Sequence[Card], wish: Wish, visit: Visit) -> Joined:
             return Joined(False, node, [f"{host.name} has become free for the change that waited. Run again."])
         raise _give_up(host, node, visit.refusal)
     is_new = _is_new(host, node)
-    if is_new and (lacking := requirements.script_problems(requirements.job_scripts(client.config()))):
-        raise Refusal(lacking[0])
+    if is_new:
+        _check_newcomer(host, wish, visit)
     if is_new and wish.joins_drained and (node or not static):
         _keep_for_burn_in(node)
         node = client.node(host.name)
     if node and chosen.action in (Action.RESTART, Action.REGISTER_ANEW, Action.DEFINE):
         node = hold.take(node, "registering again")
-        chosen = step.decide(machine, wanted, node, host.slurmd.active, stale)
+        chosen = step.decide(machine, wanted, node, host.slurmd.active, stale, outdated)
     if chosen.action is Action.DEFINE:
         # With its former GPUs it would register as invalid, and Slurm would overwrite the reason of its drain.
         systemd.control("stop", "slurmd")
         return Joined(True, node, definition=_definition(machine, wish, wanted, node, lines=True))
     changed = host.configless and drop_in.allow_configless()
-    changed |= _carry_out(host, wanted, chosen, node)
+    changed |= _carry_out(host, visit, wanted, chosen, node)
     _restore_drain(host, wanted)
     changed |= systemd.keep_running("slurmd") or unfinished != record.Record()
     changed |= hold.release() is not None

@@ -6,6 +6,7 @@ import contextlib
 import socket
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from .._host import snapshot
 from . import client, conf, hostlist
 from .options import Options
 
@@ -28,6 +29,7 @@ def _hostnames() -> Iterator[str]:
     yield LOCALHOST
 
 
+@snapshot.once
 def ask_slurm(hostname: str) -> list[str]:
     # Without the argument, scontrol prints nothing where only the full name or localhost matches.
     return client.slurm("scontrol", "show", "aliases", hostname).checked().split()

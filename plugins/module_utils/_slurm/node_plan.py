@@ -16,8 +16,23 @@ from .._host.dnf_plan import Dnf
 from .._host.errors import FleetError, Refusal
 from .._host.packages import Packages, any_version
 from .._host.plan import FileChange, Plan
-from . import client, conf, drains, drop_in, host, registration, requirements, step, trust, verify
+from . import (
+    client,
+    conf,
+    copies,
+    drains,
+    drop_in,
+    host,
+    preview,
+    readiness,
+    registration,
+    requirements,
+    step,
+    trust,
+    verify,
+)
 from .controller import MUNGE_KEY, Controller, address, unchangeable
+from .copies import Renewal
 from .gres import Card
 from .host import Host
 from .registration import Description, Wish
@@ -50,8 +65,8 @@ def plan_image(packages: Packages) -> Plan:
     return result
 
 
-def plan(request: Request, packages: Packages, cards: Sequence[Card] | None) -> Plan:
-    """`cards` is None while the driver does not answer."""
+def plan(request: Request, packages: Packages, cards: Sequence[Card] | None, on_bus: Sequence[Card] = ()) -> Plan:
+    """`cards` is None while the driver does not answer. The diff then shows those that are expected `on_bus`."""
     if not request.controller_name:
         raise Refusal("Set slurm_node_controller to the host that runs slurmctld.")
     result, here, key = Plan(), host.read(request.wish, request.controller), trust.decode_key(request.munge_key)
@@ -62,10 +77,11 @@ def plan(request: Request, packages: Packages, cards: Sequence[Card] | None) -> 
         _without_controller(result, request, here)
     slurmd_version = _packages(result, packages, here)
     gaps = trust.gaps(here, request.controller, key)
+    renewal = copies.renewal(here, request.controller)
     if request.controller:
-        _check_controller(result, request.controller, request.wish, here, slurmd_version, gaps)
+        _check_controller(result, request.controller, request.wish, here, slurmd_version, gaps, renewal)
     for name in gaps.config_files:
-        result.add_step("fetch", f"copy {here.config_path(name)} from {request.controller_name}")
+        result.add_step("fetch", preview.copy(result, here, request.controller, request.controller_name, name))
     if gaps.munge_key:
         result.add_step("join" if key else "fetch", f"write {MUNGE_KEY} and restart munged")
     munge = systemd.service("munge")
@@ -73,14 +89,23 @@ def plan(request: Request, packages: Packages, cards: Sequence[Card] | None) -> 
         result.add_step("join", "start and enable munge")
     if result.packages or gaps.munge_key or not munge.active or not os.path.exists(here.config_in_use):
         result.add_step("join", _whole_join(request.wish, here))
+        _renew(result, request, here, renewal)
+        preview.first_join(result, here, request.wish, request.controller, cards, on_bus)
     elif cards is not None:
-        _registration(result, here, cards, request)
+        _registration(result, here, cards, request, renewal)
     if request.controller and (here.configless or request.wish.registration == "static"):
         # Their lines are on the controller, so the join reads its files even if none is to be copied.
         result.steps.append("consult")
     if request.controller and here.keeps_config:
         result.steps.append("follows_controller")
     return result
+
+
+def _renew(result: Plan, request: Request, here: Host, renewal: Renewal) -> None:
+    for name in renewal.written:
+        result.add_step("consult", preview.copy(result, here, request.controller, request.controller_name, name))
+    for name in renewal.removed:
+        result.add_step("consult", f"remove {here.config_path(name)}, which {request.controller_name} no longer has")
 
 
 def _whole_join(wish: Wish, here: Host) -> str:
@@ -152,22 +177,52 @@ def _slurm_uid(result: Plan, controller: Controller) -> int | None:
     return uid
 
 
+def _check_readiness(result: Plan, controller: Controller, wish: Wish, here: Host, renewal: Renewal) -> list[str]:
+    """Returns what is refused."""
+    is_member = readiness.is_member(here, controller)
+    refused, warnings = readiness.find(here, controller, wish.registration == "dynamic", renewal).for_node(is_member)
+    result.warnings += warnings
+    if not controller.knows(here.name):
+        features = wish.features or (here.options.get("Feature") or "").split(",")
+        if not wish.partitions and not any(rule.takes(here.name, features) for rule in controller.rules.values()):
+            result.warnings.append(step.in_no_partition(here.name))
+        if controller.layout and wish.registration == "dynamic":
+            result.warnings.append(readiness.PLACE_DYNAMIC_NODE)
+    return refused
+
+
+def _of_new_config(controller: Controller, here: Host) -> list[str]:
+    """What the node lacks for a slurm.conf that it is about to get."""
+    scripts = requirements.job_scripts(controller.settings)
+    # The role gpu_health may bring its own in this very run, so the join looks for those.
+    problems = requirements.script_problems(path for path in scripts if not requirements.is_health_hook(path))
+    former = conf.flatten("slurm.conf", here.read_config)
+    if new := [name for name in readiness.missing_plugins(here, controller) if name.partition("/")[2] not in former]:
+        problems.append(readiness.plugin_problem(new))
+    return problems
+
+
 def _check_controller(
-    result: Plan, controller: Controller, wish: Wish, here: Host, slurmd_version: str, gaps: trust.Gaps
+    result: Plan,
+    controller: Controller,
+    wish: Wish,
+    here: Host,
+    slurmd_version: str,
+    gaps: trust.Gaps,
+    renewal: Renewal,
 ) -> None:
     uid = _slurm_uid(result, controller)
     problems = list(requirements.problems(controller, here.name, slurmd_version, uid, wish, here.configless))
+    problems += _check_readiness(result, controller, wish, here, renewal)
     if "slurm.conf" in gaps.config_files or not os.path.exists(here.config_in_use):
-        scripts = requirements.job_scripts(controller.settings)
-        # The role gpu_health may bring its own in this very run, so the join looks for those.
-        problems += requirements.script_problems(path for path in scripts if not requirements.is_health_hook(path))
+        problems += _of_new_config(controller, here)
         name, port = address(controller.settings)
         try:
             socket.create_connection((name, port), timeout=10).close()
         except OSError as error:
             problems.append(f"This host cannot reach slurmctld at {name}:{port} ({error}). Check DNS and the firewall.")
     if problems:
-        raise Refusal("\n".join(problems))
+        raise Refusal("\n".join(dict.fromkeys(problems)))
 
 
 def _on_controller(result: Plan, request: Request, wanted: Description, chosen: step.Step) -> None:
@@ -188,11 +243,7 @@ def _on_controller(result: Plan, request: Request, wanted: Description, chosen: 
         result.add_step("join", "finish an earlier run's change on the controller")
 
 
-def _change(path: str, before: str, after: str) -> FileChange:
-    return FileChange(path, conf.printable(before), conf.printable(after))
-
-
-def _registration(result: Plan, here: Host, cards: Sequence[Card], request: Request) -> None:
+def _registration(result: Plan, here: Host, cards: Sequence[Card], request: Request, renewal: Renewal) -> None:
     unfinished, wish, controller = record.load(), request.wish, request.controller
     try:
         node = client.node(here.name)
@@ -213,17 +264,21 @@ def _registration(result: Plan, here: Host, cards: Sequence[Card], request: Requ
         result.add_step("join", "check the node's registration")
         return
     stale = "fetch" in result.steps or bool(unfinished.stale_services)
-    chosen = step.decide(machine, wanted, node, here.slurmd.active, stale)
+    chosen = step.decide(machine, wanted, node, here.slurmd.active, stale, renewal.names)
     if wish.registration == "static":
         _on_controller(result, request, wanted, chosen)
     if chosen.write_gres and wanted.gres_conf != machine.gres_conf:
         here.check_gres_is_own()
     edits = (
-        (chosen.write_gres, _change(here.gres_file, machine.gres_conf, wanted.gres_conf)),
-        (chosen.write_options, _change(here.options_file, here.options_text, here.with_options(wanted.options))),
+        (chosen.write_gres, preview.change(here.gres_file, machine.gres_conf, wanted.gres_conf)),
+        (chosen.write_options, preview.change(here.options_file, here.options_text, here.with_options(wanted.options))),
     )
     for change in (change for allowed, change in edits if allowed and change.before != change.after):
         result.show(change)
+    if chosen.renew_files:
+        _renew(result, request, here, renewal)
+    if controller and controller.layout and chosen.action is step.Action.REGISTER_ANEW:
+        result.warnings.append(readiness.PLACE_DYNAMIC_NODE)
     if chosen.action is not step.Action.NOTHING:
         differences = "; ".join(wanted.differences(node)) if node and not chosen.postponed else ""
         result.add_step("join", chosen.action.value + (f" ({differences})" if differences else ""))

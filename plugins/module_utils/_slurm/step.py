@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from . import drains, gres
@@ -27,9 +28,13 @@ class Step:
     write_gres: bool = True
     # What has to wait for an idle node.
     postponed: str | None = None
+    renew_files: bool = True
 
 
-def decide(machine: Machine, wanted: Description, node: Node | None, running: bool, stale: bool) -> Step:
+def decide(
+    machine: Machine, wanted: Description, node: Node | None, running: bool, stale: bool, outdated: Sequence[str] = ()
+) -> Step:
+    """`outdated` are copies of the controller's files, which change only on an idle node."""
     static = not wanted.options.dynamic
     if node is None:
         return Step(Action.DEFINE if static else Action.REGISTER)
@@ -43,17 +48,25 @@ def decide(machine: Machine, wanted: Description, node: Node | None, running: bo
     if not node.busy and not reserved:
         if differences:
             return Step(Action.DEFINE if static else Action.REGISTER_ANEW)
-        if gres_changes or node.invalid or (running and (stale or source_changes)):
+        if gres_changes or node.invalid or (running and (stale or source_changes or outdated)):
             return Step(Action.RESTART)
         return Step(Action.NOTHING if running else Action.START)
     # Jobs know their GPUs by line number, so under a job the file is written only if it has lost its lines.
     write_gres = not differences and not gres.listed(machine.gres_conf, machine.name)
     differences += ["where slurmd gets its config"] * source_changes
     waiting = "; ".join(differences) or ("gres.conf" if gres_changes and not write_gres else "")
+    waiting = "; ".join(filter(None, [waiting, *outdated]))
     cause = node.work if node.busy else "a reservation"
     postponed = f"{node.name} has {cause}, so this waits for a run that finds it free: {waiting}." if waiting else None
     action = Action.START if not running else Action.RELOAD if stale else Action.NOTHING
-    return Step(action, not differences, write_gres, postponed)
+    return Step(action, not differences, write_gres, postponed, renew_files=False)
+
+
+def in_no_partition(name: str) -> str:
+    return (
+        f"{name} is in no partition, so it gets no job. Add this to the controller's slurm.conf, and "
+        "restart slurmctld:\n    PartitionName=gpu Nodes=ALL State=UP"
+    )
 
 
 def remarks(node: Node) -> list[str]:
@@ -70,8 +83,5 @@ def remarks(node: Node) -> list[str]:
     elif not node.responding:
         found.append(f"The controller gets no answer from {node.name}. Check that it can reach slurmd's port.")
     if not node.partitions:
-        found.append(
-            f"{node.name} is in no partition, so it gets no job. Add this to the controller's slurm.conf, and "
-            "restart slurmctld:\n    PartitionName=gpu Nodes=ALL State=UP"
-        )
+        found.append(in_no_partition(node.name))
     return found

@@ -13,12 +13,9 @@ from dataclasses import dataclass
 from .._host import files, record, systemd
 from .._host.commands import run
 from .._host.errors import FleetError, Refusal
-from . import client
-from .controller import COMPANIONS, MUNGE_KEY, Controller
+from . import client, copies
+from .controller import COMPANIONS, MUNGE_KEY, PRIVATE_FILES, Controller
 from .host import Host
-
-# It may hold a database's password.
-PRIVATE_FILES = ("acct_gather.conf",)
 
 
 @dataclass(frozen=True)
@@ -46,6 +43,10 @@ def gaps(host: Host, controller: Controller | None, key: bytes | None) -> Gaps:
         raise Refusal(f"The controller's {MUNGE_KEY} could not be read. Set slurm_node_munge_key.")
     digests = controller.digests if controller and host.keeps_config else {}
     return Gaps(tuple(name for name in digests if _lacks(host, name, digests[name])), wanted_key not in (None, own_key))
+
+
+def mode_of(name: str) -> int:
+    return 0o600 if name in PRIVATE_FILES else 0o644
 
 
 def _lacks(host: Host, name: str, digest: str | None) -> bool:
@@ -84,10 +85,11 @@ def establish(host: Host, shared: Mapping[str, str], key: bytes | None) -> bool:
     formerly_stale = record.load().stale_services
     stale = {*formerly_stale, *["slurmd"] * bool(contents or key), *["munge"] * bool(key)}
     record.update(stale_services=tuple(sorted(stale)))
+    copies.remember(host, {name: data for name, data in contents.items() if name in COMPANIONS})
     edits = files.Edits()
     try:
         for name, data in contents.items():
-            edits.write(host.config_path(name), data, 0o600 if name in PRIVATE_FILES else 0o644)
+            edits.write(host.config_path(name), data, mode_of(name))
         if key:
             edits.write(MUNGE_KEY, key, 0o400, "munge")
         # munged reads its key only when it starts. Jobs do not notice a restart.

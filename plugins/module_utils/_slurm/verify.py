@@ -8,8 +8,9 @@ from dataclasses import replace
 
 from .._host.commands import which
 from .._host.errors import FleetError
-from . import client, conf, jobs, registration, requirements, step
+from . import client, conf, jobs, readiness, registration, requirements, step
 from .controller import Controller
+from .copies import Renewal
 from .gres import Card
 from .host import Host
 from .nodes import Node
@@ -31,6 +32,17 @@ def findings(
     here: Host, cards: Sequence[Card], wish: Wish, controller: Controller | None
 ) -> tuple[list[str], list[str]]:
     """What is wrong, and what is only worth a warning."""
+    wrong, warnings = _of_node(here, cards, wish, controller)
+    if not controller:
+        return wrong, warnings
+    found = readiness.find(here, controller, here.options.dynamic, Renewal())
+    faults, remarks = found.for_node(readiness.is_member(here, controller))
+    return [*wrong, *faults], [*warnings, *remarks]
+
+
+def _of_node(
+    here: Host, cards: Sequence[Card], wish: Wish, controller: Controller | None
+) -> tuple[list[str], list[str]]:
     wrong, node, asked = [], None, False
     if not here.slurmd.active:
         wrong.append(f"slurmd is not {'running' if which('slurmd') else 'installed'}.")

@@ -1,14 +1,16 @@
 """What the collection believes of Slurm, held against Debian's Slurm 22.05 and 24.11."""
 
 import socket
+import subprocess
 
 import pytest
 from hypothesis import event, given
 from hypothesis import strategies as st
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import gpu_types, naming
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import gpu_types, naming, plugstack
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.gres import Card
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.options import Options
+from tests.support import spank
 from tests.support.gres_files import FAULTS, MAX_Q, extra_keys, sites
 
 pytestmark = pytest.mark.slow
@@ -52,3 +54,13 @@ def test_scontrol_gives_the_nodes_name(on_path, monkeypatch, lines, expected):
     monkeypatch.setattr(socket, "gethostbyname_ex", lambda name: (name, [], []))
     on_path.configure(lines)
     assert naming.node_name(Options(), naming.ask_slurm) == expected
+
+
+def test_sruns_loader_takes_only_a_plugin_of_its_own_release(on_path, tmp_path):
+    on_path.configure("")
+    folders = [str(on_path.programs.plugins), str(tmp_path)]
+    spank.build(tmp_path / "right.so", subprocess.check_output(["srun", "--version"], text=True))
+    spank.build(tmp_path / "old.so", "21.08.8")
+    assert plugstack.fault(plugstack.Plugin("right.so", is_required=True), folders) is None
+    old = plugstack.Plugin(f"{tmp_path}/old.so", is_required=False)
+    assert "Incompatible plugin version" in plugstack.fault(old, folders)

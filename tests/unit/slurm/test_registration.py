@@ -54,6 +54,16 @@ def test_under_a_job_slurmd_is_never_restarted_and_its_gpus_never_renumbered(min
     assert not chosen.write_gres
 
 
+def test_copies_of_the_controllers_files_change_only_on_an_idle_node():
+    machine, node = joined(bare())
+    wanted = registration.describe(machine, Wish(), node)
+    idle = step.decide(machine, wanted, node, True, False, ["cgroup.conf"])
+    busy = step.decide(machine, wanted, replace(node, jobs=("7",)), True, False, ["cgroup.conf"])
+    assert (idle.action, idle.renew_files) == (Action.RESTART, True)
+    assert (busy.action, busy.renew_files) == (Action.NOTHING, False)
+    assert busy.postponed.endswith("finds it free: cgroup.conf.")
+
+
 def test_nvidia0_as_the_seventh_gpu_is_the_seventh_line():
     lines = registration.describe(bare((1, 2, 3, 4, 5, 6, 0, 7)), Wish(), None).gres_conf.splitlines()
     assert lines[6] == "Name=gpu Type=t4 File=/dev/nvidia0"

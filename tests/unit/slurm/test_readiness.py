@@ -1,0 +1,180 @@
+"""The scenario slurm has these on a real cluster, and tests/integration/slurm the real plugin loader."""
+
+import os
+from dataclasses import asdict, replace
+
+import pytest
+
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host import files, record, systemd
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import (
+    client,
+    conf,
+    copies,
+    drop_in,
+    naming,
+    plugstack,
+    readiness,
+    topology,
+)
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.controller import Controller
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.copies import Renewal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.host import Host
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.options import Options
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.topology import Topology
+
+CONFINING = "ConstrainDevices=yes\n"
+TREE = Topology("topology/tree", "g[2-3]", "g[2-3]", "leaf1", "g[2-3]")
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    monkeypatch.setattr(copies, "RECORD", tmp_path / "copies.json")
+    monkeypatch.setattr(copies, "MUNGE_KEY", str(tmp_path / "munge.key"))
+    monkeypatch.setattr(drop_in, "PATH", str(tmp_path / "drop-in.conf"))
+    monkeypatch.setattr(record, "PATH", tmp_path / "maintenance.json")
+    monkeypatch.setattr(plugstack, "which", lambda _program: None)
+    monkeypatch.setattr(readiness, "which", lambda program: program)
+    slurmd = systemd.Service("slurmd", True, False, False, False, 0, "")
+    return Host("g1", slurmd, "", "", Options(), 1000, str(tmp_path / "slurm.conf"), prefix=str(tmp_path))
+
+
+def digests(texts):
+    return {name: files.digest(text.encode()) for name, text in texts.items()}
+
+
+def controller(cgroup=CONFINING, stack=(), layout=None, nodes="", **settings):
+    usual = {"SLURM_VERSION": "24.11.5", "TaskPlugin": "task/cgroup", "SlurmdSpoolDir": "/nowhere"}
+    return Controller(
+        {**usual, **settings},
+        digests({"cgroup.conf": cgroup}),
+        None,
+        nodes,
+        "",
+        meanings={"cgroup.conf": conf.meaning(cgroup)},
+        constrains_devices=CONFINING in cgroup,
+        plugstack=dict(stack),
+        plugstack_digests=digests(dict(stack)),
+        topology=layout and asdict(layout),
+    )
+
+
+def found(here, theirs, dynamic=False):
+    return readiness.find(here, theirs, dynamic, copies.renewal(here, theirs))
+
+
+def write(here, name, text, ours=False):
+    if ours:
+        copies.remember(here, {name: text.encode()})
+    files.replace(here.config_path(name), text.encode())
+
+
+def test_a_sound_cluster_has_no_finding(here):
+    assert found(here, controller()) == readiness.Findings()
+
+
+def test_a_host_with_two_lines_is_warned(here, monkeypatch):
+    monkeypatch.setattr(naming, "short_hostname", lambda: "g1")
+    twice = replace(controller(nodes="g1,rack1-a"), host_lines=[{"nodename": "rack1-a", "nodehostname": "g1"}])
+    assert "has this host as rack1-a, and its slurmd runs as g1" in found(here, twice).remarks[0]
+
+
+def test_a_node_outside_the_topology_is_refused_with_its_line_and_a_member_is_warned(here):
+    outside = controller(layout=TREE, nodes="g[1-3]")
+    (fault,) = found(here, outside).faults
+    assert fault.endswith("\n    SwitchName=leaf1 Nodes=g[2-3],g1")
+    assert found(here, outside).for_node(readiness.is_member(here, outside)) == ([fault], [])
+    running = replace(here, slurmd=replace(here.slurmd, active=True))
+    assert found(running, outside).for_node(readiness.is_member(running, outside)) == ([], [fault])
+
+
+def test_a_listed_node_needs_its_place_and_on_22_05_a_static_line(here):
+    listed = replace(TREE, listed="g[1-3]")
+    assert found(here, controller(layout=listed), dynamic=True) == readiness.Findings()
+    assert "has not placed g1" in found(here, controller(layout=listed, nodes="g1")).remarks[0]
+    assert "to static" in found(here, controller(layout=listed, SLURM_VERSION="22.05.8"), dynamic=True).faults[0]
+
+
+def test_a_node_that_is_missing_from_the_switch_above_has_no_place():
+    shown = "SwitchName=a Level=0 LinkSpeed=1 Nodes=g[1-2]\nSwitchName=top Level=1 LinkSpeed=1 Nodes=g2 Switches=a\n"
+    assert topology.placed_in(client.parse_records(shown)) == {"g2"}
+
+
+@pytest.mark.parametrize("kind", ["required", "optional"])
+def test_pyxis_must_be_there_before_its_line_is_copied(here, tmp_path, kind):
+    stack = {"plugstack.conf": "include plugstack.d/*\n", "plugstack.d/a": f"{kind} {tmp_path}/spank_pyxis.so x=1\n"}
+    theirs = controller(stack=stack)
+    assert "would run on the bare host" in found(here, theirs).faults[0]
+    assert kind == "optional" or copies.renewal(here, theirs) == Renewal()
+    (tmp_path / "spank_pyxis.so").touch()
+    assert found(here, theirs) == readiness.Findings()
+    assert copies.renewal(here, theirs).written == list(stack)
+
+
+def test_a_nodes_own_plugins_are_never_dropped_nor_loaded_twice(here, tmp_path):
+    for name in ("x11.so", "spank_pyxis.so"):
+        (tmp_path / name).touch()
+    pyxis, x11 = f"required {tmp_path}/spank_pyxis.so\n", f"optional {tmp_path}/x11.so\n"
+    theirs = controller(stack={"plugstack.conf": "include d/*\n", "d/pyxis": pyxis})
+    write(here, "plugstack.conf", x11)
+    assert "plugstack.conf" not in copies.renewal(here, theirs).written
+    assert found(here, theirs).faults[0].endswith(f"\n    {pyxis.strip()}")
+    write(here, "plugstack.conf", f"{x11}include d/*\n{pyxis}")
+    assert (copies.renewal(here, theirs), found(here, theirs)) == (Renewal(), readiness.Findings())
+
+
+def test_our_copy_of_a_plugins_file_goes_when_the_controllers_does(here):
+    write(here, "plugstack.conf", "include d/*\n")
+    write(here, "d/pyxis", "required /pyxis.so\n", ours=True)
+    assert copies.renewal(here, controller(stack={"plugstack.conf": "include d/*\n"})) == Renewal([], ["d/pyxis"])
+
+
+def test_our_copy_follows_until_someone_edits_it(here):
+    write(here, "cgroup.conf", "# Nothing yet\n", ours=True)
+    assert (copies.renewal(here, controller()).written, found(here, controller()).remarks) == (["cgroup.conf"], [])
+    write(here, "cgroup.conf", "ConstrainCores=yes\n")
+    assert copies.renewal(here, controller()) == Renewal()
+    differs, unconfined = found(here, controller()).remarks
+    assert ("cgroup.conf differs" in differs, unconfined) == (True, readiness.UNCONFINED)
+    write(here, "cgroup.conf", "# Ours\r\nconstraindevices = yes\r\n")
+    assert found(here, controller()).remarks == []
+
+
+@pytest.mark.parametrize(("written_at", "follows"), [(199.5, True), (50, False), (150, False), (300, False)])
+def test_a_copy_of_1_2_0_is_known_by_its_time(here, tmp_path, written_at, follows):
+    for name, time in (("drop-in.conf", 100), ("cgroup.conf", written_at), ("munge.key", 200)):
+        (tmp_path / name).write_text("# old\n")
+        os.utime(tmp_path / name, (time, time))
+    copies.remember(here, {})
+    os.utime(tmp_path / "munge.key", (900, 900))
+    assert copies.renewal(here, controller()).written == (["cgroup.conf"] if follows else [])
+
+
+@pytest.mark.parametrize("theirs", [controller(cgroup=""), controller(TaskPlugin="task/affinity")])
+def test_confinement_needs_both_files(here, theirs):
+    assert found(here, theirs) == readiness.Findings([], [readiness.UNCONFINED])
+
+
+def test_programs_and_plugins_that_the_node_lacks(here, tmp_path):
+    for name in ("libslurmfull.so", "task_cgroup.so"):
+        files.replace(tmp_path / "lib64" / "slurm" / name, b"")
+    theirs = controller(
+        TaskPlugin="cgroup,affinity",
+        MpiDefault="pmix_v4",
+        SwitchType="switch/none",
+        JobContainerType="(null)",
+        Prolog="/nowhere/prolog",
+        HealthCheckProgram="/nowhere/nhc",
+    )
+    scripts, plugins = found(here, theirs).faults
+    assert "runs /nowhere/prolog with each job" in scripts
+    assert "names mpi/pmix_v4, task/affinity, which" in plugins
+    assert "/nowhere/nhc" in found(here, theirs).remarks[0]
+
+
+def test_a_diff_shows_no_secret():
+    text = 'JobCompPass=a1 X=1\n#AccountingStoragePass = "b 2"\nJobCompLoc=https://me:c3@host/\n'
+    text += "required p.so token=d4\n"
+    assert conf.without_secrets(text) == (
+        "JobCompPass=******** X=1\n#AccountingStoragePass = ********\n"
+        "JobCompLoc=https://********@host/\nrequired p.so token=********\n"
+    )
