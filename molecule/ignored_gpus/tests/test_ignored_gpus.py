@@ -27,9 +27,9 @@ def gres(node):
 
 
 def offered(node):
-    """The device files, as the running slurmd logged them at its start."""
-    started = node.text("/var/log/slurm/slurmd.log").rpartition("slurmd version")[2]
-    return re.findall(r"Gres Name=gpu .*File=(\S+)", started)
+    """The device files, as slurmd takes them from its options and gres.conf."""
+    said = node.sh('. /etc/default/slurmd; eval "slurmd -G $SLURMD_OPTIONS" 2>&1')
+    return sorted(re.findall(r"Gres Name=gpu .*File=(\S+)", said))
 
 
 def test_from_bare_the_schedulers_get_only_the_compute_cards():
@@ -89,11 +89,11 @@ def test_a_registered_card_comes_and_goes():
     assert (on_ecs.registration(ecs1)["gpus"], gres(gpu1), gpu_job(gpu1, gpus=2)) == (1, "gpu:a40:2", "0,1")
 
 
-def test_under_autodetect_slurm_gets_the_right_one_of_two_equal_cards():
+def test_under_autodetect_slurm_gets_neither_a_display_card_nor_an_equal_one():
     gpu1.sh(f"apt-get -y --no-install-recommends install slurm-wlm-nvml-plugin; echo AutoDetect=nvml > {GRES}")
     gpu1.sh("systemctl restart slurmd")
     site("gpu1")
-    assert (gpu1.text(GRES), offered(gpu1)) == ("AutoDetect=nvml\n", ["/dev/nvidia1", "/dev/nvidia0"])
+    assert (gpu1.text(GRES), offered(gpu1)) == ("AutoDetect=nvml\n", ["/dev/nvidia0", "/dev/nvidia1"])
     site("gpu1", gpufleet_ignored_gpus=["T400", "0000:1c:00.0"])
     assert (gres(gpu1), offered(gpu1), gpu_job(gpu1)) == ("gpu:a40:1", ["/dev/nvidia1"], "0")
 
