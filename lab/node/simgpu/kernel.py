@@ -51,7 +51,7 @@ def boot(machine: Machine) -> None:
     Path("/run/lab/osrelease").write_text(machine.kernel + "\n")
     (Path("/lib/modules") / machine.kernel).mkdir(parents=True, exist_ok=True)
     for card in machine.cards:
-        _add_pci(card.address, card.model.device_id, "0x030200")
+        _add_pci(card.address, card.model.device_id, "0x030000" if card.model.has_display else "0x030200")
     _bind(machine.cards[len(machine.own_cards) :], "vfio-pci")
     if machine.hides_switches or machine.infiniband:
         _add_pci("0000:05:00.0", "1021", "0x020700", "0x15b3", "SMDL=SW_MNG" * machine.hides_switches)
