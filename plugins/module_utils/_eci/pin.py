@@ -10,7 +10,7 @@ from .._host.errors import Refusal
 from .._yaml.document import Path
 from . import drivers
 from .catalog import Catalog, InstanceType
-from .model import DRIVER, LABEL, TYPES, Container, Pod, Problem, Workload, count_of, is_expression, type_names
+from .model import DRIVER, LABEL, TYPES, Container, Pod, Problem, Setting, Workload, count_of, is_expression, type_names
 from .wishes import Wish, Wishes
 
 
@@ -95,12 +95,15 @@ def _pod(pod: Pod, wish: Wish, catalog: Catalog) -> dict[Path, Any]:
 
 def plan(workload: Workload, wishes: Wishes, catalog: Catalog) -> Changes:
     changes = Changes()
+    strays: dict[Path, dict[str, Setting]] = {}
+    for stray in reversed(workload.strays):
+        for pod in stray.meant_for:
+            strays.setdefault(pod.metadata, {})[stray.key] = stray.setting
     for pod in workload.pods:
         wish = wishes.of(workload, pod)
         if not wish or pod.borrowed:
             continue
-        astray = {stray.key: stray.setting for stray in reversed(workload.strays) if pod in stray.meant_for}
-        moved = {key: setting for key, setting in astray.items() if key not in pod.settings}
+        moved = {key: setting for key, setting in strays.get(pod.metadata, {}).items() if key not in pod.settings}
         try:
             values = _pod(replace(pod, settings={**pod.settings, **moved}), wish, catalog)
         except Refusal as refusal:
@@ -110,7 +113,8 @@ def plan(workload: Workload, wishes: Wishes, catalog: Catalog) -> Changes:
             changes.values.update({path: value for path, value in values.items() if value is not None})
             changes.removals += [path for path, value in values.items() if value is None]
             changes.pinned.append(pod)
+    pinned = {pod.metadata for pod in changes.pinned}
     changes.removals += [
-        stray.setting.path for stray in workload.strays if any(pod in changes.pinned for pod in stray.meant_for)
+        stray.setting.path for stray in workload.strays if any(pod.metadata in pinned for pod in stray.meant_for)
     ]
     return changes

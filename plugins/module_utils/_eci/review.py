@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from .._host.errors import Refusal
-from .._yaml.document import value_at
+from .._yaml.document import Document, value_at
 from . import check, drivers, pin, workloads
 from .catalog import Catalog
 from .findings import Finding
@@ -34,18 +34,22 @@ def pin_all(entries: Sequence[Entry], wishes: Wishes, catalog: Catalog) -> list[
     found = list(_workloads(entries))
     wishes.refuse_unknown_names([workload for _, workload in found])
     warnings, pinned = [], []
+    # An edit reads its document again, so all items of a List share one.
+    edits: dict[Document, pin.Changes] = {}
     for entry, workload in found:
         try:
             changes = pin.plan(workload, wishes, catalog)
         except Problem as problem:
             raise _refusal(entry, problem) from problem
-        entry.document.set_all({(*entry.path, *path): value for path, value in changes.values.items()})
-        for path in changes.removals:
-            entry.document.remove((*entry.path, *path))
+        edit = edits.setdefault(entry.document, pin.Changes())
+        edit.values.update({(*entry.path, *path): value for path, value in changes.values.items()})
+        edit.removals += [(*entry.path, *path) for path in changes.removals]
         pinned += [(workload, pod) for pod in changes.pinned]
         if any(pod.borrowed and wishes.of(workload, pod) for pod in workload.pods):
             warnings.append(f"{workload.describe()} is not pinned itself: its pods are those of a WorkflowTemplate.")
     wishes.refuse_unmet(pinned)
+    for document, edit in edits.items():
+        document.edit(edit.values, edit.removals)
     for version in (wish.driver for wish in wishes.each if wish.driver):
         if str(version) != str(branch := drivers.branch_of(version)):
             warnings.append(f"ECI does not keep to driver {version}: the pods get the current release of {branch}.")

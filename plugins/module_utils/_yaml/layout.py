@@ -9,6 +9,9 @@ from typing import Any
 
 from .tree import Node
 
+BREAK = r"\r\n|\r(?!\n)|\n"
+# JSON leaves these as they are, but YAML refuses them or reads them as line breaks.
+NEEDS_ESCAPE = re.compile(r"[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 LOOKS_TYPED = ("y", "n", "yes", "no", "true", "false", "on", "off", "null")
 
 
@@ -19,7 +22,7 @@ def inline(value: Any, flow: bool = False, quote: str = "") -> str:
             return f"{quote}{value}{quote}"
         if not flow and value.lower() not in LOOKS_TYPED:
             return value
-    return json.dumps(value, ensure_ascii=False, default=str)
+    return NEEDS_ESCAPE.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value, ensure_ascii=False, default=str))
 
 
 def is_block(value: Any) -> bool:
@@ -27,7 +30,8 @@ def is_block(value: Any) -> bool:
 
 
 def line_start(text: str, index: int) -> int:
-    return max(text.rfind("\n", 0, index), text.rfind("\r", 0, index)) + 1
+    start = text.rfind("\n", 0, index) + 1
+    return max(start, text.rfind("\r", start, index) + 1)
 
 
 def line_end(text: str, index: int) -> int:
@@ -38,7 +42,7 @@ def line_end(text: str, index: int) -> int:
 def dash_of(text: str, item: Node) -> int:
     """Where the dash of a list's item is."""
     end = item.start
-    while not (found := re.match(r" *(- +)*-(?=\s|$)", text[line_start(text, end) : end])):
+    while not (found := re.match(r" *([-:][ \t]+)*-(?=\s|$)", text[line_start(text, end) : end])):
         end = line_start(text, end) - 1
     return line_start(text, end) + found.end() - 1
 
@@ -65,7 +69,7 @@ class Layout:
             if value.is_block
         ]
         step = next((first.column - key.column for key, first, kind in pairs if kind == "mapping"), 2)
-        line_break = re.search(r"\r\n|\r|\n", text)
+        line_break = re.search(BREAK, text)
         newline = line_break[0] if line_break else "\n"
         for key, first, kind in pairs:
             if kind == "sequence":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -16,7 +17,8 @@ try:
     from ruamel.yaml import YAML, events
     from ruamel.yaml.constructor import ConstructorError, SafeConstructor
     from ruamel.yaml.error import MarkedYAMLError, YAMLError
-    from ruamel.yaml.reader import ReaderError
+    from ruamel.yaml.reader import Reader, ReaderError
+    from ruamel.yaml.resolver import VersionedResolver
 
     HAS_RUAMEL = True
 except ImportError:
@@ -29,6 +31,9 @@ MAX_VALUES = 100_000
 # A long text counts as several values, or aliases could repeat it without bound.
 CHARACTERS_PER_VALUE = 64
 MERGE = "<<"
+COLON = re.compile(r"(?:\s|#[^\r\n]*(?![^\r\n]))*:")
+# The first group is the indentation of a line, in which YAML allows no tab.
+TAB = re.compile(r"((?<![^\r\n])[ \t]+(?=[^ \t\r\n]))|\t")
 
 
 @dataclass(eq=False)
@@ -42,6 +47,8 @@ class Node:
     flow: bool = False
     text: str = ""
     quote: str = ""
+    # Of a text that is written as a block: `|`, `>-` and the like.
+    block_header: str = ""
     # A mapping's are its keys and values by turns.
     children: list[Node] = field(default_factory=list)
     # For an alias, the node that it repeats.
@@ -52,6 +59,15 @@ class Node:
     @property
     def is_block(self) -> bool:
         return self.kind in ("mapping", "sequence") and not self.flow
+
+    @property
+    def is_merge(self) -> bool:
+        return self.text == MERGE and not self.quote and not self.block_header
+
+    @property
+    def is_bare_pair(self) -> bool:
+        """A mapping with no braces, as in `[a: 1]`."""
+        return self.flow and self.kind == "mapping" and bool(self.children) and self.children[0].start == self.start
 
     def walk(self) -> Iterator[Node]:
         yield self
@@ -84,15 +100,65 @@ def _kubernetes_constructor() -> Any:
     return constructor
 
 
+@functools.cache
+def _tab_reader() -> Any:
+    """ruamel.yaml takes no tab as white space. It is shown a space there, and values are cut from the real text."""
+
+    def stream(self: Any, text: str | None) -> None:
+        self.real_text = text
+        Reader.stream.fset(self, text and TAB.sub(lambda found: found[1] or " ", text))  # type: ignore[attr-defined]
+
+    def prefix(self: Any, length: int = 1) -> str:
+        return str(self.real_text[self.index : self.index + length])
+
+    return type("TabReader", (Reader,), {"stream": property(lambda self: self.real_text, stream), "prefix": prefix})
+
+
+@functools.cache
+def _yaml_1_1_resolver(letters_are_booleans: bool) -> Any:
+    """As pcluster and kubectl read it: `yes` is true, and 0644 is octal. `YAML.version` would not outlast a `---`."""
+
+    def resolve(self: Any, kind: Any, value: Any, implicit: Any) -> Any:
+        is_text = not letters_are_booleans and value in ("y", "Y", "n", "N")
+        return VersionedResolver.resolve(self, kind, value, (False, False) if is_text else implicit)
+
+    return type("Yaml11Resolver", (VersionedResolver,), {"processing_version": (1, 1), "resolve": resolve})
+
+
 def _reader(kubernetes: bool = False) -> Any:
     if not HAS_RUAMEL:
         raise Refusal(f"Reading YAML needs ruamel.yaml. Install it: {sys.executable} -m pip install ruamel.yaml")
     reader = YAML(typ="safe", pure=True)
-    # As PyYAML reads it: `yes` is true.
-    reader.version = (1, 1)
+    reader.Reader, reader.Resolver = _tab_reader(), _yaml_1_1_resolver(letters_are_booleans=kubernetes)
     if kubernetes:
         reader.Constructor = _kubernetes_constructor()
     return reader
+
+
+def after_colon(text: str, key: Node) -> int | None:
+    """None if the key has no colon, as in `{a, b}`."""
+    found = COLON.match(text, key.end)
+    return found.end() if found else None
+
+
+def _place_scalar(text: str, node: Node, style: str | None, parent: Node) -> None:
+    """Corrects the parser's marks, which reach into the white space and the tokens that follow."""
+    written = text[node.start : node.end]
+    node.end = node.start + len(written.rstrip(" \t\r\n"))
+    if style in ("|", ">"):
+        node.block_header = re.findall(r"[|>][-+1-9]*", written)[0]
+        if "+" in node.block_header:
+            node.end = node.start + len(written.removesuffix("\n").removesuffix("\r"))
+        elif blank_end := re.search(r"(?<![ \t\n])[ \t\n]*[ \t](?=\n*\Z)", node.text):
+            # Lines of white space at its end are part of the value.
+            lines = re.split(r"(?=\r)|(?<!\r)(?=\n)", text[node.end : node.start + len(written)])
+            node.end += len("".join(lines[: blank_end[0].count("\n") + 1]))
+    elif not written and parent.kind == "mapping" and len(parent.children) % 2 == 0:
+        key = parent.children[-2]
+        end = after_colon(text, key) or key.end
+        # In `{a: }` the space must stay with the colon.
+        node.start = node.end = end + (parent.flow and text.startswith(" ", end))
+        node.line = key.line
 
 
 def _build(text: str, source: str, first_line: int, kubernetes: bool) -> Node:
@@ -104,7 +170,7 @@ def _build(text: str, source: str, first_line: int, kubernetes: bool) -> Node:
         where = f"{source}, line {mark.line + first_line}"
         if isinstance(event, events.CollectionEndEvent):
             node = unfinished.pop()
-            node.end = end if node.flow else node.children[-1].end
+            node.end = end if node.flow and not node.is_bare_pair else node.children[-1].end
         elif isinstance(event, events.NodeEvent):
             node = Node("scalar", mark.index, end, mark.line + first_line, mark.column)
             if top.children and len(unfinished) == 1:
@@ -119,9 +185,9 @@ def _build(text: str, source: str, first_line: int, kubernetes: bool) -> Node:
                 anchors[event.anchor] = node
             if isinstance(event, events.ScalarEvent):
                 node.text, node.quote = event.value, event.style if event.style in ("'", '"') else ""
-                node.end = node.start + len(text[node.start : end].rstrip())
+                _place_scalar(text, node, event.style, unfinished[-1])
                 node.size += len(node.text) // CHARACTERS_PER_VALUE
-                if event.value == MERGE and not event.style and not kubernetes:
+                if node.is_merge and not kubernetes:
                     raise Refusal(
                         f"{where}: merge keys (<<) are not read. Write the settings out, or use a plain alias."
                     )
@@ -152,10 +218,35 @@ def unshared(value: Any) -> Any:
     return [unshared(item) for item in value] if isinstance(value, list) else value
 
 
-def parse(text: str, source: str, first_line: int = 1, kubernetes: bool = False) -> tuple[Node, Any]:
-    """The tree and the data. Kubernetes' dialect has merge keys, and only JSON's types."""
+def typed_key(written: str) -> Any:
+    """A key that is no text in the data, such as 80 or `on`."""
+    reader = _reader()
+    reader.Resolver = _yaml_1_1_resolver(letters_are_booleans=True)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return reader.load(written)
+
+
+def without_tabs(text: str, root: Node) -> str:
+    """With a space for each tab that is only white space."""
+    parts, done = [], 0
+    for node in (node for node in root.walk() if node.kind == "scalar"):
+        start = node.start
+        if node.block_header:
+            start += len(re.split(r"[\r\n]", text[node.start : node.end], maxsplit=1)[0])
+        parts += [text[done:start].replace("\t", " "), text[start : node.end]]
+        done = node.end
+    return "".join(parts) + text[done:].replace("\t", " ")
+
+
+def refuse_too_large(text: str, source: str) -> None:
     if len(text) > MAX_CHARACTERS:
         raise Refusal(f"{source} is larger than the limit of {MAX_CHARACTERS >> 20} MiB.")
+
+
+def parse(text: str, source: str, first_line: int = 1, kubernetes: bool = False) -> tuple[Node, Any]:
+    """The tree and the data. Kubernetes' dialect has merge keys, and only JSON's types."""
+    refuse_too_large(text, source)
     reader = _reader(kubernetes)
     try:
         with warnings.catch_warnings():

@@ -61,9 +61,9 @@ def test_an_edit_through_or_under_a_merge_key_changes_one_value(path):
         assert yaml.safe_load(document.text) == expected
 
 
-def test_many_edits_share_a_few_readings(monkeypatch):
+def test_many_edits_share_one_reading(monkeypatch):
     document, readings, parse = Document("- a: 1\n" * 30, "f"), [], tree.parse
     monkeypatch.setattr(tree, "parse", lambda *given: readings.append(1) or parse(*given))
-    document.set_all({(at, "m", key): at for at in range(30) for key in "pq"})
+    document.edit({(at, "m", key): at for at in range(30) for key in "pq"})
     assert document.text == "".join(f"- a: 1\n  m:\n    p: {at}\n    q: {at}\n" for at in range(30))
-    assert len(readings) == 2
+    assert len(readings) == 1
