@@ -12,6 +12,8 @@ from .._host.files import newline_of
 Config = dict[str, Any]
 MAX_DEPTH = 32
 MANAGED_KEYS = ("default-runtime", "runtimes")
+# A string or a number. Python writes Infinity for a number that is too large for it.
+LITERAL = re.compile(r'"(?:[^"\\]|\\.)*"|-?(?:[0-9][-+.0-9eE]*|Infinity)')
 
 
 def _without_duplicates(pairs: list[tuple[str, Any]]) -> Config:
@@ -54,9 +56,17 @@ def parse(text: str | None, path: str) -> Config:
     return config
 
 
+def _respelled(text: str, former: str) -> str:
+    """JSON has several spellings of one string or number, such as a letter and its escape. The file keeps its own."""
+    spellings: dict[str, list[str]] = {}
+    for literal in reversed(LITERAL.findall(former)):
+        spellings.setdefault(json.dumps(json.loads(literal)), []).append(literal)
+    return LITERAL.sub(lambda found: (spellings.get(found[0]) or [found[0]]).pop(), text)
+
+
 def render(config: Config, former: str | None) -> str:
     indent = re.search(r'(?m)^([ \t]+)"', former or "")
-    text = json.dumps(config, indent=indent[1] if indent else 2) + "\n"
+    text = _respelled(json.dumps(config, indent=indent[1] if indent else 2), former or "") + "\n"
     return text.replace("\n", newline_of(former or ""))
 
 

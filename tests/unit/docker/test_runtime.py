@@ -79,6 +79,15 @@ def test_a_file_is_written_back_as_it_was_laid_out(config, indent, newline):
 
 
 @pytest.mark.parametrize(
+    "value", ['"Zürich"', r'"Z\u00FCrich"', r'"a\/b"', '"\U0001f5a5"', "1.50", "1e3", "1e999", "-0"]
+)
+def test_a_value_keeps_its_spelling_when_another_key_is_added(value):
+    text = f'{{\n  "größe": {value},\n  "labels": "Z\\u00fcrich"\n}}\n'
+    config = {**daemon_json.parse(text, "daemon.json"), "default-runtime": "nvidia"}
+    assert daemon_json.render(config, text) == text.replace("\n}", ',\n  "default-runtime": "nvidia"\n}')
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ('{\n// why\n"a": 1}', "line 2 column 1.*no comments"),
