@@ -22,14 +22,14 @@ argument_specs:
         default: dynamic
       slurm_node_configless:
         description: Whether slurmd gets its config from the controller. Unset keeps what the node does.
-        type: bool
+        type: raw
       slurm_node_partitions:
         description: Partitions that must take the node. Static registration creates those that do not exist.
         type: list
         elements: str
       slurm_node_shards:
         description: Shards for each GPU, at most 1024. V(0) removes them, and unset keeps them.
-        type: int
+        type: raw
       slurm_node_initial_state:
         description: V(drained) keeps a new node from jobs until it is resumed. It does nothing to one that has joined.
         type: str
@@ -41,7 +41,7 @@ argument_specs:
         elements: str
       slurm_node_real_memory:
         description: RealMemory in MiB. V(0) is 98% of the host's memory, or the registered figure while that is 90% or more.
-        type: int
+        type: raw
         default: 0
       slurm_node_munge_key:
         description: The munge key in base64, for when Ansible cannot read the controller's. Keep it in a vault.

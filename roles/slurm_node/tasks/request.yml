@@ -26,12 +26,13 @@
     __slurm_node_request:
       controller: "{{ __slurm_node_controller }}"
       registration: "{{ slurm_node_registration }}"
-      configless: "{{ slurm_node_configless }}"
+      # An INI inventory can leave a value empty, but cannot make it null.
+      configless: "{{ omit if slurm_node_configless in [none, ''] else slurm_node_configless }}"
       features: "{{ slurm_node_features }}"
       partitions: "{{ slurm_node_partitions }}"
-      shards: "{{ slurm_node_shards }}"
+      shards: "{{ omit if slurm_node_shards in [none, ''] else slurm_node_shards }}"
       initial_state: "{{ slurm_node_initial_state }}"
-      real_memory: "{{ slurm_node_real_memory }}"
+      real_memory: "{{ slurm_node_real_memory | default(0, true) }}"
       answer:
         controller: "{{ __slurm_node_answer['controller'] | default({}) }}"
         problem: "{{ __slurm_node_answer['msg'] | default('') }}"
