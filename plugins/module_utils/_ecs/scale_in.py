@@ -6,7 +6,7 @@ launch a replacement for a standby instance, but cannot shrink either: there, pr
 
 from __future__ import annotations
 
-from .._aws.session import Aws, Reply
+from .._aws.session import Aws, AwsError, Reply
 from .._host.errors import FleetError
 
 STANDBY, PROTECTED, UNTOUCHED = "standby", "protected", "untouched"
@@ -44,3 +44,17 @@ def set_kept(aws: Aws, instance_id: str, way: str, kept: bool) -> None:
         aws.call("autoscaling:EnterStandby", **target, ShouldDecrementDesiredCapacity=True)
     elif standing_by and not kept:
         aws.call("autoscaling:ExitStandby", **target)
+
+
+def let_go(aws: Aws, instance_id: str, way: str) -> None:
+    try:
+        set_kept(aws, instance_id, way, False)
+    except AwsError as error:
+        state = "in Standby" if way == STANDBY else "protected from scale-in"
+        way_out = "Run resume_nodes on it once that is fixed."
+        if way == STANDBY and error.code == "ValidationError":
+            way_out = (
+                "If its group is full, raise the group's maximum size and run resume_nodes on it, "
+                "or terminate it while it is drained and empty."
+            )
+        raise FleetError(f"{instance_id} is still {state}, and billed. {error}. {way_out}") from error

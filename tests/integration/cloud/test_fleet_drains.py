@@ -1,6 +1,7 @@
 """An ECS cluster as a pool, on moto."""
 
 import json
+import re
 import uuid
 
 import pytest
@@ -119,6 +120,33 @@ def test_a_run_that_is_killed_after_any_write_is_undone_by_the_next(cluster, mon
         cluster.cloud.kill(MODULE, fatal, **cluster.arguments(**orders))
         node = cluster.tell(**resuming)[0]
         assert (node["out"], node["kept"], cluster.scaling()) == (False, False, before), write
+
+
+def refuse_exit_standby(cluster):
+    cluster.cloud.set(faults=[{"action": "autoscaling:ExitStandby", "times": 999, "code": "ValidationError"}])
+
+
+def test_an_instance_that_cannot_leave_standby_stays_drained(cluster):
+    name, before = cluster.names[0], cluster.scaling()
+    cluster.tell(hold={name: "x"}, keep=[name])
+    refuse_exit_standby(cluster)
+    look = cluster.cloud.run(MODULE, **cluster.arguments(resume={name: "upgrade"}))
+    assert re.search("still in Standby, and billed.*raise the group's maximum size", look["problems"][name])
+    assert [(node["owner"], node["kept"]) for node in look["nodes"] if node["out"]] == [("upgrade", True)]
+    cluster.cloud.set(faults=[])
+    assert (cluster.tell(resume={name: "upgrade"})[0]["out"], cluster.scaling()) == (False, before)
+
+
+def test_a_new_drain_remembers_a_standby_that_could_not_be_ended(cluster, monkeypatch):
+    monkeypatch.setattr(pool, "CLAIM_SECONDS", 0)
+    name, before = cluster.names[0], cluster.scaling()
+    cluster.tell(hold={name: "x"}, keep=[name])
+    cluster.set_by_hand(name, "ACTIVE")
+    refuse_exit_standby(cluster)
+    assert "still in Standby" in cluster.cloud.run(MODULE, **cluster.arguments(take={name: "x"}))["problems"][name]
+    cluster.cloud.set(faults=[])
+    assert cluster.tell()[0]["owner"] == "upgrade"
+    assert (cluster.tell(resume={name: "upgrade"})[0]["kept"], cluster.scaling()) == (False, before)
 
 
 def test_missing_permissions_are_named(cluster):

@@ -44,6 +44,9 @@ class Instance:
     def gpus(self) -> int:
         return service_risk.amounts(self.raw["registeredResources"]).get("GPU", 0)
 
+    def marks_without(self, mark: str) -> dict[str, str]:
+        return {name: value for name, value in self.marks.items() if name != mark}
+
     def seen(self, work: Sequence[Work] = ()) -> Seen:
         mark = re.fullmatch(rf"({USER}|{UPGRADE}) ([0-9T:-]{{19}}Z) ?(.*)", self.marks.get(MARK, ""))
         since = times.moment(mark[2], MARK).timestamp() if mark else None
@@ -93,17 +96,15 @@ class Cluster:
         return sum(each.seen().out for each in self.instances.values())
 
     def _resume(self, instance: Instance) -> None:
-        self._set_status(instance, "ACTIVE")
-        self._set_marks(instance, {name: value for name, value in instance.marks.items() if name != MARK})
+        # Auto Scaling first: an instance that its group refuses stays drained, and can be terminated with no task lost.
         self._let_go(instance)
+        self._set_status(instance, "ACTIVE")
+        self._set_marks(instance, {})
 
     def _let_go(self, instance: Instance) -> None:
-        try:
-            if way := instance.marks.get(KEPT):
-                scale_in.set_kept(self.aws, instance.raw["ec2InstanceId"], way, False)
-            self._set_marks(instance, {})
-        except FleetError as error:
-            self.look.notes.append(f"{instance.raw['ec2InstanceId']} is still kept from scale-in; run again. {error}")
+        if way := instance.marks.get(KEPT):
+            scale_in.let_go(self.aws, instance.raw["ec2InstanceId"], way)
+        self._set_marks(instance, instance.marks_without(KEPT))
 
     def _keep(self, instance: Instance) -> None:
         machine = instance.raw.get("ec2InstanceId", "")
@@ -126,14 +127,15 @@ class Cluster:
         claimed = []
         for name in free[: max(0, limit - self._out())]:
             with self._noting(name):
-                self._set_marks(self.instances[name], {MARK: _mark(orders.owner, orders.take[name])})
+                instance = self.instances[name]
+                self._set_marks(instance, {**instance.marks, MARK: _mark(orders.owner, orders.take[name])})
                 claimed.append(name)
         if claimed:
             self.instances = self._read()
         for name in (name for name in reversed(claimed) if name in self.instances):
             with self._noting(name):
                 if self._out() > limit:
-                    self._set_marks(self.instances[name], {})
+                    self._set_marks(self.instances[name], self.instances[name].marks_without(MARK))
                 else:
                     self._set_status(self.instances[name], "DRAINING")
 
@@ -150,6 +152,7 @@ class Cluster:
                     self._hold(instance, orders.hold[name])
                 elif instance.marks and not seen.out and name in orders.names:
                     self._let_go(instance)
+                    self._set_marks(instance, {})
                 if name in orders.keep:
                     self._keep(instance)
         self._take()

@@ -62,10 +62,12 @@ def _drain(now: Round, host: Host, seen: Seen, check_mode: bool) -> None:
         return host.end(f"would be {DRAINED}", theirs or f"It runs {seen.busy_with}." * bool(seen.work))
     unkept = seen.kept is False and seen.owner != OTHER
     if host.stage == NEW or unkept or seen.owner == UPGRADE or (not seen.owner and host.out_since is None):
+        # A problem from before our order is not about this drain.
+        refusal = "" if host.stage == NEW else now.refusal_of(host)
         host.move(ORDERED, now.now)
         orders.hold[host.node] = settings["reason"]
         orders.keep += [host.node] * (unkept and seen.owner == USER)
-        if refusal := now.refusal_of(host) or "The order had no effect." * (now.now - host.since > PATIENCE):
+        if refusal := refusal or "The order had no effect." * (now.now - host.since > PATIENCE):
             host.end(DRAINING if seen.owner else f"not {DRAINED}", refusal, failed=True)
         return None
     host.out_since = host.out_since or now.now
@@ -141,6 +143,8 @@ def _order_resume(now: Round, host: Host, seen: Seen, check_mode: bool) -> None:
 def _resume(now: Round, host: Host, seen: Seen, check_mode: bool) -> None:
     if host.stage == NEW:
         _order_resume(now, host, seen, check_mode)
+    elif not seen.out and seen.kept and now.refusal_of(host):
+        host.end(f"not {RESUMED}", now.refusal_of(host), failed=True)
     elif not seen.out:
         host.end(host.outcome or RESUMED)
     elif refusal := now.refusal_of(host):

@@ -108,6 +108,8 @@ def _release(course: Course, seen: Seen) -> None:
             cause = f"It could not be resumed. {course.round.refusal_of(host)} {host.note}".strip()
             host.end(LEFT_DRAINED, cause, True)
         return None
+    if seen.kept and not seen.out and (refusal := course.round.refusal_of(host)):
+        host.note, host.failed = f"{host.note} {refusal}".strip(), True
     if host.pool and seen.out and host.out_since is not None:
         if not (seen.owner or late):
             return None
