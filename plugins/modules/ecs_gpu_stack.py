@@ -94,7 +94,7 @@ options:
     type: int
     default: 30
   allow_terminate:
-    description: Remove the cluster although tasks run that are not the stack's own.
+    description: Remove the cluster, or clean up a failed first deploy, although tasks run that are not the stack's own.
     type: bool
     default: false
   wait_timeout:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 from collections.abc import Mapping
 from typing import Any
@@ -9,19 +10,19 @@ from typing import Any
 from .._aws import stacks
 from .._aws.session import Aws, AwsError
 from .._aws.stacks import Stack
-from .._ecs import instances, template
+from .._ecs import start_failures, template
 from .._ecs.template import Json
-from .._host.errors import Refusal
+from .._host import times
+from .._host.errors import FleetError, Refusal
 from .._host.report import Report
 from . import ecs_design
+from .ecs_stack_watch import Watch
 
 MAX_TEMPLATE_BYTES = 51200
 
 
 def _look(aws: Aws, options: Mapping[str, Any], report: Report) -> tuple[Stack | None, Json]:
     stack = stacks.find(aws, options["name"])
-    if stack and stack.busy and not report.check_mode:
-        stack = stacks.await_rest(aws, stack.name, options["wait_timeout"])
     report.values.update(aws.place, cluster=options["name"])
     if not stack:
         return None, {}
@@ -70,43 +71,60 @@ def _check_update(before: Json, after: Json, report: Report) -> None:
         report.warnings.append("This replaces the instances one by one. Each is drained first, for up to 48 hours.")
 
 
-def _finish(aws: Aws, options: Mapping[str, Any], report: Report) -> Stack | None:
-    stack = stacks.await_rest(aws, options["name"], options["wait_timeout"])
-    stacks.require_success(aws, stack, report)
+def _await_success(aws: Aws, watch: Watch, report: Report) -> Stack:
+    """After a create or an update. A create that has failed leaves nothing that is billed."""
+    stack = watch.until_rest()
+    if not stack:
+        raise FleetError(" ".join([f"The stack of {watch.name} was removed before it was complete.", *watch.causes]))
+    try:
+        stacks.require_success(aws, stack, report)
+    except FleetError as error:
+        said = [str(error), *watch.causes]
+        if stack.status.startswith("ROLLBACK_"):
+            said.append(_clean_up(watch, stack))
+        raise FleetError(" ".join(said)) from error
     return stack
 
 
-def _delete(aws: Aws, stack: Stack) -> None:
-    """CloudFormation cannot delete a group whose instances ECS has protected, and would try for hours."""
-    for resource in aws.items("cloudformation:ListStackResources", "StackResourceSummaries", StackName=stack.id):
-        if resource["LogicalResourceId"] == "Instances" and resource.get("PhysicalResourceId"):
-            try:
-                aws.call(
-                    "autoscaling:DeleteAutoScalingGroup",
-                    AutoScalingGroupName=resource["PhysicalResourceId"],
-                    ForceDelete=True,
-                )
-            except AwsError as error:
-                if error.code != "ValidationError":
-                    raise
-    aws.call("cloudformation:DeleteStack", StackName=stack.id)
+def _clean_up(watch: Watch, stack: Stack) -> str:
+    if stack.status == "ROLLBACK_FAILED":
+        try:
+            watch.remove(stack)
+        except FleetError as error:
+            return f"What it made could not be removed. {error}"
+    return "What it made is removed. Run again once the cause is fixed."
+
+
+def _warn_of_scaling(aws: Aws, group: str, report: Report) -> None:
+    """A policy that does not allow this call still deploys."""
+    with contextlib.suppress(AwsError):
+        if failure := start_failures.of_group(aws, group):
+            report.warnings.append(failure)
+
+
+def _refuse_foreign_cluster(aws: Aws, name: str) -> None:
+    if any(found["status"] == "ACTIVE" for found in aws.call("ecs:DescribeClusters", clusters=[name])["clusters"]):
+        raise Refusal(f"There is an ECS cluster {name} already, which is not from this role. Choose another name.")
 
 
 def present(aws: Aws, options: Mapping[str, Any], report: Report) -> None:
     stack, before = _look(aws, options, report)
-    # A create that was rolled back leaves an empty stack, which can only be deleted.
-    failed = stack if stack and stack.status == "ROLLBACK_COMPLETE" else None
+    if stack and stack.busy and not report.check_mode:
+        earlier = Watch(aws, options, _service_names(before), report)
+        rested = earlier.until_rest()
+        if earlier.causes and (not rested or "ROLLBACK" in rested.status):
+            report.warnings.append(" ".join(["An earlier deploy has failed.", *earlier.causes]))
+        stack, before = _look(aws, options, report)
+    # A create that was rolled back leaves a stack that can only be deleted.
+    failed = stack if stack and stack.status.startswith("ROLLBACK_") else None
+    remains = Watch(aws, options, _service_names(before), report)
     if failed:
+        remains.refuse_ending_others()
         stack, before = None, {}
     if stack:
         stacks.require_working(aws, stack)
-    elif any(
-        found["status"] == "ACTIVE"
-        for found in aws.call("ecs:DescribeClusters", clusters=[options["name"]])["clusters"]
-    ):
-        raise Refusal(
-            f"There is an ECS cluster {options['name']} already, which is not from this role. Choose another name."
-        )
+    elif not failed or failed.status == "ROLLBACK_COMPLETE":
+        _refuse_foreign_cluster(aws, options["name"])
     design = ecs_design.of(aws, options, before["Resources"]["Cluster"]["Metadata"] if before else {}, report.warnings)
     after = template.render(design)
     if options["tasks"] is None and (lost := sorted(_service_names(before) - _service_names(after))):
@@ -127,33 +145,42 @@ def present(aws: Aws, options: Mapping[str, Any], report: Report) -> None:
         report.change(_shown(before), _shown(after))
     if changes and not report.check_mode:
         if failed:
-            aws.call("cloudformation:DeleteStack", StackName=failed.id)
-            _finish(aws, options, report)
+            remains.remove(failed)
+        watch = Watch(aws, options, _service_names(after), report, since=times.now())
         action = "cloudformation:UpdateStack" if stack else "cloudformation:CreateStack"
         aws.call(action, StackName=design.name, TemplateBody=body, Capabilities=["CAPABILITY_IAM"])
-        stack = _finish(aws, options, report)
+        stack = _await_success(aws, watch, report)
     outputs = stack.outputs if stack else {}
     report.values.update(auto_scaling_group=outputs.get("AutoScalingGroup"), log_group=outputs.get("LogGroup"))
+    if "AutoScalingGroup" in outputs:
+        _warn_of_scaling(aws, outputs["AutoScalingGroup"], report)
+
+
+def _end_update(aws: Aws, stack: Stack, watch: Watch, report: Report) -> None:
+    """CloudFormation deletes no stack during an update or its rollback."""
+    if stack.status == "UPDATE_IN_PROGRESS" and not watch.tasks_of_others():
+        try:
+            aws.call("cloudformation:CancelUpdateStack", StackName=stack.id)
+            report.changed = True
+        except AwsError as error:
+            report.warnings.append(f"The stack's update could not be cancelled, so it is waited for. {error}")
+    watch.until_rest()
 
 
 def absent(aws: Aws, options: Mapping[str, Any], report: Report) -> None:
     stack, before = _look(aws, options, report)
+    if stack and stack.busy and stack.status.startswith("UPDATE_") and not report.check_mode:
+        _end_update(aws, stack, Watch(aws, options, _service_names(before), report), report)
+        stack, before = _look(aws, options, report)
     report.values["changes"] = _changes(before, {})
     if not stack:
         return
-    own = _service_names(before)
-    try:
-        others = [task for task in instances.tasks(aws, stack.name) if task["service"] not in own]
-    except AwsError as error:
-        if error.code != "ClusterNotFoundException":
-            raise
-        others = []
-    if others and not options["allow_terminate"]:
-        raise Refusal(
-            f"Removing {stack.name} would end the tasks {instances.describe(others)}. "
-            "Set ecs_gpu_cluster_allow_terminate if that is intended."
-        )
+    watch = Watch(aws, options, _service_names(before), report)
+    watch.refuse_ending_others()
     report.change(_shown(before), "")
-    if not report.check_mode:
-        _delete(aws, stack)
-        _finish(aws, options, report)
+    if report.check_mode:
+        return
+    if stack.status == "ROLLBACK_IN_PROGRESS":
+        stack = watch.until_rest()
+    if stack:
+        watch.remove(stack)

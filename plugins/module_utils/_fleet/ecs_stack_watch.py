@@ -1,0 +1,144 @@
+"""Waits for an ECS cluster's stack, notes why it fails, and ends the instances that would block its removal."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any
+
+from .._aws import stacks
+from .._aws.session import DENIED, Aws, AwsError, poll
+from .._aws.stacks import Stack
+from .._ecs import instances, start_failures
+from .._host.errors import FleetError, Refusal
+from .._host.report import Report
+
+GROUP = "Instances"
+GROUP_IS_BUSY = ("ScalingActivityInProgress", "ResourceInUse", "ResourceContention")
+
+
+class Watch:
+    def __init__(
+        self,
+        aws: Aws,
+        options: Mapping[str, Any],
+        services: Collection[str],
+        report: Report,
+        since: datetime | None = None,
+    ) -> None:
+        """`services` are the stack's own. Their tasks from before `since` are left out of the causes."""
+        self.aws, self.options, self.services, self.report, self.since = aws, options, services, report, since
+        self.name: str = options["name"]
+        self._group, self._group_deleted, self._removing = "", False, False
+        # Noted while waiting, since a rollback deletes the group and the cluster that hold them.
+        self._scaling_failure = ""
+        self._task_failures: dict[str, str] = {}
+        self._denials: dict[str, None] = {}
+
+    @property
+    def causes(self) -> list[str]:
+        return [each for each in (self._scaling_failure, *self._task_failures.values(), *self._denials) if each]
+
+    def tasks_of_others(self) -> list[dict[str, Any]]:
+        """Those that keep us from ending the instances."""
+        if self.options["allow_terminate"]:
+            return []
+        try:
+            return [task for task in instances.tasks(self.aws, self.name) if task["service"] not in self.services]
+        except AwsError as error:
+            if error.code != "ClusterNotFoundException":
+                raise
+            return []
+
+    def refuse_ending_others(self) -> None:
+        if others := self.tasks_of_others():
+            raise Refusal(
+                f"Removing {self.name} would end the tasks {instances.describe(others)}. Its instances stay, and are "
+                "billed. Set ecs_gpu_cluster_allow_terminate if that is intended."
+            )
+
+    def _find_group(self, stack: Stack) -> str:
+        if not self._group:
+            for each in self.aws.items(
+                "cloudformation:ListStackResources", "StackResourceSummaries", StackName=stack.id
+            ):
+                if each["LogicalResourceId"] == GROUP:
+                    self._group = each.get("PhysicalResourceId", "")
+        return self._group
+
+    @contextmanager
+    def _if_readable(self) -> Iterator[None]:
+        """A deploy must not fail for want of a cause. The group and the cluster may not exist yet."""
+        try:
+            yield
+        except AwsError as error:
+            if error.code in DENIED:
+                self._denials[f"Further causes cannot be shown. {error}"] = None
+
+    def _note_causes(self, stack: Stack) -> None:
+        with self._if_readable():
+            if group := self._find_group(stack):
+                failure = start_failures.of_group(self.aws, group)
+                # A rollback's own activities say nothing of what went wrong.
+                self._scaling_failure = failure or (self._scaling_failure if "ROLLBACK" in stack.status else "")
+        with self._if_readable():
+            self._task_failures |= start_failures.of_services(self.aws, self.name, self.services, self.since)
+
+    def _end_instances(self, stack: Stack) -> None:
+        """CloudFormation cannot delete a group whose instances ECS has protected, and would try for hours."""
+        if self._group_deleted or not (group := self._find_group(stack)):
+            return
+        self.refuse_ending_others()
+        try:
+            self.aws.call("autoscaling:DeleteAutoScalingGroup", AutoScalingGroupName=group, ForceDelete=True)
+            self.report.changed = True
+        except AwsError as error:
+            if error.code in GROUP_IS_BUSY:
+                return
+            # The group is gone already.
+            if error.code != "ValidationError":
+                raise
+        self._group_deleted = True
+
+    def start_removal(self, stack: Stack) -> None:
+        self._removing = self.report.changed = True
+        self._end_instances(stack)
+        if stack.status != "DELETE_IN_PROGRESS":
+            self.aws.call("cloudformation:DeleteStack", StackName=stack.id)
+
+    def _step(self, stack: Stack) -> None:
+        if not self._removing:
+            self._note_causes(stack)
+        if self._removing or stack.status == "ROLLBACK_IN_PROGRESS":
+            self._end_instances(stack)
+        elif stack.status == "CREATE_IN_PROGRESS" and start_failures.NO_QUOTA in self._scaling_failure:
+            # No instance can start, and CloudFormation would wait for one for hours.
+            self.start_removal(stack)
+
+    def until_rest(self) -> Stack | None:
+        """The stack once CloudFormation is done with it, or None if that deleted it."""
+        seen: list[Stack | None] = []
+        timeout = self.options["wait_timeout"]
+
+        def busy() -> str | None:
+            seen.append(stack := stacks.find(self.aws, self.name))
+            if not (stack and stack.busy):
+                return None
+            self._step(stack)
+            return stack.status
+
+        try:
+            if status := poll(busy, timeout):
+                billed = "" if self._group_deleted else " Its instances are billed meanwhile."
+                raise FleetError(
+                    f"The stack of {self.name} is still {status} after {timeout:g} seconds.{billed} Run again to wait "
+                    "for it, or with ecs_gpu_cluster_state=absent to remove the cluster."
+                )
+        except FleetError as error:
+            raise FleetError(" ".join([str(error), *self.causes])) from error
+        return seen[-1]
+
+    def remove(self, stack: Stack) -> None:
+        self.start_removal(stack)
+        stacks.require_success(self.aws, self.until_rest(), self.report)
