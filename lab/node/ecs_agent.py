@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import struct
 import subprocess
 import sys
 import time
@@ -32,6 +33,42 @@ def _fail(log: str, message: str, code: int) -> NoReturn:
 def _read(name: str) -> dict[str, str]:
     lines = Path(name).read_bytes().decode().split("\n") if Path(name).exists() else []
     return {line.strip().partition("=")[0]: line.strip().partition("=")[2] for line in lines if "=" in line}
+
+
+def _leaf(page_id: int, entries: dict[str, bytes], flags: int = 0) -> bytes:
+    elements, contents = b"", b""
+    for number, (key, value) in enumerate(sorted(entries.items())):
+        elements += struct.pack("<IIII", flags, 16 * (len(entries) - number) + len(contents), len(key), len(value))
+        contents += key.encode() + value
+    return struct.pack("<QHHI", page_id, 2, len(entries), 0) + elements + contents
+
+
+def state_file(saved: dict[str, str]) -> bytes:
+    """A BoltDB file: two meta pages, an empty free list, and a root page that holds the bucket `metadata`."""
+    pages = []
+    for page_id in (0, 1):
+        meta, checksum = struct.pack("<IIIIQQQQQ", 0xED0CDAED, 2, 4096, 0, 3, 0, 2, 4, page_id), 0xCBF29CE484222325
+        for byte in meta:
+            checksum = (checksum ^ byte) * 0x100000001B3 % (1 << 64)
+        pages.append(struct.pack("<QHHI", page_id, 4, 0, 0) + meta + struct.pack("<Q", checksum))
+    bucket = bytes(16) + _leaf(0, {key: json.dumps(value).encode() for key, value in saved.items()})
+    pages += [struct.pack("<QHHI", 2, 16, 0, 0), _leaf(3, {"metadata": bucket}, flags=1)]
+    return b"".join(page.ljust(4096, b"\0") for page in pages)
+
+
+def _saved() -> dict[str, str]:
+    text = STATE.read_text("latin-1") if STATE.exists() else ""
+    return dict(re.findall(r'(cluster-name|container-instance-arn)"(.*?)"', text))
+
+
+def _save(saved: dict[str, str]) -> None:
+    STATE.parent.mkdir(parents=True, exist_ok=True)
+    STATE.write_bytes(state_file(saved))
+
+
+def set_arn(arn: str) -> None:
+    """For a test that has registered this host in the lab's cloud."""
+    _save(_saved() | {"container-instance-arn": arn})
 
 
 def _devices() -> bool:
@@ -66,7 +103,7 @@ def _register(settings: dict[str, str]) -> dict[str, str]:
         "".join(attributes.values())
     except (ValueError, AttributeError, TypeError):
         _fail("ecs-agent", "Invalid format for ECS_INSTANCE_ATTRIBUTES", 1)
-    saved = dict(re.findall(r'([a-z-]+)"(.*?)"\0', STATE.read_text())) if STATE.exists() else {}
+    saved = _saved()
     if saved and saved["cluster-name"] != cluster:
         _fail("ecs-agent", f"Data mismatch; saved cluster '{saved['cluster-name']}', configured '{cluster}'", TERMINAL)
     if not re.fullmatch(r"[\w:/-]+", cluster):
@@ -74,7 +111,7 @@ def _register(settings: dict[str, str]) -> dict[str, str]:
     if not saved:
         arn = f"arn:aws:ecs:us-east-1:123456789012:container-instance/{cluster}/{uuid.uuid4().hex}"
         saved = {"cluster-name": cluster, "container-instance-arn": arn}
-        _write(STATE, "".join(f'{key}"{value}"\0' for key, value in saved.items()))
+        _save(saved)
         _write(REGISTRATION, json.dumps({"attributes": attributes, "reserved": settings.get("ECS_RESERVED_MEMORY")}))
     mps = subprocess.run(["systemctl", "is-enabled", "--quiet", "nvidia-mps"], check=False, timeout=30).returncode == 0
     gpus = len(json.loads(GPU_INFO.read_text())["GPUIDs"]) if _has_gpus(settings) else 0
@@ -101,4 +138,7 @@ def start() -> None:
 
 
 if __name__ == "__main__":
-    {"pre-start": pre_start, "start": start}[sys.argv[1]]()
+    if sys.argv[1] == "set-arn":
+        set_arn(sys.argv[2])
+    else:
+        {"pre-start": pre_start, "start": start}[sys.argv[1]]()

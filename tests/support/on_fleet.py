@@ -81,7 +81,7 @@ class Ecs:
         identity = json.dumps({"instanceId": machine["InstanceId"]})
         registered = self.client.register_container_instance(cluster="dev", instanceIdentityDocument=identity)
         self.arn = registered["containerInstance"]["containerInstanceArn"]
-        ecs1.sh(f"sed -i -E 's|arn:aws:ecs:[^\"]+|{self.arn}|' /var/lib/ecs/data/agent.db")
+        ecs1.sh(f"/usr/libexec/amazon-ecs-init set-arn {self.arn}")
         on_ecs.restart(ecs1, "ecs")
         eventually(lambda: on_ecs.answers(ecs1))
 

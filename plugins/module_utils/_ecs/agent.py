@@ -15,6 +15,7 @@ from .._host import files, systemd
 from .._host.commands import run, wait_for
 from .._host.errors import FleetError
 from .._host.versions import Version
+from . import bolt
 
 PROGRAM = "/usr/libexec/amazon-ecs-init"
 STATE = Path("/var/lib/ecs/data/agent.db")
@@ -46,10 +47,14 @@ def _introspect(path: str) -> dict[str, Any]:
             return {}
 
 
-def _saved(key: str) -> str | None:
-    """In the agent's BoltDB file, a key is followed at once by its value, in JSON."""
-    found = re.search(key.encode() + rb'"([\w:/-]+)"', STATE.read_bytes()) if STATE.exists() else None
-    return found[1].decode() if found else None
+def saved_registration(state: Path = STATE) -> tuple[str | None, str | None]:
+    """The cluster and the container instance's ARN. The agent cannot use a damaged file, so that holds neither."""
+    try:
+        saved = bolt.bucket(state.read_bytes(), b"metadata")
+        cluster, arn = (json.loads(saved.get(key, b"null")) for key in (b"cluster-name", b"container-instance-arn"))
+    except (FileNotFoundError, ValueError):
+        return None, None
+    return cluster or None, arn or None
 
 
 def find() -> Agent:
@@ -59,7 +64,7 @@ def find() -> Agent:
         return Agent(
             unit, said.get("Cluster"), said["ContainerInstanceArn"], True, Version.find(said.get("Version", ""))
         )
-    return Agent(unit, _saved("cluster-name"), _saved("container-instance-arn"))
+    return Agent(unit, *saved_registration())
 
 
 def tasks() -> list[str]:
