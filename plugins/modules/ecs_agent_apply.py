@@ -42,23 +42,20 @@ container_instance_arn:
   type: str
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
-from ..module_utils._ecs import config
+from ..module_utils._ecs.secret_arguments import ModuleWithSecrets
 from ..module_utils._fleet import ecs_node, ecs_node_change
 from ..module_utils._host.report import reporting
 
 
 def main() -> None:
-    module = AnsibleModule(
+    module = ModuleWithSecrets(
         argument_spec={
             "request": {"type": "dict", "required": True},
             "settings": {"type": "dict", "default": {}, "no_log": True},
         },
         supports_check_mode=False,
     )
-    params = module.params
-    module.no_log_values -= config.harmless(params["settings"])
+    params = module.arguments
     with reporting(module) as report:
         ecs_node_change.apply(ecs_node.Request.of(params["request"], params["settings"]), report)
 

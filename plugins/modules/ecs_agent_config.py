@@ -72,15 +72,14 @@ registration_needed:
   type: bool
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils._ecs import config
+from ..module_utils._ecs.secret_arguments import ModuleWithSecrets
 from ..module_utils._fleet import ecs_settings
 from ..module_utils._host.report import reporting
 
 
 def main() -> None:
-    module = AnsibleModule(
+    module = ModuleWithSecrets(
         argument_spec={
             "config_file": {"type": "path", "default": "/etc/ecs/ecs.config"},
             "settings": {"type": "dict", "required": True, "no_log": True},
@@ -89,8 +88,7 @@ def main() -> None:
         },
         supports_check_mode=True,
     )
-    params = module.params
-    module.no_log_values -= config.harmless(params["settings"])
+    params = module.arguments
     with reporting(module) as report:
         settings = config.settings_of(params["settings"])
         ecs_settings.apply(params["config_file"], settings, params["restart"], params["wait_timeout"], report)

@@ -80,10 +80,10 @@ options:
         type: int
         default: 1
       task_definition:
-        description: ECS's JSON, as text or as data.
+        description: A task definition, as text or as data.
         type: raw
       task_definition_file:
-        description: A file with that JSON.
+        description: A file with it, in JSON or YAML.
         type: path
   base_dir:
     description: Where the relative paths of task definitions start.
@@ -124,15 +124,14 @@ changes:
   elements: str
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils._aws import session
+from ..module_utils._ecs.secret_arguments import ModuleWithSecrets
 from ..module_utils._fleet import ecs_stack
 from ..module_utils._host.report import reporting
 
 
 def main() -> None:
-    module = AnsibleModule(
+    module = ModuleWithSecrets(
         argument_spec={
             **session.ARGUMENTS,
             "name": {"type": "str", "required": True},
@@ -147,7 +146,7 @@ def main() -> None:
             "gpu_sharing": {"type": "str", "choices": ["none", "mps", "default_runtime"]},
             "reserved_memory": {"type": "int"},
             "attributes": {"type": "dict"},
-            "settings": {"type": "dict", "default": {}},
+            "settings": {"type": "dict", "default": {}, "no_log": True},
             "tasks": {
                 "type": "list",
                 "elements": "dict",
@@ -165,7 +164,7 @@ def main() -> None:
         },
         supports_check_mode=True,
     )
-    params = module.params
+    params = module.arguments
     with reporting(module) as report:
         ensure = ecs_stack.present if params["state"] == "present" else ecs_stack.absent
         ensure(session.Aws(params), params, report)

@@ -58,10 +58,8 @@ row:
 
 from dataclasses import asdict
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils import _compile_once  # noqa: F401
-from ..module_utils._ecs import config
+from ..module_utils._ecs.secret_arguments import ModuleWithSecrets
 from ..module_utils._fleet import node_plan, request_options
 from ..module_utils._fleet.audit import host
 from ..module_utils._fleet.audit.minimums import Minimums
@@ -71,7 +69,7 @@ from ..module_utils._nvidia.health import settings
 
 def main() -> None:
     overrides = {name: {"type": option["type"]} for name, option in settings.ARGUMENTS.items()}
-    module = AnsibleModule(
+    module = ModuleWithSecrets(
         argument_spec={
             **request_options.ARGUMENTS,
             "gpu_audit_roles": {"type": "list", "elements": "str", "choices": list(node_plan.ROLES)},
@@ -81,8 +79,7 @@ def main() -> None:
         },
         supports_check_mode=True,
     )
-    params = module.params
-    module.no_log_values -= config.harmless(params["ecs_settings"])
+    params = module.arguments
     with reporting(module) as report:
         minimums = Minimums.of(params["min_driver_version"], params["min_toolkit_version"])
         report.values["row"] = asdict(host.look(params, host.settings_for(params), minimums))

@@ -38,21 +38,18 @@ roles:
   type: dict
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils import _compile_once  # noqa: F401
-from ..module_utils._ecs import config
+from ..module_utils._ecs.secret_arguments import ModuleWithSecrets
 from ..module_utils._fleet import node_plan, request_options
 from ..module_utils._host import snapshot
 from ..module_utils._host.errors import FleetError
 
 
 def main() -> None:
-    module = AnsibleModule(argument_spec=request_options.ARGUMENTS, supports_check_mode=True)
-    module.no_log_values -= config.harmless(module.params["ecs_settings"])
+    module = ModuleWithSecrets(argument_spec=request_options.ARGUMENTS, supports_check_mode=True)
     try:
         with snapshot.taken():
-            plan = node_plan.make(node_plan.Requests.of(module.params))
+            plan = node_plan.make(node_plan.Requests.of(module.arguments))
     except FleetError as error:
         plan = node_plan.NodePlan(refusals=[str(error)])
     if plan.refusals:

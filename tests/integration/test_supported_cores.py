@@ -9,6 +9,7 @@ import pytest
 
 from lab import environments, package
 from lab.settings import CHECKOUT
+from tests.support.ecs_secrets import assert_only_secrets_are_hidden
 from tests.support.ecs_tasks import container, task
 
 pytestmark = pytest.mark.thorough
@@ -85,6 +86,10 @@ def test_a_capacity_playbooks_action_outranks_the_inventory_and_facts(play, tmp_
     )
     said = play("own.yml", "-i", "hosts.json", ok=False, pcluster_capacity_cluster_name="a")
     assert "Set pcluster_capacity_release_to" in said
+
+
+def test_only_secrets_are_hidden(play, tmp_path):
+    assert_only_secrets_are_hidden(play, tmp_path)
 
 
 def test_a_drain_refuses_a_mistyped_name_and_takes_patterns(play, tmp_path):

@@ -16,6 +16,7 @@ INSTANCE_FILE = "/var/lib/ecs/ecs.config"
 CLUSTER, GPU_SUPPORT, RUNTIME = "ECS_CLUSTER", "ECS_ENABLE_GPU_SUPPORT", "ECS_NVIDIA_RUNTIME"
 RESERVED_MEMORY, ATTRIBUTES = "ECS_RESERVED_MEMORY", "ECS_INSTANCE_ATTRIBUTES"
 SECRET = re.compile("AUTH_DATA|SECRET|TOKEN|PASSWORD|PROXY|ACCESS_KEY", re.IGNORECASE)
+NEVER_SECRET = ("username", "email", "no_proxy")
 BOM = "\ufeff"
 
 # None removes a key.
@@ -135,19 +136,19 @@ def shown(values: Settings, keys: Settings) -> str:
     )
 
 
-def _leaves(value: object, secret: bool) -> Iterator[tuple[str, bool]]:
+def _secret_leaves(value: object, secret: bool) -> Iterator[str]:
     if isinstance(value, dict):
         for key, item in value.items():
             # Ansible blanks a hidden value wherever it occurs, so a user named `nvidia` would garble our own results.
-            yield from _leaves(item, (secret or bool(SECRET.search(str(key)))) and key not in ("username", "email"))
+            if str(key).lower() not in NEVER_SECRET:
+                yield from _secret_leaves(item, secret or bool(SECRET.search(str(key))))
     elif isinstance(value, list):
         for item in value:
-            yield from _leaves(item, secret)
-    else:
-        yield str(value), secret
+            yield from _secret_leaves(item, secret)
+    elif secret and value is not None and str(value).lower() not in ("", "true", "false"):
+        yield str(value)
 
 
-def harmless(given: Mapping[str, Any]) -> set[str]:
-    """The values that Ansible need not hide, although they came in an option that may hold secrets."""
-    leaves = list(_leaves(dict(given), secret=False))
-    return {leaf for leaf, secret in leaves if not secret} - {leaf for leaf, secret in leaves if secret}
+def secrets_in(given: Mapping[str, Any]) -> dict[str, list[str]]:
+    """The values that Ansible must hide, by setting."""
+    return {key: found for key, value in given.items() if (found := list(_secret_leaves({key: value}, secret=False)))}

@@ -109,9 +109,16 @@ def test_lone_crs_are_refused(tmp_path):
     assert "lone CR" in run_module("ecs_agent_config", config_file=str(file), settings={"B": 2})["msg"]
 
 
-def test_only_secrets_stay_hidden():
-    given_ = {"A": "x", "B": "pw", "ECS_ENGINE_AUTH_DATA": {"hub": {"username": "nvidia", "password": "pw"}}}
-    assert config.harmless(given_) == {"x", "nvidia"}
+def test_only_secrets_are_hidden():
+    given_ = {
+        "ECS_NVIDIA_RUNTIME": "nvidia",
+        "ECS_ENGINE_AUTH_DATA": {"hub": {"username": "nvidia", "password": "pw"}},
+        "HTTP_PROXY": "http://me:word@proxy",
+        "NO_PROXY": "localhost",
+        "USE_TOKEN": "true",
+        "AWS_SESSION_TOKEN": None,
+    }
+    assert config.secrets_in(given_) == {"ECS_ENGINE_AUTH_DATA": ["pw"], "HTTP_PROXY": ["http://me:word@proxy"]}
 
 
 @settings(max_examples=30)
