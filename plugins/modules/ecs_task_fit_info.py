@@ -9,7 +9,8 @@ module: ecs_task_fit_info
 short_description: Find how many copies of an ECS task fit a host or a cluster, and what limits them
 version_added: 1.1.0
 description:
-  - Counts as ECS does, with registered memory, the task's size before its containers', and fixed host ports.
+  - Counts as ECS does, with registered memory, the task's size before its containers', host ports and network
+    interfaces.
   - A GPU requirement with a value takes whole GPUs, whatever O(gpu_sharing) is.
   - Give one of O(host), O(instance_type) and O(cluster). With O(host), AWS is not asked and boto3 is not needed.
 author: gpufleet (@gpufleet)
@@ -17,10 +18,11 @@ extends_documentation_fragment:
   - gpufleet.cluster.aws
 options:
   task_definition:
-    description: ECS's JSON, as text or as data, from the console or from C(describe-task-definition).
+    description: A task definition from the console or from C(describe-task-definition), or Terraform's list of
+      containers. It is data, or text in JSON or YAML. YAML text needs ruamel.yaml.
     type: raw
   task_definition_file:
-    description: A file with that JSON, of at most 256 KiB.
+    description: A file with that text, of at most 256 KiB.
     type: path
   gpu_sharing:
     description: How the host shares GPUs. Unset, MPS is taken to be there, as on the Amazon Linux 2023 image. A
@@ -37,6 +39,10 @@ options:
     description: With O(instance_type), the MiB that the agent holds back.
     type: int
     default: 0
+  eni_trunking:
+    description: With O(instance_type), whether the instance gets a trunk interface, so that awsvpc tasks are not
+      limited by the type's network interfaces. Unset, it is the account's setting C(awsvpcTrunking).
+    type: bool
   cluster:
     description: What its active, connected instances have left.
     type: str
@@ -60,6 +66,9 @@ options:
         description: The usable memory of each.
         type: int
         default: 0
+      network_interfaces:
+        description: How many it can have, its own included. Unset, they do not limit awsvpc tasks.
+        type: int
 attributes:
   check_mode:
     description: It changes nothing.
@@ -88,7 +97,7 @@ fits:
   returned: success
   type: bool
 limited_by:
-  description: Which of V(cpu), V(memory), V(gpu), V(gpu_memory) and V(ports) allow no more.
+  description: Which of V(cpu), V(memory), V(gpu), V(gpu_memory), V(ports) and V(network_interfaces) allow no more.
   returned: success
   type: list
   elements: str
@@ -116,16 +125,15 @@ hosts:
   elements: dict
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
-from ..module_utils._aws import instance_types, session
-from ..module_utils._ecs import fit, hosts, instances, task_definition
+from ..module_utils._aws import session
+from ..module_utils._ecs import fit, hosts, task_definition, task_file
+from ..module_utils._ecs.secret_arguments import ModuleWithSecrets
 from ..module_utils._host.errors import Refusal
 from ..module_utils._host.report import reporting
 
 
 def main() -> None:
-    module = AnsibleModule(
+    module = ModuleWithSecrets(
         argument_spec={
             **session.ARGUMENTS,
             "task_definition": {"type": "raw"},
@@ -134,6 +142,7 @@ def main() -> None:
             "count": {"type": "int"},
             "instance_type": {"type": "str"},
             "reserved_memory": {"type": "int", "default": 0},
+            "eni_trunking": {"type": "bool"},
             "cluster": {"type": "str"},
             "host": {
                 "type": "dict",
@@ -142,27 +151,24 @@ def main() -> None:
                     "memory_mib": {"type": "int", "required": True},
                     "gpus": {"type": "int", "default": 0},
                     "gpu_memory_mib": {"type": "int", "default": 0},
+                    "network_interfaces": {"type": "int"},
                 },
             },
         },
         supports_check_mode=True,
     )
-    params = module.params
+    params = module.arguments
     sharing = params["gpu_sharing"]
     with reporting(module) as report:
         if sum(bool(params[key]) for key in ("host", "instance_type", "cluster")) != 1:
             raise Refusal("Give one of host, instance_type and cluster.")
-        needs = task_definition.needs_of(
-            task_definition.load(params["task_definition"], params["task_definition_file"])
-        )
+        needs = task_definition.needs_of(task_file.load(params["task_definition"], params["task_definition_file"]))
         if params["host"]:
             found = [hosts.given(params["host"], sharing)]
         elif params["instance_type"]:
-            kind = instance_types.describe(session.Aws(params), params["instance_type"])
-            found = [hosts.estimated(kind, sharing, params["reserved_memory"])]
+            found = [hosts.of_type(session.Aws(params), params, needs, report.warnings)]
         else:
-            active = instances.listed(session.Aws(params), params["cluster"], status="ACTIVE")
-            found = [hosts.reported(instance) for instance in active if instance.get("agentConnected")]
+            found = hosts.of_cluster(session.Aws(params), params["cluster"], needs, report.warnings)
         report.values.update(
             fit.answer(needs, found, sharing, params["count"]), estimated=bool(params["instance_type"])
         )

@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from .._host import wording
 from .._host.errors import Refusal
 from .task_definition import Needs
 from .wishes import DEFAULT_RUNTIME
 
 MAX_COUNT = 10_000
 AGENT_PORTS = frozenset(f"tcp/{port}" for port in (22, 2375, 2376, 51678, 51679))
+# Linux's usual range, 32768 to 60999.
+EPHEMERAL_PORTS = 28232
+RESOURCES = ("cpu", "memory", "gpu", "gpu_memory", "ports", "network_interfaces")
 SHARE_ADVICE = (
     "A GPU requirement with a value takes whole GPUs. To share one, either use gpu_sharing mps and ask for "
     "sharingStrategy.nvidiaMps.memory in place of the value, or use gpu_sharing default_runtime, remove the "
@@ -31,6 +35,8 @@ class Host:
     gpu_fraction: float = 1
     ports_taken: frozenset[str] = AGENT_PORTS
     name: str | None = None
+    # For awsvpc tasks. None is not counted.
+    network_interfaces: int | None = None
 
 
 def limits(needs: Needs, host: Host) -> dict[str, int]:
@@ -46,6 +52,10 @@ def limits(needs: Needs, host: Host) -> dict[str, int]:
         found["gpu_memory"] = sum(free // needs.gpu_memory_mib for free in host.gpu_memory_mib)
     if needs.ports:
         found["ports"] = int(not needs.ports & host.ports_taken)
+    if needs.dynamic_ports:
+        found["ports"] = min(found.get("ports", MAX_COUNT), EPHEMERAL_PORTS // needs.dynamic_ports)
+    if needs.network_interface and host.network_interfaces is not None:
+        found["network_interfaces"] = host.network_interfaces
     return found
 
 
@@ -57,7 +67,7 @@ def limited_by(needs: Needs, hosts: Sequence[Host]) -> list[str]:
     binding = {
         name for host in hosts for name, allowed in limits(needs, host).items() if allowed <= copies(needs, host)
     }
-    return [name for name in ("cpu", "memory", "gpu", "gpu_memory", "ports") if name in binding]
+    return [name for name in RESOURCES if name in binding]
 
 
 def _largest_share(pots: Sequence[int], count: int) -> int:
@@ -111,9 +121,20 @@ def shortfalls(needs: Needs, hosts: Sequence[Host], count: int) -> list[str]:
         )
     if all(needs.largest_fraction > host.gpu_fraction for host in hosts):
         advice.append(f"It asks for {needs.largest_fraction:g} of a GPU, and this type has a smaller slice.")
-    if "ports" in limited_by(needs, hosts):
+    binding = limited_by(needs, hosts)
+    if "ports" in binding and needs.ports:
         advice.append(
-            f"A fixed host port ({', '.join(sorted(needs.ports))}) serves one task. Use hostPort 0, or awsvpc."
+            f"A fixed host port ({wording.some(sorted(needs.ports))}) serves one task. Use hostPort 0, or awsvpc."
+        )
+    elif "ports" in binding:
+        advice.append(
+            f"Its containerPortRange takes {needs.dynamic_ports} of a host's {EPHEMERAL_PORTS} ephemeral ports. "
+            "Use a smaller range, or awsvpc."
+        )
+    if "network_interfaces" in binding:
+        advice.append(
+            "Each awsvpc task takes one of the instance's network interfaces. Use bridge mode or a larger type, "
+            "or enable awsvpcTrunking if the type supports it."
         )
     return advice
 
@@ -133,6 +154,8 @@ def answer(needs: Needs, hosts: Sequence[Host], sharing: str | None, wanted: int
         )
     if needs.largest_fraction and any(host.gpu_fraction == 1 for host in hosts):
         advice.append("A fraction does not split a whole GPU: it is counted as one here.")
+    if needs.network_interface and any(host.network_interfaces is None for host in hosts):
+        advice.append("Each awsvpc task also takes a network interface, which is not counted here.")
     return {
         "task_count": total,
         "fits": total >= (wanted or 1),

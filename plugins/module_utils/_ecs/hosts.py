@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+from .._aws import instance_types
 from .._aws.instance_types import InstanceType
-from .._aws.session import Reply
+from .._aws.session import DENIED, Aws, AwsError, Reply
 from .._host.errors import Refusal
+from . import instances, interfaces
 from .fit import Host
+from .task_definition import Needs
 from .wishes import MPS
 
 # The kernel keeps part of the nominal memory, and the driver part of a GPU's. A g4dn.xlarge shows 95.8% and its T4 91%.
@@ -24,7 +28,14 @@ def given(host: Mapping[str, Any], sharing: str | None) -> Host:
         raise Refusal(
             f"host.cpu is in CPU units, 1024 for each vCPU: for {host['cpu']} vCPUs give {host['cpu'] * 1024}."
         )
-    return Host(host["cpu"], host["memory_mib"], gpus, gpu_memory_mib=(gpu_memory,) * gpus * (sharing in (None, MPS)))
+    total_interfaces = host["network_interfaces"]
+    return Host(
+        host["cpu"],
+        host["memory_mib"],
+        gpus,
+        gpu_memory_mib=(gpu_memory,) * gpus * (sharing in (None, MPS)),
+        network_interfaces=None if total_interfaces is None else max(0, total_interfaces - 1),
+    )
 
 
 def estimated(kind: InstanceType, sharing: str | None, reserved_mib: int, shares: Mapping[str, float] = LIKELY) -> Host:
@@ -65,3 +76,31 @@ def reported(instance: Reply) -> Host:
         ),
         name=instance.get("ec2InstanceId"),
     )
+
+
+def of_type(aws: Aws, options: Mapping[str, Any], needs: Needs, warnings: list[str]) -> Host:
+    kind = instance_types.describe(aws, options["instance_type"])
+    host, trunked = estimated(kind, options["gpu_sharing"], options["reserved_memory"]), options["eni_trunking"]
+    if needs.network_interface and trunked is None:
+        try:
+            trunked = interfaces.account_trunks(aws)
+        except AwsError as error:
+            if error.code not in DENIED:
+                raise
+            warnings.append(f"Network interfaces are counted as without trunking. Set eni_trunking to choose. {error}")
+    return host if trunked else replace(host, network_interfaces=interfaces.of_type(kind))
+
+
+def of_cluster(aws: Aws, cluster: str, needs: Needs, warnings: list[str]) -> list[Host]:
+    active = [each for each in instances.listed(aws, cluster, status="ACTIVE") if each.get("agentConnected")]
+    found = [reported(instance) for instance in active]
+    if not needs.network_interface:
+        return found
+    try:
+        free = interfaces.free_in_cluster(aws, cluster, active)
+    except AwsError as error:
+        if error.code not in DENIED:
+            raise
+        warnings.append(f"Network interfaces are not counted. {error}")
+        return found
+    return [replace(host, network_interfaces=count) for host, count in zip(found, free)]

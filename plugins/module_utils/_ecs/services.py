@@ -9,14 +9,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._host.errors import Refusal
-from . import task_definition
+from . import task_definition, task_file
 from .wishes import DEFAULT_RUNTIME, MPS
 
 # What describe-task-definition adds, and registering does not take.
 READ_ONLY = """taskDefinitionArn revision status requiresAttributes compatibilities registeredAt registeredBy
 deregisteredAt deleteRequestedAt"""
-# Their keys are the user's own.
-MAPS = ("dockerLabels", "options", "driverOpts", "labels")
 # CloudFormation's other names are the API's, with a capital.
 RENAMED = {
     "efsVolumeConfiguration": "EFSVolumeConfiguration",
@@ -26,7 +24,6 @@ RENAMED = {
     "iam": "IAM",
     "properties": "ProxyConfigurationProperties",
 }
-MAX_DEPTH = 12
 
 
 @dataclass(frozen=True)
@@ -56,7 +53,7 @@ def of(tasks: list[dict[str, Any]], base_dir: str) -> list[Service]:
     found = []
     for task in tasks:
         file = task["task_definition_file"] and os.path.join(base_dir, task["task_definition_file"])
-        definition = task_definition.load(task["task_definition"], file)
+        definition = task_file.load(task["task_definition"], file)
         name = task["name"] or definition.get("family") or ""
         if not re.fullmatch(r"[A-Za-z0-9][\w-]{0,99}", name, re.ASCII) or task["count"] < 0:
             raise Refusal(
@@ -72,17 +69,13 @@ def logical_id(service: Service) -> str:
     return re.sub(r"[\W_]", "", service.name.title())
 
 
-def _capitalised(value: Any, parent: str = "", depth: int = 0) -> Any:
-    if depth > MAX_DEPTH:
-        raise Refusal(f"A task definition is nested deeper than the limit of {MAX_DEPTH}.")
+def _capitalised(value: Any, parent: str = "") -> Any:
     if isinstance(value, list):
-        return [_capitalised(item, parent, depth + 1) for item in value]
-    if not isinstance(value, dict) or parent in MAPS:
+        return [_capitalised(item, parent) for item in value]
+    if not isinstance(value, dict) or parent in task_file.MAPS:
         return value
     return {
-        RENAMED.get(f"{parent}.{key}") or RENAMED.get(key) or key[:1].upper() + key[1:]: _capitalised(
-            item, key, depth + 1
-        )
+        RENAMED.get(f"{parent}.{key}") or RENAMED.get(key) or key[:1].upper() + key[1:]: _capitalised(item, key)
         for key, item in value.items()
         if item not in (None, [], {})
     }

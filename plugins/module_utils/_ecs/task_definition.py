@@ -1,18 +1,17 @@
-"""A task definition as users have it, and what one copy of it takes from a host."""
+"""What one copy of a task takes from a host."""
 
 from __future__ import annotations
 
-import json
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from .._host import files
 from .._host.errors import Refusal
+from .task_file import objects
 
-MAX_CHARACTERS = 1 << 18
 UNITS = {"cpu": "vcpus?", "memory": "gi?b"}
 
 
@@ -28,6 +27,9 @@ class Needs:
     gpu_memory_mib: int = 0
     # Such as tcp/80.
     ports: frozenset[str] = frozenset()
+    # Those of its containerPortRanges, which the agent finds free host ports for.
+    dynamic_ports: int = 0
+    network_interface: bool = False
     notes: tuple[str, ...] = ()
 
     @property
@@ -35,39 +37,12 @@ class Needs:
         return bool(self.gpus or self.all_gpus or self.gpu_memory_mib)
 
 
-def load(given: object = None, path: str | None = None) -> dict[str, Any]:
-    """From the console's JSON, or from all that describe-task-definition prints."""
-    source = path or "task_definition"
-    if (given is None) == (path is None):
-        raise Refusal("Give either task_definition or task_definition_file.")
-    if path and (given := files.read(path)) is None:
-        raise Refusal(f"There is no file {path}.")
-    if isinstance(given, str):
-        if len(given) > MAX_CHARACTERS:
-            raise Refusal(f"{source} is larger than the limit of {MAX_CHARACTERS >> 10} KiB.")
-        try:
-            given = json.loads(given.removeprefix("\ufeff"))
-        except (ValueError, RecursionError) as error:
-            raise Refusal(f"{source} is not JSON: {error}.") from error
-    definition = given.get("taskDefinition", given) if isinstance(given, dict) else None
-    if not isinstance(definition, dict) or not _objects(definition, "containerDefinitions"):
-        raise Refusal(
-            f"{source} has no containerDefinitions. It must be a task definition as ECS writes it, in camelCase."
-        )
-    return definition
-
-
-def _objects(owner: Mapping[str, Any], key: str) -> list[dict[str, Any]]:
-    found = owner.get(key) or []
-    if not isinstance(found, list) or not all(isinstance(item, dict) for item in found):
-        raise Refusal(f"{key} must be a list of objects.")
-    return found
-
-
 def _whole(value: object, what: str) -> int:
-    if value not in (None, "") and not re.fullmatch(r"[0-9]{1,9}", str(value).strip()):
+    if value in (None, ""):
+        return 0
+    if not (found := re.fullmatch(r"([0-9]{1,9})(\.0+)?", str(value).strip())):
         raise Refusal(f"{what} is {str(value)[:40]!r}, which is not a whole number.")
-    return int(str(value or 0))
+    return int(found[1])
 
 
 def task_size(definition: Mapping[str, Any], key: str) -> int:
@@ -86,20 +61,33 @@ def _memory(container: Mapping[str, Any]) -> int:
     return soft or hard
 
 
-def _ports(containers: list[dict[str, Any]], mode: str) -> frozenset[str]:
-    """A task in awsvpc has an address of its own, and in bridge mode hostPort 0 takes any free port."""
-    return frozenset(
-        f"{str(mapping.get('protocol') or 'tcp').lower()}/{port}"
-        for container in containers
-        for mapping in _objects(container, "portMappings")
-        if mode in ("bridge", "host")
-        and (port := _whole(mapping.get("containerPort" if mode == "host" else "hostPort"), "A port"))
-    )
+def _port_range(mapping: Mapping[str, Any]) -> range:
+    if not (given := mapping.get("containerPortRange")):
+        return range(0)
+    found = re.fullmatch(r"([0-9]{1,5}) ?- ?([0-9]{1,5})", str(given).strip())
+    if not found or not 0 < int(found[1]) < int(found[2]) < 1 << 16:
+        raise Refusal(f"containerPortRange is {str(given)[:40]!r}. It must be like 8000-8010, within 1 to 65535.")
+    return range(int(found[1]), int(found[2]) + 1)
+
+
+def _ports(containers: list[dict[str, Any]], mode: str) -> dict[str, Any]:
+    """A task in awsvpc has an address of its own. In bridge mode, hostPort 0 and a range take any free ports."""
+    fixed: set[str] = set()
+    ranged: Counter[str] = Counter()
+    for mapping in (mapping for container in containers for mapping in objects(container, "portMappings")):
+        protocol, span = str(mapping.get("protocol") or "tcp").lower(), _port_range(mapping)
+        if mode == "host":
+            fixed |= {f"{protocol}/{port}" for port in (_whole(mapping.get("containerPort"), "A port"), *span) if port}
+        elif mode == "bridge":
+            ranged[protocol] += len(span)
+            if port := _whole(mapping.get("hostPort"), "A port"):
+                fixed.add(f"{protocol}/{port}")
+    return {"ports": frozenset(fixed), "dynamic_ports": max(ranged.values(), default=0)}
 
 
 def _gpus(containers: list[dict[str, Any]]) -> dict[str, Any]:
     wanted = [
-        item for each in containers for item in _objects(each, "resourceRequirements") if item.get("type") == "GPU"
+        item for each in containers for item in objects(each, "resourceRequirements") if item.get("type") == "GPU"
     ]
     shared = [item["sharingStrategy"] for item in wanted if item.get("sharingStrategy")]
     values = [str(item["value"]).strip() for item in wanted if item.get("value") is not None]
@@ -125,17 +113,22 @@ def _gpus(containers: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def needs_of(definition: Mapping[str, Any]) -> Needs:
-    containers, mode = _objects(definition, "containerDefinitions"), definition.get("networkMode") or "bridge"
+    containers, mode = objects(definition, "containerDefinitions"), definition.get("networkMode") or "bridge"
     memory = task_size(definition, "memory")
     notes = {
-        "Each awsvpc task also takes a network interface, which is not counted here.": mode == "awsvpc",
         "Its placementConstraints are not judged here.": definition.get("placementConstraints"),
+        **{
+            f"Its requirement of {item['type']} is not counted here.": item["type"] != "GPU"
+            for each in containers
+            for item in objects(each, "resourceRequirements")
+        },
     }
     return Needs(
         cpu=task_size(definition, "cpu")
         or sum(_whole(each.get("cpu"), f"cpu of {each.get('name')}") for each in containers),
         memory_mib=memory or sum(_memory(each) for each in containers),
-        ports=_ports(containers, mode),
+        network_interface=mode == "awsvpc",
         notes=tuple(note for note, applies in notes.items() if applies),
+        **_ports(containers, mode),
         **_gpus(containers),
     )

@@ -8,9 +8,9 @@ from typing import Any
 
 from .._aws import instance_types
 from .._aws.instance_types import InstanceType
-from .._aws.session import Aws
+from .._aws.session import Aws, AwsError
 from .._capacity import reservations
-from .._ecs import config, fit, hosts, services, task_definition, user_data
+from .._ecs import config, fit, hosts, interfaces, services, task_definition, user_data
 from .._ecs.template import Design
 from .._ecs.wishes import MPS, Wishes
 from .._host.errors import Refusal
@@ -84,12 +84,23 @@ def _reserved(aws: Aws, design: Design, reservation_id: str, warnings: list[str]
     return replace(design, max_size=size, reservation_id=found.id, reservation_zone=found.zone, on_block=found.is_block)
 
 
-def _check_fit(design: Design, kind: InstanceType, wishes: Wishes, warnings: list[str]) -> Design:
+def _task_interfaces(aws: Aws, kind: InstanceType, warnings: list[str]) -> int | None:
+    try:
+        return None if interfaces.account_trunks(aws) else interfaces.of_type(kind)
+    except AwsError as error:
+        warnings.append(f"The network interfaces of awsvpc tasks are not counted. {error}")
+        return None
+
+
+def _check_fit(aws: Aws, design: Design, kind: InstanceType, wishes: Wishes, warnings: list[str]) -> Design:
     reserved = int(wishes.settings.get(config.RESERVED_MEMORY) or 0)
     likely, at_best = (
         hosts.estimated(kind, wishes.sharing, reserved, shares) for shares in (hosts.LIKELY, hosts.AT_BEST)
     )
     all_needs = [(service, task_definition.needs_of(service.definition)) for service in design.services]
+    if any(needs.network_interface for _, needs in all_needs):
+        # Not in the best case: the instances' role may have trunking although the caller has not.
+        likely = replace(likely, network_interfaces=_task_interfaces(aws, kind, warnings))
     for service, needs in all_needs:
         each = max(1, -(-service.count // design.max_size))
         if fit.copies(needs, likely) >= each:
@@ -98,7 +109,7 @@ def _check_fit(design: Design, kind: InstanceType, wishes: Wishes, warnings: lis
         problem = f"{service.count} of the task {service.name} on up to {design.max_size} {kind.name}"
         if fit.copies(needs, at_best) < each:
             raise Refusal(f"ECS could never place {problem}. {advice}")
-        warnings.append(f"By our estimate of its memory, ECS may not place {problem}. {advice}")
+        warnings.append(f"By our estimate, ECS may not place {problem}. {advice}")
     for what, has in (("cpu", at_best.cpu), ("memory_mib", at_best.memory_mib), ("gpus", at_best.gpus)):
         if (total := sum(service.count * getattr(needs, what) for service, needs in all_needs)) > has * design.max_size:
             raise Refusal(
@@ -141,7 +152,7 @@ def of(aws: Aws, options: Mapping[str, Any], kept: Mapping[str, Any], warnings: 
     )
     if options["reservation_id"]:
         design = _reserved(aws, design, options["reservation_id"], warnings)
-    design = _check_fit(design, kind, wishes, warnings)
+    design = _check_fit(aws, design, kind, wishes, warnings)
     if not design.subnets and any(task.definition.get("networkMode") == "awsvpc" for task in tasks):
         warnings.append(
             "In the stack's own subnets, awsvpc tasks reach nothing outside the VPC. Give subnets with a NAT gateway."

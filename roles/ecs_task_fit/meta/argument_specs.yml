@@ -6,7 +6,7 @@ argument_specs:
       - Asks ecs_task_fit_info about a file.
     options:
       ecs_task_fit_file:
-        description: The task definition, in JSON. Required. A relative path starts where ansible-playbook was run.
+        description: The task definition, in JSON or YAML. Required. A relative path starts where ansible-playbook was run.
         type: str
         default: ""
       ecs_task_fit_instance_type:
@@ -18,7 +18,8 @@ argument_specs:
         type: str
         default: ""
       ecs_task_fit_host:
-        description: Or about a host with this C(cpu), C(memory_mib), C(gpus) and C(gpu_memory_mib), which asks AWS nothing.
+        description: Or about a host with this C(cpu), C(memory_mib), C(gpus), C(gpu_memory_mib) and
+          C(network_interfaces), which asks AWS nothing.
         type: dict
         default: {}
       ecs_task_fit_count:
@@ -34,6 +35,10 @@ argument_specs:
         description: MiB that the agent holds back, with an instance type.
         type: int
         default: 0
+      ecs_task_fit_eni_trunking:
+        description: Whether an instance of the type gets a trunk interface. Unset, it is the account's setting.
+        type: raw
+        default: ""
       ecs_task_fit_region:
         description: Unset, it is the environment's or the profile's.
         type: str

@@ -15,6 +15,7 @@
     count: "{{ ecs_task_fit_count or omit }}"
     gpu_sharing: "{{ ecs_task_fit_gpu_sharing or omit }}"
     reserved_memory: "{{ ecs_task_fit_reserved_memory }}"
+    eni_trunking: "{{ omit if ecs_task_fit_eni_trunking in [none, ''] else ecs_task_fit_eni_trunking }}"
   register: __ecs_task_fit_answer
 
 - name: Pass the answer on to later AWX jobs

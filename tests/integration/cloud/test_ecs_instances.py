@@ -90,6 +90,62 @@ def test_whether_two_fit_a_type(cloud, instance_type, definition, sharing, fits)
     assert (answer["fits"], answer["estimated"]) == (fits, True)
 
 
+AWSVPC = {"task_definition": task(memory=1024, networkMode="awsvpc")}
+
+
+@pytest.fixture
+def trunking(cloud):
+    yield lambda value: cloud.client("ecs").put_account_setting(name="awsvpcTrunking", value=value)
+    cloud.client("ecs").put_account_setting(name="awsvpcTrunking", value="disabled")
+
+
+def test_a_type_with_3_interfaces_holds_2_awsvpc_tasks_unless_trunked(cloud, trunking):
+    def fits(**options):
+        return cloud.run("ecs_task_fit_info", instance_type="g4dn.xlarge", **AWSVPC, **options)
+
+    def deploy(**options):
+        return cloud.run("ecs_gpu_stack", check=True, name="a", max_size=1, tasks=[{**AWSVPC, "count": 3}], **options)
+
+    assert (fits()["task_count"], fits()["limited_by"]) == (2, ["network_interfaces"])
+    assert fits(eni_trunking=True)["task_count"] == 15
+    assert "may not place 3 of the task app" in deploy()["warnings"]
+    trunking("enabled")
+    assert (fits()["task_count"], fits(eni_trunking=False)["task_count"]) == (15, 2)
+    assert "may not place" not in deploy()["warnings"]
+    denied = ["ecs:ListAccountSettings"]
+    assert (fits(denied=denied)["task_count"], denied[0] in fits(denied=denied)["warnings"]) == (2, True)
+    assert denied[0] in deploy(denied=denied)["warnings"]
+
+
+def test_a_clusters_instances_have_the_interfaces_that_their_tasks_leave(cloud, host):
+    ecs, cluster = cloud.client("ecs"), host["cluster"]
+    arn = cloud.run(MODULE, **host)["container_instance"]["arn"]
+
+    def describe(**attributes):
+        given = [{"name": name, "value": value, "targetId": arn} for name, value in attributes.items()]
+        ecs.put_attributes(cluster=cluster, attributes=given)
+
+    def fits():
+        answer = cloud.run("ecs_task_fit_info", cluster=cluster, **AWSVPC)
+        return next(each["task_count"] for each in answer["hosts"] if each["name"] == host["instance_id"])
+
+    describe(**{"ecs.instance-type": "g4dn.xlarge"})
+    assert fits() == 2
+    ecs.register_task_definition(**task(container(memory=100), networkMode="awsvpc", family="own-address"))
+    network = {"awsvpcConfiguration": {"subnets": [cloud.ask("ids")["subnet_a"]], "securityGroups": []}}
+    ecs.update_container_instances_state(
+        cluster=cluster,
+        containerInstances=[
+            each for each in ecs.list_container_instances(cluster=cluster)["containerInstanceArns"] if each != arn
+        ],
+        status="DRAINING",
+    )
+    ecs.run_task(cluster=cluster, taskDefinition="own-address", networkConfiguration=network)
+    assert fits() == 1
+    describe(**{"ecs.awsvpc-trunk-id": "eni-0"})
+    assert fits() == 7
+
+
 def test_g6f_has_a_gpu_but_only_a_slice(cloud):
     asked = [task(container(value), memory=1024) for value in ("0.125", "0.25")]
     assert [

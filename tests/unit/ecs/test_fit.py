@@ -6,7 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._ecs import fit, hosts, task_definition
+from ansible_collections.gpufleet.cluster.plugins.module_utils._ecs import (
+    fit,
+    hosts,
+    services,
+    task_definition,
+    task_file,
+)
 from tests.support.ecs_tasks import container, task
 from tests.support.on_cloud import run_module
 
@@ -19,6 +25,10 @@ def ask(definition, **options):
 
 def port(host_port, **more):
     return container(memory=1024, portMappings=[{"containerPort": 80, "hostPort": host_port, **more}])
+
+
+def port_range(span, **more):
+    return container(memory=1024, portMappings=[{"containerPortRange": span, **more}])
 
 
 @pytest.mark.parametrize(
@@ -39,11 +49,66 @@ def port(host_port, **more):
         (task(port(0)), 15, ["memory"]),
         (task(port(None), networkMode="host"), 1, ["ports"]),
         (task(port(80), networkMode="awsvpc"), 15, ["memory"]),
+        (task(port_range("8000-8010")), 15, ["memory"]),
+        (task(port_range("10001-20000")), 2, ["ports"]),
+        (task(port_range("10001-20000"), port_range("20001-30000")), 1, ["ports"]),
+        (task(port_range("10001-20000"), port_range("20001-30000", protocol="udp")), 2, ["ports"]),
+        (task(port_range("8000-8010"), networkMode="host"), 1, ["ports"]),
+        (task(port_range("20-30"), networkMode="host"), 0, ["ports"]),
+        (task(port_range("10001-20000"), networkMode="awsvpc"), 15, ["memory"]),
     ],
 )
 def test_it_counts_as_ecs_does(definition, count, limited_by):
     answer = ask(definition)
     assert (answer["task_count"], answer["limited_by"], answer["estimated"]) == (count, limited_by, False)
+
+
+@pytest.mark.parametrize(("mode", "count"), [("awsvpc", 2), ("AWSVPC", 2), ("bridge", 15)])
+def test_an_awsvpc_task_takes_an_interface_beside_the_hosts_own(mode, count):
+    answer = ask(task(memory=1024, networkMode=mode), host={**G4DN, "network_interfaces": 3})
+    assert (answer["task_count"], "awsvpcTrunking" in " ".join(answer["advice"])) == (count, count == 2)
+
+
+FORMS = {
+    "Terraform's list": json.dumps([container("1", cpu=1024, memory=2048)]),
+    "capitals": [{"Name": "a", "Cpu": 1024, "Memory": 2048, "ResourceRequirements": [{"Type": "gpu", "Value": 1}]}],
+    "floats": task(container("1.0", cpu=1024.0, memory=2048.0)),
+    "floats of the task": task(container(1.0), cpu=1024.0, memory="2048.0"),
+    "YAML": """\ufeff# As describe-task-definition --output yaml prints it.\r
+taskDefinition:\r
+  cpu: '1024'\r
+  memory: 2 GB\r
+  registeredAt: 2026-01-02T03:04:05+00:00\r
+  containerDefinitions:\r
+  - name: a\r
+    resourceRequirements: [{type: gpu, value: 1}]\r
+""",
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_form_of_a_definition_is_read_alike(form):
+    assert ask(FORMS[form])["task"] == {"cpu": 1024, "memory_mib": 2048, "gpus": 1, "gpu_memory_mib": 0, "ports": []}
+
+
+def test_cloudformation_gets_ecss_spelling_and_the_users_own_text():
+    own = {"environment": [{"name": "Rate", "value": "1.0"}], "dockerLabels": {"Team": "a", "cost": "b"}}
+    definition = task_file.load([{"Cpu": 256.0, "resourceRequirements": [{"type": "gpu", "value": "all"}], **own}])
+    (made,) = services.properties(services.Service("app", 1, definition), "c")["ContainerDefinitions"]
+    del made["LogConfiguration"]
+    assert json.dumps(made) == json.dumps(
+        {
+            "Cpu": 256,
+            "ResourceRequirements": [{"Type": "GPU", "Value": "ALL"}],
+            "Environment": [{"Name": "Rate", "Value": "1.0"}],
+            "DockerLabels": own["dockerLabels"],
+        }
+    )
+
+
+def test_another_kind_of_device_is_named_as_not_counted():
+    answer = ask(task(container(resourceRequirements=[{"type": "NeuronDevice", "value": "ALL"}]), memory=1024))
+    assert (answer["task_count"], answer["advice"][-1]) == (15, "Its requirement of NeuronDevice is not counted here.")
 
 
 def test_the_largest_size_for_two():
@@ -83,7 +148,14 @@ def test_a_file_as_describe_task_definition_and_windows_write_it(tmp_path):
         (task(memory="0 GB"), {}, "Neither the task"),
         (task(container("1"), container(1000), memory=1), {}, "all in a task have the same one"),
         (task(container("1.5"), memory=1), {}, "not a whole number"),
-        ({"ContainerDefinitions": [{}]}, {}, "camelCase"),
+        ({"Resources": {}}, {}, "has no containerDefinitions"),
+        ([], {}, "has no containerDefinitions"),
+        (task(memory=1024.5), {}, "not a whole number"),
+        (task(port_range("9000-8000")), {}, "must be like 8000-8010"),
+        (task(memory=1, networkMode="vpc"), {}, "networkMode is 'vpc'"),
+        (task(container(resourceRequirements=[{"type": "GPUs", "value": "1"}]), memory=1), {}, "type is 'GPUs'"),
+        ("containerDefinitions:\n- name: a\n   memory: 1", {}, "line 3, is not valid YAML"),
+        ("- {memory: 1, environment: [{name: CUDA, value: 12.10}]}", {}, "under environment in quotes"),
         ({"containerDefinitions": "x"}, {}, "list of objects"),
         ('{"a": 1, // why\n}', {}, "is not JSON: .*line 1"),
         ("[" * 100_000, {}, "is not JSON"),
