@@ -67,12 +67,14 @@ def _respell_choices(definition: dict[str, Any]) -> None:
 
 def _is_json(text: str) -> bool:
     """Broken JSON is not tried as YAML, which would read a comment in it as a key."""
-    return bool(re.match(r"\s*(?:[\[{]|//|/\*|$)", text))
+    return bool(re.match(r"\s*(?:[\[{]|//|/\*)", text))
 
 
 def _parsed(text: str, source: str) -> Any:
     if len(text) > MAX_CHARACTERS:
         raise Refusal(f"{source} is larger than the limit of {MAX_CHARACTERS >> 10} KiB.")
+    if not text.strip():
+        raise Refusal(f"{source} is empty.")
     if not _is_json(text):
         return tree.parse(text, source, kubernetes=True)[1]
     try:

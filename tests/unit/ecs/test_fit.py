@@ -150,6 +150,7 @@ def test_a_file_as_describe_task_definition_and_windows_write_it(tmp_path):
         (task(container("1.5"), memory=1), {}, "not a whole number"),
         ({"Resources": {}}, {}, "has no containerDefinitions"),
         ([], {}, "has no containerDefinitions"),
+        (" \n", {}, "is empty"),
         (task(memory=1024.5), {}, "not a whole number"),
         (task(port_range("9000-8000")), {}, "must be like 8000-8010"),
         (task(memory=1, networkMode="vpc"), {}, "networkMode is 'vpc'"),
