@@ -42,6 +42,8 @@ container_instance_arn:
   type: str
 """
 
+from ansible.module_utils.basic import AnsibleModule  # noqa: F401 - validate-modules looks for it
+
 from ..module_utils._ecs.secret_arguments import ModuleWithSecrets
 from ..module_utils._fleet import ecs_node, ecs_node_change
 from ..module_utils._host.report import reporting

@@ -72,6 +72,8 @@ registration_needed:
   type: bool
 """
 
+from ansible.module_utils.basic import AnsibleModule  # noqa: F401 - validate-modules looks for it
+
 from ..module_utils._ecs import config
 from ..module_utils._ecs.secret_arguments import ModuleWithSecrets
 from ..module_utils._fleet import ecs_settings

@@ -124,6 +124,8 @@ changes:
   elements: str
 """
 
+from ansible.module_utils.basic import AnsibleModule  # noqa: F401 - validate-modules looks for it
+
 from ..module_utils._aws import session
 from ..module_utils._ecs.secret_arguments import ModuleWithSecrets
 from ..module_utils._fleet import ecs_stack

@@ -125,6 +125,8 @@ hosts:
   elements: dict
 """
 
+from ansible.module_utils.basic import AnsibleModule  # noqa: F401 - validate-modules looks for it
+
 from ..module_utils._aws import session
 from ..module_utils._ecs import fit, hosts, task_definition, task_file
 from ..module_utils._ecs.secret_arguments import ModuleWithSecrets

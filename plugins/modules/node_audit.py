@@ -58,6 +58,8 @@ row:
 
 from dataclasses import asdict
 
+from ansible.module_utils.basic import AnsibleModule  # noqa: F401 - validate-modules looks for it
+
 from ..module_utils import _compile_once  # noqa: F401
 from ..module_utils._ecs.secret_arguments import ModuleWithSecrets
 from ..module_utils._fleet import node_plan, request_options
