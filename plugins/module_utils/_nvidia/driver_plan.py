@@ -32,7 +32,7 @@ from . import (
 )
 from .choice import Driver, Need
 from .driver_load import Goal
-from .driver_packages import PERSISTENCE
+from .driver_packages import PERSISTENCE, is_driver_package
 from .driver_request import Request
 from .driver_source import Source
 from .facts import Facts
@@ -74,13 +74,15 @@ def plan(request: Request, facts: Facts, packages: Packages, running_work: Runni
     prebuilt = not from_image and prebuilt_install.is_wanted(request, need, facts, packages)
     source = Source(packages, result, nvidia, from_distro=prebuilt or request.source != "nvidia", prebuilt=prebuilt)
     if prebuilt:
-        from_image = prebuilt_install.working_driver(need, facts, packages, releases)
+        from_image = prebuilt_install.working_driver(need, facts, packages)
     rebuilt = not prebuilt and (not from_image or dkms.rebuilds(ROOT, from_image))
     followers = kernel_packages.followers_or_hold(result, Kernels(packages), request.kernel_updates, rebuilt)
     if from_image:
         driver, unbuilt = from_image, []
         image_driver.keep(result, packages, facts, need, driver)
         packages.install(result, Transaction(followers or {}))
+        if prebuilt:
+            unbuilt = prebuilt_install.add_for_later_kernels(source, driver, releases)
     else:
         decision = driver_install.decide(request, need, facts, source, releases)
         driver = decision.driver
@@ -121,7 +123,8 @@ def _goal(result: Plan, request: Request, facts: Facts, driver: Driver, packages
     if request.persistence and packages.system.distro == "ubuntu":
         unit = systemd.service(PERSISTENCE)
         # Not on a host where it runs already, since that takes a daemon-reload.
-        tames_unit = bool(result.packages) or (unit.exists and not unit.masked and not unit.active and not on_builder)
+        installs = any(is_driver_package(*package) for package in result.packages.install.items())
+        tames_unit = installs or (unit.exists and not unit.masked and not unit.active and not on_builder)
     if tames_unit:
         result.want_file(PERSISTENCE_FILE, PERSISTENCE_DROP_IN)
         result.reloads_systemd = True

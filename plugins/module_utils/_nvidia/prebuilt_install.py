@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from .._host.errors import Refusal
 from .._host.packages import Offer, Packages
+from .._host.plan import Transaction
 from .._host.versions import Version
 from . import choice, dkms, driver_packages, driver_set, kernel, prebuilt
 from .choice import Driver, Need
@@ -33,17 +34,36 @@ def is_wanted(request: Request, need: Need, facts: Facts, packages: Packages) ->
     return asked or (request.source == "distro" and dkms.is_rejected(ROOT, on_ubuntu=True))
 
 
-def working_driver(need: Need, facts: Facts, packages: Packages, releases: Sequence[str]) -> Driver | None:
-    """A prebuilt driver that works and meets the request gets no further package."""
+def working_driver(need: Need, facts: Facts, packages: Packages) -> Driver | None:
+    """A prebuilt driver that works and meets the request is kept as an image's is."""
     driver = facts.kernel.loaded
     if not driver or not facts.answers or not prebuilt.in_use(packages.installed) or choice.objections(need, driver):
         return None
     whole = driver_packages.is_whole(driver_packages.with_prebuilt(packages.installed), driver)
-    return driver if whole and all(driver in kernel.on_disk(ROOT, release) for release in releases) else None
+    return driver if whole and driver in facts.kernel.on_disk else None
 
 
 def _modules(packages: Packages, kernels: Sequence[str]) -> prebuilt.Modules:
     return prebuilt.Modules(packages.offers(prebuilt.patterns(kernels), with_floors=True))
+
+
+def _module_packages(
+    packages: Packages, versions: Mapping[str, str], driver: Driver, releases: Sequence[str]
+) -> dict[str, str]:
+    """`versions` has the DKMS package that the modules stand for."""
+    name, flavours = driver_packages.module_package(versions, driver, ()) or "", Kernels(packages).flavours()
+    return _modules(packages, [*releases, *flavours]).packages(name, str(driver.version), releases, flavours)
+
+
+def add_for_later_kernels(source: Source, driver: Driver, releases: Sequence[str]) -> list[str]:
+    """Gives the installed driver's module to those of these kernels that lack it and can have it. Returns them."""
+    packages = source.packages
+    if not (lacking := [release for release in releases if driver not in kernel.on_disk(ROOT, release)]):
+        return []
+    versions = {name: each.version for name, each in driver_packages.with_prebuilt(packages.installed).items()}
+    transaction = Transaction(_module_packages(packages, versions, driver, lacking))
+    packages.install(source.plan, transaction)
+    return prebuilt.releases_in(transaction, lacking)
 
 
 def _choose(need: Need, host: driver_set.Host, source: Source, releases: Sequence[str]) -> Decision:
@@ -76,15 +96,11 @@ def decide(need: Need, host: driver_set.Host, source: Source, releases: Sequence
     lacking = [release for release in releases if driver not in kernel.on_disk(ROOT, release)]
     if not lacking and not decision.installs_module:
         return decision
-    versions = {name: package.version for name, package in installed.items()} | decision.transaction.install
-    dkms_name = driver_packages.module_package(versions, driver, decision.transaction.install) or ""
-    # Older kernels keep a module where there is one, so that the host can still go back to them.
-    kernels = sorted({*releases, *(folder.name for folder in ROOT.glob("lib/modules/*") if _has_module(folder.name))})
-    kernels, flavours = kernels if decision.installs_module else lacking, Kernels(packages).flavours()
-    modules = _modules(packages, [*kernels, *flavours]).packages(dkms_name, versions[dkms_name], kernels, flavours)
+    versions, kernels = {name: package.version for name, package in installed.items()}, lacking
+    if decision.installs_module:
+        # Older kernels keep a module where there is one, so that the host can still go back to them.
+        older = (folder.name for folder in ROOT.glob("lib/modules/*") if kernel.on_disk(ROOT, folder.name))
+        versions, kernels = decision.transaction.install, sorted({*releases, *older})
+    modules = _module_packages(packages, versions, driver, kernels)
     replaces = not in_use or driver not in former
     return replace(decision, transaction=prebuilt.rewrite(decision.transaction, host.installed, modules, replaces))
-
-
-def _has_module(release: str) -> bool:
-    return bool(kernel.on_disk(ROOT, release))
