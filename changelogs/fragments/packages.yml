@@ -18,3 +18,4 @@ bugfixes:
   - nvidia_driver - the headers of kernel 6.12 are found on Amazon Linux 2023.7.
   - nvidia_driver - ``nvidia-utils-580`` is no longer required from NVIDIA's repository for Ubuntu.
   - nvidia_driver - an rpm driver before branch 560 is installed with ``nvidia-modprobe``.
+  - upgrade_driver - a running ``nvidia-cdi-refresh`` is stopped before the driver is unloaded.

@@ -12,7 +12,16 @@ from . import cdi, fabric, kernel
 from .driver_packages import PERSISTENCE
 
 # Both in the order in which they stop. The users start again only once the GPUs have their settings.
-USERS = (f"{cdi.REFRESH}.path", "dcgm-exporter", "nvidia-dcgm-exporter", "nvsm", "nvidia-dcgm", "dcgm", "nvidia-mps")
+USERS = (
+    f"{cdi.REFRESH}.path",
+    cdi.REFRESH,
+    "dcgm-exporter",
+    "nvidia-dcgm-exporter",
+    "nvsm",
+    "nvidia-dcgm",
+    "dcgm",
+    "nvidia-mps",
+)
 DAEMONS = (
     fabric.IMEX_SERVICE,
     "gdrcopy",
