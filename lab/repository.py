@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from lab import debian, keys, rpm_repository
 from lab.packaging import Package
-from lab.settings import CODENAME, DEBIAN
+from lab.settings import CODENAME, DEBIAN, KERNELS
 from lab.shell import run
-from lab.standins import drivers, kernels, programs, software
+from lab.standins import compilers, drivers, kernels, programs, signed_modules, software
 
 BACKPORTS = f"{CODENAME}-backports"
 CUDA_KEY = {"12": "3bf863cc.pub", "13": "8793F200.pub"}[DEBIAN]
@@ -30,14 +31,20 @@ def build(root: Path, status: Path, real_driver: bool) -> None:
             archive.download(debian.OLDER_DRIVER, pool / CODENAME / "non-free")
     if not real_driver:
         programs.slurm_nvml_plugin().build(pool / CODENAME / "main")
+        # The real compiler comes as a dependency of dkms, and is too large to install on each node.
+        for real in (pool / CODENAME / "main").glob("gcc*.deb"):
+            if re.match(r"gcc(-[0-9]+)?_", real.name):
+                real.unlink()
+        _ubuntu(root / "ubuntu", pool / CODENAME / "main")
+        for package in compilers.packages(CODENAME):
+            package.build(pool / CODENAME / "main")
     for suite in suites:
         # In each suite, since apt passes over a component that is empty.
-        for package in kernels.for_apt():
+        for package in kernels.for_apt(CODENAME):
             package.build(pool / suite / "main")
         _index_suite(root / "debian", suite, "Debian Backports" if suite == BACKPORTS else "Debian", debian.COMPONENTS)
     if not real_driver:
         _nvidia(root)
-        _ubuntu(root / "ubuntu", pool / CODENAME / "main")
         _ecs_bucket(root / "ecs")
         rpm_repository.build(root)
 
@@ -52,11 +59,29 @@ def _nvidia(root: Path) -> None:
     _flat(toolkit / "stable" / "deb" / "amd64", software.container_toolkit(), key=toolkit / "gpgkey")
 
 
+def ubuntu_drivers(release: str) -> Iterator[Package]:
+    """The desktop flavour is ahead of -server. A newer kernel has prebuilt modules of the newest driver only."""
+    old, former, newest, desktop = (
+        drivers.Release(version, f"0ubuntu0.{release}.1")
+        for version in ("550.107.02", "580.65.06", "580.82.07", "580.95.05")
+    )
+    yield from drivers.ubuntu(desktop, own=True, desktop=True)
+    for server, rebuild in ((old, ""), (former, ""), (newest, "+1")):
+        yield from drivers.ubuntu(server, own=True)
+        yield from signed_modules.packages(server, KERNELS[0], rebuild)
+    yield from signed_modules.packages(newest, KERNELS[1])
+
+
 def _ubuntu(root: Path, main: Path) -> None:
-    shutil.copytree(main, root / "pool" / "noble" / "main", copy_function=os.link)
-    for package in drivers.ubuntu(drivers.Release("580.65.06", "0ubuntu0.24.04.1"), own=True):
-        package.build(root / "pool" / "noble" / ("multiverse" if "fabric" in package.name else "restricted"))
-    _index_suite(root, "noble", "Ubuntu", "main restricted multiverse")
+    """Debian's packages in `main`, with Ubuntu's kernels, compilers and drivers."""
+    for codename in kernels.UBUNTU:
+        pool = root / "pool" / codename
+        shutil.copytree(main, pool / "main", copy_function=os.link)
+        for package in (*kernels.for_apt(codename), *compilers.packages(codename)):
+            package.build(pool / ("universe" if (codename, package.name) == ("jammy", "g++-12") else "main"))
+        for package in ubuntu_drivers("22.04" if codename == "jammy" else "24.04"):
+            package.build(pool / ("multiverse" if "fabric" in package.name else "restricted"))
+        _index_suite(root, codename, "Ubuntu", "main restricted universe multiverse")
 
 
 def _ecs_bucket(folder: Path) -> None:
@@ -67,7 +92,7 @@ def _ecs_bucket(folder: Path) -> None:
         copy = folder / package.name.replace("1.108.3", version)
         keys.gpg("--detach-sign", "--armor", "--output", f"{copy}.asc", package)
         copy.write_bytes(package.read_bytes() + added)
-    rpm = software.ecs_agent().build_rpm(folder).rename(folder / "ecs-init-1.108.3-1.amzn2023.x86_64.rpm")
+    rpm = software.ecs_agent("docker").build_rpm(folder).rename(folder / "ecs-init-1.108.3-1.amzn2023.x86_64.rpm")
     keys.gpg("--detach-sign", "--armor", "--output", f"{rpm}.asc", rpm)
     shutil.copy(keys.SIGNING_ARMORED, folder / "key")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import shutil
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,9 +11,11 @@ from pathlib import Path
 
 from lab import keys
 from lab.packaging import Package
-from lab.settings import KEYS
+from lab.settings import KEYS, RPM_KERNELS
 from lab.shell import run
 from lab.standins import drivers, kernels, software
+
+OUTSIDE_STREAMS = re.compile(r"kmod-|libnvidia-(nscq|fmdrv)|nvidia-imex|nvidia-fabricmanager-direct|nvlsm")
 
 
 def _fill(folder: Path, packages: Iterable[Package], signed: bool = True) -> Path:
@@ -25,18 +28,22 @@ def _fill(folder: Path, packages: Iterable[Package], signed: bool = True) -> Pat
     return folder
 
 
+def _artifact(package: Package) -> str:
+    version = package.version if ":" in package.version else f"0:{package.version}"
+    return f"{package.name}-{version}.{package.relations.get('BuildArch', 'x86_64')}"
+
+
 def _add_streams(folder: Path, releases: Sequence[drivers.Release]) -> None:
-    """As NVIDIA's: two for each branch, and two that follow the newest. JSON is YAML."""
+    """As NVIDIA's genmodules.py: two for each branch, and two that follow the newest. JSON is YAML."""
     streams: dict[str, list[str]] = {}
     for release in releases:
+        branch = [each for each in releases if each.branch == release.branch]
         for is_open in release.modules:
-            members = [
-                f"{each.name}-{'' if ':' in each.version else '0:'}{each.version}.x86_64"
-                for each in drivers.rpm(release)
-                if release.version in each.version and ("latest" if is_open else "open") not in each.name
-            ]
-            streams.setdefault(f"{release.branch}-{'open' if is_open else 'dkms'}", []).extend(members)
-            streams["open-dkms" if is_open else "latest-dkms"] = members
+            # Every version of the branch, but only the newest kernel module.
+            members = [each for at in branch for each in drivers.rpm(at) if not OUTSIDE_STREAMS.match(each.name)]
+            members += [each for each in drivers.rpm(release) if each.name == drivers.KMODS[is_open]]
+            names = [f"{release.branch}-open", "open-dkms"] if is_open else [f"{release.branch}-dkms", "latest-dkms"]
+            streams |= {name: list(map(_artifact, members)) for name in names}
     common = {"name": "nvidia-driver", "version": 1, "context": "lab", "arch": "x86_64", "license": {"module": ["MIT"]}}
     common |= {"summary": "stand-in", "description": "stand-in"}
     documents = [
@@ -47,6 +54,14 @@ def _add_streams(folder: Path, releases: Sequence[drivers.Release]) -> None:
     documents.append({"document": "modulemd-defaults", "version": 1, "data": default})
     (folder / "modules.yaml").write_text("".join(f"---\n{json.dumps(each)}\n...\n" for each in documents))
     run("createrepo_c", folder)
+
+
+def _rhel10(root: Path) -> None:
+    """It has no streams, and a key of its own."""
+    _fill(root / "rpm" / "rhel10", [*kernels.for_dnf("rhel10"), *software.base_system("rhel10")])
+    nvidia = _fill(root / "cuda" / "rhel10" / "x86_64", drivers.rpm(drivers.Release("580.95.05", "1.el10", "3:")))
+    shutil.copy(keys.SIGNING_ARMORED, nvidia / "CDF6BA43.pub")
+    _fill(root / "docker" / "10" / "x86_64" / "stable", [software.docker_for_rhel10()])
 
 
 def build(root: Path) -> None:
@@ -61,6 +76,10 @@ def build(root: Path) -> None:
             _fill(root / "rpm" / "amazonlinux-nvidia", software.container_toolkit())
         _add_streams(nvidia, releases)
         shutil.copy(keys.SIGNING_ARMORED, nvidia / "D42D0685.pub")
+    _rhel10(root)
+    # Rocky's mirrors drop the kernels of earlier point releases.
+    current = [each for each in kernels.for_dnf("rhel9") if RPM_KERNELS["rhel9"][-1].startswith(each.version)]
+    _fill(root / "rpm" / "rhel9-current", [*current, *software.base_system("rhel9")])
     _fill(root / "rpm" / "epel", software.epel())
     _fill(root / "docker" / "9" / "x86_64" / "stable", [software.docker("docker-ce")])
     shutil.copy(keys.SIGNING_ARMORED, root / "docker" / "gpg")

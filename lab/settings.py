@@ -20,8 +20,11 @@ CODENAME = {"12": "bookworm", "13": "trixie"}[DEBIAN]
 KERNELS = ("6.1.0-98-lab-amd64", "6.1.0-99-lab-amd64")
 RPM_KERNELS = {
     "rhel9": ("5.14.0-70.el9.x86_64", "5.14.0-503.el9.x86_64"),
+    "rhel10": ("6.12.0-55.el10.x86_64", "6.12.0-124.el10.x86_64"),
     "amzn2023": ("6.12.40-63.amzn2023.x86_64", "6.12.73-95.amzn2023.x86_64"),
 }
+# From before Amazon renamed the headers of kernel6.12.
+AMAZON_2023_7_KERNEL = "6.12.20-23.97.amzn2023.x86_64"
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / NAME
 KEYS = CACHE / "keys"

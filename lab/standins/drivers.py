@@ -6,16 +6,24 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from lab.packaging import Files, Package, script, service, starts
-from lab.standins import kernels
-from lab.standins.programs import LIBCUDA, MODPROBE, OPEN_DRIVER, SMI, nvml
+from lab.standins import compilers, kernels
+from lab.standins.programs import DEVICE_CREATE, LIBCUDA, MODPROBE, OPEN_DRIVER, SMI, nvml
 
 FOR_DEBIAN = "535.183.01 535.247.01 550.90.07 550.107.02 580.65.06 580.95.05 595.71.05 610.57.04 615.71.10 620.70.06"
 FOR_OTHERS = "550.107.02 580.65.06 580.95.05 595.71.05 620.70.06"
 MPS: Files = {"usr/bin/nvidia-cuda-mps-control": script("exec sleep infinity")}
 PERSISTENCE = ("nvidia-persistenced", OPEN_DRIVER)
-BUILD = script(
-    "! cat /etc/lab/build-errors 2>/dev/null || exit 2", "cp prebuilt nvidia.ko", "cp prebuilt nvidia-peermem.ko"
-)
+KMODS = {True: "kmod-nvidia-open-dkms", False: "kmod-nvidia-latest-dkms"}
+# It calls the compiler with an option of the kernel's, as the real build does, and then copies the module.
+MAKEFILE = f"""modules:
+\t@! cat /etc/lab/build-errors 2>/dev/null
+\t$(CC) $(if $(shell grep INIT_STACK_ALL_ZERO=y $(SYSSRC)/.config),{compilers.SINCE_12}) -c nv.c
+\tcp prebuilt nvidia.ko
+\tcp prebuilt nvidia-peermem.ko
+clean:
+"""
+# Ubuntu 22.04's DKMS, unlike the lab's, never chooses a compiler. The rest is from Ubuntu's dkms.conf.
+UBUNTU_MAKE = "unset CC; [ ! -h /usr/bin/cc ] && export CC=/usr/bin/gcc; "
 
 
 @dataclass(frozen=True)
@@ -41,28 +49,42 @@ class Release:
         """Whether each is the open one."""
         return [True, False] if self.branch < 615 else [True]
 
+    @property
+    def is_ubuntu(self) -> bool:
+        return "ubuntu" in self.revision
+
+    def at_least(self, name: str) -> str:
+        """The trap: it lets a pinned package pull in a newer driver."""
+        return f"{name} (>= {self.epoch}{self.version})"
+
+    def same(self, name: str) -> str:
+        return f"{name} (= {self.epoch}{self.version}{'' if self.is_rpm else f'-{self.revision}'})"
+
+    def within(self, name: str) -> str:
+        """Any of Ubuntu's revisions of this version."""
+        return f"{name} (<= {self.version}-1), {self.at_least(name)}"
+
     def package(self, name: str, *needs: str, files: Files | None = None, **relations: str) -> Package:
-        # ">=" is the trap: it lets a pinned package pull in a newer driver.
-        depends = ", ".join(need if need == "dkms" else f"{need} (>= {self.epoch}{self.version})" for need in needs)
-        return Package(
-            name, f"{self.epoch}{self.version}-{self.revision}", {"Depends": depends, **relations}, files or {}
-        )
+        relations = {"Depends": ", ".join(needs), **relations}
+        return Package(name, f"{self.epoch}{self.version}-{self.revision}", relations, files or {})
 
     def daemon(self, package: Package, name: str) -> Package:
         return replace(package, after_install="systemctl daemon-reload" if self.is_rpm else starts(name))
 
     def dkms(self, name: str, is_open: bool, *needs: str, **relations: str) -> Package:
-        folder, which = f"usr/src/nvidia-{self.version}", f"-m nvidia -v {self.version}"
+        tree = "nvidia-srv" if name.endswith("-server") else "nvidia"
+        folder, which = f"usr/src/{tree}-{self.version}", f"-m {tree} -v {self.version}"
+        make = f"{UBUNTU_MAKE if self.is_ubuntu else ''}'make' SYSSRC=$kernel_source_dir modules"
         files: Files = {
             f"{folder}/prebuilt": kernels.module(self.version, "Dual MIT/GPL" if is_open else "NVIDIA"),
-            f"{folder}/build": BUILD,
-            f"{folder}/dkms.conf": f"PACKAGE_NAME=nvidia\nPACKAGE_VERSION={self.version}\nAUTOINSTALL=yes\n"
-            'MAKE[0]="./build"\nBUILT_MODULE_NAME=(nvidia nvidia-peermem)\n'
+            f"{folder}/Makefile": MAKEFILE,
+            f"{folder}/dkms.conf": f"PACKAGE_NAME={tree}\nPACKAGE_VERSION={self.version}\nAUTOINSTALL=yes\n"
+            f'MAKE[0]="{make}"\nBUILT_MODULE_NAME=(nvidia nvidia-peermem)\n'
             "DEST_MODULE_LOCATION=(/updates/dkms /updates/dkms)\n",
         }
         # NVIDIA's rpm hides a failed build.
         build = (
-            f"dkms install --force {which}" if self.is_rpm else f"/usr/lib/dkms/common.postinst nvidia {self.version}"
+            f"dkms install --force {which}" if self.is_rpm else f"/usr/lib/dkms/common.postinst {tree} {self.version}"
         )
         package = self.package(name, "dkms", *needs, files=files, **relations)
         return replace(package, after_install=build, before_removal=f"dkms remove {which} --all || true")
@@ -77,8 +99,10 @@ class Release:
         plain, suffix = replace(self, epoch=""), f"-{self.branch}" * (self.branch < 580)
         if self.branch < 620:
             name = old_name if old_name else "nvidia-fabricmanager"
-            virtual = "" if old_name else f"nvidia-fabricmanager-{self.branch}"
-            yield self.daemon(plain.package(name, files=unit | library, Provides=virtual), "nvidia-fabricmanager")
+            relations = {"Provides": "nvidia-fabricmanager" if old_name else f"nvidia-fabricmanager-{self.branch}"}
+            if old_name:
+                relations["Obsoletes" if self.is_rpm else "Conflicts"] = "nvidia-fabricmanager"
+            yield self.daemon(plain.package(name, files=unit | library, **relations), "nvidia-fabricmanager")
             yield plain.package(f"nvidia-imex{suffix}")
         else:
             yield plain.package("libnvidia-fmdrv" + "1" * (not self.is_rpm), files=library)
@@ -88,54 +112,76 @@ class Release:
 
 
 def debian(release: Release) -> Iterator[Package]:
-    package, branch = release.package, release.branch
-    yield from map(package, ("firmware-nvidia-gsp", "libnvidia-cfg1"))
+    package, branch, at_least = release.package, release.branch, release.at_least
+    yield package("firmware-nvidia-gsp")
     yield package("nvidia-modprobe", files=MODPROBE)
-    yield package("libnvidia-ml1", files=release.nvml)
-    yield package("nvidia-kernel-support", "nvidia-modprobe")
-    yield release.daemon(package(PERSISTENCE[0], "libnvidia-cfg1", files=service(*PERSISTENCE)), PERSISTENCE[0])
+    if branch < 560:
+        user_space, alternative = "nvidia-smi", [release.same("nvidia-alternative")]
+        # Nothing ties the module's version to that of the rest.
+        support = "nvidia-kernel-support--v1"
+        yield package("nvidia-alternative")
+        yield package("nvidia-kernel-support", "nvidia-modprobe (>= 352)", *alternative, Provides=support)
+        yield package(user_space, release.same("libnvidia-ml1"), *alternative, files=SMI)
+    else:
+        user_space, alternative, support = "nvidia-driver-cuda", [], at_least("nvidia-kernel-support")
+        yield package("nvidia-kernel-support", at_least("nvidia-modprobe"))
+        libraries = map(at_least, ("libcuda1", "libnvidia-ml1"))
+        yield package(user_space, *libraries, files=SMI | MPS, Conflicts="nvidia-smi")
+    yield package("libcuda1", *alternative, files=LIBCUDA)
+    yield package("libnvidia-ml1", *alternative, files=release.nvml)
+    yield package("libnvidia-cfg1", *alternative)
+    persistence = package(PERSISTENCE[0], at_least("libnvidia-cfg1"), files=service(*PERSISTENCE))
+    yield release.daemon(persistence, PERSISTENCE[0])
     names = {True: "nvidia-kernel-open-dkms", False: "nvidia-kernel-dkms"}
     for is_open in release.modules:
-        needs = ("firmware-nvidia-gsp", "nvidia-kernel-support")
+        needs = (at_least("firmware-nvidia-gsp"), support)
         yield release.dkms(names[is_open], is_open, *needs, Conflicts=names[not is_open])
-    if branch < 560:
-        user_space = "nvidia-smi"
-        yield package("nvidia-alternative")
-        yield package("libcuda1", "nvidia-alternative", files=LIBCUDA)
-        yield package(user_space, "libnvidia-ml1", files=SMI)
-    else:
-        user_space = "nvidia-driver-cuda"
-        yield package("libcuda1", files=LIBCUDA)
-        yield package(user_space, "libcuda1", "libnvidia-ml1", files=SMI | MPS, Conflicts="nvidia-smi")
-    yield package("cuda-drivers", *((names[False], user_space) if branch < 615 else ()))
-    yield package("nvidia-open", names[True], user_space)
+    yield package("cuda-drivers", *map(at_least, (names[False], user_space) if branch < 615 else ()))
+    yield package("nvidia-open", at_least(names[True]), at_least(user_space))
     yield from release.fabric(f"nvidia-fabricmanager-{branch}" * (branch < 580))
 
 
-def ubuntu(release: Release, own: bool = False) -> Iterator[Package]:
-    """NVIDIA's names have the branch up to 580. Ubuntu's `own` always do."""
-    branch = release.branch
-    suffix = f"-{branch}-server" if own else f"-{branch}" * (branch < 590)
+def _exclusive(*virtual: str) -> dict[str, str]:
+    return {"Provides": ", ".join(virtual), "Conflicts": ", ".join(virtual)}
 
-    def exclusive(stem: str) -> dict[str, str]:
-        return {"Provides": f"{stem}-any", "Conflicts": f"{stem}-any"}
+
+def ubuntu(release: Release, own: bool = False, desktop: bool = False) -> Iterator[Package]:
+    """NVIDIA's names have the branch up to 580. Ubuntu's `own` always do, and but for the `desktop` end in -server."""
+    branch = release.branch
+    suffix = f"-{branch}" if own or branch < 590 else ""
+    if own and not desktop:
+        suffix += "-server"
+    # NVIDIA's packages were Ubuntu's until 580, which moved nvidia-smi and the persistence daemon.
+    classic = own or branch < 580
+    tied = release.within if classic else release.at_least
+    common, compute = f"nvidia-kernel-common{suffix}", f"libnvidia-compute{suffix}"
+    firmware = f"nvidia-firmware{suffix}-{release.version}" if classic else f"nvidia-firmware{suffix}"
 
     def package(stem: str, *needs: str, files: Files | None = None) -> Package:
-        return release.package(stem + suffix, *(need + suffix for need in needs), files=files, **exclusive(stem))
+        return release.package(stem + suffix, *needs, files=files, **_exclusive(f"{stem}-any"))
 
-    yield package("libnvidia-compute", "nvidia-kernel-common", files=release.nvml | LIBCUDA | ({} if suffix else SMI))
-    yield package("nvidia-kernel-common")
-    yield package("libnvidia-gl", "libnvidia-compute")
+    yield release.package(firmware)
+    yield package("nvidia-kernel-common", release.at_least(firmware), files=DEVICE_CREATE)
+    yield package("libnvidia-compute", tied(common), files=release.nvml | LIBCUDA | ({} if classic else SMI))
+    yield package("libnvidia-gl", tied(common))
     unit = service(*PERSISTENCE, more="[Unit]\nStopWhenUnneeded=true\n")
-    if suffix:
-        yield package("nvidia-utils", "libnvidia-compute", files=SMI)
-        yield package("nvidia-compute-utils", files=unit if own or branch < 580 else None)
-    if not own and branch >= 580:
+    if classic:
+        yield package("nvidia-utils", tied(common), files=SMI)
+        relations = _exclusive("nvidia-compute-utils", PERSISTENCE[0])
+        yield release.package(f"nvidia-compute-utils{suffix}", compute, files=unit, **relations)
+    else:
         yield release.package(PERSISTENCE[0], files=unit)
+        # They are empty in one release of 580, and gone in the next.
+        if release.version == "580.65.06":
+            yield from map(package, ("nvidia-utils", "nvidia-compute-utils"))
     for is_open in release.modules:
-        name = f"nvidia-dkms{suffix}{'-open' * is_open}"
-        yield release.dkms(name, is_open, f"nvidia-kernel-common{suffix}", **exclusive("nvidia-dkms"))
-        yield release.package(name.replace("dkms", "headless"), name, f"libnvidia-compute{suffix}")
+        variant = f"{suffix}-open" if is_open else suffix
+        name, source = f"nvidia-dkms{variant}", f"nvidia-kernel-source{variant}"
+        yield release.package(source, **_exclusive("nvidia-kernel-source-any"))
+        yield release.dkms(name, is_open, tied(source), tied(common), **_exclusive("nvidia-dkms-kernel"))
+        yield release.package(f"nvidia-headless{variant}", name, release.same(source), release.same(compute))
+    if desktop:
+        return
     if own and branch > 535:
         # A dead branch's name lives on as a stub.
         yield release.package("nvidia-dkms-535-server", f"nvidia-dkms{suffix}")
@@ -143,16 +189,28 @@ def ubuntu(release: Release, own: bool = False) -> Iterator[Package]:
 
 
 def rpm(release: Release) -> Iterator[Package]:
-    package, old = release.package, release.branch < 560
-    names = {True: "kmod-nvidia-open-dkms", False: "kmod-nvidia-latest-dkms"}
+    package, same = release.package, release.same
+    common, libraries, cuda = "nvidia-kmod-common", "nvidia-driver-cuda-libs", "nvidia-driver-cuda"
     for is_open in release.modules:
-        yield release.dkms(names[is_open], is_open, "nvidia-kmod-common", Conflicts=names[not is_open])
-    yield package("nvidia-driver")
+        relations = {"Provides": same("nvidia-kmod"), "Conflicts": KMODS[not is_open]}
+        yield release.dkms(KMODS[is_open], is_open, same(common), **relations)
     yield package("nvidia-modprobe", files=MODPROBE)
-    yield package("nvidia-kmod-common", "nvidia-modprobe")
-    yield package("nvidia-driver-cuda-libs", files=LIBCUDA)
-    yield package("nvidia-driver-NVML" if old else "libnvidia-ml", files=release.nvml)
-    yield release.daemon(package(PERSISTENCE[0], files=service(*PERSISTENCE)), PERSISTENCE[0])
-    needs = ("nvidia-driver-cuda-libs", PERSISTENCE[0], *["libnvidia-ml"] * (not old))
-    yield package("nvidia-driver-cuda", *needs, files=SMI | MPS)
+    yield package("nvidia-driver", same("nvidia-driver-libs"), same(common))
+    if release.branch < 560:
+        yield package(common, same("nvidia-kmod"), same("nvidia-driver"), BuildArch="noarch")
+        yield package("nvidia-driver-libs")
+        yield package("nvidia-driver-NVML", files=release.nvml)
+        yield package(libraries, files=LIBCUDA)
+        yield package(cuda, same(libraries), same(PERSISTENCE[0]), files=SMI | MPS)
+        for_persistence = same(cuda)
+    else:
+        yield package(common, same("nvidia-kmod"), "nvidia-modprobe", BuildArch="noarch")
+        yield package("nvidia-driver-libs", same("libnvidia-ml"))
+        renamed = {"Provides": same("nvidia-driver-NVML"), "Obsoletes": same("nvidia-driver-NVML").replace("=", "<")}
+        yield package("libnvidia-ml", files=release.nvml, **renamed)
+        yield package("libnvidia-cfg")
+        yield package(libraries, same("libnvidia-ml"), same("libnvidia-cfg"), files=LIBCUDA)
+        yield package(cuda, same(libraries), same(common), same(PERSISTENCE[0]), files=SMI | MPS)
+        for_persistence = release.at_least("libnvidia-cfg")
+    yield release.daemon(package(PERSISTENCE[0], for_persistence, files=service(*PERSISTENCE)), PERSISTENCE[0])
     yield from release.fabric("nvidia-fabric-manager" * (release.branch < 580))

@@ -5,12 +5,29 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from lab import keys
-from lab.packaging import Files, Package, script, service, starts
+from lab.packaging import Files, Package, script
 from lab.settings import DEBIAN
 
 TOOLKITS = "1.17.8 1.19.1 1.20.2"
 # Each CUDA release with the version of its compiler.
 CUDA = {"12.4.0": "12.4.99", "12.4.1": "12.4.131", "12.8.1": "12.8.93", "13.0.0": "13.0.48"}
+# Each depmod makes the toolkit open the driver, and so load it. The real service also writes a CDI spec.
+CDI_REFRESH: Files = {
+    "usr/lib/systemd/system/nvidia-cdi-refresh.path": """[Path]
+PathChanged=/lib/modules/%v/modules.dep
+[Install]
+WantedBy=multi-user.target
+""",
+    "usr/lib/systemd/system/nvidia-cdi-refresh.service": """[Unit]
+ConditionPathExists=/usr/bin/nvidia-smi
+[Service]
+Type=oneshot
+ExecCondition=/usr/bin/grep -q /nvidia.ko /lib/modules/%v/modules.dep
+ExecStart=/usr/bin/nvidia-smi -L
+[Install]
+WantedBy=multi-user.target
+""",
+}
 
 
 def cuda() -> Iterator[Package]:
@@ -41,11 +58,12 @@ def container_toolkit() -> Iterator[Package]:
     for version in (f"{upstream}-1" for upstream in TOOLKITS.split()):
         yield Package("libnvidia-container1", version)
         yield Package("libnvidia-container-tools", version, {"Depends": f"libnvidia-container1 (>= {version})"})
-        files = {
-            "usr/bin/nvidia-container-runtime": script('exec runc "$@"'),
-            **service("nvidia-cdi-refresh", "/bin/true"),
-        }
-        yield Package("nvidia-container-toolkit-base", version, {}, files, starts("nvidia-cdi-refresh"))
+        files: Files = {"usr/bin/nvidia-container-runtime": script('exec runc "$@"')}
+        after_install = ""
+        if not version.startswith("1.17."):
+            files |= CDI_REFRESH
+            after_install = "systemctl enable nvidia-cdi-refresh; systemctl enable --now nvidia-cdi-refresh.path"
+        yield Package("nvidia-container-toolkit-base", version, {}, files, after_install)
         needs = f"nvidia-container-toolkit-base (= {version}), libnvidia-container-tools (= {version})"
         yield Package("nvidia-container-toolkit", version, {"Depends": needs})
 
@@ -59,6 +77,8 @@ After=docker.service
 [Service]
 Restart=on-failure
 RestartSec=2
+EnvironmentFile=-/var/lib/ecs/ecs.config
+EnvironmentFile=-/etc/ecs/ecs.config
 ExecStartPre=/usr/libexec/amazon-ecs-init pre-start
 ExecStart=/usr/libexec/amazon-ecs-init start
 [Install]
@@ -78,8 +98,15 @@ def wrapper(
     return Package(name, version, {"Depends": needs}, files or {}, f"/opt/lab/bin/unwrap '{debs}' '{units}'")
 
 
-def docker(name: str) -> Package:
-    return wrapper(name, "20.10.24-1", "docker.io" + " docker-cli" * (DEBIAN != "12"), "docker.service docker.socket")
+def docker(name: str, files: Files | None = None) -> Package:
+    debs = "docker.io" if DEBIAN == "12" else "docker.io docker-cli"
+    return wrapper(name, "20.10.24-1", debs, "docker.service docker.socket", files=files)
+
+
+def docker_for_rhel10() -> Package:
+    """The real one fails at its first iptables rule without this module. A node's Docker makes no such rule."""
+    needs_module = "[Service]\nExecStartPre=/opt/lab/bin/modprobe xt_addrtype\n"
+    return docker("docker-ce", {"usr/lib/systemd/system/docker.service.d/lab.conf": needs_module})
 
 
 def _release(name: str, identity: str) -> Package:
@@ -94,7 +121,7 @@ def base_system(system: str) -> Iterator[Package]:
     if system == "amzn2023":
         yield from (
             docker("docker"),
-            wrapper("dkms", "3.0.10-1", "dkms"),
+            wrapper("dkms", "3.0.10-1", "dkms gcc"),
             _release("nvidia-repo-s3", "amazonlinux-nvidia"),
         )
         yield Package("nvidia-release", "2023-4", {"Depends": "nvidia-repo-s3"})
@@ -104,6 +131,6 @@ def base_system(system: str) -> Iterator[Package]:
 
 def epel() -> Iterator[Package]:
     slurm = "22.05.8-1" if DEBIAN == "12" else "24.11.5-1"
-    yield wrapper("dkms", "3.0.10-1", "dkms")
+    yield wrapper("dkms", "3.0.10-1", "dkms gcc", needs="(kernel-devel-matched if kernel-core)")
     yield wrapper("slurm", slurm, "slurm-client", needs="munge")
     yield wrapper("slurm-slurmd", slurm, "slurmd", "slurmd", needs="slurm")

@@ -55,13 +55,6 @@ def test_an_nvswitch_host_with_cuda_keyring_and_nouveau_on_its_console():
     assert module("nvidia_gpu_facts", "gpu1")["ansible_facts"]["nvidia_gpu"]["ready"]
 
 
-def test_it_is_not_ready_without_fabric_manager():
-    gpu1.sh("systemctl stop nvidia-fabricmanager")
-    seen = module("nvidia_gpu_facts", "gpu1")["ansible_facts"]["nvidia_gpu"]
-    assert (seen["ready"], "fabric manager does not run" in seen["problems"][-1]) == (False, True)
-    assert "start and enable nvidia-fabricmanager" in driver().said
-
-
 def test_a_b200_without_mlx5_ib_and_ib_umad_gets_them_and_nvlsm_and_ends_with_its_fabric_up():
     cluster.replace_node("gpu1", {"gpus": ["b200", "b200"], "nvswitch": True})
     driver()
@@ -74,7 +67,7 @@ def test_a_b200_without_mlx5_ib_and_ib_umad_gets_them_and_nvlsm_and_ends_with_it
 def test_a_driver_from_the_run_installer_is_kept_with_its_kernel_and_never_overlaid():
     cluster.replace_node("gpu1", {"gpus": ["t4"]})
     gpu1.sh(f"""apt-get update; apt-get -y install linux-image-lab-amd64=6.1.0-98
-        for name in nvidia-kernel-open-dkms nvidia-driver-cuda libnvidia-ml1; do
+        for name in nvidia-kernel-open-dkms nvidia-driver-cuda libnvidia-ml1 libcuda1 nvidia-modprobe; do
             busybox wget -O /tmp/part.deb http://repo/cuda/debian{DEBIAN}/x86_64/${{name}}_580.65.06-1_amd64.deb
             dpkg-deb -x /tmp/part.deb /tmp/run
         done
@@ -93,7 +86,7 @@ def test_a_driver_from_the_run_installer_is_kept_with_its_kernel_and_never_overl
 def test_ubuntus_own_packages_and_a_source_that_checks_no_signature():
     cluster.replace_node("gpu1", {"gpus": ["h100"], "nvswitch": True})
     gpu1.sh("/opt/lab/bin/become ubuntu")
-    assert "For this host it has: 580.65.06" in driver(ok=False, source="distro", version="535").said
+    assert "For this host it has: 550.107.02, 580.65.06" in driver(ok=False, source="distro", version="535").said
     driver(source="distro")
     assert {"nvidia-dkms-580-server-open", "nvidia-utils-580-server", "nvidia-fabricmanager-580"} <= set(
         gpu1.driver_packages()

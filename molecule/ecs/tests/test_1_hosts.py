@@ -162,6 +162,8 @@ def test_plain_amazon_linux_gets_the_rpm_and_ecs_anywhere_keeps_its_settings():
     anywhere = "AWS_DEFAULT_REGION=us-east-1\nECS_EXTERNAL=true\n"
     bare.write("/var/lib/ecs/ecs.config", anywhere)
     bare.sh("""apt-get -y --no-install-recommends install dnf rpm
+        busybox wget -O /tmp/docker.rpm http://repo/rpm/amzn2023/docker-20.10.24-1.x86_64.rpm
+        rpm --install --justdb --noscripts /tmp/docker.rpm
         mkdir -p /etc/dnf/vars; echo 2023 > /etc/dnf/vars/releasever
         rm /etc/os-release; printf 'ID=amzn\\nVERSION_ID=2023\\n' > /etc/os-release""")
     assert "ECS Anywhere does not share" in role(bare, cluster="prod", gpu_sharing="mps", ok=False).said

@@ -22,8 +22,8 @@ def test_a_failed_build_fails_the_run_though_dnf_hides_it():
 
 
 def test_the_next_run_finishes_that_and_an_interrupted_upgrade_and_holds_the_kernel():
-    newer = "http://repo/rpm/amazonlinux-nvidia/nvidia-kmod-common-580.95.05-1.amzn2023.x86_64.rpm"
-    amzn.sh(f"busybox wget -O /tmp/newer.rpm {newer}; rpm --install --force /tmp/newer.rpm")
+    newer = "http://repo/rpm/amazonlinux-nvidia/nvidia-kmod-common-580.95.05-1.amzn2023.noarch.rpm"
+    amzn.sh(f"busybox wget -O /tmp/newer.rpm {newer}; rpm --install --force --nodeps /tmp/newer.rpm")
     driver("amzn", kernel_updates="hold", allow_replace=True)
     assert (
         amzn.sh("rpm -q --qf '%{VERSION} ' nvidia-kmod-common; modinfo -F license nvidia") == "580.65.06 Dual MIT/GPL"

@@ -203,3 +203,54 @@ def test_the_persistence_daemon_moves_along_where_ubuntu_gives_it_a_package_of_i
     installed = applied({}, plan({**T4, "version": "550"}, {}, shelf, False).transaction)
     assert "nvidia-compute-utils-550" in installed
     assert "nvidia-persistenced" in plan({**T4, "version": "580"}, installed, shelf, False).transaction.install
+
+
+def test_an_older_version_than_a_streams_kernel_module_takes_the_stream_and_hotfixes():
+    def listed(offer):
+        in_stream = not offer.name.startswith("kmod-") or "580.95.05" in offer.version
+        return replace(offer, streams=("nvidia-driver:580-open",) if in_stream else ())
+
+    need, offers = Need.stated([hardware.identify("T4")], None, "580.65.06", None), SHELVES["rpm"]
+    planned = driver_set.decide(need, driver_set.Host({}), lambda _: [listed(each.offer) for each in offers], "")
+    assert (planned.transaction.streams, planned.transaction.hotfixes) == ({"nvidia-driver": "580-open"}, ["repo"])
+
+
+def ubuntus(version, desktop=False):
+    with mock.patch("lab.standins.kernels.module", return_value=""):
+        packages = drivers.ubuntu(drivers.Release(version, "0ubuntu0.24.04.1"), own=True, desktop=desktop)
+        return [Offer(package.name, package.version, "repo") for package in packages]
+
+
+@pytest.mark.parametrize(
+    ("installed", "data_centre", "version", "module"),
+    [
+        ({}, True, None, "nvidia-dkms-580-server-open"),
+        ({}, False, None, "nvidia-dkms-580-open"),
+        ({}, True, "580.142", "nvidia-dkms-580-open"),
+        ({"nvidia-dkms-550": "550.120-0ubuntu0.24.04.1"}, True, "580", "nvidia-dkms-580-open"),
+        ({"nvidia-dkms-550": "550.120-0ubuntu0.24.04.1"}, True, "570", "nvidia-dkms-570-open"),
+        ({"nvidia-dkms-550-server": "550.90.07-0ubuntu0.24.04.1"}, False, "580", "nvidia-dkms-580-server-open"),
+        ({"nvidia-dkms-550": "550.90.07-0ubuntu1"}, True, "580", "nvidia-dkms-580-server-open"),
+    ],
+    ids=["data centre", "workstation", "only there", "desktop stays", "also in a tie", "server stays", "NVIDIA's"],
+)
+def test_ubuntus_flavour_is_the_installed_one_or_else_that_for_the_cards(installed, data_centre, version, module):
+    offers = [*ubuntus("580.142", True), *ubuntus("580.126.20"), *ubuntus("570.211.01", True), *ubuntus("570.211.01")]
+    host = driver_set.Host({name: Installed(at) for name, at in installed.items()}, data_centre=data_centre)
+    need = Need.stated([hardware.identify("H100")], None, version, None)
+    install = driver_set.decide(need, host, lambda _: offers, "").transaction.install
+    assert next(iter(install)) == module
+    assert {"-server" in name for name in install} == {"-server" in module}
+
+
+def test_nvidia_utils_580_is_needed_from_ubuntus_repository_and_not_from_nvidias():
+    def without_utils(style):
+        return [each for each in SHELVES[style] if not each.offer.name.startswith("nvidia-utils-580")]
+
+    request = {**T4, "version": "580"}
+    installed = applied({}, plan(request, {}, without_utils("ubuntu"), False).transaction)
+    assert "libnvidia-compute-580" in installed
+    assert not plan(request, installed, [], False).transaction
+    desktop = [Item(offer, "", frozenset()) for offer in ubuntus("580.142", True) if offer.name != "nvidia-utils-580"]
+    with pytest.raises(Refusal, match="needs nvidia-utils-580"):
+        plan(request, {}, desktop, False)
