@@ -177,7 +177,7 @@ def ubuntu(release: Release, own: bool = False, desktop: bool = False) -> Iterat
     for is_open in release.modules:
         variant = f"{suffix}-open" if is_open else suffix
         name, source = f"nvidia-dkms{variant}", f"nvidia-kernel-source{variant}"
-        yield release.package(source, **_exclusive("nvidia-kernel-source-any"))
+        yield release.package(source, files={}, **_exclusive("nvidia-kernel-source-any"))
         yield release.dkms(name, is_open, tied(source), tied(common), **_exclusive("nvidia-dkms-kernel"))
         yield release.package(f"nvidia-headless{variant}", name, release.same(source), release.same(compute))
     if desktop:
