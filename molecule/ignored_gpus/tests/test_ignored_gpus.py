@@ -46,10 +46,10 @@ def test_from_bare_the_schedulers_get_only_the_compute_cards():
     assert "if it sets CUDA_DEVICE_ORDER=PCI_BUS_ID" in again.said
 
 
-def test_an_ignored_card_that_falls_off_the_bus_drains_nothing(tmp_path):
-    gpu1.set_hardware(fallen_off_bus=True)
-    with gpu1.undoing("""lab-gpu set '{"fallen_off_bus": false}'"""):
-        assert gpu1.host.run("nvidia-smi -q -x").failed
+def test_an_ignored_card_with_memory_errors_drains_nothing(tmp_path):
+    gpu1.set_hardware(ecc_errors=1)
+    gpu1.sh("lab-gpu log 'NVRM: Xid (PCI:0000:1a:00): 48, pid=1, name=made up, a double bit error'")
+    with gpu1.undoing("""lab-gpu set '{"ecc_errors": 0}'"""):
         gpu1.sh(f"{CHECK}; SLURM_JOB_ID=1 gpufleet-prolog")
         assert ("DRAIN" in state(gpu1), gpu1.sh("gpufleet-health status").splitlines()[-1]) == (False, "healthy")
         play("audit_fleet", "slurm_nodes", gpu_audit_output_dir=str(tmp_path))
@@ -60,11 +60,20 @@ def test_an_ignored_card_that_falls_off_the_bus_drains_nothing(tmp_path):
         }
         found = module("nvidia_gpu_health_info", "gpu1", ignored_gpus=[])["findings"]
         assert {(each["check"], each["gpu"]) for each in found} == {
-            ("gpu_lost", "0000:1a:00.0"),
-            ("xid_79", "0000:1a:00.0"),
+            ("ecc_uncorrectable", "0000:1a:00.0"),
+            ("xid_48", "0000:1a:00.0"),
         }
     facts = module("nvidia_gpu_facts", "gpu1")["ansible_facts"]["nvidia_gpu"]
     assert (facts["ready"], [each["name"] for each in facts["ignored_devices"]]) == (True, ["NVIDIA T400 4GB"])
+
+
+def test_a_lost_ignored_card_is_a_fault_since_the_labs_cuda_then_fails_for_all():
+    gpu1.sh("systemctl stop gpufleet-health.timer gpufleet-health.service")
+    gpu1.set_hardware(fallen_off_bus=True)
+    with gpu1.undoing("""lab-gpu set '{"fallen_off_bus": false}'; systemctl start gpufleet-health.timer"""):
+        [finding] = module("nvidia_gpu_health_info", "gpu1")["findings"]
+    assert (finding["check"], finding["gpu"]) == ("gpu_lost", None)
+    assert "CUDA does not start" in finding["message"]
 
 
 def test_what_cannot_work_is_refused_with_the_way_out():

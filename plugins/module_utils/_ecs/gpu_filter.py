@@ -13,6 +13,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from .._host import files, systemd
+from .._host.commands import run
 from .._host.plan import FileChange
 from .agent import GPU_INFO
 
@@ -62,6 +63,9 @@ def apply(planned: Collection[FileChange]) -> None:
             files.replace(change.path, change.after.encode())
         else:
             Path(change.path).unlink(missing_ok=True)
-    # Also after a run that was killed between the write and the reload.
-    if planned or os.path.exists(DROP_IN):
+    # NeedDaemonReload misses a drop-in in a new folder.
+    in_force = DROP_IN in run("systemctl", "show", "--property=DropInPaths", "ecs").out
+    if planned or in_force != os.path.exists(DROP_IN):
+        systemd.reload()
+    elif in_force:
         systemd.reload_for("ecs")

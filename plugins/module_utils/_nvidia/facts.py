@@ -31,6 +31,8 @@ class Facts:
     listed_ignored: tuple[Device, ...] = ()
     # Also of ignored cards that have left the bus.
     ignored_addresses: frozenset[str | None] = frozenset()
+    # Such a card can keep CUDA from starting for the others.
+    ignored_card_failed: bool = False
 
     @property
     def ignores_all(self) -> bool:
@@ -191,6 +193,7 @@ def _all_cards(found: Facts, root: Path) -> tuple[Device, ...]:
 def _without(found: Facts, ignored: tuple[Device, ...], absent: Iterable[str]) -> Facts:
     addresses, report = frozenset(device.pci_address for device in ignored), found.report
     listed = {device.pci_address for device in report.devices} if report else set()
+    failed = bool(report and any(gpu.obstacle for gpu in report.vitals if gpu.device.pci_address in addresses))
     if report:
         report = replace(report, vitals=tuple(gpu for gpu in report.vitals if gpu.device.pci_address not in addresses))
     return replace(
@@ -201,6 +204,7 @@ def _without(found: Facts, ignored: tuple[Device, ...], absent: Iterable[str]) -
         ignored=ignored,
         listed_ignored=tuple(device for device in ignored if device.pci_address in listed),
         ignored_addresses=addresses.union(absent),
+        ignored_card_failed=failed,
     )
 
 
@@ -214,6 +218,11 @@ def read(timeout: float = 30, root: Path = Path("/"), ignoring: IgnoreList | Non
     rest, answer = _without(found, ignored, absent), found.smi_answer
     if not (ignored and rest.own_devices and found.smi_failure and answer) or answer.timed_out:
         return rest
-    # One lost card makes nvidia-smi fail for all, unless it is asked for the others by name.
-    others = ",".join(device.pci_address or "" for device in rest.own_devices)
-    return _without(_ask(found.kernel, timeout, root, f"--id={others}"), ignored, absent)
+    # One lost card makes nvidia-smi fail for all, unless it is asked for the others by index. For an address or a UUID
+    # it looks at every card.
+    driven = [device for device in found.devices if device.kernel_driver == "nvidia"]
+    others = [str(index) for index, device in enumerate(driven) if device in rest.own_devices]
+    if len(others) in (0, len(driven)):
+        return rest
+    second = _without(_ask(found.kernel, timeout, root, f"--id={','.join(others)}"), ignored, absent)
+    return replace(second, ignored_card_failed=True)

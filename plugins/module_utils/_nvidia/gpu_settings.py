@@ -64,11 +64,7 @@ def options(wanted: Settings, present: Settings) -> list[str]:
 
 
 def _needed(saved: Sequence[Saved]) -> list[tuple[str, str]]:
-    answer = run("nvidia-smi", "-q", "-x", timeout=120)
-    if not answer.ok and not answer.timed_out:
-        # An ignored card may be lost, and that fails the report of all.
-        answer = run("nvidia-smi", "-q", "-x", f"--id={','.join(gpu.uuid for gpu in saved)}", timeout=120)
-    present = smi.settings(answer.checked())
+    present = smi.settings(run("nvidia-smi", "-q", "-x", timeout=120).checked())
     if lost := [gpu.uuid for gpu in saved if gpu.uuid not in present]:
         raise FleetError(f"The driver no longer lists {', '.join(lost)}.")
     return [(gpu.uuid, option) for gpu in saved for option in options(gpu.settings, present[gpu.uuid])]

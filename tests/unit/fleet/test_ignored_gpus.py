@@ -12,7 +12,13 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.cards impo
 from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.health import config
 from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.health.config import Config
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia import facts, gpu_settings, hardware, ignore_list
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia import (
+    cuda_check,
+    facts,
+    gpu_settings,
+    hardware,
+    ignore_list,
+)
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.health import observation, rules
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.health.settings import Settings
 from tests.support.gpu_host import GpuHost, address, xid
@@ -37,6 +43,9 @@ class Host(GpuHost):
         for index, (name, device, kind, memory) in enumerate(cards):
             self.plug(address(index), device, kind)
             if name:
+                driver = self.root / "sys/bus/pci/devices" / address(index) / "driver"
+                driver.unlink(missing_ok=True)
+                driver.symlink_to("nvidia")
                 described.append(
                     f'<gpu id="0000{address(index).upper()}"><product_name>{name}</product_name>'
                     f"<uuid>{uuid(index)}</uuid><minor_number>{index}</minor_number>"
@@ -65,6 +74,7 @@ def host(tmp_path, monkeypatch):
     made = Host(tmp_path)
     monkeypatch.setenv("PATH", made.path)
     monkeypatch.setattr(config, "PATH", tmp_path / "health.json")
+    monkeypatch.setattr(cuda_check, "PROGRAM", "")
     return made
 
 
@@ -140,13 +150,27 @@ def test_dcgms_numbers_count_the_ignored_card_too(host):
     assert [each.gpu for each in host.findings(dcgm_level=1)] == [address(1)]
 
 
+def test_a_lost_ignored_card_is_a_fault_only_if_cuda_no_longer_starts(host, monkeypatch):
+    host.cards(T400, A100, A100)
+    host.ignore("T400")
+    host.cards((None, *T400[1:]), A100, A100)
+    lost = f"echo 'Unable to determine the device handle for GPU{address(0)}: GPU is lost.'; exit 15"
+    host.program("nvidia-smi", f'[ "$3" = --id=1,2 ] && exec cat smi.xml; {lost}')
+    host.log(xid(79, gpu=0))
+    assert host.findings() == ()
+    monkeypatch.setattr(cuda_check, "PROGRAM", "raise SystemExit('CUDA_ERROR_UNKNOWN (999)')")
+    [finding] = host.findings()
+    assert (finding.check, finding.severity) == ("gpu_lost", "error")
+    assert "An ignored card has failed" in finding.message
+
+
 @pytest.mark.parametrize("code", [15, 255])
 def test_with_no_report_of_the_other_cards_a_host_is_not_healthy(host, code):
     host.cards(T400, A100)
     host.ignore("T400")
     host.program("nvidia-smi", f"echo 'Unable to determine the device handle for GPU{address(0)}: Error'; exit {code}")
     assert [each.severity for each in host.findings()] == ["error"]
-    assert host.calls("nvidia-smi")[-1] == f"-q -x --id={address(1)}"
+    assert host.calls("nvidia-smi")[-1] == "-q -x --id=1"
 
 
 def test_ignoring_every_card_is_refused_and_a_host_that_loses_the_rest_is_unhealthy(host):

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..._host import wording
 from ..._host.errors import FleetError
 from ..._host.files import peek
-from .. import facts, kernel
+from .. import cuda_check, facts, kernel
 from ..facts import Facts
 from . import dcgm, inforom, kernel_log, link_rules, nvlink
 from .findings import ERROR
@@ -36,6 +36,8 @@ class Observation:
     # Why the diagnostic did less than was asked.
     diagnosis_gap: str | None = None
     inforoms: inforom.Validation = field(default_factory=inforom.Validation)
+    # Looked for only beside an ignored card that has failed.
+    cuda_failure: str | None = None
 
 
 def hung(found: Facts) -> bool:
@@ -112,6 +114,9 @@ def read(
     links = nvlink.read(settings.timeout) if has_links and (switched or is_wanted("nvlink_down")) else {}
     inforoms = inforom.read(settings.timeout) if found.report and is_wanted("inforom_corrupt") else inforom.Validation()
     diagnosis, gap = _diagnose(dcgm_level, found, scheduled_work, root)
+    cuda = cuda_check.failure(found, settings.timeout) if found.ignored_card_failed and found.answers else None
     # Last, since the diagnostic can provoke an Xid.
     log = kernel_log.read(settings.timeout)
-    return Observation(found, log, uptime, hung(first) and not hung(found), lasting, links, diagnosis, gap, inforoms)
+    return Observation(
+        found, log, uptime, hung(first) and not hung(found), lasting, links, diagnosis, gap, inforoms, cuda
+    )

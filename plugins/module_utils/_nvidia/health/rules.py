@@ -179,6 +179,14 @@ def _logged(seen: Observation, settings: Settings) -> Iterator[Finding]:
         yield replace(finding, severity=WARNING) if in_doubt else finding
 
 
+def _harm_of_ignored_card(seen: Observation) -> Iterator[Finding]:
+    if seen.cuda_failure:
+        finding = Finding.of(
+            "gpu_lost", f"An ignored card has failed, and takes the others with it: {seen.cuda_failure}"
+        )
+        yield replace(finding, advice="Power-cycle the host. If it happens again, take that card out.")
+
+
 def _unread(gpus: Sequence[Vitals]) -> Iterator[str]:
     for gpu in gpus:
         if gpu.unread and not gpu.obstacle:
@@ -209,6 +217,7 @@ def judge(seen: Observation, settings: Settings) -> Health:
         *_logged(seen, settings),
         *_gpus(facts.report.vitals if facts.report else (), seen, settings),
         *_inforoms(seen),
+        *_harm_of_ignored_card(seen),
         *_diagnosis(seen.diagnosis, facts),
     ]
     uuids = {device.pci_address: device.uuid for device in facts.devices if device.pci_address}
