@@ -244,6 +244,15 @@ def refuse_too_large(text: str, source: str) -> None:
         raise Refusal(f"{source} is larger than the limit of {MAX_CHARACTERS >> 20} MiB.")
 
 
+def _hint(text: str, line: int, first_line: int) -> str:
+    """Names a character that cannot be seen. The parser may notice it only on the next line."""
+    lines = re.split(r"\r\n|\r|\n", text)
+    for at in (line, max(line - 1, 0)):
+        if "\N{NO-BREAK SPACE}" in lines[min(at, len(lines) - 1)]:
+            return f" Line {at + first_line} has a no-break space, as text that is copied from a web page may."
+    return " Indent with spaces, not tabs." if re.match(r" *\t", lines[min(line, len(lines) - 1)]) else ""
+
+
 def parse(text: str, source: str, first_line: int = 1, kubernetes: bool = False) -> tuple[Node, Any]:
     """The tree and the data. Kubernetes' dialect has merge keys, and only JSON's types."""
     refuse_too_large(text, source)
@@ -258,7 +267,8 @@ def parse(text: str, source: str, first_line: int = 1, kubernetes: bool = False)
         mark = marks[0] if "while scanning" in (error.context or "") else marks[-1]
         # The message about a duplicate key goes on to quote both values.
         problem = str(error.problem).partition(" with value ")[0][:200]
-        raise Refusal(f"{source}, line {mark.line + first_line}, is not valid YAML: {problem}.") from error
+        hint = _hint(text, mark.line, first_line)
+        raise Refusal(f"{source}, line {mark.line + first_line}, is not valid YAML: {problem}.{hint}") from error
     except ReaderError as error:
         line = first_line + text.count("\n", 0, error.position)
         raise Refusal(f"{source}, line {line}, is not valid YAML: it has a control character.") from error

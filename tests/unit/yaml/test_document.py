@@ -101,7 +101,8 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
     [
         ("a: 1\nb: 2\na: 3\n", "f, line 3, .*duplicate key"),
         ("a: &x {b: 1}\nc:\n  <<: *x\n", "line 3: merge keys"),
-        ("a:\n\tb: 1\n", "line 2, is not valid YAML"),
+        ("a:\n\tb: 1\n", "line 2, is not valid YAML.* Indent with spaces, not tabs"),
+        ("a:\N{NO-BREAK SPACE}1\nb: 2\n", "Line 1 has a no-break space"),
         ("a: 1\nstray words\nb: 2\n", "line 2, is not valid YAML"),
         ("a: 1\n---\nb: 2\n", "line 3: a second YAML document"),
         ("a: &x [*x]\n", r"line 1: \*x names no value"),
