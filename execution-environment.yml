@@ -12,7 +12,7 @@ dependencies:
     package_pip: ansible-core>=2.19,<2.20
   ansible_runner:
     package_pip: ansible-runner
-  galaxy: requirements.yml
+  galaxy: requirements-optional.yml
   python:
     # It must be the version of your clusters.
     - aws-parallelcluster==3.16.1

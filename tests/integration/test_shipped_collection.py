@@ -44,7 +44,7 @@ def test_the_tarball_holds_the_collection_and_nothing_else(installed):
         "meta",
         "playbooks",
         "plugins",
-        "requirements.yml",
+        "requirements-optional.yml",
         "roles",
     }
     assert [*installed.rglob("__pycache__"), *installed.glob("inventories/lab")] == []

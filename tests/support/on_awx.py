@@ -26,6 +26,10 @@ SETTINGS = {
     "upgrade_runs": 2,
 }
 PREFIX = "GPU fleet: "
+# The files that AWX's project_update.yml hands to ansible-galaxy.
+SYNCED_REQUIREMENTS = [
+    f"{folder}requirements.{suffix}" for folder in ("roles/", "collections/", "") for suffix in ("yml", "yaml")
+]
 BUY = {
     "pcluster_capacity_cluster_name": "lab",
     "pcluster_capacity_queues": "train",
@@ -55,11 +59,17 @@ def configure(store, *options, ok=True, with_awx=True, environment=(), **setting
 
 
 @functools.cache
+def moments():
+    """AWX after each write of a first run, whose first sync fails."""
+    store = awx_api.Store()
+    store.history, store.failing_syncs = [], 1
+    configure(store)
+    return store.history
+
+
 def configured():
     """Shared by the tests, so copy it before a change."""
-    store = awx_api.Store()
-    configure(store)
-    return store
+    return moments()[-1]
 
 
 @dataclass
@@ -81,8 +91,12 @@ class Project:
         paths = ":".join(map(str, [installed, *map(collections.ensure, others)]))
         self.environment = {"ANSIBLE_COLLECTIONS_PATH": paths, "PYTHONPATH": "", "ANSIBLE_PIPELINING": "true"}
         self.environment |= re.findall(r"ENV (\w+)=(\S+)", (self.root / "execution-environment.yml").read_text())
-        install = ["ansible-galaxy", "collection", "install", "--offline", "-r", "collections/requirements.yml"]
-        subprocess.run(install, cwd=self.root, env=os.environ | self.environment, input=b"", check=True, timeout=300)
+        # Offline, so a sync that needs Galaxy fails here.
+        for name in filter(lambda name: (self.root / name).exists(), SYNCED_REQUIREMENTS):
+            install = ["ansible-galaxy", "collection", "install", "--offline", "-r", name]
+            subprocess.run(
+                install, cwd=self.root, env=os.environ | self.environment, input=b"", check=True, timeout=300
+            )
 
     def runner(self, *inventories, **inventory_variables):
         return functools.partial(self._run, inventories, inventory_variables)
@@ -123,12 +137,11 @@ class Awx:
         self.run, self.store = run, store or configured()
 
     def _answered(self, kind, name, answers):
-        """AWX's form starts from the defaults."""
+        """As through the API, which checks the answers before it adds the survey's defaults."""
         (template,) = self.store.find(kind, name=PREFIX + name)
         survey = self.store.surveys[template["id"]]
-        answers = awx_surveys.defaults(survey) | answers
         awx_surveys.check_answers(survey, answers)
-        return template, answers
+        return template, awx_surveys.defaults(survey) | answers
 
     def _start(self, template, variables):
         own = json.loads(template["extra_vars"]) | awx_surveys.defaults(self.store.surveys[template["id"]])
@@ -144,7 +157,10 @@ class Awx:
         return self._start(self.store.objects[schedule["unified_job_template"]], schedule["extra_data"])
 
     def launch_workflow(self, name, approve, **answers):
-        """Whether it succeeded, and its jobs in order. `approve` gets the jobs so far."""
+        """Whether it succeeded, and its jobs in order. `approve` gets the jobs so far.
+
+        As in AWX's workflow manager, every node with no parent starts. A node with no template fails without a job.
+        """
         store, jobs, passed_on, succeeded = self.store, {}, {}, True
         workflow, answers = self._answered("workflow_job_templates", name, answers)
         nodes = store.find("workflow_job_template_nodes", workflow_job_template=workflow["id"])
@@ -157,14 +173,14 @@ class Awx:
 
         due = [node for node in nodes if not parents(node)]
         for node in due:
-            template, inherited = store.objects[node["unified_job_template"]], {}
+            template, inherited, job = store.objects.get(node["unified_job_template"]), {}, Job(False, {})
             for parent in parents(node):
                 inherited |= passed_on.get(parent["id"], {})
-            if template["kind"] == "workflow_approval_templates":
-                job = Job(approve(jobs), {})
-            else:
-                job = self._start(template, node.get("extra_data", {}) | inherited | answers)
-            jobs[node["identifier"]], passed_on[node["id"]] = job, inherited | job.artifacts
+            if template and template["kind"] == "workflow_approval_templates":
+                job = jobs[node["identifier"]] = Job(approve(jobs), {})
+            elif template:
+                job = jobs[node["identifier"]] = self._start(template, node["extra_data"] | inherited | answers)
+            passed_on[node["id"]] = inherited | job.artifacts
             following = children(node, "success" if job.ok else "failure", "always")
             # A failure counts only if nothing follows from it.
             succeeded &= job.ok or bool(following)

@@ -3,7 +3,10 @@
   ansible.builtin.import_tasks: check.yml
 
 # Included, since Ansible fails on a missing collection as soon as it reads a task.
-- name: Create the project and its templates
+- name: Create the project
+  ansible.builtin.include_tasks: project.yml
+
+- name: Create its templates
   ansible.builtin.include_tasks: templates.yml
 
 - name: Create the workflows

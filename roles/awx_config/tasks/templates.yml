@@ -1,24 +1,4 @@
 ---
-- name: Create the execution environment
-  awx.awx.execution_environment:
-    name: "{{ awx_config_name }}"
-    organization: "{{ awx_config_organization }}"
-    image: "{{ awx_config_image }}"
-    credential: "{{ awx_config_image_credential or omit }}"
-  when: awx_config_image | length > 0
-
-- name: Create the project, and wait for AWX to fetch it
-  awx.awx.project:
-    name: "{{ awx_config_name }}"
-    organization: "{{ awx_config_organization }}"
-    scm_type: git
-    scm_url: "{{ awx_config_project_url }}"
-    scm_branch: "{{ awx_config_project_branch }}"
-    credential: "{{ awx_config_project_credential or omit }}"
-    # Or a push would change the code between an approval and the jobs after it.
-    scm_update_on_launch: false
-    default_environment: "{{ awx_config_name if awx_config_image else omit }}"
-
 - name: Create the job templates
   awx.awx.job_template:
     name: "{{ awx_config_name }}: {{ item['name'] }}"

@@ -2,6 +2,11 @@
 - name: Create one workflow
   vars:
     __awx_config_workflow_name: "{{ awx_config_name }}: {{ __awx_config_workflow['name'] }}"
+    __awx_config_identifiers: "{{ __awx_config_workflow['nodes'] | map(attribute='id') | list }}"
+  module_defaults:
+    awx.awx.workflow_job_template_node:
+      workflow_job_template: "{{ __awx_config_workflow_name }}"
+      organization: "{{ awx_config_organization }}"
   block:
     - name: Create the workflow {{ __awx_config_workflow['name'] }}
       awx.awx.workflow_job_template:
@@ -17,32 +22,23 @@
           spec: "{{ __awx_config_workflow['questions'] | map('extract', __awx_config_questions) | list }}"
       register: __awx_config_stored
 
-    - name: Create its nodes from the last to the first, since a link needs its target
-      awx.awx.workflow_job_template_node:
-        workflow_job_template: "{{ __awx_config_workflow_name }}"
-        organization: "{{ awx_config_organization }}"
-        lookup_organization: "{{ awx_config_organization }}"
-        identifier: "{{ item['id'] }}"
-        unified_job_template: >-
-          {{ awx_config_name ~ ': ' ~ __awx_config_templates[item['template']]['name'] if 'template' in item else omit }}
-        approval_node: >-
-          {{ {'name': item['approval'], 'description': item['description'], 'timeout': awx_config_approval_timeout | int}
-             if 'approval' in item else omit }}
-        extra_data: "{{ item['answers'] | default(omit) }}"
-        success_nodes: "{{ item['success'] | default([]) }}"
-        failure_nodes: "{{ item['failure'] | default([]) }}"
-        always_nodes: "{{ item['always'] | default([]) }}"
-      loop: "{{ __awx_config_workflow['nodes'] | reverse | list }}"
-      loop_control:
-        label: "{{ item['id'] }}"
+    - name: Compare its nodes with those that it should have
+      ansible.builtin.import_tasks: compare_nodes.yml
 
-    - name: Remove other nodes, which now have no parent and would run at once
-      awx.awx.workflow_job_template_node:
-        workflow_job_template: "{{ __awx_config_workflow_name }}"
-        organization: "{{ awx_config_organization }}"
-        identifier: "{{ item }}"
-        state: absent
-      loop: >-
-        {{ query('awx.awx.controller_api', 'workflow_job_template_nodes', return_all=true,
-                 query_params={'workflow_job_template': __awx_config_stored['id']})
-           | map(attribute='identifier') | difference(__awx_config_workflow['nodes'] | map(attribute='id') | list) }}
+    # Changed in place, since AWX denies a waiting approval when its node is deleted.
+    - name: Update the approvals that it has
+      ansible.builtin.include_tasks: approvals.yml
+      vars:
+        __awx_config_approvals: "{{ __awx_config_identifiers | difference(__awx_config_changes['create']) }}"
+
+    - name: Say that its nodes would change
+      ansible.builtin.debug:
+        msg: >-
+          Would delete {{ __awx_config_changes['delete'] | join(', ') or 'no node' }},
+          and create {{ __awx_config_changes['create'] | join(', ') or 'no node' }}.
+      changed_when: true
+      when: ansible_check_mode and __awx_config_changes.values() | select | list | length > 0
+
+    - name: Change its nodes
+      ansible.builtin.include_tasks: change_nodes.yml
+      when: not ansible_check_mode and __awx_config_changes.values() | select | list | length > 0

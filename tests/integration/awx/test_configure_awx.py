@@ -10,7 +10,8 @@ import yaml
 
 from lab.settings import CHECKOUT
 from tests.support import awx_api, awx_surveys
-from tests.support.on_awx import BUY, PREFIX, Awx, Job, configure, configured
+from tests.support.awx_schema import NODES
+from tests.support.on_awx import BUY, PREFIX, Awx, Job, configure, configured, moments
 
 pytestmark = pytest.mark.slow
 
@@ -48,6 +49,12 @@ def test_questions_are_variables_of_the_roles_and_not_those_of_the_inventory():
 def test_a_drain_needs_its_hosts_named(answers):
     with pytest.raises(AssertionError, match=r"(unanswered|does not fit).*gpufleet_hosts"):
         Awx(None).launch("Drain nodes", node_maintenance_reason="fan", **answers)
+
+
+def test_a_launch_through_the_api_needs_no_answer_that_has_a_default():
+    assert [each["variable"] for each in questions() if each["required"] and "default" in each] == []
+    job = Awx(lambda _, variables: Job(True, variables)).launch("Converge nodes")
+    assert job.artifacts == {"gpufleet_hosts": "gpu_nodes"}
 
 
 def test_approvals_expire():
@@ -125,7 +132,7 @@ def test_ansible_builder_takes_the_execution_environment(tmp_path):
     (pinned,) = re.findall(r"aws-parallelcluster==[\d.]+", (CHECKOUT / "pyproject.toml").read_text())
     assert {pinned, "boto3", "kubernetes", "ruamel.yaml", "six"} <= set(files["requirements.txt"].split())
     assert "nodejs" in files["bindep.txt"]
-    assert files["requirements.yml"] == (CHECKOUT / "requirements.yml").read_text()
+    assert files["requirements.yml"] == (CHECKOUT / "requirements-optional.yml").read_text()
 
 
 @pytest.mark.thorough
@@ -135,14 +142,97 @@ def test_a_second_run_writes_nothing():
     assert store.writes == configured().writes
 
 
-@pytest.mark.thorough
-def test_more_runs_and_then_fewer_leave_one_chain():
+def upgrade_path(count):
+    return " ".join(["audit preview approval", *(f"run-{run + 1}" for run in range(count)), "audit-after verdict"])
+
+
+def launches(history, workflow="Driver upgrade", **answers):
+    """What a launch after each write would have run, if approved. If denied, nothing may follow the approval."""
+    paths = set()
+    for store in history:
+        if [
+            each for each in store.find("workflow_job_templates", name=PREFIX + workflow) if each["id"] in store.surveys
+        ]:
+            denied = walk(workflow, approved=False, store=store, **answers)[1]
+            assert denied in ("", "audit preview approval", "offer approval")
+            paths.add(walk(workflow, store=store, **answers)[1])
+    return paths
+
+
+def node(store, identifier):
+    (workflow,) = store.find("workflow_job_templates", name=PREFIX + "Driver upgrade")
+    (found,) = store.find(NODES, workflow_job_template=workflow["id"], identifier=identifier)
+    return found
+
+
+def watched():
     store = copy.deepcopy(configured())
-    for count, ways in ((3, ["keep_draining", "keep_draining", "resume"]), ("1", ["resume"])):
-        configure(store, upgrade_runs=count, upgrade_run_timeout="60")
+    store.history = []
+    return store
+
+
+def test_at_each_moment_of_the_first_run_a_workflow_runs_whole_or_not_at_all():
+    assert launches(moments()) == {"", upgrade_path(2)}
+    assert launches(moments(), "Buy a Capacity Block", **BUY) == {"", "offer approval buy"}
+
+
+@pytest.mark.thorough
+def test_at_each_moment_of_more_runs_and_then_fewer_the_same_holds():
+    store, former = watched(), 2
+    approval = node(store, "approval")["unified_job_template"]
+    # With 20 runs, the nodes fill more than one page of AWX's list.
+    for count in (20, 1):
+        configure(store, upgrade_runs=str(count), upgrade_run_timeout="60", approval_timeout=count)
+        assert launches(store.history) == {"", upgrade_path(former), upgrade_path(count)}
         succeeded, path, started = walk("Driver upgrade", store=store)
-        assert (succeeded, path.startswith("audit preview approval run-1")) == (True, True)
-        assert runs(started) == [(way, 60) for way in ways]
+        assert (succeeded, path) == (True, upgrade_path(count))
+        assert runs(started) == [("keep_draining", 60)] * (count - 1) + [("resume", 60)]
+        assert store.objects[approval]["timeout"] == count
+        store.history, former = [], count
+
+
+@pytest.mark.thorough
+def test_a_run_that_fails_midway_leaves_the_workflow_closed_and_the_next_finishes():
+    store = watched()
+    store.down_after_writes = store.writes + 13
+    assert "run configure_awx again" in configure(store, ok=False, upgrade_runs=1)
+    assert walk("Driver upgrade", store=store)[:2] == (False, "")
+    store.down_after_writes = None
+    configure(store, upgrade_runs=1)
+    assert walk("Driver upgrade", store=store)[:2] == (True, upgrade_path(1))
+    assert launches(store.history) == {"", upgrade_path(2), upgrade_path(1)}
+
+
+@pytest.mark.thorough
+def test_nodes_that_were_changed_by_hand_or_left_by_an_earlier_release_are_put_right():
+    store = copy.deepcopy(configured())
+    approval, first, second = (node(store, identifier) for identifier in ("approval", "run-1", "run-2"))
+    own = store.add(NODES, **{**node(store, "audit"), "identifier": "own"})
+    store.add(NODES, **{**first, "identifier": "run-9"})
+    store.links[approval["id"], "success_nodes"], store.links[own["id"], "success_nodes"] = [own["id"]], [second["id"]]
+    store.links[first["id"], "success_nodes"], store.links[second["id"], "always_nodes"] = [], [first["id"]]
+    writes = store.writes
+    assert "Would delete" in configure(store, "--check")
+    assert store.writes == writes
+    configure(store)
+    assert walk("Driver upgrade", store=store)[:2] == (True, upgrade_path(2))
+    assert walk("Driver upgrade", approved=False, store=store)[:2] == (False, "audit preview approval")
+
+
+@pytest.mark.thorough
+def test_a_sync_that_keeps_failing_shows_its_log_and_the_next_run_tries_again():
+    store = awx_api.Store()
+    store.failing_syncs = 5
+    said = configure(store, ok=False)
+    assert re.search(r"AWX cannot sync the project GPU fleet.*git\] fatal: .* Could not resolve host", said)
+    assert (store.failing_syncs, store.find("job_templates")) == (1, [])
+    store.playbooks_in_git.remove("playbooks/site.yml")
+    assert "has no playbooks/site.yml. Sync it in AWX" in configure(store, ok=False)
+    assert [project["status"] for project in store.find("projects")] == ["successful"]
+
+
+def test_a_first_sync_that_fails_is_tried_again():
+    assert [sync["status"] for sync in configured().find("project_updates")] == ["failed", "successful"]
 
 
 @pytest.mark.thorough

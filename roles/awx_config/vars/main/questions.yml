@@ -1,19 +1,23 @@
 ---
 # An answer overrides the inventory, and text that is left empty arrives as "". So these ask only what belongs to one
 # run, and optional text is a variable for which "" means unset. AWX takes "" for required text unless it has a `min`.
+# A question with a default is not required: AWX's API would refuse a launch that leaves it out.
 __awx_config_questions:
   fleet:
     variable: gpufleet_hosts
     question_name: Hosts
     question_description: Names, groups or patterns, separated by commas.
-    <<: &text {type: text, required: true, min: 1, max: 4096}
+    type: text
+    required: false
+    min: 1
+    max: 4096
     default: gpu_nodes
   # No default, so that the whole fleet is never drained by clicking through.
   hosts:
     variable: gpufleet_hosts
     question_name: Hosts
     question_description: Names, groups or patterns, separated by commas.
-    <<: *text
+    <<: &text {type: text, required: true, min: 1, max: 4096}
   fail_on:
     variable: gpu_audit_fail_on
     question_name: Fail if a host has any of these
@@ -23,7 +27,7 @@ __awx_config_questions:
   on_timeout:
     variable: driver_upgrade_on_timeout
     question_name: A node that is still busy when the run ends
-    <<: &choice {type: multiplechoice, required: true}
+    <<: &choice {type: multiplechoice, required: false}
     choices: [resume, keep_draining]
     default: resume
   runs:
@@ -40,7 +44,8 @@ __awx_config_questions:
     variable: node_maintenance_timeout
     question_name: Seconds to wait for the nodes to empty
     question_description: After that the job fails and the drains stay. 0 drains without waiting.
-    <<: &number {type: integer, required: true}
+    type: integer
+    required: false
     min: 0
     max: 10800
     default: 3600
@@ -48,7 +53,7 @@ __awx_config_questions:
     variable: node_maintenance_repaired
     question_name: Repaired without a reboot
     question_description: If so, faults that the kernel has logged until now no longer count.
-    <<: &consent {type: multiplechoice, required: true, choices: ["false", "true"], default: "false"}
+    <<: &consent {type: multiplechoice, required: false, choices: ["false", "true"], default: "false"}
 
   ecs_cluster:
     variable: ecs_gpu_cluster_name
@@ -99,7 +104,7 @@ __awx_config_questions:
   instance_count:
     variable: pcluster_capacity_block_instance_count
     question_name: Instances
-    <<: *number
+    <<: &number {type: integer, required: true}
     min: 1
     max: 64
   duration:
@@ -136,7 +141,7 @@ __awx_config_questions:
   release_to:
     variable: pcluster_capacity_release_to
     question_name: Move the queues to
-    <<: *choice
+    <<: &required_choice {type: multiplechoice, required: true}
     choices: [ondemand, spot, block, inactive, removed]
   next_block:
     variable: pcluster_capacity_next_block
@@ -145,7 +150,7 @@ __awx_config_questions:
   fleet_state:
     variable: pcluster_capacity_fleet_state
     question_name: State
-    <<: *choice
+    <<: *required_choice
     choices: [running, stopped]
   allow_terminate:
     variable: pcluster_capacity_allow_terminate

@@ -1,5 +1,9 @@
 ---
-# A node comes before those that it leads to.
+# The identifier of the node that closes a workflow while its other nodes change.
+__awx_config_gate: closed-until-configure_awx-finishes
+__awx_config_template_names: >-
+  {{ dict(__awx_config_templates | zip([awx_config_name] | product(__awx_config_templates.values() | map(attribute='name')) | map('join', ': '))) }}
+
 __awx_config_workflows:
   - name: Driver upgrade
     questions: [fleet]
