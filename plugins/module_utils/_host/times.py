@@ -7,15 +7,34 @@ from datetime import datetime, timezone
 
 from .errors import Refusal
 
+# Year first, since 01/04/2027 is January to some and April to others.
+_MOMENT = re.compile(
+    r"(?:(\d{4})[-/.](\d\d?)[-/.](\d\d?)|(\d{4})(\d\d)(\d\d))"
+    r"(?:(?:T| +)(\d\d?)(?::(\d\d)(?::(\d\d)(?:[.,]\d+)?)?)?)?"
+    r" *(?:Z|UTC|([+-])(\d\d?)(?::?([0-5]\d))?)?",
+    re.ASCII | re.IGNORECASE,
+)
+
 
 def now() -> datetime:
     return datetime.now(timezone.utc)
 
 
+def _as_iso(text: str) -> str:
+    """Python reads the offset in 2027-01-04+01:00 as a time of day, and wants every number padded."""
+    found = _MOMENT.fullmatch(text)
+    if not found:
+        return re.sub(r" ?(Z|UTC)$", "+00:00", text)
+    parts = found.groups("")
+    date = "-".join(part.zfill(2) for part in parts[:6] if part)
+    time, offset = (":".join(part.zfill(2) for part in numbers) for numbers in (parts[6:9], parts[10:]))
+    return f"{date}T{time}{parts[9] or '+'}{offset}"
+
+
 def moment(text: str, option: str) -> datetime:
-    """UTC, unless the text names another offset."""
+    """UTC, unless the text names another offset. A date alone is the midnight at which that day begins."""
     try:
-        parsed = datetime.fromisoformat(re.sub(r" ?(Z|UTC)$", "+00:00", text.strip()))
+        parsed = datetime.fromisoformat(_as_iso(text.strip()))
         return parsed.replace(tzinfo=parsed.tzinfo or timezone.utc, microsecond=0).astimezone(timezone.utc)
     except (ValueError, OverflowError):
         raise Refusal(f"{option} is {text[:80]!r}. Write it as 2027-01-31 or 2027-01-31T11:30:00Z.") from None
@@ -23,6 +42,10 @@ def moment(text: str, option: str) -> datetime:
 
 def iso(when: datetime | None) -> str | None:
     return when.astimezone(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ") if when else None
+
+
+def hours(start: datetime, end: datetime) -> float:
+    return (end - start).total_seconds() / 3600
 
 
 def limit_minutes(value: object, option: str) -> int | None:
