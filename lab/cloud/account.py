@@ -58,8 +58,8 @@ class Account:
         self.s3.create_bucket(Bucket=BUCKET)
         self.s3.put_bucket_versioning(Bucket=BUCKET, VersioningConfiguration={"Status": "Enabled"})
 
-    def launch(self, cluster: str, node_type: str, instance_type: str, queue: str | None = None) -> str:
-        named = {"cluster-name": cluster, "node-type": node_type, **({"queue-name": queue} if queue else {})}
+    def launch(self, cluster: str, node_type: str, instance_type: str, more_tags: dict[str, str] | None = None) -> str:
+        named = {"cluster-name": cluster, "node-type": node_type, **(more_tags or {})}
         tags = [{"Key": f"parallelcluster:{key}", "Value": value} for key, value in named.items()]
         launched = self.ec2.run_instances(
             ImageId=self.ids["image"],

@@ -18,7 +18,7 @@ from botocore import xform_name
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
 from werkzeug.test import Client
 
-from lab.cloud import moto_gaps, query
+from lab.cloud import moto_gaps, prices, query
 from lab.cloud.account import INTERNAL
 from lab.cloud.knobs import Fault
 from lab.cloud.query import ApiError, Fields
@@ -35,6 +35,8 @@ def _handler(service: str, form: dict[str, str]) -> Callable[[Fields], Fields] |
     owners = {"ec2": (world.reservations, world.blocks), "cloudformation": (world.stacks,)}.get(service, ())
     if form.get("Action", "").endswith("Tags") and not form.get("ResourceId.1", "").startswith("cr-"):
         return None
+    if form.get("Action") == "DescribeStacks" and "StackName" not in form and world.stacks.all:
+        return world.stacks.describe_stacks
     if service == "cloudformation" and "TemplateURL" not in form and not world.stacks.knows(form.get("StackName", "")):
         return None
     return next(filter(None, (getattr(owner, xform_name(form["Action"]), None) for owner in owners)), None)
@@ -75,6 +77,8 @@ class Front(BaseHTTPRequestHandler):
     def _carry_out(self, service: str, form: dict[str, str], body: bytes) -> Response:
         if form.get("Action", "").startswith("Purchase"):
             time.sleep(world.knobs.purchase_seconds)
+        if self.headers.get("X-Amz-Target") == "AWSPriceListService.GetProducts":
+            return 200, [], json.dumps(prices.get_products(json.loads(body))).encode()
         if handler := _handler(service, form):
             with world.lock:
                 return 200, [], query.answer(service, form, handler).encode()

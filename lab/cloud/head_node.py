@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -28,6 +29,7 @@ class Node:
 
     name: str
     queue: str
+    resource: str
     instance_type: str
     reservation_id: str | None
     on_block: bool
@@ -38,6 +40,7 @@ def static_nodes(config: Any) -> list[Node]:
         Node(
             f"{queue['Name']}-st-{resource['Name']}-{number}",
             queue["Name"],
+            resource["Name"],
             resource.get("InstanceType", "c5.large"),
             (resource.get("CapacityReservationTarget") or queue.get("CapacityReservationTarget", {})).get(
                 "CapacityReservationId"
@@ -55,6 +58,8 @@ class HeadNode:
         self.account, self.reservations, self.stack, self.slurm = account, reservations, stack, slurm
         self.table = f"parallelcluster-{stack.name}"
         self.instances: dict[Node, str] = {}
+        # The instances that have not recorded their config yet, and when each will.
+        self.starting: dict[str, float] = {}
         self.instance_id = account.launch(stack.name, "HeadNode", "c5.large")
         key = [{"AttributeName": "Id", "KeyType": "HASH"}]
         attributes = [{"AttributeName": "Id", "AttributeType": "S"}]
@@ -86,13 +91,21 @@ class HeadNode:
 
     def _keep(self, wanted: list[Node]) -> None:
         for node in [node for node in self.instances if node not in wanted]:
+            self.starting.pop(self.instances[node], None)
             self.account.ec2.terminate_instances(InstanceIds=[self.instances.pop(node)])
             if self.slurm:
                 self.slurm.terminate(node.name)
         for node in [node for node in wanted if node not in self.instances]:
-            self.instances[node] = self.account.launch(self.stack.name, "Compute", node.instance_type, node.queue)
+            tags = {"queue-name": node.queue, "compute-resource-name": node.resource}
+            self.instances[node] = self.account.launch(self.stack.name, "Compute", node.instance_type, tags)
+            self.starting[self.instances[node]] = time.monotonic() + self.reservations.knobs.node_start_seconds
             if self.slurm:
                 self.slurm.launch(node.name)
+        for instance in [instance for instance, due in self.starting.items() if due <= time.monotonic()]:
+            data = {"cluster_config_version": {"S": self.stack.parameters["ConfigVersion"]}}
+            item = {"Id": {"S": f"CLUSTER_CONFIG.{instance}"}, "Data": {"M": data}}
+            self.account.dynamodb.put_item(TableName=self.table, Item=item)
+            del self.starting[instance]
 
     def tick(self) -> None:
         item = self.account.dynamodb.get_item(TableName=self.table, Key=FLEET)["Item"]

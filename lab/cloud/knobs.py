@@ -37,5 +37,7 @@ class Knobs:
     purchase_seconds: float = 0
     # The status in which the next create, update or delete ends. One that ends in IN_PROGRESS hangs.
     stack_outcome: str | None = None
+    # Seconds that a new compute node takes to start. An update that meets a starting node rolls back.
+    node_start_seconds: float = 0
     # The head node's daemons are dead.
     head_node_hangs: bool = False

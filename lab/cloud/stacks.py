@@ -44,11 +44,14 @@ class Stacks:
         raise ApiError("ValidationError", f"Stack with id {request['StackName']} does not exist")
 
     def describe_stacks(self, request: Fields) -> Fields:
-        stack = self._get(request)
+        named = [self._get(request)] if "StackName" in request else self.all.values()
+        return {"Stacks": [self._describe(stack) for stack in named]}
+
+    def _describe(self, stack: Stack) -> Fields:
         parameters = [{"ParameterKey": key, "ParameterValue": value} for key, value in stack.parameters.items()]
         times = {"CreationTime": stack.events[-1]["Timestamp"], "LastUpdatedTime": stack.events[0]["Timestamp"]}
         described = {"StackId": stack.id, "StackName": stack.name, "StackStatus": stack.status, "Tags": stack.tags}
-        return {"Stacks": [{**described, **times, "Parameters": parameters}]}
+        return {**described, **times, "Parameters": parameters}
 
     def describe_stack_events(self, request: Fields) -> Fields:
         return {"StackEvents": self._get(request).events}

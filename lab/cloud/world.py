@@ -43,6 +43,8 @@ class World:
         if outcome.endswith("IN_PROGRESS"):
             return
         self.knobs.stack_outcome = None
+        if outcome == "UPDATE_COMPLETE" and self.heads[stack.name].starting:
+            outcome = "UPDATE_ROLLBACK_COMPLETE"
         if outcome != f"{operation}_COMPLETE":
             stack.note("HeadNodeWaitCondition", f"{operation}_FAILED", "Received FAILURE signal from the head node")
         elif operation == "DELETE":

@@ -18,6 +18,7 @@ options:
     type: int
   start_after:
     description: The earliest start, as V(2027-01-31) or V(2027-01-31T11:30:00Z). UTC unless it names an offset.
+      One that has passed is ignored with a warning, but stops a purchase if it would fit a year later.
     type: str
   start_before:
     description: The latest start. A date alone is the midnight at which that day begins.

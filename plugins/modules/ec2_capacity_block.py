@@ -12,7 +12,7 @@ description:
   - A block is paid up front and cannot be cancelled. Nothing is bought without O(max_total_price), and a run makes at
     most one payment.
   - If a block has this name, it is the one, and nothing is bought. It must have the type, count and zone that are
-    given.
+    given. A name that differs from a block's only in case, spaces or dashes is refused.
   - Each payment is first claimed in SSM Parameter Store, so that neither a rerun nor a second run at the same time pays
     again. A claim with no block to show for it stops the task, with a message that says how to settle it.
   - A block that is shorter than O(duration_hours) is never bought.

@@ -81,6 +81,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._aws import session
 from ..module_utils._capacity import offerings
+from ..module_utils._host import times
 from ..module_utils._host.report import reporting
 
 
@@ -88,9 +89,11 @@ def main() -> None:
     module = AnsibleModule(argument_spec={**session.ARGUMENTS, **offerings.ARGUMENTS}, supports_check_mode=True)
     with reporting(module) as report:
         search = offerings.Search.of(module.params)
-        report.values["offerings"] = [
-            offer.as_dict() for offer in offerings.of_blocks(session.Aws(module.params), search)
-        ]
+        found = offerings.of_blocks(session.Aws(module.params), search)
+        report.values["offerings"] = [offer.as_dict() for offer in found.in_zone]
+        report.warnings += search.past_start_warnings(times.now())
+        if elsewhere := found.better_elsewhere(search):
+            report.warnings.append(elsewhere)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,8 @@ extends_documentation_fragment:
   - gpufleet.cluster.aws
 options:
   name:
-    description: Its identity, and its tag C(Name). Ended reservations of this name are ignored.
+    description: Its identity, and its tag C(Name). Ended reservations of this name are ignored. None is created beside
+      a live one whose name differs only in case, spaces or dashes.
     type: str
   reservation_id:
     description: An existing reservation. With O(name), it gets that name.
@@ -54,6 +55,13 @@ options:
   end_date:
     description: As V(2027-01-31T18:00:00Z), in UTC unless it names an offset, or V(never). A new one never ends.
     type: str
+  max_monthly_cost:
+    description:
+      - The most that it may cost a month (730 hours), in USD at on-demand list prices.
+      - It is checked when the reservation is created, grows or gets a later end. If the price is unknown, that change
+        is refused.
+    type: raw
+    version_added: 1.3.0
   tags:
     description: Tags to set.
     type: dict
@@ -86,6 +94,7 @@ EXAMPLES = r"""
     instance_count: 4
     availability_zone: us-east-1a
     end_date: "2027-01-31T23:59:00Z"
+    max_monthly_cost: 17000
 
 - name: Cancel it
   gpufleet.cluster.ec2_capacity_reservation:
@@ -97,6 +106,12 @@ RETURN = r"""
 capacity_reservation:
   description: As M(gpufleet.cluster.ec2_capacity_reservation_info) gives it, or null if there is none to cancel.
   returned: once it is known, also on a failure
+  type: dict
+cost:
+  description:
+    - C(price_per_instance_hour), C(monthly_cost) and C(currency) after the change, at on-demand list prices.
+    - Null unless the reservation is created, resized or gets a later end, and where the price is unknown.
+  returned: with O(state=present)
   type: dict
 account_id:
   description: The AWS account that was used.
@@ -130,6 +145,7 @@ def main() -> None:
             "placement_group_arn": {"type": "str"},
             "instance_match_criteria": {"type": "str", "choices": ["open", "targeted"]},
             "end_date": {"type": "str"},
+            "max_monthly_cost": {"type": "raw"},
             "tags": {"type": "dict"},
             "purge_tags": {"type": "bool", "default": False},
             "wait": {"type": "bool", "default": True},

@@ -152,6 +152,8 @@ def main() -> None:
             )
             and (not params["state"] or item["state"] in params["state"])
         ]
+        listed = {item["capacity_reservation_id"] for item in report.values["capacity_reservations"]}
+        report.warnings += [text for item in found if item and item.id in listed for text in item.state_warnings]
 
 
 if __name__ == "__main__":

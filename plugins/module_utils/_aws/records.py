@@ -24,11 +24,12 @@ def path(*parts: str) -> str:
     return "/gpufleet/" + "/".join(map(segment, parts))
 
 
-def _content(parameter: Reply, keys: Collection[str]) -> dict[str, Any]:
+def _content(parameter: Reply, keys: Collection[str], added: Collection[str]) -> dict[str, Any]:
+    """`added` are those of the keys that earlier releases did not write."""
     try:
         record = json.loads(parameter["Value"])
         if record["format"] == FORMAT:
-            return {key: record[key] for key in keys}
+            return {key: record.get(key) if key in added else record[key] for key in keys}
     except (ValueError, KeyError, TypeError):
         pass
     raise Refusal(
@@ -37,18 +38,18 @@ def _content(parameter: Reply, keys: Collection[str]) -> dict[str, Any]:
     )
 
 
-def read(aws: Aws, name: str, keys: Collection[str]) -> dict[str, Any] | None:
+def read(aws: Aws, name: str, keys: Collection[str], added: Collection[str] = ()) -> dict[str, Any] | None:
     try:
-        return _content(aws.call("ssm:GetParameter", Name=name)["Parameter"], keys)
+        return _content(aws.call("ssm:GetParameter", Name=name)["Parameter"], keys, added)
     except AwsError as error:
         if error.code == "ParameterNotFound":
             return None
         raise
 
 
-def read_folder(aws: Aws, folder: str, keys: Collection[str]) -> dict[str, dict[str, Any]]:
+def read_folder(aws: Aws, folder: str, keys: Collection[str], added: Collection[str] = ()) -> dict[str, dict[str, Any]]:
     found = aws.items("ssm:GetParametersByPath", "Parameters", Path=folder)
-    return {parameter["Name"]: _content(parameter, keys) for parameter in found}
+    return {parameter["Name"]: _content(parameter, keys, added) for parameter in found}
 
 
 def write(aws: Aws, name: str, record: Mapping[str, object], overwrite: bool) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import os
 import sys
@@ -109,6 +110,12 @@ class Aws:
             raise Refusal("No AWS region is set. Give the option region, or set AWS_REGION.")
         self._clients: dict[tuple[str, int], Any] = {}
 
+    def in_region(self, region: str) -> Aws:
+        """The same credentials, for a service that only some regions have."""
+        other = copy.copy(self)
+        other.region, other._clients = region, {}
+        return other
+
     def _client(self, action: str, attempts: int) -> tuple[Any, str]:
         service, _, operation = action.partition(":")
         if (service, attempts) not in self._clients:
@@ -116,7 +123,7 @@ class Aws:
             retries = {"mode": "standard", "total_max_attempts": attempts}
             config = Config(retries=retries, connect_timeout=15, read_timeout=90, user_agent_extra="gpufleet.cluster")
             with _explained(action):
-                self._clients[service, attempts] = self._session.client(service, config=config)
+                self._clients[service, attempts] = self._session.client(service, self.region, config=config)
         client = self._clients[service, attempts]
         if not hasattr(client, xform_name(operation)):
             raise AwsError(f"boto3 {boto3.__version__} is too old for {action}. Run: {INSTALL}", rejected=True)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from .._host.errors import FleetError, Refusal
 from .._host.report import Report
-from .session import Aws, AwsError, poll, tags_of
+from .session import Aws, AwsError, Reply, poll, tags_of
 
 WORKING = ("CREATE_COMPLETE", "UPDATE_COMPLETE", "UPDATE_ROLLBACK_COMPLETE")
 
@@ -36,9 +36,17 @@ def find(aws: Aws, name: str) -> Stack | None:
         if error.code == "ValidationError" and "does not exist" in str(error):
             return None
         raise
+    return _parse(found)
+
+
+def everything(aws: Aws) -> list[Stack]:
+    return [_parse(found) for found in aws.items("cloudformation:DescribeStacks", "Stacks")]
+
+
+def _parse(found: Reply) -> Stack:
     parameters = {item["ParameterKey"]: item["ParameterValue"] for item in found.get("Parameters", ())}
     outputs = {item["OutputKey"]: item["OutputValue"] for item in found.get("Outputs", ())}
-    return Stack(name, found["StackId"], found["StackStatus"], parameters, outputs, tags_of(found))
+    return Stack(found["StackName"], found["StackId"], found["StackStatus"], parameters, outputs, tags_of(found))
 
 
 def await_rest(aws: Aws, name: str, timeout: float) -> Stack | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -12,7 +12,7 @@ from .._aws.session import Aws
 from .._host import times
 from .._host.errors import FleetError, Refusal
 from .._host.report import Report
-from . import claims, extension, offerings, purchase, reservations, tagging
+from . import extension, offerings, overlaps, purchase, reservations, tagging
 from .approval import Approval
 from .claims import Attempt, Claim
 from .offerings import Offering, Search
@@ -80,6 +80,7 @@ class Plan:
     block: Reservation
     offer: Offering | None = None
     former: Sequence[Claim] = ()
+    warnings: Sequence[str] = ()
 
 
 def _check_fit(block: Reservation, request: Request) -> None:
@@ -99,6 +100,29 @@ def _check_fit(block: Reservation, request: Request) -> None:
             )
 
 
+def _choose(aws: Aws, request: Request, search: Search) -> tuple[Offering, list[str]]:
+    """The offer to buy, and warnings."""
+    search.refuse_wrong_year(times.now())
+    found = offerings.of_blocks(aws, search)
+    offers = request.approval.among(found.in_zone) if request.approval else found.in_zone
+    elsewhere = found.better_elsewhere(search)
+    try:
+        offer = offerings.choose(offers, search, request.limit, request.prefer)
+    except Refusal as refusal:
+        raise Refusal(f"{refusal} {elsewhere}".strip()) from refusal
+    return offer, search.past_start_warnings(times.now()) + ([elsewhere] if elsewhere else [])
+
+
+def overlap_warnings(block: Reservation, offer: Offering, others: Sequence[Reservation]) -> list[str]:
+    """For a purchase, or for an extension of `block`."""
+    subject = f"The extension of {block.id}" if block.id else f"The new block {block.name}"
+    return overlaps.paid_twice(subject, offer.start, offer.end, offer, [o for o in others if o.id != block.id])
+
+
+def _of_its_type(block: Reservation, known: Sequence[Reservation]) -> list[Reservation]:
+    return [other for other in known if other.is_block and other.instance_type == block.instance_type]
+
+
 def plan(aws: Aws, request: Request, timeout: float, zones: tuple[str, ...] = ()) -> Plan:
     """`zones` narrows the search, and does not bear on a block that exists."""
     if request.reservation_id:
@@ -108,19 +132,17 @@ def plan(aws: Aws, request: Request, timeout: float, zones: tuple[str, ...] = ()
         _check_fit(block, request)
         return Plan(block)
     name = str(request.name)
-    former = claims.read(aws, purchase.folder(name))
-    now = purchase.standing(name, reservations.everything(aws), former[-1] if former else None, times.now())
+    past, known = purchase.history(aws, name), reservations.everything(aws)
+    now = purchase.standing(name, known, past.latest(name), times.now())
     if found := purchase.settle(aws, Attempt(now.unsettled), timeout) if now.unsettled else now.block:
         _check_fit(found, request)
         return Plan(found)
     if now.ended and not request.buy_again:
         raise Refusal(f"The block {name} is over: {now.ended}. To buy a new one, give it a new name or set buy_again.")
-    search = replace(request.search, zones=zones or request.search.zones)
+    purchase.refuse_look_alikes(name, known, past, request.buy_again, times.now())
     if request.approval and not request.approval.offer:
         raise Refusal(f"No block is named {name}, and no payment was approved. Nothing was bought.")
-    offers = offerings.of_blocks(aws, search)
-    offers = request.approval.among(offers) if request.approval else offers
-    offer = offerings.choose(offers, search, request.limit, request.prefer)
+    offer, warnings = _choose(aws, request, replace(request.search, zones=zones or request.search.zones))
     if request.extend_to and request.extend_to > offer.end:
         raise Refusal(
             f"The block on offer ends {times.iso(offer.end)}, before extend_to, and an extension may not be on sale. "
@@ -129,13 +151,25 @@ def plan(aws: Aws, request: Request, timeout: float, zones: tuple[str, ...] = ()
     would_be = Reservation("", "payment-pending", offer.instance_type, offer.count, offer.zone, is_block=True)
     platform = request.platform or reservations.LINUX
     would_be = replace(would_be, platform=platform, match_criteria="targeted", tags=request.tags)
-    return Plan(replace(would_be, start=offer.start, end=offer.end), offer, former)
+    warnings += overlap_warnings(would_be, offer, _of_its_type(would_be, known))
+    return Plan(replace(would_be, start=offer.start, end=offer.end), offer, past.in_folder, warnings)
+
+
+def plan_extension(aws: Aws, block: Reservation, target: datetime, request: Request, timeout: float) -> extension.Step:
+    return extension.plan(aws, block, target, request.limit, request.buy_again, timeout, request.approval)
 
 
 def _extend(aws: Aws, block: Reservation, request: Request, wait: bool, timeout: float, report: Report) -> Reservation:
     if not request.extend_to:
         return block
-    step = extension.plan(aws, block, request.extend_to, request.limit, request.buy_again, timeout, request.approval)
+    if times.now() - request.extend_to >= timedelta(days=1):
+        report.warnings.append(
+            f"extend_to ({times.iso(request.extend_to)}) has passed, so it extends nothing: {block.id} ends "
+            f"{times.iso(block.end)}. Check the year."
+        )
+    step = plan_extension(aws, block, request.extend_to, request, timeout)
+    if step.offer:
+        report.warnings += overlap_warnings(block, step.offer, _of_its_type(block, reservations.everything(aws)))
     if step.offer and report.check_mode:
         report.change({"end_date": times.iso(step.block.end)}, {"end_date": times.iso(step.offer.end)})
         report.values["offering"] = step.offer.as_dict()
@@ -156,6 +190,7 @@ def ensure(aws: Aws, request: Request, wait: bool, timeout: float, report: Repor
 
     report.values.update(aws.place, offering=None)
     planned = plan(aws, request, timeout)
+    report.warnings += [*planned.warnings, *planned.block.state_warnings]
     if planned.offer and report.check_mode:
         report.change({}, planned.offer.as_dict())
         report.values["offering"] = planned.offer.as_dict()

@@ -32,6 +32,8 @@ class Claim:
     offering: str
     end_date: str
     reservation_id: str | None = None
+    # The block's exact name. None for an extension, and in a claim of 1.2.0.
+    name: str | None = None
 
     @property
     def number(self) -> int:
@@ -43,6 +45,7 @@ class Claim:
 
 
 KEYS = [field.name for field in fields(Claim) if field.name != "path"]
+ADDED_KEYS = ("name",)
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,7 @@ class Attempt:
 
 def read(aws: Aws, folder: str) -> list[Claim]:
     """Oldest first."""
-    found = [Claim(path, **record) for path, record in records.read_folder(aws, folder, KEYS).items()]
+    found = [Claim(path, **record) for path, record in records.read_folder(aws, folder, KEYS, ADDED_KEYS).items()]
     if stray := [claim.path for claim in found if not claim.path.rpartition("/")[2].isdecimal()]:
         raise Refusal(f"The SSM parameter {stray[0]} is not a numbered claim. Move it out of {folder}.")
     return sorted(found, key=lambda claim: claim.number)
@@ -79,7 +82,7 @@ def _take(aws: Aws, mine: Claim) -> Claim:
         standing: list[Claim] = []
 
         def unseen() -> str | None:
-            if record := records.read(aws, mine.path, KEYS):
+            if record := records.read(aws, mine.path, KEYS, ADDED_KEYS):
                 standing.append(Claim(mine.path, **record))
             return None if standing else "unseen"
 
@@ -93,7 +96,14 @@ def _removal(aws: Aws, claim: Claim) -> str:
     return f"aws ssm delete-parameter --region {aws.region} --name {claim.path}"
 
 
-def spend(aws: Aws, folder: str, former: Sequence[Claim], offer: Offering, pay: Callable[[Claim], Reply]) -> Attempt:
+def spend(
+    aws: Aws,
+    folder: str,
+    former: Sequence[Claim],
+    offer: Offering,
+    pay: Callable[[Claim], Reply],
+    name: str | None = None,
+) -> Attempt:
     """Take the claim after `former`, which must all be settled, and pay if it is ours."""
     mine = Claim(
         path=f"{folder}/{former[-1].number + 1 if former else 1}",
@@ -103,6 +113,7 @@ def spend(aws: Aws, folder: str, former: Sequence[Claim], offer: Offering, pay: 
         offering_id=offer.id,
         offering=offer.summary,
         end_date=str(times.iso(offer.end)),
+        name=name,
     )
     standing = _take(aws, mine)
     if standing.token != mine.token:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from decimal import Decimal, InvalidOperation
 from typing import Any
@@ -15,6 +16,7 @@ from .._host import times
 from .._host.errors import FleetError, Refusal
 
 MAX_INSTANCES = 64
+SOLD_AHEAD = timedelta(weeks=8)
 DAYS_SOLD: tuple[int, ...] = (*range(1, 15), *range(21, 183, 7))
 ARGUMENTS: dict[str, dict[str, Any]] = {
     "instance_type": {"type": "str"},
@@ -59,6 +61,36 @@ class Search:
             self.start_before or start
         )
 
+    def likely_start_after(self, now: datetime) -> datetime | None:
+        """The same day a year later, if start_after has passed and EC2 sells blocks for that day now."""
+        after = self.start_after
+        if not after or after >= now:
+            return None
+        # 29 February has no next year.
+        later = after.replace(year=after.year + 1, day=min(after.day, 28) if after.month == 2 else after.day)
+        latest = min(now + SOLD_AHEAD, self.start_before or now + SOLD_AHEAD)
+        return later if now - timedelta(days=1) < later <= latest else None
+
+    def refuse_wrong_year(self, now: datetime) -> None:
+        if likely := self.likely_start_after(now):
+            raise Refusal(
+                f"start_after ({times.iso(self.start_after)}) has passed, and may be meant as {times.iso(likely)}. "
+                "Nothing was bought. Correct the year, or leave start_after out for a block that starts at any time."
+            )
+
+    def past_start_warnings(self, now: datetime) -> list[str]:
+        # A date alone is a midnight, so today's has always passed.
+        if not self.start_after or now - self.start_after < timedelta(days=1):
+            return []
+        likely = self.likely_start_after(now)
+        hint = f" It may be meant as {times.iso(likely)}." if likely else ""
+        return [f"start_after ({times.iso(self.start_after)}) has passed, so a block may start at once.{hint}"]
+
+    def is_met_by(self, offer: Offering) -> bool:
+        # A block that starts today may be shorter than asked, and would win on price for that reason alone.
+        same_instances = (offer.instance_type, offer.count) == (self.instance_type, self.count)
+        return same_instances and offer.hours >= (self.hours or 0)
+
 
 @dataclass(frozen=True)
 class Offering:
@@ -76,7 +108,10 @@ class Offering:
 
     @property
     def hours(self) -> float:
-        return (self.end - self.start).total_seconds() / 3600
+        return times.hours(self.start, self.end)
+
+    def cost_of(self, hours: float) -> str:
+        return f"{float(self.price) * hours / self.hours:,.2f} {self.currency}"
 
     @property
     def summary(self) -> str:
@@ -84,6 +119,15 @@ class Offering:
             f"{self.count} x {self.instance_type} in {self.zone} from {times.iso(self.start)} to {times.iso(self.end)} "
             f"for {self.price:,.2f} {self.currency}"
         )
+
+    @staticmethod
+    def of_summary(text: str) -> Offering | None:
+        """A claim stores the offer in this form alone."""
+        found = re.fullmatch(r"(\d+) x (\S+) in (\S+) from (\S+) to (\S+) for ([\d,]+\.\d\d) (\w+)", text)
+        if not found:
+            return None
+        start, end = (times.moment(found[at], "A claim's date") for at in (4, 5))
+        return Offering("", found[2], int(found[1]), found[3], start, end, Decimal(found[6].replace(",", "")), found[7])
 
     def as_dict(self) -> dict[str, object]:
         per_instance_hour = float(self.price) / self.hours / self.count
@@ -141,8 +185,30 @@ def _parse(found: Reply, prefix: str, gpus_each: int) -> Offering:
     )
 
 
-def of_blocks(aws: Aws, search: Search) -> list[Offering]:
-    """Cheapest first."""
+@dataclass(frozen=True)
+class Offers:
+    """Those that start when asked, cheapest first."""
+
+    in_zone: list[Offering]
+    elsewhere: list[Offering]
+
+    def better_elsewhere(self, search: Search) -> str:
+        """A sentence with the best offer of each other zone that beats those in the zone, or nothing."""
+        cheaper_than = min((offer.price for offer in self.in_zone if search.is_met_by(offer)), default=None)
+        best: dict[str, Offering] = {}
+        for offer in filter(search.is_met_by, self.elsewhere):
+            if cheaper_than is None or offer.price < cheaper_than:
+                best.setdefault(offer.zone, offer)
+        if not best:
+            return ""
+        return (
+            f"Outside {' and '.join(search.zones)}, EC2 {'offers' if cheaper_than is None else 'is cheaper, with'} "
+            f"{'; '.join(offer.summary for offer in best.values())}. That takes another availability_zone, and for a "
+            "queue a subnet there in pcluster_capacity_subnet_id."
+        )
+
+
+def of_blocks(aws: Aws, search: Search) -> Offers:
     if not (search.instance_type and search.count and search.hours):
         raise Refusal("Finding a block to buy needs instance_type, instance_count and duration_hours.")
     if search.start_before and search.start_before < times.now():
@@ -161,9 +227,10 @@ def of_blocks(aws: Aws, search: Search) -> list[Offering]:
     )
     # An offering of several segments would be several reservations.
     whole = [_parse(item, "", gpus_each) for item in found if len(item.get("CapacityBlockOfferingSegments", ())) < 2]
-    return sorted(
-        (offer for offer in whole if search.admits(offer.zone, offer.start)), key=lambda o: (o.price, o.start)
-    )
+    anywhere = replace(search, zones=())
+    timely = sorted((o for o in whole if anywhere.admits(o.zone, o.start)), key=lambda o: (o.price, o.start))
+    in_zone = [offer for offer in timely if search.admits(offer.zone, offer.start)]
+    return Offers(in_zone, [offer for offer in timely if offer not in in_zone])
 
 
 def of_extensions(aws: Aws, reservation_id: str, instance_type: str, hours: int) -> list[Offering]:
@@ -190,13 +257,7 @@ def affordable(offers: Sequence[Offering], limit: Decimal | None, prefer: str = 
 
 
 def choose(offers: Sequence[Offering], search: Search, limit: Decimal | None, prefer: str) -> Offering:
-    # A block that starts today may be shorter than asked, and would win on price for that reason alone.
-    fitting = [
-        offer
-        for offer in offers
-        if (offer.instance_type, offer.count) == (search.instance_type, search.count)
-        and offer.hours >= (search.hours or 0)
-    ]
+    fitting = [offer for offer in offers if search.is_met_by(offer)]
     if not fitting:
         where = f" in {' or '.join(search.zones)}" if search.zones else ""
         other = f" It has only {offers[0].summary}." if offers else ""

@@ -6,13 +6,14 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
+from decimal import Decimal
 from typing import Any
 
 from .._aws.session import Aws, AwsError, poll, tag_list
 from .._host import times
 from .._host.errors import FleetError, Refusal
 from .._host.report import Report
-from . import reservations, tagging
+from . import names, offerings, on_demand_price, reservations, tagging
 from .reservations import Reservation
 
 # Options, and the fields that they ask for.
@@ -34,6 +35,7 @@ class Request:
     fields: Mapping[str, Any]
     tags: Mapping[str, str]
     purge_tags: bool
+    monthly_limit: Decimal | None = None
 
     @staticmethod
     def of(options: Mapping[str, Any]) -> Request:
@@ -46,7 +48,9 @@ class Request:
             fields["end"] = None if end.lower() == "never" else times.moment(end, "end_date")
         tags = tagging.checked(options["tags"], options["name"])
         purge = options["purge_tags"] and options["tags"] is not None
-        return Request(options["name"], options["reservation_id"], fields, tags, purge)
+        given = options["max_monthly_cost"]
+        limit = None if given in (None, "") else offerings.money(given, "max_monthly_cost")
+        return Request(options["name"], options["reservation_id"], fields, tags, purge, limit)
 
 
 def _committed(current: Reservation, now: datetime) -> bool:
@@ -68,7 +72,7 @@ def changed(current: Reservation, request: Request, now: datetime) -> Reservatio
     if current.is_block:
         raise Refusal(f"{current.id} is a Capacity Block, which cannot be changed. ec2_capacity_block extends it.")
     if current.state != "active":
-        raise Refusal(f"{current.id} is {current.state}. Until it is active, only its tags can change.")
+        raise Refusal(f"{current.id} is {current.state}. While it is not active, only its tags can change.")
     if wanted.end and wanted.end != current.end and wanted.end <= now:
         raise Refusal(f"end_date {times.iso(wanted.end)} has passed. To end {current.id} now, use state=absent.")
     if wanted.match_criteria != current.match_criteria and current.used:
@@ -83,12 +87,49 @@ def changed(current: Reservation, request: Request, now: datetime) -> Reservatio
 
 
 def _look(aws: Aws, request: Request) -> tuple[Reservation | None, list[Reservation]]:
-    """The reservation that is meant, and the ended ones of its name."""
+    """The reservation that is meant, and the others whose name is the same, or the same to a person."""
     if request.reservation_id:
         return reservations.find(aws, request.reservation_id), []
-    named = [found for found in reservations.everything(aws) if found.name == request.name]
-    live = reservations.only([found for found in named if not found.ended], str(request.name))
-    return live, [found for found in named if found.ended]
+    name = str(request.name)
+    named = [
+        found for found in reservations.everything(aws) if found.name == name or names.look_alike(name, found.name)
+    ]
+    live = reservations.only([found for found in named if found.name == name and not found.ended], name)
+    return live, [found for found in named if found is not live]
+
+
+def _look_alike(request: Request, others: list[Reservation]) -> str | None:
+    live = next((found for found in others if not found.ended), None)
+    return f"The name {request.name!a} looks the same as {live.name!a}, which is {live.id}." if live else None
+
+
+def _price(aws: Aws, current: Reservation | None, wanted: Reservation, request: Request, report: Report) -> None:
+    """Gives the cost of a new size or a later end, and holds any more spending to the ceiling."""
+    lasts_longer = bool(current and current.end and (not wanted.end or wanted.end > current.end))
+    if current and wanted.size == current.size and not lasts_longer:
+        return
+    spends_more = not current or wanted.size > current.size or lasts_longer
+    limit, subject = request.monthly_limit if spends_more else None, f"{wanted.size} x {wanted.instance_type}"
+    try:
+        cost = on_demand_price.cost_of(aws, wanted)
+    except FleetError as error:
+        if limit is not None:
+            raise Refusal(f"max_monthly_cost cannot be checked, so nothing was changed. {error}") from error
+        report.warnings.append(f"The cost of {subject} is unknown. It is billed whether used or not. {error}")
+        return
+    report.values["cost"] = cost.as_dict()
+    said = f"A reservation of {subject} costs {cost.per_month:,.2f} USD a month at list prices, used or not."
+    if limit is not None and cost.per_month > limit:
+        raise Refusal(f"{said} That is over max_monthly_cost ({limit:,.2f}), so nothing was changed.")
+    if spends_more and limit is None:
+        report.warnings.append(f"{said} max_monthly_cost sets a ceiling.")
+
+
+def _giving_up(current: Reservation, count: int) -> str:
+    return (
+        f"{current.id} gives up {count} of its {current.size} x {current.instance_type}. "
+        "EC2 may have no capacity to give them back later."
+    )
 
 
 def _ending(end: datetime | None) -> dict[str, object]:
@@ -98,11 +139,12 @@ def _ending(end: datetime | None) -> dict[str, object]:
 def _create(aws: Aws, wanted: Reservation, ended: list[Reservation]) -> Reservation:
     # Tags show late, so a rerun may not see the reservation. It then sends the same token, and gets the same one.
     former = max(ended, key=lambda found: (found.start or times.now(), found.id)).id if ended else ""
+    name = names.plain(str(wanted.name))
     for _ in range(10):
         try:
             reply = aws.call(
                 "ec2:CreateCapacityReservation",
-                ClientToken=hashlib.sha256(f"gpufleet\0{wanted.name}\0{former}".encode()).hexdigest(),
+                ClientToken=hashlib.sha256(f"gpufleet\0{name}\0{former}".encode()).hexdigest(),
                 InstanceType=wanted.instance_type,
                 InstancePlatform=wanted.platform,
                 InstanceCount=wanted.size,
@@ -151,18 +193,23 @@ def _shown(report: Report, before: Reservation | None, after: Reservation) -> No
     report.values["capacity_reservation"] = after.as_dict()
     if before != after:
         report.change(*({**found.as_dict(), "seconds_left": None} if found else {} for found in (before, after)))
+        report.values["diff"]["after"] |= report.values.get("cost") or {}
 
 
 def present(aws: Aws, request: Request, timeout: float | None, report: Report) -> None:
-    current, ended = _look(aws, request)
+    current, others = _look(aws, request)
+    report.values["cost"] = None
     if not current and not request.reservation_id:
+        if alike := _look_alike(request, others):
+            raise Refusal(f"{alike} Nothing was created. Give its name exactly, or choose a clearly different one.")
         if not {"instance_type", "size", "zone"} <= set(request.fields):
             raise Refusal(f"Creating {request.name} needs instance_type, instance_count and availability_zone.")
         wanted = Reservation("", "pending", **request.fields, tags=request.tags)
         if wanted.end and wanted.end <= times.now():
             raise Refusal(f"end_date {times.iso(wanted.end)} has passed, so {request.name} is not created.")
+        _price(aws, None, wanted, request, report)
         if not report.check_mode:
-            wanted = replace(_create(aws, wanted, ended), tags=wanted.tags)
+            wanted = replace(_create(aws, wanted, others), tags=wanted.tags)
         _shown(report, None, wanted)
     else:
         current = current or reservations.get(aws, str(request.reservation_id))
@@ -170,7 +217,11 @@ def present(aws: Aws, request: Request, timeout: float | None, report: Report) -
             current = reservations.await_decision(aws, current.id, timeout)
         if current.ended:
             raise Refusal(f"{current.id} is {current.state}, and cannot be brought back.")
+        report.warnings += current.state_warnings
         wanted = changed(current, request, times.now())
+        _price(aws, current, wanted, request, report)
+        if wanted.size < current.size:
+            report.warnings.append(_giving_up(current, current.size - wanted.size))
         if wanted.size < current.used:
             report.warnings.append(f"{current.used - wanted.size} instances of {current.id} run on without it.")
         report.values["capacity_reservation"] = current.as_dict()
@@ -187,14 +238,18 @@ def present(aws: Aws, request: Request, timeout: float | None, report: Report) -
 
 
 def absent(aws: Aws, request: Request, timeout: float | None, report: Report) -> None:
-    current, _ = _look(aws, request)
+    current, others = _look(aws, request)
     report.values["capacity_reservation"] = current and current.as_dict()
-    if not current or current.ended:
+    if not current and (alike := _look_alike(request, others)):
+        report.warnings.append(f"{alike} That one was not cancelled, and is still billed.")
+    report.warnings += current.state_warnings if current else []
+    if not current or current.ended or current.state == "cancelling":
         return
     if current.is_block:
         raise Refusal(f"{current.id} is a Capacity Block, which cannot be cancelled. It ends {times.iso(current.end)}.")
     if current.state == "scheduled" or (current.state == "active" and _committed(current, times.now())):
         raise Refusal(f"{current.id} has a commitment, so cancelling it is charged. Get a quote in the EC2 console.")
+    report.warnings.append(_giving_up(current, current.size))
     if current.used:
         report.warnings.append(f"{current.used} instances of {current.id} run on without it, and are still billed.")
     if not report.check_mode:
@@ -203,6 +258,9 @@ def absent(aws: Aws, request: Request, timeout: float | None, report: Report) ->
 
     def alive() -> str | None:
         found = reservations.find(aws, current.id)
+        if found and found.state == "cancelling":
+            report.warnings += found.state_warnings
+            return None
         return found.state if found and not found.ended else None
 
     if timeout is not None and not report.check_mode and (state := poll(alive, timeout)):

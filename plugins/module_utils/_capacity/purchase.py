@@ -9,8 +9,9 @@ from datetime import datetime
 from .._aws import records
 from .._aws.session import Aws, AwsError, poll, tag_list
 from .._host import times
+from .._host.errors import Refusal
 from .._host.report import Report
-from . import claims, reservations
+from . import claims, names, reservations
 from .claims import Attempt, Claim
 from .offerings import Offering
 from .reservations import Reservation
@@ -26,7 +27,39 @@ class Standing:
 
 
 def folder(name: str) -> str:
-    return records.path("capacity-blocks", name)
+    """Names that differ only in case or spacing share a folder, so that only one of them can be bought at a time."""
+    return records.path("capacity-blocks", names.plain(name))
+
+
+@dataclass(frozen=True)
+class History:
+    """The claims that bear on a name, oldest first."""
+
+    # Those in the name's folder, where the next claim goes.
+    in_folder: Sequence[Claim]
+    by_name: Mapping[str, Sequence[Claim]]
+
+    def of(self, name: str) -> Sequence[Claim]:
+        return self.by_name.get(name, ())
+
+    def latest(self, name: str) -> Claim | None:
+        return next(reversed(self.of(name)), None)
+
+
+def history(aws: Aws, name: str) -> History:
+    # 1.2.0 gave each spelling a folder of its own, and left the name out of the claim.
+    own_folder = records.path("capacity-blocks", name)
+    by_name = {name: claims.read(aws, own_folder) if own_folder != folder(name) else []}
+    in_folder = claims.read(aws, folder(name))
+    for claim in in_folder:
+        by_name.setdefault(claim.name or names.plain(name), []).append(claim)
+    return History(in_folder, by_name)
+
+
+def price_paid(aws: Aws, block: Reservation) -> Offering | None:
+    """The offer that was bought, if this collection bought it. EC2 does not tell what a block cost."""
+    taken = history(aws, block.name).of(block.name) if block.name else ()
+    return next((Offering.of_summary(claim.offering) for claim in taken if _bought_under(claim, [block])), None)
 
 
 def _bought_under(claim: Claim, blocks: Sequence[Reservation]) -> list[Reservation]:
@@ -52,6 +85,26 @@ def standing(name: str, known: Sequence[Reservation], claim: Claim | None, now: 
     return Standing(ended=f"{last.id} is {last.state}" if last else None)
 
 
+def _look_alike_refusal(name: str, other: str, fate: str) -> Refusal:
+    return Refusal(
+        f"The name {name!a} looks the same as {other!a}, {fate}. Nothing was bought. To use that block, give its name "
+        "exactly. To buy another, choose a clearly different name."
+    )
+
+
+def refuse_look_alikes(name: str, known: Sequence[Reservation], past: History, again: bool, now: datetime) -> None:
+    """Before a purchase. A name that is like this one stops it wherever the name itself would."""
+    used = {*past.by_name, *(block.name for block in known if block.is_block and block.name)}
+    for other in sorted(found for found in used if names.look_alike(name, found)):
+        found = standing(other, known, past.latest(other), now)
+        if found.block:
+            raise _look_alike_refusal(name, other, f"which is the block {found.block.id}")
+        if found.unsettled:
+            raise _look_alike_refusal(name, other, f"whose purchase began at {found.unsettled.claimed_at}")
+        if found.ended and not again:
+            raise _look_alike_refusal(name, other, f"which is over ({found.ended}), and buy_again is not set")
+
+
 def settle(aws: Aws, attempt: Attempt, timeout: float) -> Reservation:
     """The block of a claim whose reply this run has not seen."""
     found: list[Reservation] = []
@@ -74,9 +127,10 @@ def buy(
     timeout: float,
     report: Report,
 ) -> Reservation:
+    name = tags["Name"]
     attempt = claims.spend(
         aws,
-        folder(tags["Name"]),
+        folder(name),
         former,
         offer,
         lambda claim: aws.call_once(
@@ -87,8 +141,11 @@ def buy(
                 {"ResourceType": "capacity-reservation", "Tags": tag_list({**tags, claims.TAG: claim.token})}
             ],
         ),
+        name,
     )
     if not attempt.sent:
+        if (winner := attempt.claim.name or names.plain(name)) != name:
+            raise _look_alike_refusal(name, winner, "which another run is buying")
         return settle(aws, attempt, timeout)
     report.change({}, offer.as_dict())
     report.values["offering"] = offer.as_dict()

@@ -11,7 +11,7 @@ from .._aws.session import Aws, AwsError, Reply, poll, tags_of
 from .._host import times
 from .._host.errors import FleetError, Refusal
 
-ENDED = ("expired", "cancelled", "cancelling", "failed", "payment-failed", "unsupported")
+ENDED = ("expired", "cancelled", "failed", "payment-failed", "unsupported")
 UNDECIDED = ("pending", "payment-pending", "assessing")
 # Until a block starts its count reads 0, and only this tag has its size.
 SIZE_TAG = "aws:ec2capacityreservation:incrementalRequestedQuantity"
@@ -45,6 +45,23 @@ class Reservation:
         return self.tags.get("Name")
 
     @property
+    def label(self) -> str:
+        return f"{self.name or 'with no name'} ({self.id or 'not bought yet'}, {self.size} x {self.instance_type})"
+
+    @property
+    def state_warnings(self) -> list[str]:
+        """For the states in which it is paid for and may be of no use."""
+        if self.state == "unavailable":
+            return [
+                f"EC2 reports {self.id} as unavailable, so its instances may not start although it is paid for. "
+                "Ask AWS Support."
+            ]
+        if self.state == "cancelling":
+            until = times.iso(self.committed_until) or "its commitment ends"
+            return [f"{self.id} is cancelling, and is still billed until {until}."]
+        return []
+
+    @property
     def ended(self) -> bool:
         return self.state in ENDED
 
@@ -59,6 +76,8 @@ class Reservation:
         if self.ended:
             return 0
         last = self.termination or self.end
+        if self.state == "cancelling":
+            last = self.committed_until or last
         return max(0, int((last - times.now()).total_seconds())) if last else None
 
     @property
@@ -98,7 +117,7 @@ class Reservation:
 def parse(described: Reply) -> Reservation:
     tags, total = tags_of(described), described.get("TotalInstanceCount", 0)
     is_block = described.get("ReservationType", tags.get(TYPE_TAG)) == "capacity-block"
-    active, commitment = described["State"] == "active", described.get("CommitmentInfo", {})
+    active, commitment = described["State"] in ("active", "cancelling"), described.get("CommitmentInfo", {})
     return Reservation(
         id=described["CapacityReservationId"],
         state=described["State"],
