@@ -25,6 +25,9 @@ options:
   next_block:
     description: The name or id of the block to move to.
     type: str
+  release_instance_type:
+    description: The instance type of queues that go to on-demand or spot.
+    type: str
   block:
     description: The options of M(gpufleet.cluster.ec2_capacity_block).
     type: dict
@@ -41,6 +44,19 @@ options:
     description: The queues that are closed and have no job. Without it, the module only plans.
     type: list
     elements: str
+  emptied_nodes:
+    description: The single nodes that are closed and have no job.
+    type: list
+    elements: str
+    default: []
+  finish_later:
+    description: Leave a borrowed C(QueueUpdateStrategy) in place, for a call with O(finish).
+    type: bool
+    default: false
+  finish:
+    description: Only put a borrowed C(QueueUpdateStrategy) back.
+    type: bool
+    default: false
   config_file:
     description: The user's file, edited in place of the stored config.
     type: path
@@ -90,7 +106,12 @@ EXAMPLES = r"""
 
 RETURN = r"""
 to_empty:
-  description: The queues whose nodes would go.
+  description: The queues that would lose all their nodes.
+  returned: success
+  type: list
+  elements: str
+nodes_to_empty:
+  description: The nodes that would go from other queues.
   returned: success
   type: list
   elements: str
@@ -105,7 +126,7 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ..module_utils._aws import session
 from ..module_utils._capacity import block
 from ..module_utils._host.errors import Refusal
-from ..module_utils._host.report import reporting
+from ..module_utils._host.report import Report, reporting
 from ..module_utils._pcluster import attach, capacity_change, config, release_block, use_block
 
 LAYOUT = {
@@ -129,6 +150,20 @@ def _validated(spec: dict[str, Any], given: dict[str, Any], what: str) -> dict[s
     return dict(result.validated_parameters)
 
 
+def _change(params: dict[str, Any], request: capacity_change.Request, report: Report) -> None:
+    asked = block.overridden(params["block"], params["block_answers"])
+    options = report.values["block"] = _validated(block.ARGUMENTS, asked, "pcluster_capacity_block")
+    layout = attach.Layout.of(_validated(LAYOUT, params["layout"], "the variables of pcluster_capacity"))
+    purchase = None if params["release_to"] else block.Request.of(options)
+    file = config.load(params["config_file"]) if params["config_file"] else None
+    change = capacity_change.Change(session.Aws(params, file.get("Region") if file else None), request, file, report)
+    if purchase:
+        use_block.run(change, purchase, layout)
+    else:
+        to = release_block.Destination(params["release_to"], params["next_block"], params["release_instance_type"])
+        release_block.run(change, options, layout, to)
+
+
 def main() -> None:
     module = AnsibleModule(
         argument_spec={
@@ -136,10 +171,14 @@ def main() -> None:
             "cluster_name": {"type": "str", "required": True},
             "release_to": {"type": "str", "choices": ["block", "ondemand", "spot", "inactive", "removed"]},
             "next_block": {"type": "str"},
+            "release_instance_type": {"type": "str"},
             "block": {"type": "dict", "default": {}},
             "block_answers": {"type": "dict", "default": {}},
             "layout": {"type": "dict", "default": {}},
             "emptied": {"type": "list", "elements": "str"},
+            "emptied_nodes": {"type": "list", "elements": "str", "default": []},
+            "finish_later": {"type": "bool", "default": False},
+            "finish": {"type": "bool", "default": False},
             "config_file": {"type": "path"},
             "executable": {"type": "path", "default": "pcluster"},
             "suppress_validators": {"type": "list", "elements": "str", "default": []},
@@ -153,19 +192,11 @@ def main() -> None:
     )
     params = module.params
     with reporting(module) as report:
-        asked = block.overridden(params["block"], params["block_answers"])
-        options = report.values["block"] = _validated(block.ARGUMENTS, asked, "pcluster_capacity_block")
-        layout = attach.Layout.of(_validated(LAYOUT, params["layout"], "the variables of pcluster_capacity"))
         request = capacity_change.Request(**{key.name: params[key.name] for key in fields(capacity_change.Request)})
-        purchase = None if params["release_to"] else block.Request.of(options)
-        file = config.load(params["config_file"]) if params["config_file"] else None
-        change = capacity_change.Change(
-            session.Aws(params, file.get("Region") if file else None), request, file, report
-        )
-        if purchase:
-            use_block.run(change, purchase, layout)
+        if params["finish"]:
+            capacity_change.finish(session.Aws(params), request, report)
         else:
-            release_block.run(change, options, layout, params["release_to"], params["next_block"])
+            _change(params, request, report)
 
 
 if __name__ == "__main__":

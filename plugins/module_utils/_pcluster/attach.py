@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from .._capacity.reservations import Reservation
 from .._host import times
 from .._host.errors import Refusal
 from . import queue_edit
-from .config import BLOCK, ONDEMAND, Config, slurm_setting
+from .config import BLOCK, ONDEMAND, Config, Resource, slurm_setting
 from .queue_edit import QueueEdit
 
 # Stands for the id of a block that is not bought yet.
@@ -109,11 +109,32 @@ class Attachment:
     # Queues that give up their present capacity for the block.
     repointed: tuple[str, ...]
     warnings: tuple[str, ...]
+    # Those of them that get EFA without having asked for it.
+    gaining_efa: tuple[str, ...] = ()
+
+    def without_new_efa(self) -> Attachment:
+        edits = tuple(replace(edit, efa=None) if edit.queue in self.gaining_efa else edit for edit in self.edits)
+        return replace(self, edits=edits, gaining_efa=())
+
+
+def efa_for(config: Config, resource: Resource, has_efa: bool) -> bool | None:
+    """For a compute resource that gets other instances: as for a new one, unless the config says no. None leaves it."""
+    switch = (*resource.path, "Efa", "Enabled")
+    if config.get(*switch) is None:
+        return True if has_efa else None
+    return None if has_efa else False
+
+
+def no_efa_warning(queues: Sequence[str], cause: str) -> str:
+    return (
+        f"{', '.join(queues)} gets no EFA, so jobs across nodes will be much slower: {cause} "
+        "To ask for it, set pcluster_capacity_efa."
+    )
 
 
 def decide(config: Config, block: Reservation, layout: Layout, subnets: Mapping[str, str], has_efa: bool) -> Attachment:
     shares, warnings = _shares(config, block, layout.queues)
-    edits, repointed = [], []
+    edits, repointed, gaining_efa = [], [], []
     for queue, count in shares.items():
         present = config.resources(queue)
         holding = [resource.name for resource in present if resource.reservation_id == block.id]
@@ -121,6 +142,7 @@ def decide(config: Config, block: Reservation, layout: Layout, subnets: Mapping[
             raise Refusal(f"{queue} holds {block.id} in {' and '.join(holding)}. Edit it with pcluster_config_queue.")
         # Adding a compute resource disturbs nothing, but only a queue of blocks can take one.
         adds = not holding and (not present or present[0].capacity_type == BLOCK)
+        efa = True if layout.efa is None and adds and has_efa else layout.efa
         if not adds and not holding:
             if len(present) > 1:
                 raise config.refusal(
@@ -128,6 +150,10 @@ def decide(config: Config, block: Reservation, layout: Layout, subnets: Mapping[
                     f"{queue} has several compute resources, and they would all have to be on blocks. Use a new queue.",
                 )
             repointed.append(queue)
+            if layout.efa is None and (efa := efa_for(config, present[0], has_efa)):
+                gaining_efa.append(queue)
+            elif layout.efa is None and has_efa and not config.is_true(*present[0].path, "Efa", "Enabled"):
+                warnings.append(no_efa_warning([queue], "its config turns EFA off."))
         default_time = _default_time(config, queue, block, layout)
         if default_time is not None and layout.default_time is None:
             warnings.append(
@@ -141,7 +167,7 @@ def decide(config: Config, block: Reservation, layout: Layout, subnets: Mapping[
                 reservation_id=block.id,
                 instance_type=block.instance_type,
                 count=count,
-                efa=True if layout.efa is None and adds and has_efa else layout.efa,
+                efa=efa,
                 custom_ami=layout.custom_ami,
                 gpu_health_checks=layout.gpu_health_checks,
                 default_time=default_time,
@@ -149,7 +175,7 @@ def decide(config: Config, block: Reservation, layout: Layout, subnets: Mapping[
                 like_queue=layout.like_queue,
             )
         )
-    return Attachment(tuple(edits), tuple(repointed), tuple(warnings))
+    return Attachment(tuple(edits), tuple(repointed), tuple(warnings), tuple(gaining_efa))
 
 
 def twin(config: Config, edits: tuple[QueueEdit, ...]) -> Config:

@@ -50,6 +50,7 @@ def _check_named(wanted: Config, had: Collection[str], known: Mapping[str, Reser
             raise wanted.refusal(
                 where, f"{found.id} is a Capacity Block, so {resource.queue} needs CapacityType: {BLOCK}."
             )
+        warnings += found.state_warnings
         if not found.usable:
             state = found.state if found.seconds_left != 0 or found.ended else "at its end"
             problem = f"{resource} names {found.id}, which is {state}. Its nodes cannot start."

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from .._aws.session import Aws
+from .._aws.stacks import Stack
 from .._capacity.reservations import Reservation
 from .._host import times
 from .._host.errors import Refusal
 from .._host.report import Report
-from . import attach, block_rules, config, fleet, stack, update_plan
+from . import attach, block_rules, config, departures, fleet, prepaid, stack, update_plan
 from .cli import Cli
 from .config import Config
+from .departures import Departures
 from .update import Updater
 from .update_plan import UpdatePlan
 
@@ -32,11 +34,28 @@ class Request:
     manage_slurm: bool
     # The queues that it has emptied. None only plans.
     emptied: Sequence[str] | None
+    # The single nodes that it has emptied.
+    emptied_nodes: Sequence[str]
+    # Whether it will ask for a borrowed QueueUpdateStrategy to be put back, once it has guarded the blocks.
+    finish_later: bool
     wait_timeout: int
+
+    @property
+    def only_plans(self) -> bool:
+        return self.emptied is None
+
+    def cli(self, aws: Aws, cluster: Stack) -> Cli:
+        return Cli(self.executable, aws.region, cluster.name, stack.version_of(cluster), self.suppress_validators)
 
     @property
     def may_repoint(self) -> bool:
         return self.allow_repoint or self.allow_fleet_stop
+
+
+def finish(aws: Aws, request: Request, report: Report) -> None:
+    """Puts back the QueueUpdateStrategy that this run's update borrowed."""
+    cluster = stack.working(aws, request.cluster_name, request.wait_timeout)
+    Updater(aws, request.cli(aws, cluster), cluster, request.wait_timeout, report, debt_is_expected=True).finish()
 
 
 class Change:
@@ -45,8 +64,7 @@ class Change:
         if file and not os.access(os.path.dirname(os.path.realpath(file.source)), os.W_OK):
             raise Refusal(f"{file.source} could not be written afterwards: its folder is read-only.")
         cluster = stack.working(aws, request.cluster_name, None if report.check_mode else request.wait_timeout)
-        cli = Cli(request.executable, aws.region, cluster.name, stack.version_of(cluster), request.suppress_validators)
-        self.updater = Updater(aws, cli, cluster, request.wait_timeout, report)
+        self.updater = Updater(aws, request.cli(aws, cluster), cluster, request.wait_timeout, report)
         self.base = file or self.updater.own_config(self.updater.live)
         head = stack.running_head_node(aws, cluster, "the cluster cannot be changed. Start it first.")
         self.fleet_status = fleet.status(aws, cluster)
@@ -84,25 +102,30 @@ class Change:
     def plan(self, wanted: Config) -> UpdatePlan:
         return update_plan.plan(self.updater.cli, self.updater.live, wanted, borrow=config.TERMINATE)
 
-    def disturbed(self, plan: UpdatePlan, also: Iterable[str] = ()) -> list[str]:
-        """The queues whose nodes would go, once it is clear that they may."""
+    def departures(self, plan: UpdatePlan, also: Collection[str] = ()) -> Departures:
+        live = self.updater.live
+        if self.fleet_status == fleet.STOP.reached or not (plan.queues or also):
+            return Departures((), {})
+        return departures.of(live, plan, block_rules.look_up(self.aws, live), also)
+
+    def check_departures(self, plan: UpdatePlan, going: Departures) -> None:
+        """Refuses unless these nodes may go."""
         request = self.request
         self.updater.check_stop(plan, request.allow_fleet_stop)
-        # A user's file may have a queue that the cluster has not.
-        live = set(self.updater.live.queues()) if self.fleet_status != fleet.STOP.reached else set()
-        queues = sorted(live.intersection([*plan.queues, *also]))
         blind = not (request.manage_slurm or request.allow_terminate or request.allow_fleet_stop)
-        if queues and blind and (nodes := stack.compute_nodes(self.aws, self.updater.cluster, queues)):
+        if blind and (nodes := going.among(stack.compute_nodes(self.aws, self.updater.cluster))):
             raise Refusal(
                 f"This terminates {stack.describe_nodes(nodes)}, and without the head node their jobs cannot be "
                 "waited for. Set pcluster_capacity_allow_terminate if they may be lost."
             )
-        if request.emptied is not None and (unexpected := set(queues) - set(request.emptied)):
+        if request.emptied is None:
+            return
+        shrinking = {found.queue for found, names in going.nodes.items() if set(names) - set(request.emptied_nodes)}
+        if unexpected := {*going.queues, *shrinking} - set(request.emptied):
             raise Refusal(
                 f"The cluster changed during this run, and {', '.join(sorted(unexpected))} would now lose nodes. "
                 "Run again."
             )
-        return queues
 
     def _guards(self, wanted: Config, subject: str | None) -> list[dict[str, object]]:
         """What the head node needs to keep jobs clear of each block's end."""
@@ -122,12 +145,16 @@ class Change:
                 )
         return guards
 
-    def conclude(self, wanted: Config, plan: UpdatePlan, queues: list[str], subject: str | None) -> None:
+    def conclude(self, wanted: Config, plan: UpdatePlan, going: Departures, subject: str | None) -> None:
         report, updater = self.report, self.updater
         file_differs = bool(self.file and self.file.text != wanted.text)
         work = plan.method != update_plan.NOTHING or updater.owes or file_differs
         report.warnings += plan.warnings
-        report.values.update(to_empty=queues, needs_fleet_stop=plan.method == update_plan.STOP)
+        report.values.update(
+            to_empty=list(going.queues),
+            nodes_to_empty=going.node_names,
+            needs_fleet_stop=plan.method == update_plan.STOP,
+        )
         report.values["to_remove"] = sorted(set(updater.live.queues()) - set(wanted.queues()))
         report.values["guards"] = self._guards(wanted, subject)
         report.values["guards_to_keep"] = sorted(GUARD + found for found in wanted.reservation_ids())
@@ -135,14 +162,18 @@ class Change:
             report.warnings.append(fleet.protected_message(updater.cluster))
         elif fleet.STOP.covers(self.fleet_status) and not updater.debt.start_fleet:
             report.warnings.append(f"The fleet is {self.fleet_status}: no node starts until it is set running.")
-        applying = self.request.emptied is not None
+            report.warnings += prepaid.idle_warnings(self.aws, updater.cluster)
+        applying = not self.request.only_plans
         if work and (applying or report.check_mode):
             report.changed = True
             report.values["diff"] = config.diff(
                 self.base if plan.method == update_plan.NOTHING else updater.live, wanted
             )
         if applying and not report.check_mode:
-            with updater.putting_back():
+            with updater.putting_back(self.request.finish_later):
                 updater.apply(plan, wait=True)
+                # From here on the role guards the blocks, whatever else fails.
+                report.values["updated"] = True
+            report.values["to_finish"] = self.request.finish_later and bool(updater.debt.borrowed_strategy)
             if self.file and file_differs:
                 config.save(wanted, self.file.source)

@@ -10,7 +10,7 @@ from .._aws.stacks import Stack
 from .._host import times
 from .._host.errors import FleetError, Refusal
 from .._host.report import Report
-from . import stack
+from . import prepaid, stack
 
 KEY = {"Id": {"S": "COMPUTE_FLEET"}}
 PROTECTED = "PROTECTED"
@@ -35,9 +35,13 @@ def _is_flat(cluster: Stack) -> bool:
     return stack.version_of(cluster).startswith(("3.0.", "3.1."))
 
 
+def table_of(cluster: Stack) -> str:
+    return f"parallelcluster-{cluster.name}"
+
+
 def status(aws: Aws, cluster: Stack) -> str:
     """Where pcluster would say UNKNOWN, this raises the cause."""
-    table = f"parallelcluster-{cluster.name}"
+    table = table_of(cluster)
     item = aws.call("dynamodb:GetItem", TableName=table, Key=KEY, ConsistentRead=True).get("Item", {})
     found = item.get("Status") if _is_flat(cluster) else item.get("Data", {}).get("M", {}).get("status")
     if not found:
@@ -61,7 +65,7 @@ def _write(aws: Aws, cluster: Stack, seen: str, requested: str) -> None:
     names = {"#data": "Data", "#status": "status", "#time": "lastStatusUpdatedTime"}
     aws.call(
         "dynamodb:UpdateItem",
-        TableName=f"parallelcluster-{cluster.name}",
+        TableName=table_of(cluster),
         Key=KEY,
         UpdateExpression=f"SET {place} = :new, {stamp} = :now",
         ConditionExpression=f"{place} = :seen",
@@ -114,6 +118,8 @@ class Consent:
 def ensure(aws: Aws, name: str, way: Way, consent: Consent, timeout: float | None, report: Report) -> None:
     cluster = stack.working(aws, name, None if report.check_mode else timeout)
     seen = report.values["status"] = status(aws, cluster)
+    if way == STOP:
+        report.warnings += prepaid.idle_warnings(aws, cluster)
     if seen == way.reached:
         return
     orphans = f" To terminate its nodes all the same: pcluster delete-cluster-instances -n {name} -r {aws.region}"

@@ -10,7 +10,7 @@ from .._aws.session import Aws
 from .._aws.stacks import Stack
 from .._host.errors import FleetError, Refusal
 from .._host.report import Report
-from . import block_rules, config, stack, update, update_plan
+from . import block_rules, config, departures, stack, update, update_plan
 from .cli import Cli
 from .config import Config
 
@@ -57,6 +57,7 @@ def present(aws: Aws, request: Request, wanted: Config, report: Report) -> None:
     updater = update.Updater(aws, request.cli(aws, cluster), cluster, request.wait_timeout, report)
     live = updater.live
     with updater.putting_back():
+        known = {}
         if live.data != wanted.data:
             known = block_rules.look_up(aws, live, wanted)
             report.warnings += block_rules.check(live, wanted, known, request.allow_drop_blocks)
@@ -66,7 +67,7 @@ def present(aws: Aws, request: Request, wanted: Config, report: Report) -> None:
         report.values.update(change_set=list(plan.changes), needs_fleet_stop=plan.method == update_plan.STOP)
         updater.check_stop(plan, request.allow_fleet_stop)
         unasked = plan.method == config.TERMINATE and not (request.allow_terminate or request.allow_fleet_stop)
-        if unasked and (nodes := stack.compute_nodes(aws, cluster, plan.queues)):
+        if unasked and (nodes := departures.of(live, plan, known).among(stack.compute_nodes(aws, cluster))):
             raise Refusal(
                 f"With QueueUpdateStrategy: TERMINATE, this change terminates up to {stack.describe_nodes(nodes)} "
                 f"with their jobs: {plan.reason}. Set allow_terminate if that is intended."

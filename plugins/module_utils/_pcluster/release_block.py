@@ -2,25 +2,36 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
+from .._aws import instance_types
 from .._aws.session import Aws
-from .._capacity import claims, purchase, reservations
+from .._capacity import names, purchase, reservations
 from .._capacity.reservations import Reservation
-from .._host import times
 from .._host.errors import Refusal
-from . import attach, queue_edit, release
+from . import attach, block_review, queue_edit, release
 from .attach import Layout
 from .capacity_change import Change
-from .config import QUEUES
+from .config import QUEUES, Config, Resource
+
+
+@dataclass(frozen=True)
+class Destination:
+    # block, ondemand, spot, inactive or removed
+    kind: str
+    next_block: str | None
+    instance_type: str | None
 
 
 def _ids(aws: Aws, known: list[Reservation], name: str | None, reservation_id: str | None) -> set[str] | None:
     if reservation_id or not name:
         return {reservations.check_id(reservation_id)} if reservation_id else None
     # The claims remember a block that EC2 has forgotten.
-    claimed = {claim.reservation_id for claim in claims.read(aws, purchase.folder(name)) if claim.reservation_id}
+    claimed = {claim.reservation_id for claim in purchase.history(aws, name).of(name) if claim.reservation_id}
     if found := claimed | {block.id for block in known if block.is_block and block.name == name}:
         return found
-    raise Refusal(f"No block is named {name} in {aws.region}. Give its reservation_id, or name its queues.")
+    alike = "".join(f" One is named {block.name!a}." for block in known if names.look_alike(name, block.name))
+    raise Refusal(f"No block is named {name} in {aws.region}.{alike} Give its reservation_id, or name its queues.")
 
 
 def _next_block(known: list[Reservation], text: str | None) -> Reservation:
@@ -32,7 +43,28 @@ def _next_block(known: list[Reservation], text: str | None) -> Reservation:
     raise Refusal(f"There is no block {text} that has not ended. Buy it first, with ec2_capacity_block.")
 
 
-def run(change: Change, named: dict[str, str | None], layout: Layout, destination: str, next_block: str | None) -> None:
+def _to_market(
+    change: Change, wanted: Config, going: list[Resource], layout: Layout, to: Destination, types: list[str | None]
+) -> None:
+    """`types` are those that the block is known by: its own first, then the one in pcluster_capacity_block."""
+    new_type = instance_types.describe(change.aws, to.instance_type) if to.instance_type and going else None
+    known = list(dict.fromkeys(filter(None, types)))
+    if len(known) > 1 and not new_type:
+        change.report.warnings.append(
+            f"The queues keep the block's instance type, {known[0]}. To move them to {known[-1]}, set "
+            "pcluster_capacity_release_instance_type."
+        )
+    change.report.warnings += release.to_market(
+        wanted, going, to.kind, layout.queues, next(iter(known), None), new_type
+    )
+
+
+def run(change: Change, named: dict[str, str | None], layout: Layout, to: Destination) -> None:
+    destination = to.kind
+    if to.instance_type and destination not in ("ondemand", "spot"):
+        raise Refusal(
+            f"pcluster_capacity_release_instance_type is for a release to ondemand or spot, not to {to.kind}."
+        )
     aws, report, wanted = change.aws, change.report, change.base.copy()
     known = reservations.everything(aws)
     ids = _ids(aws, known, named["name"], named["reservation_id"])
@@ -42,7 +74,7 @@ def run(change: Change, named: dict[str, str | None], layout: Layout, destinatio
         )
     if destination != "removed" and (unknown := [queue for queue in layout.queues if queue not in wanted.queues()]):
         raise wanted.refusal(QUEUES, f"there is no queue {unknown[0]}. There is {', '.join(wanted.queues())}.")
-    following = _next_block(known, next_block) if destination == "block" else None
+    following = _next_block(known, to.next_block) if destination == "block" else None
     next_id = following.id if following else None
     going = release.leaving(wanted, ids, layout.queues, next_id)
     # With a user's file, the cluster may still hold what the file has let go of.
@@ -55,9 +87,8 @@ def run(change: Change, named: dict[str, str | None], layout: Layout, destinatio
     released = [block for block in known if block.id in held]
     if not held:
         report.warnings.append(f"No queue of {change.request.cluster_name} is on that block.")
-    report.warnings += [
-        f"{block.id} stays paid for until {times.iso(block.end)}." for block in released if block.seconds_left
-    ]
+    if change.request.only_plans:
+        report.warnings += block_review.of_release(aws, released, following)
     if destination == "inactive":
         if not change.request.manage_slurm:
             raise Refusal("Deactivating a queue needs the head node: leave pcluster_capacity_manage_slurm on.")
@@ -71,10 +102,15 @@ def run(change: Change, named: dict[str, str | None], layout: Layout, destinatio
         )
         if going:
             subnets = change.subnets_for(following, choices, change.zones(choices))
-            report.warnings += release.to_block(wanted, going, following, layout.queues, subnets)
+            has_efa = instance_types.describe(aws, following.instance_type).efa
+            report.warnings += release.to_block(wanted, going, following, layout.queues, subnets, has_efa)
+        if change.request.only_plans:
+            report.warnings += block_review.of_owned(
+                aws, change.request.cluster_name, change.updater.live, wanted, following
+            )
     else:
-        instance_type = named["instance_type"] or next((block.instance_type for block in released), None)
-        report.warnings += release.to_market(wanted, going, destination, layout.queues, instance_type)
+        own_type = next((block.instance_type for block in released), None)
+        _to_market(change, wanted, going, layout, to, [own_type, named["instance_type"]])
     change.check_blocks(wanted, droppable=held)
     plan = change.plan(wanted)
     others = sorted(set(plan.queues) - {found.queue for found in (*going, *stored)})
@@ -84,4 +120,6 @@ def run(change: Change, named: dict[str, str | None], layout: Layout, destinatio
             f"The file also changes {', '.join(others)}, whose nodes would be replaced: {plan.reason}. "
             "Set pcluster_capacity_allow_repoint if that is intended."
         )
-    change.conclude(wanted, plan, change.disturbed(plan), next_id)
+    leaving = change.departures(plan)
+    change.check_departures(plan, leaving)
+    change.conclude(wanted, plan, leaving, next_id)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import datetime
 
 from .._aws import stacks
 from .._aws.session import Aws, AwsError, tags_of
@@ -33,6 +33,8 @@ class Instance:
     id: str
     state: str
     queue: str | None
+    resource: str | None
+    launched: datetime
     public_ip: str | None
     private_ip: str | None
 
@@ -86,6 +88,8 @@ def _instances(aws: Aws, cluster: Stack, node_type: str) -> list[Instance]:
             found["InstanceId"],
             found["State"]["Name"],
             tags_of(found).get("parallelcluster:queue-name"),
+            tags_of(found).get("parallelcluster:compute-resource-name"),
+            found["LaunchTime"],
             found.get("PublicIpAddress"),
             found.get("PrivateIpAddress"),
         )
@@ -93,8 +97,8 @@ def _instances(aws: Aws, cluster: Stack, node_type: str) -> list[Instance]:
     ]
 
 
-def compute_nodes(aws: Aws, cluster: Stack, queues: Collection[str] | None = None) -> list[Instance]:
-    return [node for node in _instances(aws, cluster, "Compute") if queues is None or node.queue in queues]
+def compute_nodes(aws: Aws, cluster: Stack) -> list[Instance]:
+    return _instances(aws, cluster, "Compute")
 
 
 def head_node(aws: Aws, cluster: Stack) -> Instance | None:

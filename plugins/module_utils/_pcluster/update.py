@@ -11,7 +11,7 @@ from .._aws.session import Aws
 from .._aws.stacks import Stack
 from .._host.errors import FleetError, Refusal
 from .._host.report import Report
-from . import fleet, stack
+from . import fleet, stack, starting_nodes
 from .cli import Cli
 from .config import Config
 from .update_plan import NOTHING, STOP, STRATEGY_ONLY, UpdatePlan
@@ -43,7 +43,9 @@ def _stored_config(aws: Aws, cluster: Stack) -> Config:
 
 
 class Updater:
-    def __init__(self, aws: Aws, cli: Cli, cluster: Stack, timeout: float, report: Report) -> None:
+    def __init__(
+        self, aws: Aws, cli: Cli, cluster: Stack, timeout: float, report: Report, debt_is_expected: bool = False
+    ) -> None:
         self.aws, self.cli, self.cluster, self.timeout, self.report = aws, cli, cluster, timeout, report
         self._path = records.path("cluster-updates", cluster.name)
         stored = records.read(aws, self._path, [field.name for field in fields(Debt)])
@@ -51,7 +53,7 @@ class Updater:
         # A record of a deleted cluster of the same name says nothing about this one.
         self.debt = Debt(**stored) if stored and stored["stack_id"] == cluster.id else Debt(cluster.id)
         self.live = _stored_config(aws, cluster)
-        if self.owes:
+        if self.owes and not debt_is_expected:
             left = (
                 "the fleet stopped" if self.debt.start_fleet else f"QueueUpdateStrategy: {self.debt.borrowed_strategy}"
             )
@@ -92,6 +94,14 @@ class Updater:
     def apply(self, plan: UpdatePlan, wait: bool) -> None:
         if plan.method == NOTHING:
             return
+        if (
+            plan.method == STRATEGY_ONLY
+            and self.debt.borrowed_strategy
+            and self.live.strategy == self.debt.borrowed_strategy
+        ):
+            # An unfinished run left only this to do, and putting it back waits for starting nodes.
+            self._owe(replace(self.debt, own_strategy=plan.wanted.strategy))
+            return
         if plan.method == STOP:
             status = fleet.status(self.aws, self.cluster)
             if not fleet.STOP.covers(status):
@@ -111,7 +121,21 @@ class Updater:
             # The config now stored has the strategy that its owner wrote.
             self.debt = replace(self.debt, borrowed_strategy=None, own_strategy=None)
 
-    def _put_back(self) -> None:
+    def _restore_strategy(self, cluster: Stack) -> None:
+        stored = _stored_config(self.aws, cluster)
+        if (own := self.own_config(stored)).strategy == stored.strategy:
+            return
+        try:
+            starting_nodes.wait(self.aws, cluster, stored, self.timeout)
+            self.cli.update(own, force=True)
+            outcome(self.aws, cluster.name, self.timeout, self.report)
+        except FleetError as error:
+            raise FleetError(
+                f"{error} The cluster may still have QueueUpdateStrategy: {stored.strategy}, with which an update made "
+                "by hand does not wait for jobs."
+            ) from error
+
+    def _put_back(self, strategy_too: bool) -> None:
         if self.owes:
             self.report.changed = True
             cluster = stack.working(self.aws, self.cluster.name)
@@ -119,15 +143,16 @@ class Updater:
                 fleet.request(self.aws, cluster, fleet.START, status)
                 fleet.await_status(self.aws, cluster, fleet.START, self.timeout)
             if self.debt.borrowed_strategy:
-                stored = _stored_config(self.aws, cluster)
-                if (own := self.own_config(stored)).strategy != stored.strategy:
-                    self.cli.update(own, force=True)
-                    outcome(self.aws, cluster.name, self.timeout, self.report)
+                if not strategy_too:
+                    self._owe(replace(self.debt, start_fleet=False))
+                    return
+                self._restore_strategy(cluster)
         if self._recorded:
             records.delete(self.aws, self._path)
 
     @contextmanager
-    def putting_back(self) -> Iterator[None]:
+    def putting_back(self, strategy_later: bool = False) -> Iterator[None]:
+        """With `strategy_later`, work that succeeds leaves a borrowed strategy for `finish`."""
         if self.report.check_mode:
             yield
             return
@@ -137,9 +162,13 @@ class Updater:
         except FleetError as error:
             failure = f"{error} "
         try:
-            self._put_back()
+            self._put_back(strategy_too=bool(failure) or not strategy_later)
         except FleetError as error:
             owed = "start the fleet" if self.debt.start_fleet else "finish"
             raise FleetError(f"{failure}{error} The next run will {owed}.") from error
         if failure:
             raise FleetError(failure.strip() + " The fleet was put back as it was." * self.debt.start_fleet)
+
+    def finish(self) -> None:
+        with self.putting_back():
+            pass

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+import contextlib
+from dataclasses import dataclass, replace
 
 from .._aws import instance_types
+from .._aws.instance_types import InstanceType
 from .._capacity import block as blocks
-from .._capacity.reservations import await_decision
+from .._capacity.reservations import Reservation, await_decision
 from .._host import times
-from .._host.errors import Refusal
-from . import attach, queue_edit, update_plan
-from .attach import Layout
+from .._host.errors import FleetError, Refusal
+from . import attach, block_review, queue_edit, update_plan
+from .attach import Attachment, Layout
 from .capacity_change import Change
 from .config import TERMINATE, Config
 from .update_plan import UpdatePlan
@@ -27,6 +29,56 @@ def _twin_plan(change: Change, twin: Config, sold_on_demand: bool) -> UpdatePlan
     return replace(found, warnings=(), method=found.method if found.queues else update_plan.LIVE)
 
 
+@dataclass(frozen=True)
+class Outcome:
+    wanted: Config
+    plan: UpdatePlan
+    warnings: list[str]
+
+
+def _judge(change: Change, decided: Attachment, block: Reservation, kind: InstanceType) -> Outcome:
+    wanted = change.base.copy()
+    warnings = [warning for edit in decided.edits for warning in queue_edit.apply(wanted, edit)]
+    # While planning, the block counts as paid: the playbook waits for that before the update.
+    change.check_blocks(wanted, unbought=replace(block, state="scheduled") if change.request.only_plans else None)
+    if block.id != attach.UNBOUGHT:
+        return Outcome(wanted, change.plan(wanted), warnings)
+    twin = attach.twin(change.base, decided.edits)
+    return Outcome(wanted, _twin_plan(change, twin, "on-demand" in kind.usage_classes), warnings)
+
+
+def _judge_efa(change: Change, decided: Attachment, block: Reservation, kind: InstanceType) -> Outcome:
+    """EFA that nobody asked for must not be what stops the fleet, or what pcluster rejects."""
+    if not decided.gaining_efa:
+        return _judge(change, decided, block, kind)
+    try:
+        with_efa = _judge(change, decided, block, kind)
+    except Refusal as refusal:
+        without, cause = _judge(change, decided.without_new_efa(), block, kind), str(refusal)
+    else:
+        if with_efa.plan.method != update_plan.STOP or not all(".Efa" in c.parameter for c in with_efa.plan.causes):
+            return with_efa
+        without, cause = _judge(change, decided.without_new_efa(), block, kind), "turning it on would stop the fleet."
+        if without.plan.method == update_plan.STOP:
+            return with_efa
+    return replace(without, warnings=[*without.warnings, attach.no_efa_warning(decided.gaining_efa, cause)])
+
+
+def _review(
+    change: Change, request: blocks.Request, planned: blocks.Plan, block: Reservation, layout: Layout, wanted: Config
+) -> list[str]:
+    aws = change.aws
+    if planned.offer:
+        return block_review.of_purchase(aws, wanted, layout.queues, planned.block, planned.offer)
+    warnings = block_review.of_owned(aws, change.request.cluster_name, change.updater.live, wanted, block)
+    if request.extend_to:
+        # A preview is only a courtesy here. ec2_capacity_block decides, and says what stands in the way.
+        with contextlib.suppress(FleetError):
+            if offer := blocks.plan_extension(aws, block, request.extend_to, request, timeout=0).offer:
+                warnings += block_review.of_extension(aws, wanted, block, offer)
+    return warnings
+
+
 def run(change: Change, request: blocks.Request, layout: Layout) -> None:
     aws, base, report = change.aws, change.base, change.report
     if not layout.queues:
@@ -40,29 +92,24 @@ def run(change: Change, request: blocks.Request, layout: Layout) -> None:
     if block.seconds_left == 0:
         raise Refusal(f"{block.id} is at its end: its instances are terminated from {times.iso(block.termination)}.")
     report.values["capacity_reservation"] = block.as_dict()
+    report.warnings += [*planned.warnings, *block.state_warnings]
     block = replace(block, id=block.id or attach.UNBOUGHT)
     kind = instance_types.describe(aws, block.instance_type)
     decided = attach.decide(base, block, layout, change.subnets_for(block, choices, zone_of), kind.efa)
-    wanted = base.copy()
     report.warnings += decided.warnings
-    for edit in decided.edits:
-        report.warnings += queue_edit.apply(wanted, edit)
     way_out = "A new queue would disturb nothing. Otherwise set pcluster_capacity_allow_repoint."
     if decided.repointed and not change.request.may_repoint:
         raise Refusal(
             f"{', '.join(decided.repointed)} would give up its present nodes for the block, and run nothing before "
             f"{times.iso(block.start)}. {way_out}"
         )
-    # While planning, the block counts as paid: the playbook waits for that before the update.
-    planning = change.request.emptied is None
-    change.check_blocks(wanted, unbought=replace(block, state="scheduled") if planning else None)
-    if planned.offer:
-        plan = _twin_plan(change, attach.twin(base, decided.edits), "on-demand" in kind.usage_classes)
-    else:
-        plan = change.plan(wanted)
-    if plan.queues and plan.method != update_plan.STOP and not change.request.may_repoint:
-        raise Refusal(
-            f"The nodes of {', '.join(plan.queues)} must be replaced for this change: {plan.reason}. {way_out}"
-        )
-    queues = change.disturbed(plan, decided.repointed)
-    change.conclude(wanted, plan, queues, block.id)
+    outcome = _judge_efa(change, decided, block, kind)
+    wanted, plan = outcome.wanted, outcome.plan
+    report.warnings += outcome.warnings
+    if change.request.only_plans:
+        report.warnings += _review(change, request, planned, block, layout, wanted)
+    going = change.departures(plan, decided.repointed)
+    if going.touched_queues and plan.method != update_plan.STOP and not change.request.may_repoint:
+        raise Refusal(f"This change terminates {going}: {plan.reason}. {way_out}")
+    change.check_departures(plan, going)
+    change.conclude(wanted, plan, going, block.id)

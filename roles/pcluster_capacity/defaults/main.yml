@@ -23,6 +23,7 @@ pcluster_capacity_gpu_health_checks: null
 pcluster_capacity_default_time: ""
 pcluster_capacity_signal: ""
 pcluster_capacity_release_to: ""
+pcluster_capacity_release_instance_type: ""
 pcluster_capacity_next_block: ""
 pcluster_capacity_fleet_state: ""
 pcluster_capacity_allow_repoint: false

@@ -81,7 +81,7 @@ argument_specs:
         type: str
         default: ""
       pcluster_capacity_efa:
-        description: Whether nodes get EFA. Unset, new ones do if their type has it.
+        description: Whether nodes get EFA. Unset, those of a new or repointed queue do if their type has it.
         type: raw
       pcluster_capacity_custom_ami:
         description: The image of the queues.
@@ -102,6 +102,10 @@ argument_specs:
         description: Where a release moves the queues. Required for it.
         type: str
         choices: ["", block, ondemand, spot, inactive, removed]
+        default: ""
+      pcluster_capacity_release_instance_type:
+        description: The instance type of queues that are released to V(ondemand) or V(spot). Unset, they keep the block's.
+        type: str
         default: ""
       pcluster_capacity_next_block:
         description: The name or id of the block to move to.
@@ -137,11 +141,11 @@ argument_specs:
         type: str
         default: ""
       pcluster_capacity_job_timeout:
-        description: Seconds to wait for the jobs of a closed queue. Then the run fails, and reopens it.
+        description: Seconds to wait for the jobs of a closed queue or node. Then the run fails, and reopens it.
         type: int
         default: 3600
       pcluster_capacity_wait_timeout:
-        description: Seconds to wait for each of the payment, the update and the fleet.
+        description: Seconds to wait for each of the payment, the update, the fleet and starting nodes.
         type: int
         default: 3600
       pcluster_capacity_executable:

@@ -7,6 +7,7 @@
     block: "{{ __pcluster_capacity_block | default(pcluster_capacity_block) }}"
     block_answers: "{{ __pcluster_capacity_block_answers | default(__pcluster_capacity_answers) }}"
     release_to: "{{ pcluster_capacity_release_to if pcluster_capacity_action == 'release' else omit }}"
+    release_instance_type: "{{ pcluster_capacity_release_instance_type }}"
     next_block: "{{ pcluster_capacity_next_block }}"
     layout:
       queues: "{{ pcluster_capacity_queues }}"
@@ -17,6 +18,8 @@
       gpu_health_checks: "{{ pcluster_capacity_gpu_health_checks }}"
       default_time: "{{ pcluster_capacity_default_time }}"
     emptied: "{{ __pcluster_capacity_emptied | default(omit) }}"
+    emptied_nodes: "{{ __pcluster_capacity_emptied_nodes | default(omit) }}"
+    finish_later: true
     config_file: "{{ __pcluster_capacity_file or omit }}"
     executable: "{{ pcluster_capacity_executable }}"
     suppress_validators: "{{ pcluster_capacity_suppress_validators }}"

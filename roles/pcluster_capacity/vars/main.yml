@@ -14,6 +14,8 @@ __pcluster_capacity_answers:
   extend_to: "{{ pcluster_capacity_block_extend_to }}"
   max_total_price: "{{ pcluster_capacity_block_max_total_price }}"
   approved_offering: "{{ pcluster_capacity_approved_offering }}"
+# The Slurm reservation in which slurm_leaving_nodes holds nodes.
+__pcluster_capacity_leaving: gpufleet-leaving
 __pcluster_capacity_signals: /etc/gpufleet/signals
 # A module would look for a relative path beside the playbook, which is inside the collection.
 __pcluster_capacity_file: >-

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ansible_collections.gpufleet.cluster.plugins.module_utils._aws.instance_types import InstanceType
 from ansible_collections.gpufleet.cluster.plugins.module_utils._capacity.reservations import Reservation
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
 from ansible_collections.gpufleet.cluster.plugins.module_utils._pcluster import attach, queue_edit, release
@@ -86,3 +87,29 @@ def test_a_move_takes_the_whole_next_block_and_no_more():
         release.to_block(config.copy(), going, block(), {"reserved": 5}, {"reserved": "subnet-a"})
     assert release.to_block(config, going, block(), {}, {"reserved": "subnet-a"}) == []
     assert queues(config.text)["reserved"]["ComputeResources"][0]["MinCount"] == 4
+
+
+def test_a_repointed_queue_gets_efa_unless_it_says_no():
+    def efa(config, **layout):
+        decided, after = attached(config, block(), {"plain": 4}, **layout)
+        return queues(after.text)["plain"]["ComputeResources"][0].get("Efa"), "no EFA" in " ".join(decided.warnings)
+
+    assert efa(edited(fixture())) == ({"Enabled": True}, False)
+    assert efa(edited(fixture()), efa=False) == (None, False)
+    turned_off = edited(fixture(), {"queue": "plain", "efa": True}, {"queue": "plain", "efa": False})
+    assert efa(turned_off) == ({"Enabled": False}, True)
+
+
+@pytest.mark.parametrize(("name", "has_efa"), [("g5.xlarge", False), ("p4d.24xlarge", True)])
+def test_a_release_to_another_type_makes_one_new_compute_resource(name, has_efa):
+    _, config = attached(edited(fixture()), block(), {"reserved": 4})
+    going = release.leaving(config, None, ["reserved"], None)
+    release.to_market(config, going, "ondemand", {}, "p5.48xlarge", InstanceType(name, 4, 1024, 1, efa=has_efa))
+    [left] = queues(config.text)["reserved"]["ComputeResources"]
+    assert [left[key] for key in ("Name", "InstanceType", "MinCount", "MaxCount")] == [
+        name.replace(".", "-"),
+        name,
+        0,
+        6,
+    ]
+    assert (left["Efa"]["Enabled"], config.reservation_ids()) == (has_efa, set())
