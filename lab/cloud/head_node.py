@@ -58,7 +58,7 @@ class HeadNode:
         self.account, self.reservations, self.stack, self.slurm = account, reservations, stack, slurm
         self.table = f"parallelcluster-{stack.name}"
         self.instances: dict[Node, str] = {}
-        # The instances that have not recorded their config yet, and when each will.
+        # The instances that have not recorded their config yet, and when each was launched.
         self.starting: dict[str, float] = {}
         self.instance_id = account.launch(stack.name, "HeadNode", "c5.large")
         key = [{"AttributeName": "Id", "KeyType": "HASH"}]
@@ -98,10 +98,11 @@ class HeadNode:
         for node in [node for node in wanted if node not in self.instances]:
             tags = {"queue-name": node.queue, "compute-resource-name": node.resource}
             self.instances[node] = self.account.launch(self.stack.name, "Compute", node.instance_type, tags)
-            self.starting[self.instances[node]] = time.monotonic() + self.reservations.knobs.node_start_seconds
+            self.starting[self.instances[node]] = time.monotonic()
             if self.slurm:
                 self.slurm.launch(node.name)
-        for instance in [instance for instance, due in self.starting.items() if due <= time.monotonic()]:
+        latest = time.monotonic() - self.reservations.knobs.node_start_seconds
+        for instance in [instance for instance, launched in self.starting.items() if launched <= latest]:
             data = {"cluster_config_version": {"S": self.stack.parameters["ConfigVersion"]}}
             item = {"Id": {"S": f"CLUSTER_CONFIG.{instance}"}, "Data": {"M": data}}
             self.account.dynamodb.put_item(TableName=self.table, Item=item)

@@ -186,6 +186,7 @@ def test_the_plan_names_another_cluster_on_the_block(cloud):
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_a_repointed_queue_gets_efa_where_pcluster_takes_it(cloud):
     ec2 = cloud.client("ec2")
     vpc = ec2.describe_subnets(SubnetIds=[cloud.ask("ids")["subnet_a"]])["Subnets"][0]["VpcId"]
@@ -236,12 +237,13 @@ def test_the_strategy_goes_back_only_once_no_node_is_starting(cloud):
     cloud.add_block("next")
     deploy(cloud, on_block("gpu", cloud.add_block("llm")))
     release = use({}, release_to="block", next_block="next", emptied=["gpu"], finish_later=True)
-    cloud.set(node_start_seconds=25)
+    cloud.set(node_start_seconds=3600)
     for _ in ("the update", "a rerun"):
         updated = cloud.run(MODULE, **release)
         assert (updated["updated"], updated["to_finish"], len(updated["guards"])) == (True, True, 1)
     finish = {"cluster_name": "lab", "finish": True}
     cloud.fail(MODULE, "still starting.*may still have QueueUpdateStrategy: TERMINATE", **finish, wait_timeout=0)
+    cloud.set(node_start_seconds=0)
     assert cloud.run(MODULE, **finish)["changed"]
     info = cloud.info()
     assert (info["status"], "TERMINATE" in info["config"], cloud.parameters()) == ("UPDATE_COMPLETE", False, {})
