@@ -33,22 +33,23 @@ def test_a_smaller_count_closes_and_waits_for_only_the_node_that_goes():
     running(
         "wide", "--time=20", "-w", going, script="until [ -e /tmp/finish ]; do sleep 0.3; done; touch /tmp/finished"
     )
-    shrink = {"block": {"name": "wide"}, "queues": {"wide": 1}, "allow_repoint": True}
+    shrink = {"block": {"name": "wide"}, "queues": {"wide": 1}, "allow_repoint": True, "job_timeout": 120}
     with ThreadPoolExecutor() as pool:
         run = pool.submit(playbook, "use_capacity_block", **shrink)
         eventually(lambda: "gpufleet-leaving" in reservations() or run.done(), 180)
         assert (field("reservation", "gpufleet-leaving", "Nodes"), partition_state("wide")) == (going, "UP")
-        waiting = stays_pending("wide", "--time=5")
+        newcomer = running("wide", "--time=20")
+        controller.sh(f"scancel {stays_pending('wide', '--time=5', '-w', going)}")
         assert not run.done()
         controller.sh("touch /tmp/finish")
         eventually(lambda: field("partition", "wide", "Nodes") == staying or run.done(), 180)
         # The queue stays open, so the block's end must be guarded all along.
         assert field("reservation", f"gpufleet-end-{block}", "Nodes") == staying
         run.result()
-    assert (controller.host.file("/tmp/finished").exists, job_state(kept), job_state(waiting)) == (
+    assert (controller.host.file("/tmp/finished").exists, job_state(kept), job_state(newcomer)) == (
         True,
         "RUNNING",
-        "PENDING",
+        "RUNNING",
     )
     assert "gpufleet-leaving" not in reservations()
 
