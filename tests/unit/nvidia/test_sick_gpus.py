@@ -9,7 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.cards import cards_of
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia import facts, ignore_list, smi, smi_errors
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia import (
+    cuda_check,
+    facts,
+    ignore_list,
+    smi,
+    smi_errors,
+)
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.health import observation, rules
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.health.settings import Settings
 from tests.support.gpu_host import GpuHost, address
@@ -117,7 +123,9 @@ def test_a_crash_must_show_twice(host):
     assert host.found() == []
 
 
-def test_a_message_that_may_be_about_an_ignored_card_only_warns(host):
+def test_a_message_that_may_be_about_an_ignored_card_only_warns(host, monkeypatch):
+    # CUDA starts in spite of the crashed card.
+    monkeypatch.setattr(cuda_check, "PROGRAM", "")
     host.report(node_xml(**dict.fromkeys(CRASHED, "Unknown Error")))
     host.log("NVRM: nvAssertOkFailedNoLog: Assertion failed: Reset required [NV_ERR_RESET_REQUIRED] (0x00000062)")
     settings = replace(Settings.of({}), ignoring=ignore_list.stated([address(1)], host.root))
