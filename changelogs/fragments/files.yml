@@ -6,5 +6,6 @@ bugfixes:
     ``kubectl`` and ``pcluster``.
   - eci_manifest - the time to pin a ``List``, or templates that share an alias, grows in step with the file's size.
   - Strings and numbers in ``daemon.json`` keep their spelling. A letter outside ASCII was rewritten as an escape.
-  - slurm_node - an empty ``slurm_node_shards``, ``slurm_node_configless`` or ``slurm_node_real_memory``, as an INI inventory
+  - An empty ``slurm_node_shards``, ``slurm_node_configless``, ``slurm_node_real_memory``, ``pcluster_capacity_efa`` or
+    ``pcluster_capacity_gpu_health_checks``, as an INI inventory
     writes it, counts as unset.

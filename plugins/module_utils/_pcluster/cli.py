@@ -114,7 +114,8 @@ class Cli:
         suppress = ("--suppress-validators", *self.suppressed) if self.suppressed else ()
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, "cluster.yaml")
-            file.write_bytes(config.text.encode())
+            # pcluster refuses a tab even at the end of a line.
+            file.write_bytes(config.text_without_tabs.encode())
             return _verdict(self._run(command, "--cluster-configuration", str(file), *options, *suppress))
 
     def create(self, config: Config, dry_run: bool) -> Verdict:
