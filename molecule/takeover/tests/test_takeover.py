@@ -55,9 +55,9 @@ def work():
 def ecs(work):
     former = {"ANSIBLE_COLLECTIONS_PATH": str(releases.ensure("1.2.0")), "PYTHONPATH": ""}
     with mock.patch.dict(os.environ, former):
+        # The static node first: its line needs a restart of slurmctld, which is refused once dynamic nodes take jobs.
+        play("site", "-l", "gpu1")
         play("site")
-        # Passes the static node's line on to the nodes that joined beside it.
-        play("site", "-l", "slurm_nodes")
     made = Ecs()
     with mock.patch.dict(os.environ, former):
         lose_an_upgrade_half_way(gpu3)
