@@ -15,7 +15,7 @@ from . import kernel, kernel_log, machine, nvml_state
 
 def _reset(index: int) -> None:
     """What `nvidia-smi -r` does to one card. It ends the faults that a reset ends on a real one."""
-    if kernel._device_is_open():
+    if kernel.device_is_open():
         sys.exit("The GPU is in use.")
     node = machine.load()
     if index == 0:

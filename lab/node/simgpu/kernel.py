@@ -169,7 +169,7 @@ def forget_fabric() -> None:
     RESTARTED.unlink(missing_ok=True)
 
 
-def _device_is_open() -> bool:
+def device_is_open() -> bool:
     for link in Path("/proc").glob("[0-9]*/fd"):
         with contextlib.suppress(OSError):
             if any(os.readlink(each).startswith("/dev/nvidia") for each in link.iterdir()):
@@ -181,7 +181,7 @@ def unload(module: str, machine: Machine) -> None:
     if not (MODULES / module).exists():
         return
     used = (MODULES / module / "refcnt").read_text().strip() != "0" or any((MODULES / module).glob("holders/*"))
-    if used or (module == "nvidia" and _device_is_open()):
+    if used or (module == "nvidia" and device_is_open()):
         raise LoadError(f"FATAL: Module {module} is in use.")
     if module == machine.stuck_module:
         _write(MODULES / module, initstate="going")
