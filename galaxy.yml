@@ -1,7 +1,7 @@
 ---
 namespace: gpufleet
 name: cluster
-version: 1.2.0
+version: 1.3.0
 readme: README.md
 description: Takes GPU hosts from bare to running jobs on Slurm or Amazon ECS, and gets them capacity on AWS ParallelCluster.
 authors:

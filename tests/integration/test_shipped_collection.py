@@ -58,7 +58,7 @@ def test_offline_sanity(run):
 def test_module_docs_match_their_argument_specs(run, installed):
     script = Path(ansible_test.__file__).parent / "_util/controller/sanity/validate-modules/validate.py"
     modules = sorted(str(path.relative_to(installed)) for path in installed.glob("plugins/modules/*.py"))
-    collection = ["--collection", "ansible_collections/gpufleet/cluster", "--collection-version", "1.2.0"]
+    collection = ["--collection", "ansible_collections/gpufleet/cluster", "--collection-version", "1.3.0"]
     assert json.loads(run(sys.executable, script, "--format", "json", "--arg-spec", *collection, *modules)) == {}
 
 
