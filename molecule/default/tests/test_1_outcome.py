@@ -79,11 +79,12 @@ def test_a_converged_node_costs_two_module_runs():
     assert not run.changed
 
 
-def test_an_audit_asks_the_gpu_docker_and_the_controller_once_each(tmp_path):
+def test_an_audit_asks_the_gpu_docker_and_the_controller_each_question_once(tmp_path):
     programs = ["docker", "nvidia-smi", "scontrol", "squeue"]
     for program in programs:
         # Not the calls of the health check's timer.
-        counting = f'#!/bin/sh\n[ -z "$SUDO_USER" ] || echo {program} >> /tmp/asked\nexec /usr/bin/{program} "$@"\n'
+        note = f'[ -z "$SUDO_USER" ] || echo {program} "$1" >> /tmp/asked'
+        counting = f'#!/bin/sh\n{note}\nexec /usr/bin/{program} "$@"\n'
         gpu1.write(f"/usr/local/bin/{program}", counting)
         gpu1.sh(f"chmod +x /usr/local/bin/{program}")
     try:
@@ -91,7 +92,10 @@ def test_an_audit_asks_the_gpu_docker_and_the_controller_once_each(tmp_path):
         run_ansible(["ansible-playbook", "gpufleet.cluster.audit_fleet", *options], ok=True)
     finally:
         gpu1.sh(f"cd /usr/local/bin && rm {' '.join(programs)}")
-    assert sorted(gpu1.sh("cat /tmp/asked").split()) == programs
+    asked = sorted(line.split() for line in gpu1.sh("cat /tmp/asked").splitlines())
+    assert [each[0] for each in asked if each[0] != "nvidia-smi"] == ["docker", "scontrol", "squeue"]
+    # The XML has neither the infoROM's state, which only the plain command checks, nor the links.
+    assert [each[1:] for each in asked if each[0] == "nvidia-smi"] == [[], ["-q"], ["nvlink"]]
 
 
 def test_check_mode_on_a_converged_node_shows_and_changes_nothing():
