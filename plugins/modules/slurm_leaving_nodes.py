@@ -38,6 +38,10 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+msg:
+  description: Why the nodes were not closed, or which jobs still run on them.
+  returned: failure
+  type: str
 """
 
 from ansible.module_utils.basic import AnsibleModule
