@@ -49,7 +49,7 @@ def test_from_bare_the_schedulers_get_only_the_compute_cards():
 def test_an_ignored_card_with_memory_errors_drains_nothing(tmp_path):
     gpu1.set_hardware(ecc_errors=1)
     gpu1.sh("lab-gpu log 'NVRM: Xid (PCI:0000:1a:00): 48, pid=1, name=made up, a double bit error'")
-    with gpu1.undoing("""lab-gpu set '{"ecc_errors": 0}'"""):
+    with gpu1.undoing("""lab-gpu set '{"ecc_errors": 0}'; lab-gpu clear-log"""):
         gpu1.sh(f"{CHECK}; SLURM_JOB_ID=1 gpufleet-prolog")
         assert ("DRAIN" in state(gpu1), gpu1.sh("gpufleet-health status").splitlines()[-1]) == (False, "healthy")
         play("audit_fleet", "slurm_nodes", gpu_audit_output_dir=str(tmp_path))
@@ -70,7 +70,9 @@ def test_an_ignored_card_with_memory_errors_drains_nothing(tmp_path):
 def test_a_lost_ignored_card_is_a_fault_since_the_labs_cuda_then_fails_for_all():
     gpu1.sh("systemctl stop gpufleet-health.timer gpufleet-health.service")
     gpu1.set_hardware(fallen_off_bus=True)
-    with gpu1.undoing("""lab-gpu set '{"fallen_off_bus": false}'; systemctl start gpufleet-health.timer"""):
+    # The Xid goes too, or it would drain the node once the card is no longer ignored.
+    repair = """lab-gpu set '{"fallen_off_bus": false}'; lab-gpu clear-log"""
+    with gpu1.undoing(f"{repair}; systemctl start gpufleet-health.timer"):
         [finding] = module("nvidia_gpu_health_info", "gpu1")["findings"]
     assert (finding["check"], finding["gpu"]) == ("gpu_lost", None)
     assert "CUDA does not start" in finding["message"]
@@ -95,6 +97,7 @@ def test_a_registered_card_comes_and_goes():
     with on_ecs.running_task(ecs1), ecs1.unchanged():
         assert "one may hold an ignored GPU" in site("ecs1", ok=False).said
     site("gpu1,ecs1")
+    assert "DRAIN" not in state(gpu1), shown(gpu1)
     assert (on_ecs.registration(ecs1)["gpus"], gres(gpu1), gpu_job(gpu1, gpus=2)) == (1, "gpu:a40:2", "0,1")
 
 
