@@ -15,3 +15,7 @@ action_groups:
     - pcluster_cluster
     - pcluster_cluster_info
     - pcluster_fleet
+plugin_routing:
+  modules:
+    # These take or need a hold, and so must know which run they are part of.
+    node_plan: {action_plugin: gpufleet.cluster.as_run}

@@ -12,7 +12,7 @@ description:
   - Private to this collection's roles. Its options and results may change in any release.
   - Changes nothing, and fails if any role would refuse. In check mode it reports the plan as its own change and diff.
 author: gpufleet (@gpufleet)
-extends_documentation_fragment: gpufleet.cluster.node_requests
+extends_documentation_fragment: [gpufleet.cluster.node_requests, gpufleet.cluster.owner]
 attributes:
   check_mode:
     description: Only reads.
@@ -48,7 +48,8 @@ from ..module_utils._host.errors import FleetError
 
 
 def main() -> None:
-    module = ModuleWithSecrets(argument_spec=request_options.ARGUMENTS, supports_check_mode=True)
+    arguments = {**request_options.ARGUMENTS, "owner": {"type": "dict"}}
+    module = ModuleWithSecrets(argument_spec=arguments, supports_check_mode=True)
     try:
         with snapshot.taken():
             plan = node_plan.make(node_plan.Requests.of(module.arguments))

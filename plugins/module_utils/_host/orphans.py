@@ -9,19 +9,15 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import commands, files
-
-
-def _birth(pid: int | str) -> str:
-    """Tells a process from a later one with its id. Empty once it has ended."""
-    fields = files.peek(f"/proc/{pid}/stat").rpartition(")")[2].split()
-    return fields[19] if fields and fields[0] != "Z" else ""
+from . import commands, files, processes
 
 
 def _outwait(trace: Path) -> None:
     with contextlib.suppress(ValueError, ProcessLookupError):
         pid, birth, deadline = files.peek(trace).split()
-        if commands.wait_for(lambda: pid if _birth(pid) == birth else None, float(deadline) - time.monotonic()):
+        if commands.wait_for(
+            lambda: pid if processes.birth(pid) == birth else None, float(deadline) - time.monotonic()
+        ):
             os.killpg(int(pid), signal.SIGKILL)
 
 
@@ -31,7 +27,7 @@ def awaited(trace: Path) -> Iterator[None]:
 
     def note(pid: int, timeout: float) -> None:
         with contextlib.suppress(OSError):
-            trace.write_text(f"{pid} {_birth(pid)} {time.monotonic() + timeout}")
+            trace.write_text(f"{pid} {processes.birth(pid)} {time.monotonic() + timeout}")
 
     _outwait(trace)
     commands.WATCHERS.append(note)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .errors import FleetError
+from .ownership import Held
 
 
 @dataclass
@@ -28,6 +29,9 @@ def reporting(module: Any) -> Iterator[Report]:
     report, failure = Report(module.check_mode), None
     try:
         yield report
+    except Held as held:
+        # For the action plugin, which judges whether the holder lives.
+        failure, report.values["held"] = str(held), held.as_dict()
     except FleetError as error:
         failure = str(error)
     for warning in dict.fromkeys(report.warnings):
