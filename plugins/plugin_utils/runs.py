@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import getpass
 import hashlib
 import multiprocessing
 import os
@@ -18,6 +19,21 @@ from ..module_utils._host.ownership import Run
 from ..module_utils._host.processes import Process
 
 
+def _playbooks() -> str:
+    given = context.CLIARGS.get("args")
+    # The ad hoc command has a host pattern there.
+    names = given if isinstance(given, (list, tuple)) else ["ansible"]
+    return " and ".join(Path(name).stem if "/" in name else name.removeprefix("gpufleet.cluster.") for name in names)
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        # A container may run under a number that has no name.
+        return str(os.getuid())
+
+
 def this_run(variables: Mapping[str, Any]) -> Run:
     """The same in each task of one ansible-playbook."""
     # Tasks run in forks of that process.
@@ -25,10 +41,8 @@ def this_run(variables: Mapping[str, Any]) -> Run:
     process, machine = Process.of(pid), socket.gethostname()
     # Ansible gives each run a temporary folder with a random name.
     identity = f"{machine} {process} {constants.DEFAULT_LOCAL_TMP}"  # type: ignore[attr-defined]
-    names = (Path(name).name.removesuffix(".yml") for name in context.CLIARGS.get("args") or ["ansible"])
-    playbook = " and ".join(name.removeprefix("gpufleet.cluster.") for name in names)
     if job := variables.get("awx_job_id"):
-        title = f"{playbook}, run by AWX job {job}"
+        title = f"{_playbooks()}, run by AWX job {job}"
     else:
-        title = f"{playbook}, run by {os.environ.get('USER', os.getuid())}@{machine} (process {pid})"
+        title = f"{_playbooks()}, run by {_user()}@{machine} (process {pid})"
     return Run(hashlib.sha256(identity.encode()).hexdigest()[:12], title[:200], process)

@@ -96,4 +96,5 @@ def test_a_run_waits_until_an_unseen_holder_shows_that_it_lives_or_is_silent_too
         with pytest.raises(Held):
             ownership.in_turn(attempt, SECOND, 3600, said.append)
     assert clock[-1] == ends_at
-    assert len(said) == 1 and "within 600 seconds" in said[0]
+    assert len(said) == 1
+    assert "within 600 seconds" in said[0]
