@@ -1,4 +1,4 @@
-"""Debian's real Slurm programs, unpacked with their own libraries, for commands that need no daemon."""
+"""Debian's real Slurm programs, unpacked with their own libraries."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ from pathlib import Path
 from lab import debian, tools
 from lab.settings import CACHE
 from lab.shell import run
+
+PACKAGES = ["slurmd", "slurm-client", "slurmctld"]
 
 
 def problem() -> str | None:
@@ -37,14 +39,15 @@ class Programs:
 
 def unpacked(suite: str) -> Programs:
     root = CACHE / f"slurm-{suite}"
-    if not (root / "complete").exists():
+    complete = root / "+".join(PACKAGES)
+    if not complete.exists():
         shutil.rmtree(root, ignore_errors=True)
         root.mkdir(parents=True)
         with tempfile.TemporaryDirectory() as name:
             scratch = Path(name)
             (scratch / "status").touch()
-            debian.Archive(scratch, scratch / "status", [suite]).download(["slurmd", "slurm-client"], scratch / "debs")
+            debian.Archive(scratch, scratch / "status", [suite]).download(PACKAGES, scratch / "debs")
             for deb in (scratch / "debs").iterdir():
                 run("dpkg-deb", "--extract", deb, root)
-        (root / "complete").touch()
+        complete.touch()
     return Programs(root)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import os
 import shlex
 import shutil
@@ -13,6 +14,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import IO
 
 from .errors import FleetError
 
@@ -48,6 +50,30 @@ def which(program: str) -> str | None:
     return shutil.which(program, path=os.pathsep.join([os.environ.get("PATH", ""), *USUAL_FOLDERS]))
 
 
+def _scratch_file() -> IO[bytes]:
+    """In memory, since many programs exit 0 when a full disk cuts their output. macOS has no such files."""
+    with contextlib.suppress(AttributeError, OSError):
+        return open(os.memfd_create("gpufleet"), "w+b", buffering=0)
+    return tempfile.TemporaryFile(buffering=0)
+
+
+def _has_room(file: IO[bytes], size: int) -> bool:
+    """Whether the file can grow beyond `size`. If not, what was written to it may have been cut."""
+    spare = bytes(io.DEFAULT_BUFFER_SIZE)
+    try:
+        return os.pwrite(file.fileno(), spare, size) == len(spare)
+    except OSError:
+        return False
+    finally:
+        file.truncate(size)
+
+
+def _written(file: IO[bytes]) -> str | None:
+    file.seek(0)
+    data = file.read()
+    return data.decode(errors="replace") if _has_room(file, len(data)) else None
+
+
 def run(
     *argv: str,
     timeout: float = 60,
@@ -62,9 +88,13 @@ def run(
     environment = {
         key: value for key, value in {**os.environ, "LC_ALL": "C", **(env or {})}.items() if value is not None
     }
-    # Files, not pipes: a process stuck in the GPU driver survives SIGKILL and would hold a pipe open for ever.
-    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
-        given.write(stdin.encode())
+    no_room = Result(argv, 125, "", "there is no room for its input or output. Free some memory, or space in /tmp")
+    # Files, not pipes: a process stuck in the GPU driver survives SIGKILL and would hold a pipe open for ever, and
+    # dpkg must be able to go on writing when this process is killed.
+    with _scratch_file() as given, _scratch_file() as out, _scratch_file() as err:
+        data = stdin.encode()
+        if not _has_room(given, 0) or given.write(data) != len(data):
+            return no_room
         given.seek(0)
         try:
             process = subprocess.Popen(
@@ -89,9 +119,8 @@ def run(
                 os.killpg(process.pid, signal.SIGKILL)
             waiter.join(2)
             return Result(argv, 124, "", f"no answer within {timeout:g} seconds", timed_out=True)
-        out.seek(0)
-        err.seek(0)
-        return Result(argv, code, out.read().decode(errors="replace"), err.read().decode(errors="replace"))
+        printed, complaints = _written(out), _written(err)
+        return no_room if printed is None or complaints is None else Result(argv, code, printed, complaints)
 
 
 def wait_for(obstacle: Callable[[], str | None], timeout: float, interval: float = 1, slowest: float = 0) -> str | None:

@@ -20,6 +20,10 @@ def taken() -> Iterator[None]:
         _open.pop()
 
 
+def is_taken() -> bool:
+    return bool(_open)
+
+
 def once(reader: Reader) -> Reader:
     """Within a snapshot, the reader gives its first answer again."""
 

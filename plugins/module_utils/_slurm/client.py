@@ -1,15 +1,21 @@
-"""Talks to the Slurm controller through scontrol and squeue."""
+"""Talks to the Slurm controller through scontrol and squeue.
+
+Both exit 0 when their output is cut. A reply that stops within a record is refused. A list has no end mark, so what it
+lacks is asked for again: by name where there is one, and otherwise with the whole list.
+"""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+import shlex
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from .._host import snapshot
 from .._host.commands import Result, run
-from .._host.errors import Refusal
+from .._host.errors import FleetError, Refusal
 from . import hostlist, nodes
 from .nodes import Node
 
@@ -17,6 +23,12 @@ FINISHED = "COMPLETED CANCELLED FAILED TIMEOUT NODE_FAIL PREEMPTED BOOT_FAIL DEA
 # Above this, one question about all nodes is cheaper than one about each.
 FEW_NODES = 4
 TOO_SLOW = "Socket timed out"
+NOT_FOUND = re.compile(r"(?m)^Node (\S+) not found$\n?")
+# An empty line ends each record.
+END_OF_RECORDS = re.compile(r"\n\r?\n\Z|\ANo \w+ in the system\r?\n\Z")
+# The last key of slurm.conf, or the line on the controller that follows all keys.
+END_OF_CONFIG = re.compile(r"(?m)^(X11Parameters |Slurmctld\().*\n")
+Item = TypeVar("Item")
 _read_attempts = 1
 
 
@@ -38,35 +50,90 @@ def slurm(*argv: str, utc: bool = False) -> Result:
     return done
 
 
+def _whole(is_whole: Callable[[Result], object], *argv: str, utc: bool = False) -> Result:
+    for _attempt in range(2):
+        done = slurm(*argv, utc=utc)
+        if is_whole(done):
+            return done
+        done.checked()
+    raise FleetError(f"The output of `{shlex.join(argv)}` is cut short, after {len(done.out)} characters.")
+
+
+def lines(*argv: str) -> str:
+    """The output of a command that prints whole lines, or nothing."""
+    return _whole(lambda done: done.ok and done.out[-1:] in ("", "\n"), *argv).out
+
+
+def confirmed(read: Callable[[], Mapping[str, Item]]) -> dict[str, Item]:
+    """What either of two readings has. Code that only looks reads once."""
+    first = dict(read())
+    return first if snapshot.is_taken() else {**first, **read()}
+
+
 def queue(columns: str, *options: str) -> str:
-    """Every job that the controller still has, with times in UTC."""
-    return slurm("squeue", "--all", "--noheader", "--states=all", f"--format={columns}", *options, utc=True).checked()
+    """Every job that the controller still has, with times in UTC. The first column must be the job's id."""
+    # The header tells an empty queue from an empty reply.
+    header = re.compile(r"(?m)^JOBID\|.*\n")
+    argv = ("squeue", "--all", "--states=all", f"--format={columns}", *options)
+    shown = _whole(lambda done: done.ok and header.search(done.out) and done.out.endswith("\n"), *argv, utc=True)
+    return header.sub("", shown.out)
 
 
-def _shown(*names: str) -> list[Node]:
-    shown = slurm("scontrol", "--all", "show", "node", *names)
-    # Warnings about the config may come with it.
-    unknown = "NodeName=" not in shown.out and re.search(r"(?m)^Node \S+ not found$", shown.said)
-    return [] if unknown else nodes.parse(shown.checked())
+def _shown(*names: str) -> dict[str, Node | None]:
+    """None for a name that the controller says it does not know."""
+
+    def unknown(done: Result) -> list[str]:
+        # Warnings about the config may come with it.
+        return NOT_FOUND.findall(f"{done.out}\n{done.err}")
+
+    def is_whole(done: Result) -> object:
+        text = NOT_FOUND.sub("", done.out)
+        return (done.ok or unknown(done)) and (END_OF_RECORDS.search(text) if text else unknown(done))
+
+    shown = _whole(is_whole, "scontrol", "--all", "show", "node", *names)
+    return {**dict.fromkeys(unknown(shown)), **{node.name: node for node in nodes.parse(NOT_FOUND.sub("", shown.out))}}
+
+
+def _named(names: Sequence[str]) -> dict[str, Node | None]:
+    found: dict[str, Node | None] = {}
+    if len(names) > FEW_NODES:
+        wanted = set(names)
+        found = {name: node for name, node in _shown().items() if name in wanted}
+        if len(missing := wanted - set(found)) > FEW_NODES:
+            found |= _shown(hostlist.fold(missing))
+    for name in names:
+        if name not in found:
+            found |= _shown(name)
+    return found
+
+
+def _jobs_by_node(*options: str) -> dict[str, set[str]]:
+    jobs: dict[str, set[str]] = {}
+    for job, state, hosts in re.findall(r"(?m)^(\S+)\|(\w+)\|(\S+)$", queue("%i|%T|%N", *options)):
+        if state not in ("PENDING", *FINISHED.split()):
+            for host in hostlist.expand(hosts):
+                jobs.setdefault(host, set()).add(job)
+    return jobs
 
 
 def _with_jobs(found: list[Node], everywhere: bool) -> list[Node]:
-    where = [] if everywhere else [f"--nodelist={hostlist.fold(node.name for node in found)}"]
-    jobs: dict[str, list[str]] = {}
-    for job, state, hosts in re.findall(r"(?m)^(\S+)\|(\w+)\|(\S+)$", queue("%i|%T|%N", *where)):
-        if state not in ("PENDING", *FINISHED.split()):
-            for host in hostlist.expand(hosts):
-                jobs.setdefault(host, []).append(job)
+    def on(some: Iterable[Node]) -> str:
+        return f"--nodelist={hostlist.fold(node.name for node in some)}"
+
+    def is_in_doubt(node: Node) -> bool:
+        # A node that is out of service and empty is about to be changed, and a suspended job may show nowhere else.
+        return node.busy or node.has_allocation or (node.out_of_service and not snapshot.is_taken())
+
+    jobs = _jobs_by_node() if everywhere else _jobs_by_node(on(found))
+    if doubted := [node for node in found if node.name not in jobs and is_in_doubt(node)]:
+        jobs = {**_jobs_by_node(on(doubted)), **jobs}
     return [replace(node, jobs=tuple(sorted(jobs.get(node.name, ())))) for node in found]
 
 
 def find(names: Sequence[str] | None = None, jobs: bool = True) -> list[Node]:
     """These nodes, or all. One that the controller does not know is left out."""
-    if names is not None and len(names) <= FEW_NODES:
-        found = [node for name in names for node in _shown(name)]
-    else:
-        wanted = set(names or ())
-        found = [node for node in _shown() if names is None or node.name in wanted]
+    shown = confirmed(_shown) if names is None else _named(names)
+    found = [node for node in shown.values() if node]
     return _with_jobs(found, names is None) if found and jobs else found
 
 
@@ -84,7 +151,7 @@ def names_in(given: Iterable[object]) -> list[str]:
 
 
 def config() -> dict[str, str]:
-    shown = slurm("scontrol", "show", "config").checked()
+    shown = _whole(lambda done: done.ok and END_OF_CONFIG.search(done.out), "scontrol", "show", "config").out
     return dict(reversed(re.findall(r"(?m)^(\S+) +=[ \t]*(.*?)\s*$", shown)))
 
 
@@ -98,9 +165,23 @@ def delete(name: str) -> None:
     slurm("scontrol", "delete", f"nodename={name}").checked()
 
 
+def _name_of(record: Mapping[str, str]) -> str:
+    return " ".join(value for key, value in record.items() if key.endswith("Name"))
+
+
 def records(kind: str) -> list[dict[str, str]]:
-    """Partitions or reservations, with times in UTC."""
-    return parse_records(slurm("scontrol", "--all", "show", kind, utc=True).checked())
+    """Partitions, reservations or the topology, with times in UTC."""
+    argv = ("scontrol", "--all", "show", kind)
+
+    def read() -> dict[str, dict[str, str]]:
+        if kind == "topology":
+            # A line is a record here, and there may be none.
+            text = lines(*argv)
+        else:
+            text = _whole(lambda done: done.ok and END_OF_RECORDS.search(done.out), *argv, utc=True).out
+        return {_name_of(record): record for record in parse_records(text)}
+
+    return list(confirmed(read).values())
 
 
 def parse_records(text: str) -> list[dict[str, str]]:

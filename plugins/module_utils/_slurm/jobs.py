@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -59,13 +59,38 @@ def parse(text: str) -> list[Job]:
     ]
 
 
-def unfinished() -> list[Job]:
+def listed() -> list[Job]:
+    """One reading, which may lack the last jobs."""
     return parse(client.queue("%i|%u|%T|%P|%l|%e|%N|%S|%b"))
+
+
+def unfinished() -> list[Job]:
+    return list(client.confirmed(lambda: {job.id: job for job in listed()}).values())
 
 
 def remembered_nodes() -> set[str]:
     """Those of every job that the controller still has, which is until MinJobAge after its end."""
-    return {name for hosts in client.queue("%N").split() for name in hostlist.expand(hosts)}
+
+    def read() -> dict[str, None]:
+        lists = re.findall(r"(?m)\|(\S+)$", client.queue("%i|%N"))
+        return {name: None for hosts in lists for name in hostlist.expand(hosts)}
+
+    return set(client.confirmed(read))
+
+
+def running(counts: Callable[[Job], object], on: Collection[str]) -> str:
+    """Describes the started jobs that count. Empty only if squeue also explains each busy node of `on`."""
+
+    def described(found: list[Job]) -> str:
+        return describe([job for job in found if not job.pending and counts(job)])
+
+    if said := described(first := listed()):
+        return said
+    busy = {node.name for node in client.find(sorted(on), jobs=False) if node.busy}
+    if said := described(second := listed()):
+        return said
+    unexplained = busy.difference(*(job.nodes for job in (*first, *second)))
+    return f"on {hostlist.fold(unexplained)}, which squeue does not list" if unexplained else ""
 
 
 def describe(jobs: list[Job]) -> str:

@@ -41,11 +41,11 @@ def empty(names: Collection[str], timeout: float, report: Report) -> None:
     _close_partitions_if_reserved(nodes, report)
 
     def working() -> str:
-        running = [job for job in jobs.unfinished() if not job.pending and job.nodes & nodes]
+        running = jobs.running(lambda job: job.nodes & nodes, nodes)
         holding = reservations.find().get(RESERVATION)
         if not holding or not holding.nodes >= nodes:
             raise FleetError(f"Someone reopened {listed} while this run waited for its jobs.")
-        return jobs.describe(running)
+        return running
 
     if left := wait_for(working, timeout, slowest=15):
         raise FleetError(f"After {timeout:g} seconds {listed} still runs the jobs {left}. No job was touched.")

@@ -32,6 +32,8 @@ class Node:
     comment: str | None = None
     # Running, suspended or completing.
     jobs: tuple[str, ...] = ()
+    # Also for a suspended job, where Slurm counts memory.
+    has_allocation: bool = False
 
     @property
     def dynamic(self) -> bool:
@@ -77,8 +79,9 @@ class Node:
             "drained": self.has_drain and not self.busy,
             "available": self.responding and not self.out_of_service and not self.invalid,
         }
+        shown = {key: value for key, value in asdict(self).items() if key != "has_allocation"}
         return {
-            **{key: list(value) if isinstance(value, tuple) else value for key, value in asdict(self).items()},
+            **{key: list(value) if isinstance(value, tuple) else value for key, value in shown.items()},
             **derived,
         }
 
@@ -139,6 +142,7 @@ def _node(fields: Mapping[str, str]) -> Node:
         version=fields.get("Version"),
         slurmd_started=fields.get("SlurmdStartTime"),
         comment=fields.get("Comment"),
+        has_allocation="AllocTRES" in fields,
     )
 
 

@@ -11,7 +11,6 @@ from .._host.commands import wait_for
 from .._host.errors import FleetError, Refusal
 from .._host.report import Report
 from . import client, drains, hostlist, jobs
-from .jobs import Job
 
 # The states that `closed` found, which `reopened` puts back.
 CLOSED = Path("/var/lib/gpufleet/closed-partitions.json")
@@ -68,12 +67,13 @@ def _nodes_of(partitions: Sequence[Partition]) -> set[str]:
     return {node for partition in partitions for node in hostlist.expand(partition.nodes)}
 
 
-def _working(partitions: Sequence[Partition], shared_nodes: bool) -> list[Job]:
+def _working(partitions: Sequence[Partition], shared_nodes: bool) -> str:
     """ParallelCluster terminates a partition's nodes, so there the jobs of other partitions on them count too."""
     names = {partition.name for partition in partitions}
-    nodes = _nodes_of(partitions) if shared_nodes else set()
-    found = jobs.unfinished() if partitions else []
-    return [job for job in found if not job.pending and (names.intersection(job.partitions) or nodes & job.nodes)]
+    if not names:
+        return ""
+    nodes = _nodes_of(partitions)
+    return jobs.running(lambda job: names.intersection(job.partitions) or (shared_nodes and nodes & job.nodes), nodes)
 
 
 def next_state(current: str, asked: str | None, former: str | None) -> str:
@@ -97,7 +97,7 @@ def _await_empty(partitions: Sequence[Partition], timeout: float, shared_nodes: 
     names = ", ".join(partition.name for partition in partitions)
 
     def working() -> str:
-        listed, known = jobs.describe(_working(partitions, shared_nodes)), find()
+        listed, known = _working(partitions, shared_nodes), find()
         if any(known.get(partition.name, partition).state in STARTS_JOBS for partition in partitions):
             raise FleetError(f"Someone reopened {names} while this run waited for its jobs.")
         return listed
@@ -149,7 +149,7 @@ def ensure(request: Request, report: Report) -> None:
         if request.state != "reopened":
             raise Refusal(
                 "ParallelCluster terminates the nodes of an inactive partition, and with them the jobs "
-                f"{jobs.describe(working)}. Set wait, or allow_terminate if that is intended."
+                f"{working}. Set wait, or allow_terminate if that is intended."
             )
         report.warnings.append(
             f"{', '.join(found.name for found in ending)} was INACTIVE, and is left running its jobs."

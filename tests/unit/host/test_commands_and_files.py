@@ -1,5 +1,7 @@
 import json
 import os
+import subprocess
+import sys
 import time
 
 import pytest
@@ -15,6 +17,31 @@ def test_a_command_past_its_limit_ends_with_its_children(tmp_path):
     assert time.monotonic() - started < 5
     time.sleep(1.2)
     assert not (tmp_path / "late").exists()
+
+
+FULL_DISK = """
+import os, sys
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host import commands
+if sys.argv[1] == "on disk":
+    del os.memfd_create
+done = commands.run("sh", "-c", "cat; head -c 300000 /dev/zero; exit 0", stdin="x" * 1000)
+print(done.ok, len(done.out))
+"""
+
+
+@pytest.mark.parametrize(("where", "expected"), [("in memory", "True 301000"), ("on disk", "False 0")])
+def test_with_200_kb_of_free_space_output_is_whole_or_an_error(tmp_path, where, expected):
+    private = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
+    mount = f"mount -t tmpfs -o size=200k small {tmp_path}"
+    if not commands.run(*private, mount).ok:
+        pytest.skip("This user cannot mount a small file system in a namespace of its own")
+    argv = [*private, f'{mount}; TMPDIR={tmp_path} exec "$@"', "-", sys.executable, "-c", FULL_DISK, where]
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+    assert subprocess.check_output(argv, text=True, env=environment, timeout=60).strip() == expected
+
+
+def test_a_child_that_keeps_the_output_open_is_not_waited_for():
+    assert commands.run("sh", "-c", "echo said; sleep 3 &", timeout=2).out == "said\n"
 
 
 def test_a_missing_program_is_a_result():

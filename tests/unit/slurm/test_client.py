@@ -1,8 +1,10 @@
 import pytest
 
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.commands import Result
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import client
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import client, nodes
 from tests.support.gpu_host import GpuHost
+from tests.support.samples import samples
 
 WARNING = """echo 'scontrol: s_p_parse_file: file "/etc/slurm/extra.conf" is empty' >&2"""
 
@@ -16,3 +18,30 @@ def test_an_unknown_node_is_told_from_a_failure_whatever_scontrol_warns_of(tmp_p
     host.program("scontrol", f"{before}; echo 'Unable to contact slurm controller' >&2; exit 1")
     with pytest.raises(FleetError, match="Unable to contact"):
         client.node("gpu2")
+
+
+def read_at_each_cut(monkeypatch, text, read):
+    """What was read without an error, by the length of the reply."""
+    found = {}
+    for length in range(len(text) + 1):
+        monkeypatch.setattr(client, "run", lambda *argv, cut=text[:length], **_: Result(argv, 0, cut, ""))
+        try:
+            found[length] = read()
+        except FleetError as error:
+            assert "is cut short" in str(error)  # noqa: PT017
+    return found
+
+
+@pytest.mark.parametrize("sample", [each for each in samples("slurm/*/node-*.txt") if "oneline" not in (each.id or "")])
+def test_a_real_node_that_is_cut_anywhere_is_an_error(monkeypatch, sample):
+    text = sample.read_text()
+    [node] = nodes.parse(text)
+    assert read_at_each_cut(monkeypatch, text, lambda: client.find([node.name], jobs=False)) == {len(text): [node]}
+
+
+@pytest.mark.parametrize("sample", [*samples("slurm/*/partition.txt"), *samples("slurm/*/reservation.txt")])
+def test_a_real_list_that_is_cut_gives_no_half_record(monkeypatch, sample):
+    text = sample.read_text()
+    whole = client.parse_records(text)
+    found = read_at_each_cut(monkeypatch, text, lambda: client.records(sample.stem))
+    assert list(found.values()) == [whole[: count + 1] for count in range(len(whole))]

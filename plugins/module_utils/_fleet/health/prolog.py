@@ -35,7 +35,7 @@ def _scontrol(*arguments: str) -> str:
 def _send_back(job: str, node: str, say: Callable[[str], None]) -> bool:
     """Whether the prolog must fail. Failing alone would hold a batch job until someone releases it, or cancel it."""
     fields = "--Format=JobID:|,BatchFlag:|,Requeue:|,BatchHost:|,JobArrayID:"
-    shown = client.slurm("squeue", "--all", "--noheader", f"--jobs={job}", fields).checked()
+    shown = client.lines("squeue", "--all", "--noheader", f"--jobs={job}", fields)
     found = re.search(rf"(?m)^{job}\|([0-9]+)\|([0-9]+)\|(\S*)\|([0-9_+]+) *$", shown)
     if not found:
         raise FleetError(f"Job {job} is not in the queue.")

@@ -16,6 +16,7 @@ from .model import HEALTH, OTHER, UPGRADE, USER, Look, Orders, Seen, Work
 PREFIXES = {USER: drains.BY_USER, UPGRADE: drains.BY_UPGRADE, HEALTH: drains.BY_HEALTH}
 # Cloud nodes that do not exist just now are neither in service nor out of it.
 ABSENT = {"POWERED_DOWN", "POWERING_DOWN", "POWERING_UP"}
+ENDING = Work("a job that is ending", seconds_left=0)
 
 
 def _owner(node: Node) -> str:
@@ -35,8 +36,11 @@ def _down_for(node: Node) -> str:
 
 
 def _gpu_nodes(names: Collection[str]) -> dict[str, Node]:
-    found = (node for node in client.find(jobs=False) if not ABSENT & set(node.flags))
-    return {node.name: node for node in found if node.gpus or node.name in names}
+    found = {node.name: node for node in client.find(jobs=False)}
+    # A node is gone only if the controller says so when asked for it.
+    if missing := sorted(set(names) - set(found)):
+        found |= {node.name: node for node in client.find(names=missing, jobs=False)}
+    return {name: node for name, node in found.items() if (node.gpus or name in names) and not ABSENT & set(node.flags)}
 
 
 def _seen(node: Node, work: Iterable[Work]) -> Seen:
@@ -49,7 +53,7 @@ def _seen(node: Node, work: Iterable[Work]) -> Seen:
         # scontrol shows this host's local time.
         datetime.fromisoformat(stamp).timestamp() if re.fullmatch(r"[0-9T:-]{19}", stamp) else None,
         sum(node.gpus.values()) or 1,
-        tuple(work) or (Work("a job that is ending", seconds_left=0),) * node.busy,
+        tuple(work) or ((ENDING,) if node.busy else ()),
         down=_down_for(node),
     )
 
@@ -57,12 +61,20 @@ def _seen(node: Node, work: Iterable[Work]) -> Seen:
 def _work_by_node() -> dict[str, list[Work]]:
     found: dict[str, list[Work]] = {}
     now = times.now()
-    for job in (job for job in jobs.unfinished() if not job.pending):
+    for job in (job for job in jobs.listed() if not job.pending):
         left = max(0, (job.end - now).total_seconds()) if job.end else None
         run = (now - (job.start or now)).total_seconds()
         for name in job.nodes:
             found.setdefault(name, []).append(Work(f"job {job.id}", job.gpus_per_node, left, run))
     return found
+
+
+def _confirm_empty(nodes: Iterable[Node], work: dict[str, list[Work]]) -> None:
+    """Asks for each drained node that seems empty, and adds the work that the list of all jobs lacked."""
+    empty = [node.name for node in nodes if node.out_of_service and not node.busy and node.name not in work]
+    for node in client.find(names=empty) if empty else ():
+        if node.name in empty and node.busy:
+            work[node.name] = [Work(f"job {job}") for job in node.jobs] or [ENDING]
 
 
 def _updates(orders: Orders, nodes: Mapping[str, Node], problems: dict[str, str]) -> dict[str, Update]:
@@ -100,5 +112,6 @@ def carry_out(orders: Orders) -> Look:
             nodes = _gpu_nodes(names)
     # After the drains, so that a job which slipped in is seen.
     work = _work_by_node()
+    _confirm_empty((node for node in nodes.values() if node.name in names), work)
     look.nodes = [_seen(node, work.get(node.name, ())) for node in nodes.values()]
     return look

@@ -1,0 +1,182 @@
+"""The replies of a real slurmctld 22.05, cut at each position in turn, with exit code 0."""
+
+import contextlib
+import functools
+import itertools
+import os
+from dataclasses import replace
+from unittest import mock
+
+import pytest
+
+from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.pools import slurm as pool
+from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.pools.model import UPGRADE, Orders
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host import snapshot
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.commands import Result
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.report import Report
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import (
+    client,
+    drains,
+    jobs,
+    leaving_nodes,
+    partitions,
+    reservations,
+)
+from lab import slurm_programs
+from tests.support import slurm_controller
+from tests.support.made_up_fleet import NO_HOST
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def controller(tmp_path_factory):
+    """g1 runs job 1. Of the drained nodes, g5 has the suspended job 3, g6 runs job 2, and g4 is empty."""
+    if problem := slurm_programs.problem():
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(problem)
+    with slurm_controller.running(slurm_programs.unpacked("bookworm"), tmp_path_factory.mktemp("ctld")) as made:
+        assert [made.allocate("g1"), made.allocate("g6"), made.allocate("g5", "b")] == ["1", "2", "3"]
+        made.do("scontrol suspend 3")
+        made.do("scontrol update nodename=g[4-6] state=drain reason=fan")
+        for name, node in (("first", "g2"), ("second", "g3")):
+            made.do(f"scontrol create reservation={name} nodes={node} users=root starttime=now+9days duration=9")
+        yield made
+
+
+class Replies:
+    """Asks the controller each question once, and gives that reply from then on."""
+
+    def __init__(self, controller):
+        self.controller, self.given, self.cut = controller, [], lambda _number, _argv: None
+        self.real = functools.cache(self._real)
+
+    def _real(self, argv):
+        done = self.controller.run(*argv, env={"TZ": "UTC0"})
+        # Sooner or later the controller notices that it has no slurmd.
+        return Result(argv, done.returncode, done.stdout.replace("+NOT_RESPONDING", ""), done.stderr)
+
+    def run(self, *argv, **_):
+        assert argv[0] == "squeue" or "show" in argv, f"{argv} would change the cluster"
+        length, whole = self.cut(len(self.given), argv), self.real(argv)
+        self.given.append(whole)
+        return whole if length is None else replace(whole, code=0, out=whole.out[:length])
+
+    def outcome(self, read, cut=lambda _number, _argv: None):
+        self.given, self.cut = [], cut
+        try:
+            return read()
+        except FleetError as error:
+            return f"error: {error}"
+
+    def with_one_cut(self, read):
+        self.outcome(read)
+        for at, reply in enumerate(list(self.given)):
+            for length in positions(reply.out):
+                yield self.outcome(read, lambda number, _, at=at, length=length: length if number == at else None)
+
+    def with_a_full_disk(self, read):
+        """Every reply stops at the same length."""
+        self.outcome(read)
+        for length in sorted({length for reply in self.given for length in positions(reply.out)}):
+            yield self.outcome(read, lambda *_, length=length: length)
+
+
+def positions(text):
+    """Each one in a short text. In a long one, each in its first and last record, and those around each line's end."""
+    ends = {at + step for at, letter in enumerate(text) if letter == "\n" for step in (0, 1, 2)}
+    return [at for at in range(len(text)) if at in ends or min(at, len(text) - at) < 600]
+
+
+@pytest.fixture
+def replies(controller, monkeypatch):
+    made = Replies(controller)
+    monkeypatch.setattr(client, "run", made.run)
+    with mock.patch.multiple(pool, **NO_HOST):
+        yield made
+
+
+def look(names, **orders):
+    seen = pool.carry_out(Orders(UPGRADE, names, **orders)).nodes
+    return {node.name: (node.out, bool(node.work)) for node in seen if node.name in names}
+
+
+def held(names):
+    return {node.name: node.jobs for node in client.find(names)}
+
+
+def working_in(name):
+    return partitions._working([partitions.find()[name]], shared_nodes=False)[:1]
+
+
+def leaving(name):
+    holding = {leaving_nodes.RESERVATION: mock.Mock(nodes={name})}
+    with (
+        mock.patch.multiple(reservations, present=lambda *_: None, find=lambda: holding),
+        mock.patch.object(leaving_nodes, "_close_partitions_if_reserved"),
+    ):
+        return waits(lambda: leaving_nodes.empty([name], 0, Report()))
+
+
+def waits(wait):
+    with contextlib.suppress(FleetError):
+        wait()
+        return "ended"
+    return "goes on"
+
+
+UNKNOWN = [f"x{number}" for number in range(5)]
+READINGS = {
+    "one node": (lambda: held(["g5"]), {"g5": ("3",)}),
+    "no such node": (lambda: held(["later"]), {}),
+    "many nodes": (lambda: held(["g1", "g4", "g6", *UNKNOWN]), {"g1": ("1",), "g4": (), "g6": ("2",)}),
+    "all nodes": (lambda: held(None), {"g1": ("1",), "g2": (), "g3": (), "g4": (), "g5": ("3",), "g6": ("2",)}),
+    "config": (lambda: client.config()["WaitTime"], "0 sec"),
+    "partitions": (
+        lambda: {name: each.nodes for name, each in partitions.find().items()},
+        {"a": "g[1-6]", "b": "g[5-6]"},
+    ),
+    "reservations": (
+        lambda: {name: set(each.nodes) for name, each in reservations.find().items()},
+        {"first": {"g2"}, "second": {"g3"}},
+    ),
+    "jobs": (lambda: sorted(job.id for job in jobs.unfinished()), ["1", "2", "3"]),
+    "remembered nodes": (jobs.remembered_nodes, {"g1", "g5", "g6"}),
+    "a drain's wait": (lambda: waits(lambda: drains.wait_until_empty(["g5"], 0)), "goes on"),
+    "a partition's wait": (lambda: working_in("b"), "3"),
+    "a leaving node's wait": (lambda: leaving("g5"), "goes on"),
+    "the pool": (lambda: look(["g4", "g5", "g6", "x"]), {"g4": (True, False), "g5": (True, True), "g6": (True, True)}),
+    # Three nodes at the end of the list are out, so none may be drained.
+    "the budget": (lambda: look(["g2"], take={"g2": "driver"}, limit=3), {"g2": (False, False)}),
+}
+
+
+@pytest.mark.parametrize("name", READINGS)
+def test_one_cut_reply_changes_nothing(replies, name):
+    read, expected = READINGS[name]
+    for outcome in itertools.chain([replies.outcome(read)], replies.with_one_cut(read)):
+        assert outcome == expected
+
+
+@pytest.mark.parametrize("name", ["one node", "many nodes", "config", "a drain's wait", "the pool"])
+def test_replies_that_all_stop_at_one_length_are_right_or_an_error(replies, name):
+    read, expected = READINGS[name]
+    for outcome in replies.with_a_full_disk(read):
+        assert outcome == expected or "is cut short" in outcome
+
+
+@pytest.mark.parametrize(("node", "expected"), [("g1", "goes on"), ("g4", "ended")])
+def test_a_busy_node_is_waited_for_though_squeue_never_lists_its_job(replies, node, expected):
+    def only_the_header(_, argv):
+        return replies.real(argv).out.index("\n") + 1 if argv[0] == "squeue" else None
+
+    assert replies.outcome(lambda: leaving(node), only_the_header) == expected
+
+
+@pytest.mark.parametrize("node", ["g1", "g2", "g4"])
+def test_code_that_only_looks_asks_each_question_once(replies, node):
+    with snapshot.taken():
+        client.node(node)
+        client.find(jobs=False)
+        client.records("partition")
+    assert [reply.argv[0] for reply in replies.given] == ["scontrol", "squeue", "scontrol", "scontrol"]

@@ -1,0 +1,71 @@
+"""A real slurmctld on loopback. It has no slurmd, so a job is an allocation that runs nothing."""
+
+import contextlib
+import getpass
+import re
+import socket
+import subprocess
+
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.commands import wait_for
+
+CONFIG = """ClusterName=test
+SlurmctldHost=localhost(127.0.0.1)
+SlurmctldPort={port}
+SlurmdPort={closed_port}
+SlurmUser={user}
+CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
+PluginDir={plugins}
+StateSaveLocation={folder}
+SlurmctldPidFile={folder}/pid
+MailProg=/bin/true
+AuthType=auth/none
+CredType=cred/none
+MpiDefault=none
+ProctrackType=proctrack/linuxproc
+SelectType=select/cons_tres
+SelectTypeParameters=CR_Core
+SlurmdTimeout=0
+GresTypes=gpu
+NodeName=g[1-6] NodeAddr={addresses} Gres=gpu:1 State=IDLE
+NodeName=later NodeAddr=127.0.0.1 State=FUTURE
+PartitionName=a Nodes=g[1-6] Default=YES
+PartitionName=b Nodes=g[5-6]
+"""
+
+
+class Controller:
+    def __init__(self, programs, folder):
+        self.programs, self.folder = programs, folder
+        self.environment = {"SLURM_CONF": str(folder / "slurm.conf")}
+
+    def run(self, program, *arguments, env=None):
+        argv, env = [*self.programs.argv(program), *arguments], {**(env or {}), **self.environment}
+        return subprocess.run(argv, env=env, capture_output=True, text=True, timeout=60, check=False)
+
+    def do(self, command):
+        done = self.run(*command.split())
+        assert done.returncode == 0, done.stderr
+        return done.stdout + done.stderr
+
+    def allocate(self, node, partition="a"):
+        return re.search(r"allocation (\d+)", self.do(f"salloc --no-shell -I -p {partition} -w {node}"))[1]
+
+
+@contextlib.contextmanager
+def running(programs, folder):
+    controller = Controller(programs, folder)
+    # slurmctld's calls to the nodes go to a port that is ours and takes no connection.
+    with socket.socket() as closed, (folder / "log").open("w") as log:
+        closed.bind(("127.0.0.1", 0))
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            ports = {"port": free.getsockname()[1], "closed_port": closed.getsockname()[1]}
+        places = {"plugins": programs.plugins, "folder": folder, "addresses": ",".join(["127.0.0.1"] * 6)}
+        (folder / "slurm.conf").write_text(CONFIG.format(user=getpass.getuser(), **ports, **places))
+        daemon = subprocess.Popen([*programs.argv("slurmctld"), "-D"], env=controller.environment, stderr=log)
+        try:
+            silent = wait_for(lambda: "" if "is UP" in controller.run("scontrol", "ping").stdout else "down", 30, 0.1)
+            assert not silent, (folder / "log").read_text()
+            yield controller
+        finally:
+            daemon.kill()
+            daemon.wait()
