@@ -23,7 +23,9 @@ def test_it_comes_up_right_on_the_real_machine_and_site_changes_nothing():
     ubuntu.set_hardware(gpus=["b200", "b200"], nvswitch=True)
     cluster.reboot("ubuntu")
     eventually(lambda: "<state>Completed" in ubuntu.sh("nvidia-smi -q -x"))
-    assert ubuntu.sh("ls /sys/module").split() == ["ib_umad", "mlx5_ib", "module", "nvidia", "nvidia_peermem"]
+    eventually(lambda: ubuntu.host.file("/dev/nvidia-uvm").exists)
+    loaded = ["ib_umad", "mlx5_ib", "module", "nvidia", "nvidia_peermem", "nvidia_uvm"]
+    assert ubuntu.sh("ls /sys/module").split() == loaded
     with ubuntu.unchanged():
         assert not site("ubuntu", **REQUEST).changed
 
