@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import asdict
 from typing import Any
 
@@ -11,27 +12,33 @@ from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ..module_utils._host import ownership, wording
-from ..module_utils._host.ownership import Held, Run
+from ..module_utils._host.ownership import Held, Run, Verdict
 from ..plugin_utils import runs
 
 
 class ActionModule(ActionBase):
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         variables, result = task_vars or {}, super().run(tmp, task_vars)
+        replies: list[dict[str, Any]] = []
 
-        def attempt(run: Run) -> dict[str, Any]:
+        def attempt(run: Run) -> None:
             reply = self._execute_module(module_args={**self._task.args, "owner": asdict(run)}, task_vars=variables)
-            if reply.get("failed") and "held" in reply:
-                raise Held.of(reply["held"])
-            return dict(reply)
+            replies[:] = [reply]
+            if "held" in reply:
+                held = Held.of(reply["held"])
+                # A module that had nothing to do succeeds under another's hold. A dead run's is still cleared away.
+                if reply.get("failed") or ownership.judge(held) is Verdict.TAKE_OVER:
+                    raise held
+                Display().warning(wording.one_line(f"{held.cause} This run has nothing to change there."))
 
         def say(text: str) -> None:
-            Display().display(wording.one_line(f"{variables.get('inventory_hostname')}: {text}"))
+            Display().display(wording.one_line(text))
 
-        patience = 0 if self._task.check_mode else ownership.PATIENCE_SECONDS
+        patience = 0 if self._task.check_mode else int(self._task.args.get("patience", ownership.PATIENCE_SECONDS))
         try:
-            return {**result, **ownership.in_turn(attempt, runs.this_run(variables), patience, say)}
-        except Held as held:
-            return {**result, "failed": True, "changed": False, "msg": str(held)}
+            # The last reply says who holds it.
+            with contextlib.suppress(Held):
+                ownership.in_turn(attempt, runs.this_run(variables), patience, say)
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)  # type: ignore[no-untyped-call]
+        return {**result, **replies[0]}

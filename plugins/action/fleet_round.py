@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
@@ -16,6 +17,7 @@ from ..module_utils._fleet import run
 from ..module_utils._fleet.rounds.ledger import Ledger
 from ..module_utils._host import wording
 from ..module_utils._host.errors import FleetError
+from ..plugin_utils import runs
 
 # Roles check their variables' types but leave them as text.
 SETTINGS = {
@@ -60,13 +62,13 @@ class ActionModule(ActionBase):
         if job in (run.MAINTENANCE, run.PREVIEW):
             if job == run.PREVIEW:
                 self._warn_of_passing_versions()
-            answers = _of_each_host(variables, "place", "status", "plan", "controller")
+            answers = _of_each_host(variables, "hold", "place", "status", "plan", "controller")
             return run.decide(run.begin(job, arguments["settings"], answers, now), now, [], [], check_mode)
         ledger = Ledger.loads(variables["__fleet_round"]["ledger"])
         if job == run.ROLLOUT:
             downloads = {host: own.get("download", {}) for host, own in _of_each_host(variables, "download").items()}
             return run.decide(run.begin_rollout(ledger, downloads, now), now, [], [], check_mode)
-        looks, replies = _results(variables, "slurm", "ecs"), _results(variables, "found", "asked")
+        looks, replies = _results(variables, "slurm", "ecs"), _results(variables, "held", "found", "asked")
         return run.decide(ledger, now, looks, replies, check_mode)
 
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
@@ -80,4 +82,4 @@ class ActionModule(ActionBase):
         if decision.lines:
             Display().display("\n".join(map(wording.one_line, decision.lines)))
         time.sleep(decision.pause)
-        return {**decision.result, "ledger": decision.ledger.dumps()}
+        return {**decision.result, "ledger": decision.ledger.dumps(), "owner": asdict(runs.this_run(task_vars or {}))}

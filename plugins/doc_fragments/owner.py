@@ -8,6 +8,6 @@ class ModuleDocFragment:
     DOCUMENTATION = r"""
 options:
   owner:
-    description: The run that this task is part of. The collection's action plugin sets it.
+    description: The run that this task is part of, as the collection's action plugins give it.
     type: dict
 """

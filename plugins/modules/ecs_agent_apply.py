@@ -11,6 +11,7 @@ version_added: 1.1.0
 description:
   - Private to this collection, and free to change.
 author: gpufleet (@gpufleet)
+extends_documentation_fragment: gpufleet.cluster.owner
 options:
   request:
     description: The role's variables, without their prefix.
@@ -46,19 +47,22 @@ from ansible.module_utils.basic import AnsibleModule  # noqa: F401 - validate-mo
 
 from ..module_utils._ecs.secret_arguments import ModuleWithSecrets
 from ..module_utils._fleet import ecs_node, ecs_node_change
+from ..module_utils._host import node_holds
+from ..module_utils._host.ownership import Run
 from ..module_utils._host.report import reporting
 
 
 def main() -> None:
     module = ModuleWithSecrets(
         argument_spec={
+            "owner": {"type": "dict"},
             "request": {"type": "dict", "required": True},
             "settings": {"type": "dict", "default": {}, "no_log": True},
         },
         supports_check_mode=False,
     )
     params = module.arguments
-    with reporting(module) as report:
+    with reporting(module) as report, node_holds.site_step(Run.of(params["owner"])):
         ecs_node_change.apply(ecs_node.Request.of(params["request"], params["settings"]), report)
 
 

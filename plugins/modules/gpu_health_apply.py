@@ -11,7 +11,7 @@ version_added: 1.2.0
 description:
   - Private to the role C(gpu_health). Its options and results may change in any release.
 author: gpufleet (@gpufleet)
-extends_documentation_fragment: gpufleet.cluster.node_requests.health
+extends_documentation_fragment: [gpufleet.cluster.node_requests.health, gpufleet.cluster.owner]
 attributes:
   check_mode:
     description: The role's plan is the preview.
@@ -36,14 +36,19 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._fleet import request_options
 from ..module_utils._fleet.health import install
+from ..module_utils._host import node_holds
+from ..module_utils._host.ownership import Run
 from ..module_utils._host.report import reporting
 
 
 def main() -> None:
     module = AnsibleModule(
-        argument_spec={"request": {"type": "dict", "required": True, "options": request_options.HEALTH}}
+        argument_spec={
+            "owner": {"type": "dict"},
+            "request": {"type": "dict", "required": True, "options": request_options.HEALTH},
+        }
     )
-    with reporting(module) as report:
+    with reporting(module) as report, node_holds.site_step(Run.of(module.params["owner"])):
         request = install.Request.of(module.params["request"])
         planned = install.plan(request)
         report.changed, report.values["changes"] = bool(planned.changes), planned.changes

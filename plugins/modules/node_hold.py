@@ -11,11 +11,13 @@ version_added: 1.0.0
 description:
   - Private to this collection's roles. Its options and results may change in any release.
 author: gpufleet (@gpufleet)
+extends_documentation_fragment: gpufleet.cluster.owner
 options:
   state:
     description:
       - V(held) drains a Slurm node and then looks for running work. If there is any, the drain ends again.
-      - V(released) ends that drain, if the driver answers and the drain is still ours.
+      - V(released) gives back the hold on the host, once no step of this run is at work there. It first ends that
+        drain, if the driver answers and the drain is still ours.
     type: str
     choices: [held, released]
     required: true
@@ -23,6 +25,10 @@ options:
     description: The drain's reason.
     type: str
     default: maintenance
+  may_wait:
+    description: With V(held), running work is a result and no failure.
+    type: bool
+    default: false
 attributes:
   check_mode:
     description: The plan shows it instead.
@@ -41,27 +47,44 @@ work:
   returned: success
   type: list
   elements: str
+run:
+  description: The id of the run that holds the host.
+  returned: success
+  type: str
 """
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._fleet import activity
+from ..module_utils._fleet import activity, holding
+from ..module_utils._host import node_holds
+from ..module_utils._host.errors import Refusal
+from ..module_utils._host.ownership import Run
 from ..module_utils._host.report import reporting
 
 
 def main() -> None:
     module = AnsibleModule(
         argument_spec={
+            "owner": {"type": "dict"},
+            "may_wait": {"type": "bool", "default": False},
             "state": {"type": "str", "choices": ["held", "released"], "required": True},
             "reason": {"type": "str", "default": "maintenance"},
         }
     )
+    params = module.params
     with reporting(module) as report:
-        report.values["work"] = []
-        if module.params["state"] == "held":
-            activity.clear_host(module.params["reason"], report)
-        else:
-            activity.reopen_host(report)
+        run = Run.of(params["owner"])
+        report.values.update(work=[], run=run.id)
+        if params["state"] == "released":
+            holding.end_site(run, report)
+            return
+        with node_holds.site_step(run):
+            activity.clear_host(params["reason"], report)
+        if (work := report.values["work"]) and not params["may_wait"]:
+            raise Refusal(
+                f"Work has started here since the plan, which rules out {params['reason']}: {', '.join(work)}. "
+                "It was not disturbed. Run again when the host is idle, or use upgrade_driver, which waits for jobs."
+            )
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ description:
   - Installs, removes and switches a stream in one transaction with a time limit, which M(ansible.builtin.apt) and
     M(ansible.builtin.dnf) cannot. A failed DKMS build is reported with the telling lines of its log.
 author: gpufleet (@gpufleet)
+extends_documentation_fragment: gpufleet.cluster.owner
 options:
   transaction:
     description: As M(gpufleet.cluster.node_plan) has rehearsed it.
@@ -43,16 +44,17 @@ from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._host import package_manager, system
+from ..module_utils._host import node_holds, package_manager, system
 from ..module_utils._host.errors import FleetError
+from ..module_utils._host.ownership import Run
 from ..module_utils._host.plan import Transaction
 from ..module_utils._host.report import reporting
 from ..module_utils._nvidia import dkms
 
 
 def main() -> None:
-    module = AnsibleModule(argument_spec={"transaction": {"type": "dict", "required": True}})
-    with reporting(module) as report:
+    module = AnsibleModule(argument_spec={"owner": {"type": "dict"}, "transaction": {"type": "dict", "required": True}})
+    with reporting(module) as report, node_holds.site_step(Run.of(module.params["owner"])):
         report.changed, started = True, time.time()
         try:
             package_manager.carry_out(system.read(), Transaction(**module.params["transaction"]))

@@ -10,7 +10,8 @@ short_description: Private. Look at a host once and say what the roles would cha
 version_added: 1.0.0
 description:
   - Private to this collection's roles. Its options and results may change in any release.
-  - Changes nothing, and fails if any role would refuse. In check mode it reports the plan as its own change and diff.
+  - Fails if any role would refuse. If there is work it takes the hold on the host, and changes nothing else.
+  - In check mode it reports the plan as its own change and diff.
 author: gpufleet (@gpufleet)
 extends_documentation_fragment: [gpufleet.cluster.node_requests, gpufleet.cluster.owner]
 attributes:
@@ -42,9 +43,10 @@ from ansible.module_utils.basic import AnsibleModule  # noqa: F401 - validate-mo
 
 from ..module_utils import _compile_once  # noqa: F401
 from ..module_utils._ecs.secret_arguments import ModuleWithSecrets
-from ..module_utils._fleet import node_plan, request_options
+from ..module_utils._fleet import holding, node_plan, request_options
 from ..module_utils._host import snapshot
 from ..module_utils._host.errors import FleetError
+from ..module_utils._host.ownership import Held, Run
 
 
 def main() -> None:
@@ -52,17 +54,19 @@ def main() -> None:
     module = ModuleWithSecrets(argument_spec=arguments, supports_check_mode=True)
     try:
         with snapshot.taken():
-            plan = node_plan.make(node_plan.Requests.of(module.arguments))
+            requests = node_plan.Requests.of(module.arguments)
+            plan, other = holding.plan_for_site(requests, Run.of(module.params["owner"]), module.check_mode)
+    except Held as held:
+        module.fail_json(msg=str(held), held=held.as_dict())
     except FleetError as error:
-        plan = node_plan.NodePlan(refusals=[str(error)])
+        plan, other = node_plan.NodePlan(refusals=[str(error)]), None
     if plan.refusals:
         module.fail_json(msg="\n".join([*plan.refusals, "Nothing was changed."]))
     for warning in (warning for role in plan.roles.values() for warning in role.warnings):
         module.warn(warning)
     diffs = [change.as_diff() for role in plan.roles.values() for change in role.diffs] if module.check_mode else []
-    module.exit_json(
-        changed=module.check_mode and bool(plan.changes), diff=diffs, changes=plan.changes, roles=plan.for_tasks()
-    )
+    result = {"changes": plan.changes, "roles": plan.for_tasks(), **({"held": other.as_dict()} if other else {})}
+    module.exit_json(changed=module.check_mode and bool(plan.changes), diff=diffs, **result)
 
 
 if __name__ == "__main__":

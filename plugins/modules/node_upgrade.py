@@ -11,9 +11,9 @@ version_added: 1.2.0
 description:
   - Private to this collection's roles. Its options and results may change in any release.
   - It never drains or resumes a node, and never stops a job or a container.
-  - The actions plan, download and change need O(nvidia_driver).
+  - The actions plan, download and change need O(nvidia_driver). A change starts only while O(owner) holds the host.
 author: gpufleet (@gpufleet)
-extends_documentation_fragment: gpufleet.cluster.node_requests.software
+extends_documentation_fragment: [gpufleet.cluster.node_requests.software, gpufleet.cluster.owner]
 options:
   action:
     description:
@@ -132,6 +132,7 @@ from ..module_utils._host.report import reporting
 def main() -> None:
     module = AnsibleModule(
         argument_spec={
+            "owner": {"type": "dict"},
             "action": {"type": "str", "choices": ["plan", "download", "change", "status", "close"], "required": True},
             "nvidia_driver": request_options.ARGUMENTS["nvidia_driver"],
             "nvidia_container_toolkit": request_options.ARGUMENTS["nvidia_container_toolkit"],
@@ -142,7 +143,11 @@ def main() -> None:
             "allow_image": {"type": "bool", "default": False},
             "ignored_gpus": request_options.ARGUMENTS["ignored_gpus"],
         },
-        required_if=[("action", action, ["nvidia_driver"]) for action in ("plan", "download", "change")],
+        required_if=[
+            ("action", "plan", ["nvidia_driver"]),
+            ("action", "download", ["nvidia_driver"]),
+            ("action", "change", ["nvidia_driver", "owner"]),
+        ],
         supports_check_mode=True,
     )
     with reporting(module) as report:

@@ -14,6 +14,7 @@ description:
   - Loads nvidia_uvm, creates its devices, and calls cuInit.
   - Unloads NVIDIA's driver only once its packages are removed.
 author: gpufleet (@gpufleet)
+extends_documentation_fragment: gpufleet.cluster.owner
 options:
   goal:
     description: The driver, its modules and its services, as M(gpufleet.cluster.node_plan) gives them. Empty unloads.
@@ -48,7 +49,9 @@ reboot_cause:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._host import node_holds
 from ..module_utils._host.errors import FleetError
+from ..module_utils._host.ownership import Run
 from ..module_utils._host.report import reporting
 from ..module_utils._nvidia import driver_load
 
@@ -56,12 +59,13 @@ from ..module_utils._nvidia import driver_load
 def main() -> None:
     module = AnsibleModule(
         argument_spec={
+            "owner": {"type": "dict"},
             "goal": {"type": "dict", "required": True},
             "fabric_manager_ran": {"type": "bool", "default": False},
             "rebooted": {"type": "bool", "default": False},
         }
     )
-    with reporting(module) as report:
+    with reporting(module) as report, node_holds.site_step(Run.of(module.params["owner"])):
         goal, ran = module.params["goal"], module.params["fabric_manager_ran"]
         cause = driver_load.bring_up(driver_load.Goal(**goal), report, ran) if goal else driver_load.unload(report)
         report.values["reboot_cause"] = cause or ""

@@ -13,6 +13,7 @@ description:
   - Stops the services that hold a GPU, resets all GPUs, starts fabric manager, and puts settings and services back.
   - Fails before any change on a host that has a job, a GPU container or another GPU process.
 author: gpufleet (@gpufleet)
+extends_documentation_fragment: gpufleet.cluster.owner
 options:
   may_reboot:
     description: A reboot follows where the reset fails, so that failure is only a warning.
@@ -42,13 +43,15 @@ msg:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._fleet import fabric_reset
+from ..module_utils._host import node_holds
 from ..module_utils._host.errors import FleetError
+from ..module_utils._host.ownership import Run
 from ..module_utils._host.report import reporting
 
 
 def main() -> None:
-    module = AnsibleModule(argument_spec={"may_reboot": {"type": "bool", "default": False}})
-    with reporting(module) as report:
+    module = AnsibleModule(argument_spec={"owner": {"type": "dict"}, "may_reboot": {"type": "bool", "default": False}})
+    with reporting(module) as report, node_holds.site_step(Run.of(module.params["owner"])):
         report.changed = True
         try:
             fabric_reset.carry_out()

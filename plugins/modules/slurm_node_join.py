@@ -29,7 +29,7 @@ options:
     description: Why the controller did not take it.
     type: str
     default: ""
-extends_documentation_fragment: gpufleet.cluster.node_requests.slurm
+extends_documentation_fragment: [gpufleet.cluster.node_requests.slurm, gpufleet.cluster.owner]
 attributes:
   check_mode:
     description: The plan shows it instead.
@@ -59,6 +59,8 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._fleet import request_options
 from ..module_utils._fleet.cards import cards_of
+from ..module_utils._host import node_holds
+from ..module_utils._host.ownership import Run
 from ..module_utils._host.report import reporting
 from ..module_utils._nvidia import facts
 from ..module_utils._slurm import host, join, trust
@@ -69,6 +71,7 @@ from ..module_utils._slurm.registration import Wish
 def main() -> None:
     module = AnsibleModule(
         argument_spec={
+            "owner": {"type": "dict"},
             "shared": {"type": "dict", "default": {}, "no_log": True},
             "munge_key": {"type": "str", "default": "", "no_log": True},
             "request": {"type": "dict", "options": request_options.SLURM, "required": True},
@@ -78,7 +81,7 @@ def main() -> None:
     )
     params = module.params
     wish, controller, shared = Wish.of(params["request"]), Controller.answered(params["request"]), params["shared"]
-    with reporting(module) as report:
+    with reporting(module) as report, node_holds.site_step(Run.of(params["owner"])):
         key = trust.decode_key(params["munge_key"] or shared.get("munge_key", ""))
         here = host.read(wish, controller)
         with trust.borrowed_config(here, shared.get("files", {})):

@@ -10,6 +10,9 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet import run
 from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.pools import slurm
 from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.pools.model import Orders, Place, Work
 from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.rounds.ledger import Ledger
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host import ownership
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.processes import Process
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.nodes import Node
 
 OLD, NEW = "535", "580"
@@ -49,12 +52,14 @@ class Machine:
     ends_at: float | None = None
     changes: int = 0
     drained: bool = False
+    # By what is held: the node, or its drain.
+    holds: dict = field(default_factory=dict)
 
 
 class Fleet:
     def __init__(self, *machines):
         self.machines = {each.name: each for each in machines}
-        self.now, self.most_out, self.slurm_down_until = 1.0, 0, 0
+        self.now, self.most_out, self.slurm_down_until, self.runs = 1.0, 0, 0, 0
 
     def __getitem__(self, name):
         return self.machines[name]
@@ -107,6 +112,31 @@ class Fleet:
         ):
             return asdict(slurm.carry_out(Orders(**orders)))
 
+    def hold(self, name, owner, state, purpose, lease=600, **_):
+        """As node_owner and its action plugin do it, with each run on a machine of its own."""
+        each, subject = self[name], "drain" if purpose == "drain" and state != "free" else "node"
+        if each.silent_until > self.now:
+            return SILENT
+        found, work = each.holds.get(subject), "a driver upgrade" if each.ends_at and subject == "node" else ""
+
+        def attempt(run):
+            return ownership.take(name, found, run, self.now, work, lease)
+
+        try:
+            if state == "renewed":
+                each.holds[subject] = ownership.renew(name, found, owner, self.now, lease)
+            elif state != "released":
+                hold = ownership.in_turn(attempt, owner, 0, print)
+                each.holds.update({subject: hold} if state == "taken" else {})
+            elif found and found.run.id == owner.id:
+                del each.holds[subject]
+        except ownership.Held as held:
+            return {"msg": str(held), "held": held.as_dict()}
+        except ownership.Lost as lost:
+            return {"msg": str(lost)}
+        contender = self.hold(name, owner, "free", purpose).get("msg", "") if subject == "drain" else ""
+        return {"contender": contender}
+
     def _change(self, each, run_id):
         if each.ends_at or not (
             each.phase in ("none", "busy", "working") or (each.phase == "broken" and each.run != run_id)
@@ -149,6 +179,8 @@ class Playbook:
 
     def __init__(self, fleet, job=run.PREVIEW, limit=None, check=False, **settings):
         self.fleet, self.check, self.lines, self.result = fleet, check, [], {}
+        fleet.runs += 1
+        self.owner = ownership.Run(str(fleet.runs), f"run {fleet.runs}", Process("another machine", 1, "1"))
         settings = {**(UPGRADE if job == run.PREVIEW else MAINTENANCE), **settings}
         self.steps = self._play(job, list(limit or fleet.machines), settings)
 
@@ -162,22 +194,36 @@ class Playbook:
                 return ledger
             assert ledger.rounds < 3000, self.lines[-10:]
             yield decision.pause
+            held = [{"item": item, **fleet.hold(item["host"], self.owner, **item)} for item in self.result["holds"]]
             for item in self.result["change"]:
+                assert fleet[item["host"]].holds["node"].run.id == self.owner.id
                 fleet.ask(item["host"], "change", ledger.run)
             yield 1
             looks = [{"item": item, **fleet.look(item["orders"])} for item in self.result["slurm"]]
             yield 1
             asked = (*self.result["place"], *self.result["ask"])
-            replies = [{"item": item, **fleet.ask(item["host"], item["action"])} for item in asked]
+            replies = held + [{"item": item, **fleet.ask(item["host"], item["action"])} for item in asked]
             yield 1
 
     def _play(self, job, names, settings):
         fleet, asked = self.fleet, ("place", "status", "plan")
         answers = {name: {"controller": "head", **{key: fleet.ask(name, key) for key in asked}} for name in names}
-        ledger = yield from self._rounds(run.begin(job, settings, answers, fleet.now))
+        purpose = {"drained": "drain", "resumed": "resume"}.get(settings.get("state"))
+        for name in names if purpose else ():
+            answers[name]["hold"] = fleet.hold(name, self.owner, "taken", purpose)
+        try:
+            ledger = yield from self._rounds(run.begin(job, settings, answers, fleet.now))
+        except Refusal:
+            self._give_back(names, purpose)
+            raise
+        self._give_back(names, purpose)
         if job == run.PREVIEW and not self.check:
             downloads = {name: fleet.ask(name, "download") for name in self.result["download"]}
             yield from self._rounds(run.begin_rollout(ledger, downloads, fleet.now))
+
+    def _give_back(self, names, purpose):
+        for name in names if purpose else ():
+            self.fleet.hold(name, self.owner, "released", purpose)
 
     def go(self, steps=None, until=lambda: False):
         for number, seconds in enumerate(self.steps, 1):

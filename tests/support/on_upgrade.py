@@ -35,6 +35,10 @@ class Host(on_lab.Node):
                 engine=self.engine,
                 repo_url="http://repo/libnvidia-container",
             )
+        if action == "change":
+            # That run ends at once, so the next takes its hold over.
+            taken = on_lab.module("node_owner", self.name, *HOSTS, state="taken", purpose="upgrade")
+            arguments["owner"] = taken["owner"]
         return on_lab.module("node_upgrade", self.name, *HOSTS, *options, action=action, **arguments)
 
     def refusal(self, version, **arguments):

@@ -98,6 +98,7 @@ def test_a_run_that_is_killed_at_each_step_is_finished_by_the_next(ecs):
     def killed_once(condition):
         with Running("upgrade_driver", "-l", "gpu3", nvidia_driver_version=THIRD) as upgrade:
             upgrade.until(lambda: condition(upgrade.raw))
+        assert "used up" not in upgrade.raw
 
     with job_that_ends_well(gpu3):
         killed_once(lambda said: "Download the new packages" in said)

@@ -135,10 +135,14 @@ def _as_imaged(result: NodePlan, requests: Requests, found: facts.Facts) -> None
         result.attempt(ROLES[1], lambda: imaged.check_toolkit(containers))
 
 
-def make(requests: Requests, seen: facts.Facts | None = None) -> NodePlan:
+def check_start() -> None:
     if os.geteuid() != 0:
         raise Refusal("The roles need root. Set `become: true` on the play.")
     upgrade_state.refuse_while_unfinished()
+
+
+def make(requests: Requests, seen: facts.Facts | None = None) -> NodePlan:
+    check_start()
     ecs, held, result = requests.ecs, record.load().held_node, NodePlan()
     # The health check alone needs no package, and so runs on any system.
     host = _system(requests) if requests.driver or requests.containers or requests.slurm or ecs else None

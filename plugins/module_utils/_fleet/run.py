@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .pools.model import UPGRADE, USER
-from .rounds import maintenance, report
+from .rounds import holds, maintenance, report
 from .rounds.ledger import Ledger
 from .rounds.round import Reply, Round
 from .upgrade import preview, rollout
@@ -41,6 +41,7 @@ def begin_rollout(ledger: Ledger, downloads: Mapping[str, Reply], now: float) ->
 def decide(ledger: Ledger, now: float, looks: Sequence[Reply], replies: Sequence[Reply], check_mode: bool) -> Decision:
     this = Round(ledger, now, looks, replies)
     decision = Decision(ledger, {"failure": ""})
+    holds.hear(this)
     if ledger.job == PREVIEW:
         decision.lines = preview.advance(this)
         decision.result["download"] = preview.downloaders(ledger)
@@ -63,5 +64,6 @@ def decide(ledger: Ledger, now: float, looks: Sequence[Reply], replies: Sequence
     ledger.said += decision.warnings
     ledger.rounds += 1
     tasks = this.tasks(USER if ledger.job == MAINTENANCE else UPGRADE)
+    tasks["holds"] = holds.requests(this, maintenance.purpose(ledger) if ledger.job == MAINTENANCE else "upgrade")
     decision.result |= {"over": this.over, "run": ledger.run, "round": ledger.rounds, "check_mode": check_mode, **tasks}
     return decision

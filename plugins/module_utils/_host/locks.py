@@ -12,6 +12,8 @@ from .commands import wait_for
 FOLDER = Path("/run/gpufleet")
 # Held while the driver changes, and shared by the health checks, whose nvidia-smi would load the module again.
 DRIVER = "driver"
+# Held for as long as an upgrade's change lives. The driver's lock cannot tell that, since the health checks share it.
+UPGRADE = "upgrade"
 
 
 @contextmanager

@@ -12,13 +12,25 @@ from pathlib import Path
 from . import commands, files, processes
 
 
-def _outwait(trace: Path) -> None:
-    with contextlib.suppress(ValueError, ProcessLookupError):
+def _survivor(trace: Path) -> tuple[int, float] | None:
+    """The process id of the traced command and the seconds that it has left, while it runs."""
+    with contextlib.suppress(ValueError):
         pid, birth, deadline = files.peek(trace).split()
-        if commands.wait_for(
-            lambda: pid if processes.birth(pid) == birth else None, float(deadline) - time.monotonic()
-        ):
-            os.killpg(int(pid), signal.SIGKILL)
+        if processes.birth(pid) == birth:
+            return int(pid), float(deadline) - time.monotonic()
+    return None
+
+
+def running(trace: Path) -> str | None:
+    """Names the command that still runs. One that is past its time limit is ended, as its parent would have done."""
+    if not (survivor := _survivor(trace)):
+        return None
+    pid, seconds_left = survivor
+    if seconds_left > 0:
+        return processes.describe(pid)
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(pid, signal.SIGKILL)
+    return None
 
 
 @contextlib.contextmanager
@@ -29,7 +41,8 @@ def awaited(trace: Path) -> Iterator[None]:
         with contextlib.suppress(OSError):
             trace.write_text(f"{pid} {processes.birth(pid)} {time.monotonic() + timeout}")
 
-    _outwait(trace)
+    if survivor := _survivor(trace):
+        commands.wait_for(lambda: running(trace), survivor[1] + 1)
     commands.WATCHERS.append(note)
     try:
         yield

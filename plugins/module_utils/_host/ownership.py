@@ -99,7 +99,7 @@ class Lost(Refusal):
 def take(subject: str, found: Hold | None, run: Run, now: float, work: str = "", lease: float = LEASE_SECONDS) -> Hold:
     """The hold to store in place of `found`. `work` is what an earlier holder has started and is not over."""
     if found and found.run.id == run.id:
-        return replace(found, renewed=now, until=now + lease)
+        return replace(found, renewed=now, until=max(found.until, now + lease))
     if work or (found and found.token not in run.takes_over):
         raise Held(subject, found, now, work)
     return Hold(replace(run, takes_over=()), now, now, now + lease)

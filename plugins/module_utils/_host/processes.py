@@ -22,6 +22,10 @@ def birth(pid: int | str) -> str:
     return fields[19] if fields and fields[0] != "Z" else ""
 
 
+def describe(pid: int) -> str:
+    return f"{files.peek(f'/proc/{pid}/comm') or 'a program'} (process {pid})"
+
+
 def _id_space() -> str:
     """Names the boot and the container in which this process sees ids. Empty without Linux's /proc."""
     try:

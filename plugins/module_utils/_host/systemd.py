@@ -141,3 +141,7 @@ def keep_running(name: str) -> bool:
     if not unit.active:
         control("start", name)
     return not unit.runs_and_returns
+
+
+def shutting_down() -> bool:
+    return run("systemctl", "is-system-running").out.strip() == "stopping"

@@ -13,6 +13,16 @@
   run_once: true
   when: not __fleet_round['over']
 
+# An upgrade gives each host back in its rounds. A hold that stays is taken over by the next run.
+- name: Give the hosts back
+  gpufleet.cluster.node_owner:
+    state: released
+    purpose: "{{ fleet_common_holds }}"
+  when: fleet_common_job == 'maintenance' and 'msg' not in __fleet_hold and not ansible_check_mode
+  timeout: "{{ __fleet_common_call_timeout }}"
+  ignore_unreachable: true
+  failed_when: false
+
 - name: Pass the results on to later AWX jobs  # noqa: run-once[task]
   ansible.builtin.set_stats:
     aggregate: false

@@ -4,10 +4,22 @@
   ignore_unreachable: true
   timeout: "{{ __fleet_common_call_timeout }}"
   block:
+    - name: Take, keep and give back holds
+      gpufleet.cluster.node_owner:
+        state: "{{ item['state'] }}"
+        purpose: "{{ item['purpose'] }}"
+        lease: "{{ item['lease'] }}"
+        patience: 0
+      loop: "{{ __fleet_round['holds'] }}"
+      delegate_to: "{{ item['host'] }}"
+      failed_when: false
+      register: __fleet_held
+
     - name: Start changes, which outlive the connection
       gpufleet.cluster.node_upgrade: &node_upgrade
         action: "{{ item['action'] }}"
         run: "{{ __fleet_round['run'] }}"
+        owner: "{{ __fleet_round['owner'] }}"
         nvidia_driver: "{{ __fleet_common_request['nvidia_driver'] }}"
         nvidia_container_toolkit: "{{ __fleet_common_request['nvidia_container_toolkit'] }}"
         ecs: "{{ __fleet_common_request['ecs'] }}"

@@ -46,6 +46,7 @@
         tasks_from: apply
       when: __node_common_plan['roles']['ecs_agent']['work']
   always:
-    - name: End our own drain, if there is one and the node works
+    # The module gives nothing back while a step of this run is still at work.
+    - name: Give the host back, and end our drain if the node works
       gpufleet.cluster.node_hold:
         state: released

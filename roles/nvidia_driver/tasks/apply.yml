@@ -5,8 +5,6 @@
     reason: >-
       {{ 'resetting the GPUs' if 'reset' in __node_common_plan['roles']['nvidia_driver']['steps']
          else 'replacing the NVIDIA driver' }}
-  register: __nvidia_driver_hold
-  failed_when: __nvidia_driver_hold is failed or __nvidia_driver_hold['work'] | length > 0
   when: __node_common_plan['roles']['nvidia_driver']['steps'] | intersect(['replace', 'reset']) | length > 0
 
 - name: Write files and install packages

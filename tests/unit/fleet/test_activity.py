@@ -1,17 +1,18 @@
 """The module node_hold, and the work that messages name."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from types import SimpleNamespace
 
 import pytest
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._docker.daemon import Container, Live
 from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet import activity
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host import record
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host import node_holds, record
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError, Refusal
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import client, drains, hold
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.nodes import Node
 from tests.support.on_cloud import run_module
+from tests.support.runs import FIRST
 from tests.support.watched_host import WatchedHost
 
 
@@ -35,16 +36,23 @@ def host(tmp_path, monkeypatch):
     return made
 
 
+def node_hold(state, **arguments):
+    node_holds.take(FIRST)
+    return run_module("node_hold", state=state, owner=asdict(FIRST), **arguments)
+
+
 def test_an_idle_node_is_held_until_it_is_released(host):
     steps = [("held", True, True), ("held", False, True), ("released", True, False), ("released", False, False)]
     for state, changed, drained in steps:
-        result = run_module("node_hold", state=state)
+        result = node_hold(state)
         assert (result["changed"], result["work"], host.node.has_drain) == (changed, [], drained)
 
 
-def test_a_busy_node_is_given_back_at_once(host):
+@pytest.mark.parametrize("may_wait", [False, True])
+def test_a_busy_node_is_given_back_at_once(host, may_wait):
     host.node, host.containers = Node("gpu1", jobs=tuple("1234567")), [Container("web", "nvidia", True)]
-    result = run_module("node_hold", state="held")
+    result = node_hold("held", may_wait=may_wait)
+    assert ("since the plan, which rules out maintenance: Slurm jobs 1, 2" in result.get("msg", "")) != may_wait
     assert result["work"] == ["Slurm jobs 1, 2, 3, 4, 5 and 2 more", "container web"]
     assert (result["changed"], host.node.has_drain, record.load().held_node) == (False, False, None)
 
@@ -54,8 +62,8 @@ def test_a_resume_counts_as_a_change_even_if_the_node_then_stays_silent(host, mo
         raise FleetError("gpu1 does not respond")
 
     monkeypatch.setattr(drains, "wait_until_responding", silent)
-    run_module("node_hold", state="held")
-    result = run_module("node_hold", state="released")
+    node_hold("held")
+    result = node_hold("released")
     assert (result["failed"], result["changed"], host.node.has_drain) == (True, True, False)
 
 
@@ -67,9 +75,9 @@ def test_a_refusal_says_how_many_containers_it_does_not_name(host):
 
 @pytest.mark.parametrize("fault", ["cuda", "fabric"])
 def test_a_node_whose_gpus_only_look_well_is_not_released(host, monkeypatch, fault):
-    run_module("node_hold", state="held")
+    node_hold("held")
     if fault == "cuda":
         monkeypatch.setattr(activity.cuda_check, "failure", lambda _: "CUDA does not start.")
     else:
         activity.fabric_state.note_stop()
-    assert (run_module("node_hold", state="released")["changed"], host.node.has_drain) == (False, True)
+    assert (node_hold("released")["changed"], host.node.has_drain) == (False, True)

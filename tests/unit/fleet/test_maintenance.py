@@ -3,7 +3,7 @@
 import pytest
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
-from tests.support.made_up_fleet import Fleet, Machine, Playbook
+from tests.support.made_up_fleet import Fleet, Machine, Playbook, side_by_side
 
 
 def drain(fleet, **settings):
@@ -37,6 +37,16 @@ def test_at_the_time_limit_the_drain_stays(timeout, fails):
     done = drain(fleet, timeout=timeout)
     assert (done.outcomes, bool(done.result["failure"])) == ({"g": "still draining"}, fails)
     assert (reasons(fleet), fleet.now < timeout + 15) == (["gpufleet: fan"], True)
+
+
+def test_a_second_drain_waits_too_and_leaves_the_reason_of_the_first():
+    fleet = Fleet(Machine("g", busy_until=3000))
+    first = Playbook(fleet, "maintenance", state="drained").go(until=lambda: fleet.now > 2000)
+    second = Playbook(fleet, "maintenance", state="drained", reason="rack move")
+    side_by_side(first, second)
+    assert (first.outcomes, second.outcomes, reasons(fleet)) == ({"g": "drained"}, {"g": "drained"}, ["gpufleet: fan"])
+    assert "g is held by run 1" in second.said
+    assert fleet["g"].holds == {}
 
 
 def test_a_dead_node_is_drained_through_its_controller_and_not_resumed():

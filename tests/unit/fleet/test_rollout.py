@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
 from tests.support.made_up_fleet import NEW, OLD, Fleet, Machine, Playbook, side_by_side
+from tests.support.runs import FIRST
 
 DAY = 86400
 
@@ -38,8 +39,9 @@ machines = st.lists(
 intervals = st.sampled_from([0, 30])
 
 
-def assert_finished(fleet, budget):
+def assert_finished(fleet, budget, killed=False):
     assert {(each.driver, each.drain, each.phase) for each in fleet.machines.values()} == {(NEW, None, "none")}
+    assert [each.holds for each in fleet.machines.values() if each.holds and not killed] == []
     assert max(each.changes for each in fleet.machines.values()) <= 1
     assert fleet.most_out <= budget
 
@@ -53,8 +55,9 @@ def test_runs_that_are_killed_anywhere_are_finished_by_the_next(machines, budget
     if all(each.silent_until > fleet.now for each in machines):
         fleet.wait(300)
     last = Playbook(fleet, max_unavailable=budget, round_interval=interval).go()
+    assert "used up" not in last.said
     assert (last.result["failure"], last.result["summary"]["done"]) == ("", True)
-    assert_finished(fleet, budget)
+    assert_finished(fleet, budget, killed=True)
 
 
 @settings(max_examples=40)
@@ -167,8 +170,59 @@ def test_it_says_when_others_use_up_the_budget_even_outside_the_limit():
 def test_a_users_drain_that_takes_over_ours_stays():
     fleet = Fleet(Machine("g"))
     playbook = Playbook(fleet).go(until=lambda: fleet["g"].changes)
-    Playbook(fleet, "maintenance", state="drained").go()
-    assert (playbook.go().outcomes, drains(fleet)) == ({"g": "upgraded"}, {"g": "gpufleet: fan"})
+    drain = Playbook(fleet, "maintenance", state="drained")
+    side_by_side(playbook, drain)
+    assert "g waits for another run. g is held by run 1" in drain.said
+    assert (playbook.outcomes, drain.outcomes) == ({"g": "upgraded"}, {"g": "drained"})
+    assert drains(fleet) == {"g": "gpufleet: fan"}
+
+
+def test_a_rerun_while_its_own_node_returns_raises_no_alarm():
+    fleet = Fleet(*plain(2))
+    Playbook(fleet, max_unavailable=1).go(until=lambda: fleet["g0"].phase == "upgraded")
+    assert drains(fleet)
+    rerun = Playbook(fleet, max_unavailable=1).go()
+    assert "used up" not in rerun.said
+    assert_finished(fleet, 1)
+
+
+def test_the_drain_of_an_upgrade_that_waits_for_days_stays_that_runs():
+    fleet = Fleet(Machine("g", busy_until=DAY // 4))
+    upgrade = Playbook(fleet).go(until=lambda: fleet.now > DAY // 8)
+    resume = Playbook(fleet, "maintenance", state="resumed", force=True).go()
+    assert (resume.outcomes, bool(resume.result["failure"])) == ({"g": "left out"}, True)
+    assert "g is held by run 1, since 1970-01-01T00:00" in resume.said
+    other = Playbook(fleet, timeout=60).go()
+    assert (other.outcomes, [*drains(fleet)]) == ({"g": "not yet"}, ["g"])
+    assert "g: g is held by run 1" in other.said
+    assert upgrade.go().outcomes == {"g": "upgraded"}
+
+
+def test_a_node_that_another_run_holds_is_passed_over_until_it_is_given_back():
+    fleet = Fleet(*plain(3))
+    fleet.hold("g0", FIRST, "taken", "site", lease=DAY)
+    upgrade = Playbook(fleet, max_unavailable=1).go(until=lambda: fleet.now > 1000)
+    assert touched(fleet) == ["g1", "g2"]
+    fleet.hold("g0", FIRST, "released", "site")
+    assert set(upgrade.go().outcomes.values()) == {"upgraded"}
+    assert_finished(fleet, 1)
+
+
+def test_a_run_that_slept_past_its_lease_leaves_the_node_to_its_successor():
+    fleet = Fleet(Machine("g", busy_until=500))
+    sleeper = Playbook(fleet).go(until=lambda: fleet["g"].drain).go(8)
+    fleet.wait(700)
+    successor = Playbook(fleet).go(until=lambda: fleet["g"].changes)
+    side_by_side(sleeper, successor)
+    assert sleeper.result["failure"] == successor.result["failure"] == ""
+    assert_finished(fleet, 1)
+
+
+def test_the_drain_of_a_dead_run_stays_on_a_node_that_cannot_be_asked():
+    fleet = Fleet(Machine("a", driver=NEW), Machine("g", drain="gpufleet upgrade: x"))
+    upgrade = Playbook(fleet).go(1)
+    fleet["g"].silent_until = DAY
+    assert (upgrade.go().outcomes["g"], [*drains(fleet)]) == ("left drained", ["g"])
 
 
 def test_a_node_that_is_resumed_by_hand_during_its_change_is_drained_again():

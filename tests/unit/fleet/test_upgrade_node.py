@@ -20,11 +20,19 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.upgrade_no
     steps,
 )
 from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.upgrade_node.request import Request
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host import commands, locks, orphans, record
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host import (
+    commands,
+    locks,
+    node_holds,
+    orphans,
+    record,
+    systemd,
+)
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError, Refusal
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.packages import Installed
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.report import Report
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia import gpu_settings, mig, smi
+from tests.support.runs import FIRST, SECOND
 
 OLD, NEW = "580.65.06", "580.95.05"
 GPU = gpu_settings.Saved("GPU-1", smi.Settings(mig=True), (mig.Instance(4, 9, (0, 0)),))
@@ -77,12 +85,13 @@ def host(tmp_path, monkeypatch):
     monkeypatch.setattr(side, "STORE", tmp_path / "store")
     monkeypatch.setattr(actions.os, "geteuid", lambda: 0)
     monkeypatch.setattr(state, "boot_id", lambda: host.boot)
-    monkeypatch.setattr(state, "shutting_down", lambda: False)
+    monkeypatch.setattr(systemd, "shutting_down", lambda: False)
     monkeypatch.setattr(change, "run", lambda *_, **__: None)
     monkeypatch.setattr(steps, "stops_docker", lambda _: False)
     monkeypatch.setattr(occupants, "require_no_work", lambda **_: None)
     monkeypatch.setattr(occupants, "holders", lambda **_: None)
     monkeypatch.setattr(planning, "download", lambda *_: (planning.Planned(OLD, NEW, intent=INTENT), False))
+    node_holds.take(FIRST)
     return host
 
 
@@ -92,12 +101,12 @@ def test_a_kill_at_any_step_there_or_back_skips_none(host, step, version):
     host.faults = {("prove", NEW): FleetError("bad")} if version == OLD else {}
     host.faults[step, version] = Killed()
     with pytest.raises(Killed):
-        change.change(request())
+        change.change(request(), FIRST)
     assert (act("close")["phase"], act("status")["step"]) == ("interrupted", step)
     with pytest.raises(Refusal, match="unfinished"):
         state.refuse_while_unfinished()
 
-    assert change.change(request())
+    assert change.change(request(), FIRST)
     assert act("status")["phase"] == ("upgraded" if version == NEW else "rolled_back")
     assert list(dict.fromkeys(name for name, each in host.ran if each == version)) == STEPS
 
@@ -105,26 +114,26 @@ def test_a_kill_at_any_step_there_or_back_skips_none(host, step, version):
 @pytest.mark.parametrize("step", STEPS)
 def test_any_failure_ends_on_the_former_driver(host, step):
     host.faults[step, NEW] = OSError("no space")
-    change.change(request())
+    change.change(request(), FIRST)
     status, untouched = act("status"), step in ("stop", "unload")
     assert status["phase"] == ("blocked" if untouched else "rolled_back")
     assert f"at `{step}`: OSError: no space" in status["message"]
     assert (("install", OLD) in host.ran, host.ran[-1]) == (not untouched, ("prove", OLD))
-    assert not change.change(request("b"))
+    assert not change.change(request("b"), FIRST)
 
 
 def test_a_broken_host_is_tried_again_only_by_another_run(host):
     host.faults = {("load", NEW): FleetError("first"), ("load", OLD): FleetError("second")}
-    change.change(request())
-    assert not change.change(request())
+    change.change(request(), FIRST)
+    assert not change.change(request(), FIRST)
     assert act("status")["phase"] == "broken"
-    assert change.change(request("b"))
+    assert change.change(request("b"), FIRST)
     assert (act("status")["phase"], act("status")["run"]) == ("upgraded", "b")
 
 
 def test_work_that_arrives_half_way_is_waited_for(host):
     host.faults["reload", NEW] = occupants.Occupied("The upgrade waits for 1 job.")
-    change.change(request())
+    change.change(request(), FIRST)
     assert (act("status")["phase"], act("status")["message"]) == ("interrupted", "The upgrade waits for 1 job.")
     assert all(version == NEW for _, version in host.ran)
 
@@ -133,16 +142,22 @@ def test_a_driver_that_keeps_crashing_the_host_is_given_up(host):
     for host.boot in "123":
         host.faults["load", NEW] = Killed()
         with pytest.raises(Killed):
-            change.change(request())
+            change.change(request(), FIRST)
     host.boot = "4"
-    change.change(request())
+    change.change(request(), FIRST)
     assert act("status")["phase"] == "rolled_back"
 
 
 def test_beside_a_living_change_a_second_does_nothing(host):
-    with locks.holding(change.ALIVE):
-        assert not change.change(request())
+    with locks.holding(locks.UPGRADE):
+        assert not change.change(request(), FIRST)
         assert act("status")["phase"] == "working"
+    assert (host.ran, act("status")["phase"]) == ([], "none")
+
+
+def test_a_run_that_does_not_hold_the_host_starts_no_change(host):
+    with pytest.raises(Refusal, match="now held by site, run by AWX job 1"):
+        change.change(request(), SECOND)
     assert (host.ran, act("status")["phase"]) == ([], "none")
 
 
@@ -150,7 +165,7 @@ def test_the_record_keeps_the_intent_and_what_an_earlier_release_wrote(host):
     stored = {"format": 1, "held_node": "g1", "reason_to_restore": None, "stale_services": []}
     record.PATH.write_text(json.dumps(stored))
     assert act("status")["phase"] == "none"
-    change.change(request())
+    change.change(request(), FIRST)
     assert state.load().intent == INTENT
     act("close")
     assert json.loads(record.PATH.read_text()) == stored

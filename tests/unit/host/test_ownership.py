@@ -5,11 +5,9 @@ from dataclasses import asdict, replace
 import pytest
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host import ownership
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host.ownership import Held, Hold, Lost, Run, Verdict
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.ownership import Held, Hold, Lost, Verdict
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.processes import Life, Process
-
-ELSEWHERE = Process("another machine", 7, "1")
-FIRST, SECOND = Run("a", "site, run by AWX job 1", ELSEWHERE), Run("b", "site, run by AWX job 2", ELSEWHERE)
+from tests.support.runs import ELSEWHERE, FIRST, SECOND
 
 
 @pytest.fixture

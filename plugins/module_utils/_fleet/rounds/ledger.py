@@ -50,6 +50,23 @@ class Upgrade:
 
 
 @dataclass
+class HoldState:
+    """What this run knows of the hold on one host."""
+
+    # When it last asked for the hold and got it. None while it does not have it.
+    renewed_at: float | None = None
+    # Why it did not get it: who has it, or what else went wrong.
+    holder: str = ""
+    problem: str = ""
+    # For a drain: another run that may still be changing the host.
+    contender: str = ""
+
+    @property
+    def refusal(self) -> str:
+        return self.holder or self.problem or "Another run has taken it over."
+
+
+@dataclass
 class Host:
     name: str
     # Both are empty without a scheduler.
@@ -68,6 +85,7 @@ class Host:
     # Its own health check drained it, which ECS does not show.
     self_drained: bool = False
     upgrade: Upgrade = field(default_factory=Upgrade)
+    hold: HoldState = field(default_factory=HoldState)
 
     def move(self, stage: str, now: float) -> None:
         if stage != self.stage:
@@ -104,6 +122,7 @@ class Ledger:
     def loads(cls, text: str) -> Ledger:
         values = json.loads(text)
         hosts = {
-            name: Host(**{**each, "upgrade": Upgrade(**each["upgrade"])}) for name, each in values["hosts"].items()
+            name: Host(**{**each, "upgrade": Upgrade(**each["upgrade"]), "hold": HoldState(**each["hold"])})
+            for name, each in values["hosts"].items()
         }
         return cls(**{**values, "hosts": hosts, "pools": {key: Pool(**each) for key, each in values["pools"].items()}})

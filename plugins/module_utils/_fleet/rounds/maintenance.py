@@ -10,6 +10,7 @@ from ..._host.errors import Refusal
 from ..._slurm import drains
 from ..pools.model import HEALTH, OTHER, SLURM, UPGRADE, USER, Place, Seen
 from ..upgrade.course import OPEN
+from . import holds
 from .ledger import DONE, Host, Ledger
 from .round import Reply, Round, problem, seat
 
@@ -19,6 +20,10 @@ NEW, ORDERED = "new", "ordered"
 # For an order to take effect, and for a resumed node to answer its scheduler.
 PATIENCE = 120
 SILENT = "Check that its slurmd or ECS agent runs and reaches the scheduler."
+
+
+def purpose(ledger: Ledger) -> str:
+    return "drain" if ledger.settings["state"] == DRAINED else "resume"
 
 
 def begin(ledger: Ledger, answers: Mapping[str, Reply]) -> None:
@@ -37,6 +42,8 @@ def begin(ledger: Ledger, answers: Mapping[str, Reply]) -> None:
             continue
         place = Place(**found["place"])
         seat(ledger, host, place)
+        holds.note(host, answer["hold"], ledger.began)
+        host.hold.contender = answer["hold"].get("contender", "")
         host.faults, host.self_drained = found["faults"], found["self_drained"]
         host.upgrade.phase = answer["status"].get("phase", "none")
         terminated += [name] * place.parallelcluster
@@ -55,11 +62,23 @@ def begin(ledger: Ledger, answers: Mapping[str, Reply]) -> None:
         )
 
 
+def _follow_other_runs(now: Round, host: Host, seen: Seen) -> None:
+    if holds.was_just_freed(now, host) or (host.hold.contender and not seen.owner):
+        # The run that was changing the host may have replaced or ended the drain just as ours was set.
+        host.move(NEW, now.now)
+    if host.stage == NEW and host.hold.holder and seen.owner == USER:
+        # Another drain_nodes waits for it too, and its reason stays.
+        host.move(ORDERED, now.now)
+    if host.hold.contender and not seen.work:
+        now.hold_requests[host.name] = holds.FREE
+
+
 def _drain(now: Round, host: Host, seen: Seen, check_mode: bool) -> None:
     settings, orders = now.ledger.settings, now.orders_for(host.pool)
     theirs = f"Someone else's drain stays: {seen.reason}." * (seen.owner in (HEALTH, OTHER))
     if check_mode:
         return host.end(f"would be {DRAINED}", theirs or f"It runs {seen.busy_with}." * bool(seen.work))
+    _follow_other_runs(now, host, seen)
     unkept = seen.kept is False and seen.owner != OTHER
     if host.stage == NEW or unkept or seen.owner == UPGRADE or (not seen.owner and host.out_since is None):
         # A problem from before our order is not about this drain.
@@ -71,14 +90,19 @@ def _drain(now: Round, host: Host, seen: Seen, check_mode: bool) -> None:
             host.end(DRAINING if seen.owner else f"not {DRAINED}", refusal, failed=True)
         return None
     host.out_since = host.out_since or now.now
+    if host.hold.holder:
+        theirs = f"{theirs} {host.hold.holder}".strip()
     if not seen.owner:
         host.end(f"not {DRAINED}", "Someone else has resumed it.", failed=True)
-    elif not seen.work:
+    elif not (seen.work or host.hold.contender):
         host.end(DRAINED, theirs)
     elif now.now - now.ledger.began >= settings["timeout"]:
-        host.end(DRAINING, f"It runs {seen.busy_with}. {theirs}".strip(), failed=settings["timeout"] > 0)
-    else:
+        cause = f"It runs {seen.busy_with}." if seen.work else host.hold.contender
+        host.end(DRAINING, f"{cause} {theirs}".strip(), failed=settings["timeout"] > 0)
+    elif seen.work:
         now.progress.append(f"{host.name} waits for {seen.busy_with}")
+    else:
+        now.progress.append(f"{host.name} waits for another run. {host.hold.contender}")
     return None
 
 
@@ -103,6 +127,8 @@ def _stays_down(seen: Seen) -> str:
 
 def _objection(host: Host, seen: Seen, overrides: Overrides) -> tuple[str, bool]:
     """Why it is not resumed, and whether that is a failure."""
+    if not holds.has(host):
+        return host.hold.refusal, True
     if host.upgrade.phase in OPEN:
         return "Its driver is being changed. Let upgrade_driver finish that.", True
     if not seen.owner and not seen.down:
@@ -169,6 +195,7 @@ def advance(now: Round, check_mode: bool) -> None:
             (_drain if draining else _resume)(now, host, seen, check_mode)
         else:
             host.end("unknown", f"{host.pool} has no node {host.node}.", failed=True)
+    holds.renew_where_due(now, [host for host in now.hosts if host.stage != DONE])
     now.progress += now.silences()
     if (left := ledger.began + ledger.settings["timeout"] - now.now) > 0:
         now.longest_pause = min(now.longest_pause, left)

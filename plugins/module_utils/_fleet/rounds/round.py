@@ -40,14 +40,17 @@ def seat(ledger: Ledger, host: Host, place: Place, can_speak: bool = True) -> No
 
 
 class Round:
-    def __init__(self, ledger: Ledger, now: float, looks: Iterable[Reply] = (), replies: Iterable[Reply] = ()) -> None:
+    def __init__(self, ledger: Ledger, now: float, looks: Iterable[Reply] = (), replies: Sequence[Reply] = ()) -> None:
         self.ledger, self.now = ledger, now
-        self.replies = {reply["item"]["host"]: reply for reply in replies}
+        self.replies = {reply["item"]["host"]: reply for reply in replies if "action" in reply["item"]}
+        self.hold_replies = {reply["item"]["host"]: reply for reply in replies if "state" in reply["item"]}
         self.seen: dict[str, dict[str, Seen]] = {}
         self.problems: dict[str, Mapping[str, str]] = {}
         self.orders: dict[str, Orders] = {}
         # By host: `place`, or an action of the module node_upgrade.
         self.calls: dict[str, str] = {}
+        # By host: a state of the module node_owner.
+        self.hold_requests: dict[str, str] = {}
         self.notes: list[str] = []
         self.progress: list[str] = []
         self.longest_pause: float = LONGEST_PAUSE
@@ -92,10 +95,17 @@ class Round:
     def orders_for(self, pool: str) -> Orders:
         return self.orders.setdefault(pool, Orders())
 
+    def concerns(self, host: Host) -> bool:
+        """Whether an order or a call of this round is about the host."""
+        orders = self.orders.get(host.pool, Orders())
+        return host.name in self.calls or host.node in (*orders.take, *orders.hold, *orders.resume, *orders.keep)
+
     def pause(self) -> float:
         """No pause while things move, so that orders are fresh, and longer the longer nothing has."""
         ledger = self.ledger
-        stages = [(host.stage, host.upgrade.starts, host.upgrade.taken) for host in self.hosts]
+        stages = [
+            (host.stage, host.upgrade.starts, host.upgrade.taken, host.hold.renewed_at is None) for host in self.hosts
+        ]
         state = hashlib.sha256(repr((stages, self.orders)).encode()).hexdigest()
         if state != ledger.state:
             ledger.state, ledger.state_since = state, self.now

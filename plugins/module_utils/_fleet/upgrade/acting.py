@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from ..pools.model import OTHER, UPGRADE, Seen
+from ..rounds import holds
 from ..rounds.ledger import DONE, Host
+from . import ownership
 from .course import (
     CHANGING,
     CLOSE,
@@ -46,7 +48,9 @@ def _hold(course: Course, reason: str) -> None:
 def start(course: Course, seen: Seen) -> None:
     """For a host that is out and empty. One that is only down, or not safe from scale-in, needs an order first."""
     host, memory = course.host, course.host.upgrade
-    if not seen.owner:
+    if not holds.has(host):
+        ownership.ask(course, with_plan=True)
+    elif not seen.owner:
         _hold(course, course.reason())
     elif seen.kept is False:
         course.round.orders_for(host.pool).keep.append(host.node)
@@ -110,6 +114,9 @@ def _release(course: Course, seen: Seen) -> None:
         return None
     if seen.kept and not seen.out and (refusal := course.round.refusal_of(host)):
         host.note, host.failed = f"{host.note} {refusal}".strip(), True
+    if proved and host.pool and seen.out and not (seen.owner or seen.down) and host.out_since is None:
+        # A run that died has resumed it, and it has yet to answer its scheduler.
+        host.out_since = course.round.now
     if host.pool and seen.out and host.out_since is not None:
         if not (seen.owner or late):
             return None
@@ -138,8 +145,12 @@ def act(course: Course) -> None:
             host.out_since = min(now.now, seen.since or now.now)
         # In this order, so that a host may take several steps in one round.
         for stage, step in ((PENDING, _pending), (CHANGING, _changing), (RELEASE, _release), (MARK, _mark)):
-            if host.stage == stage:
+            if host.stage != stage:
+                continue
+            if holds.has(host) or not ownership.is_needed(course, seen):
                 step(course, seen)
+            else:
+                ownership.wait(course, seen)
     elif host.pool in now.seen:
         _back_in_service(host, course.round.now)
         host.end(GONE, "Its scheduler no longer has it.")

@@ -94,6 +94,8 @@ def hear_status(course: Course, status: Reply) -> None:
     elif phase in ("rolled_back", "blocked"):
         memory.again = True
         course.settle(NOT_YET)
+    elif is_ending(course.round) and host.failed:
+        course.move(RELEASE)
     elif is_ending(course.round) and not memory.watched:
         course.settle(NOT_YET, message or host.note)
     elif phase == "busy" and memory.work:

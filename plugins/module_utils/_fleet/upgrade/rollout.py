@@ -7,10 +7,10 @@ from collections.abc import Mapping
 
 from ..._host import wording
 from ..pools.model import UPGRADE, Seen
-from ..rounds import report
+from ..rounds import holds, report
 from ..rounds.ledger import DONE, Host, Ledger
 from ..rounds.round import Reply, Round, problem
-from . import acting, course, hearing, waves
+from . import acting, course, hearing, ownership, waves
 from .course import CHANGING, PENDING, PLACE, PLAN, Course, is_ending
 
 # A plan this old is made again before a drain, which may last for days.
@@ -34,7 +34,10 @@ def _node(now: Round, pool: str, seen: Seen, host: Host | None) -> waves.Node:
     ours = seen.owner == UPGRADE and not course.is_marked(seen)
     if not host:
         name = f"{seen.name} in {pool}" if seen.name in now.ledger.hosts else seen.name
-        return waves.Node(name, pool, out=seen.out, ours=ours, gpus=seen.gpus, jobs=tuple(jobs))
+        # It may be one of this run's hosts, rebooting for an earlier run.
+        awaited = ours and any(each.stage == PLACE for each in now.hosts)
+        return waves.Node(name, pool, out=seen.out, ours=ours, returning=awaited, gpus=seen.gpus, jobs=tuple(jobs))
+    is_resumed = host.upgrade.phase != "none" and not (seen.owner or seen.down)
     deferred = host.upgrade.retry_at > now.now
     return waves.Node(
         host.name,
@@ -45,6 +48,7 @@ def _node(now: Round, pool: str, seen: Seen, host: Host | None) -> waves.Node:
         out=seen.out,
         ours=ours,
         working=host.stage == CHANGING,
+        returning=host.stage not in (PENDING, CHANGING, DONE, course.MARK) and (ours or is_resumed),
         gpus=seen.gpus,
         jobs=(*jobs, *[waves.Job(host.name, seen.gpus, None)] * deferred),
     )
@@ -67,7 +71,9 @@ def next_wave(now: Round) -> waves.Wave:
 
 
 def _take(now: Round, host: Host) -> None:
-    if host.upgrade.planned_at is None or now.now - host.upgrade.planned_at > FRESH_SECONDS:
+    if not holds.has(host):
+        ownership.ask(Course(now, host), with_plan=True)
+    elif host.upgrade.planned_at is None or now.now - host.upgrade.planned_at > FRESH_SECONDS:
         host.move(PLAN, now.now)
         now.calls[host.name] = PLAN
     elif host.pool:
@@ -91,7 +97,8 @@ def _run_wave(now: Round) -> None:
         each = Course(now, ledger.hosts[name])
         if seen := each.seen:
             acting.start(each, seen)
-    if all(host.stage in (PENDING, DONE) for host in now.hosts) and (busy := waves.in_the_way(*fleet)):
+    busy = waves.in_the_way(*fleet) if all(host.stage in (PENDING, DONE) for host in now.hosts) else None
+    if busy and holds.has(ledger.hosts[busy]):
         now.orders_for(ledger.hosts[busy].pool).resume[ledger.hosts[busy].node] = UPGRADE
     now.progress += [wave.waiting] * bool(wave.waiting)
     stuck = wave.stuck and not any(_can_move(now, host) for host in now.hosts)
@@ -134,7 +141,9 @@ def _progress(now: Round) -> list[str]:
     doing = []
     for host in (host for host in now.hosts if host.stage != DONE):
         seen = Course(now, host).seen
-        if host.stage == CHANGING:
+        if host.hold.holder and host.stage != CHANGING:
+            doing.append(f"{host.name}: {host.hold.holder}")
+        elif host.stage == CHANGING:
             doing.append(f"{host.name}: {host.note}")
         elif host.stage == course.RELEASE:
             doing.append(f"{host.name}: {host.outcome}, and going back into service")
@@ -151,20 +160,23 @@ def _progress(now: Round) -> list[str]:
 
 def advance(now: Round) -> None:
     ledger = now.ledger
-    for name, reply in now.replies.items():
-        hearing.hear(Course(now, ledger.hosts[name]), reply["item"]["action"], reply)
+    for name in dict.fromkeys((*now.hold_replies, *now.replies)):
+        each, reply = Course(now, ledger.hosts[name]), now.replies.get(name)
+        if ownership.hear(each) and reply:
+            hearing.hear(each, reply["item"]["action"], reply)
     _look_for_the_silent(now)
     for host in now.hosts:
         acting.act(Course(now, host))
     _stop_if_due(now)
     if now.all_answered and not is_ending(now):
         _run_wave(now)
+    ownership.keep_or_give_back(now)
     now.progress = [*_progress(now), *now.progress, *now.silences()]
     if is_ending(now) or any(_can_move(now, host) for host in now.hosts):
         now.longest_pause = POLL_SECONDS
     else:
         now.longest_pause = min(now.longest_pause, ledger.began + ledger.settings["timeout"] - now.now)
-    now.over = all(host.stage == DONE for host in now.hosts)
+    now.over = all(host.stage == DONE and not holds.has(host) for host in now.hosts)
 
 
 def is_complete(ledger: Ledger) -> bool:

@@ -41,6 +41,7 @@ class Node:
     out: bool = False  # Drained, draining or down, whoever took it out.
     ours: bool = False  # Out under the drain of an upgrade: this run, an earlier or a concurrent one.
     working: bool = False  # Its driver is being changed now.
+    returning: bool = False  # This run has it on its way back into service, or is asking where it stands.
     gpus: int = 1
     jobs: tuple[Job, ...] = ()
 
@@ -235,7 +236,7 @@ def _no_room(pool: str, room: _Room) -> str:
         budget = f"budget of {limit} in {pool}" if pool else f"budget of {limit}"
     else:
         limit, out, budget = room.limit, room.out, f"budget of {room.limit}"
-    others = [node for node in out if not (node.pending and (node.ours or node.working))]
+    others = [node for node in out if not (node.returning or (node.pending and (node.ours or node.working)))]
     if len(others) >= limit:
         return f"The {budget} is used up by nodes that others took out or an upgrade left out: {_some(others)}."
     if others:

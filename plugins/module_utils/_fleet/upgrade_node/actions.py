@@ -7,8 +7,9 @@ import shutil
 from collections.abc import Mapping
 from typing import Any
 
-from ..._host import locks, record
+from ..._host import locks, node_holds, record, systemd
 from ..._host.errors import Refusal
+from ..._host.ownership import Run
 from ..._host.report import Report
 from ..._nvidia import hardware, ignore_list, kernel
 from ..._nvidia.ignore_list import IgnoreList
@@ -46,6 +47,8 @@ def _plan(request: Request, ignoring: IgnoreList, report: Report) -> None:
             kernel_module_from=intent.old.driver.kernel_module,
             kernel_module_to=intent.new.driver.kernel_module,
         )
+    elif work := node_holds.site_work():
+        raise Refusal(f"It is being changed by {node_holds.find() or 'an earlier run'}: {work}. Let that end.")
     else:
         ignored_gpus.require_in_force(ignoring)
         with planning.planning(request, _earlier(upgrade)) as (planned, _):
@@ -76,13 +79,13 @@ def _download(request: Request, report: Report) -> None:
 def _phase(upgrade: Upgrade | None, alive: bool) -> str:
     if not upgrade or upgrade.phase != WORKING:
         return WORKING if alive else upgrade.phase if upgrade else "none"
-    if state.shutting_down() or (alive and upgrade.step == state.REBOOT and upgrade.rebooted_from == state.boot_id()):
+    if systemd.shutting_down() or (alive and upgrade.step == state.REBOOT and upgrade.rebooted_from == state.boot_id()):
         return "rebooting"
     return WORKING if alive else "interrupted"
 
 
 def _status() -> dict[str, str]:
-    with locks.holding(change.ALIVE, shared=True) as had:
+    with locks.holding(locks.UPGRADE, shared=True) as had:
         upgrade = state.load()
     values = {key: getattr(upgrade, key, "") for key in ("step", "message", "run", "driver_from", "driver_to")}
     intent = upgrade.intent if upgrade else None
@@ -95,7 +98,7 @@ def _status() -> dict[str, str]:
 
 def _close() -> bool:
     # Shared, so that `status` does not take it for a change. It keeps one from starting all the same.
-    with locks.holding(change.ALIVE, shared=True) as had:
+    with locks.holding(locks.UPGRADE, shared=True) as had:
         upgrade = state.load()
         if not had or (upgrade and upgrade.phase == WORKING) or not (upgrade or side.STORE.exists()):
             return False
@@ -115,7 +118,7 @@ def act(params: Mapping[str, Any], report: Report) -> None:
         if action == "download":
             _download(Request.of(params), report)
         elif action == "change":
-            report.changed = change.change(Request.of(params))
+            report.changed = change.change(Request.of(params), Run.of(params["owner"]))
         elif action == "close":
             report.changed = _close()
     report.values.update(_status())

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from ..._host import locks, orphans
+from ..._host import locks, node_holds, orphans, systemd
 from ..._host.commands import run
 from ..._host.errors import FleetError
+from ..._host.ownership import Run
 from . import occupants, planning, state, steps
 from .occupants import Occupied
 from .request import Request
 from .state import BLOCKED, BROKEN, BUSY, PLAN, ROLLED_BACK, UPGRADED, WORKING, Intent, Upgrade
 from .steps import Steps
 
-# Held for as long as a change lives. The driver's lock cannot tell that, since the health checks share it.
-ALIVE = "upgrade"
 # Enough to outlast a look by `status`, and a health check.
 ALIVE_SECONDS, DRIVER_SECONDS = 1, 600
 BOOT_SECONDS = 300
@@ -86,7 +85,7 @@ def _carry_out(upgrade: Upgrade, intent: Intent, request: Request) -> None:
             upgrade.end(WORKING, str(work))
             return
         except Exception as error:  # noqa: BLE001 (whatever went wrong, the host must not be left half way)
-            if state.shutting_down():
+            if systemd.shutting_down():
                 return
             if upgrade.failure:
                 upgrade.end(BROKEN, f"{upgrade.failure} Going back failed too, at `{upgrade.step}`: {_said(error)}")
@@ -99,11 +98,13 @@ def _carry_out(upgrade: Upgrade, intent: Intent, request: Request) -> None:
             upgrade.end(phase, f"{upgrade.failure or ''} The host works with {walk.side.title}.".strip())
 
 
-def change(request: Request) -> bool:
+def change(request: Request, owner: Run) -> bool:
     """Whether this call did anything."""
-    with locks.holding(ALIVE, ALIVE_SECONDS) as alone:
-        if not alone or state.shutting_down() or not (upgrade := _take_up(request)):
+    with locks.holding(locks.UPGRADE, ALIVE_SECONDS) as alone:
+        if not alone or systemd.shutting_down() or not (upgrade := _take_up(request)):
             return False
+        # Under the lock, which from here on keeps other runs from taking the host over.
+        node_holds.renew(owner)
         upgrade.save()
         with locks.holding(locks.DRIVER, DRIVER_SECONDS) as had, orphans.awaited(locks.FOLDER / "upgrade.command"):
             if not had:

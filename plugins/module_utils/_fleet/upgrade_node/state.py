@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from ..._host import files, record
-from ..._host.commands import run
+from ..._host import files, node_holds, record
 from ..._host.errors import Refusal
 from ..._host.stored import Damaged
 from ..._nvidia.cdi_choices import Choices
@@ -95,10 +94,6 @@ def boot_id() -> str:
     return files.peek("/proc/sys/kernel/random/boot_id")
 
 
-def shutting_down() -> bool:
-    return run("systemctl", "is-system-running").out.strip() == "stopping"
-
-
 def load() -> Upgrade | None:
     if not (stored := record.load().upgrade):
         return None
@@ -113,7 +108,8 @@ def load() -> Upgrade | None:
 
 def refuse_while_unfinished() -> None:
     if (upgrade := load()) and upgrade.phase == WORKING:
+        holder = f" It is held by {hold}." if (hold := node_holds.find()) else ""
         raise Refusal(
-            f"A driver upgrade of this host is unfinished, at its step `{upgrade.step}`. "
+            f"A driver upgrade of this host is unfinished, at its step `{upgrade.step}`.{holder} "
             "Let it end, or run the playbook upgrade_driver again, which finishes it."
         )

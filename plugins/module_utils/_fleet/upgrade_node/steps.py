@@ -146,7 +146,7 @@ class Steps:
             raise occupants.Occupied(f"The reboot waits, because {held}.")
         asked = run("systemctl", "reboot")
         # The shutdown may end systemctl before it has answered.
-        if not state.shutting_down():
+        if not systemd.shutting_down():
             asked.checked()
         time.sleep(SHUTDOWN_SECONDS)
         raise FleetError(f"The host has not gone down {SHUTDOWN_SECONDS} seconds after it was told to reboot.")
