@@ -13,18 +13,12 @@ description:
   - Never fails over the host's state. No driver, a version mismatch and a hung C(nvidia-smi) are listed as problems.
   - Does not run C(nvidia-smi) while the kernel module is not loaded, because that would load it.
 author: gpufleet (@gpufleet)
+extends_documentation_fragment: gpufleet.cluster.ignored_gpus
 options:
   timeout:
     description: Seconds after which C(nvidia-smi) counts as hung.
     type: int
     default: 30
-  ignored_gpus:
-    description:
-      - Cards to leave out, each as a PCI address, a UUID, a model or a PCI id. One that matches no card gets a warning.
-      - The default is the copy of C(gpufleet_ignored_gpus) that the roles stored on the host. V([]) ignores nothing.
-    type: list
-    elements: raw
-    version_added: 1.3.0
 attributes:
   check_mode:
     description: Only reads.

@@ -16,6 +16,7 @@ description:
 notes:
   - Run it as root. Other users cannot read the kernel log or see who has a GPU open.
 author: gpufleet (@gpufleet)
+extends_documentation_fragment: gpufleet.cluster.ignored_gpus
 options:
   expected_gpus:
     description: How many GPUs the host has, without guests' and ignored ones. Only this finds one absent at boot.
@@ -56,13 +57,6 @@ options:
     type: int
     choices: [0, 1, 2, 3, 4]
     default: 0
-  ignored_gpus:
-    description:
-      - Cards to leave out, each as a PCI address, a UUID, a model or a PCI id. One that matches no card gets a warning.
-      - The default is the copy of C(gpufleet_ignored_gpus) that the roles stored on the host. V([]) ignores nothing.
-    type: list
-    elements: raw
-    version_added: 1.3.0
 attributes:
   check_mode:
     description: Runs C(dcgmi diag) at level 1 at most.

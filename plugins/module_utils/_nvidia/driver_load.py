@@ -146,7 +146,7 @@ def bring_up(goal: Goal, report: Report, fabric_manager_ran: bool = False) -> st
         insert("nvidia", driver)
         fabric_state.note_fresh_gpus()
         report.changed = True
-    elif fabric_manager_ran and not fabric_state.manager_runs():
+    elif fabric_manager_ran and not fabric.manager_runs():
         fabric_state.note_stop()
     if fabric_state.reset_is_pending():
         return fabric_state.STOPPED

@@ -6,8 +6,10 @@ import os
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import Path
 
-from . import table
+from .._host import systemd
+from . import kernel, table
 
 MANAGED = (table.NVSWITCH, table.NVLINK5)
 MANAGER_SERVICE, IMEX_SERVICE = "nvidia-fabricmanager", "nvidia-imex"
@@ -45,3 +47,7 @@ def services(fabrics: Collection[str]) -> list[str]:
     # IMEX does not start without its peers, which a site or its scheduler lists.
     imex = table.MULTI_NODE in fabrics and os.path.exists(IMEX_PEERS)
     return [MANAGER_SERVICE] * (MANAGER in parts(fabrics)) + [IMEX_SERVICE] * imex
+
+
+def manager_runs(root: Path = Path("/")) -> bool:
+    return systemd.service(MANAGER_SERVICE).active or kernel.runs(root, "nv-fabricmanager")

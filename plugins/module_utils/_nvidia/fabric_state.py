@@ -9,9 +9,9 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from .._host import files, systemd
+from .._host import files
 from .._host.commands import run
-from . import fabric, kernel
+from . import fabric
 from .facts import Facts
 
 ROOT = Path("/")
@@ -31,10 +31,6 @@ def note_stop(root: Path = ROOT) -> None:
 
 def note_fresh_gpus(root: Path = ROOT) -> None:
     (root / RESET_PENDING[1:]).unlink(missing_ok=True)
-
-
-def manager_runs(root: Path = ROOT) -> bool:
-    return systemd.service(fabric.MANAGER_SERVICE).active or kernel.runs(root, "nv-fabricmanager")
 
 
 def _ran_in_this_boot() -> bool:
@@ -60,4 +56,4 @@ def has_stopped(found: Facts, root: Path = ROOT) -> bool:
     # With a report, the facts have looked for it already.
     if found.report and not found.lacks_fabric_manager:
         return False
-    return not manager_runs(root) and (_has_registered_gpus(found) or _ran_in_this_boot())
+    return not fabric.manager_runs(root) and (_has_registered_gpus(found) or _ran_in_this_boot())

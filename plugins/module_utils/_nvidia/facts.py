@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from .._host import commands, systemd, wording
+from .._host import commands, wording
 from .._host.errors import FleetError
 from . import fabric, hardware, ignore_list, kernel, smi
 from .ignore_list import IgnoreList
@@ -175,9 +175,7 @@ def _ask(seen: Kernel, timeout: float, root: Path, *options: str) -> Facts:
         )
     failure = None if answer.code in (0, smi.INFOROM_CORRUPT) else f"nvidia-smi failed with exit code {answer.code}."
     # Before Hopper nvidia-smi looks healthy without it.
-    lacks_manager = seen.fabric in fabric.MANAGED and not (
-        systemd.service(fabric.MANAGER_SERVICE).active or kernel.runs(root, "nv-fabricmanager")
-    )
+    lacks_manager = seen.fabric in fabric.MANAGED and not fabric.manager_runs(root)
     return Facts(seen, merge(seen.gpus, report.devices), report, failure, lacks_manager, answer)
 
 
