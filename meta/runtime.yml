@@ -15,6 +15,7 @@ action_groups:
     - pcluster_cluster
     - pcluster_cluster_info
     - pcluster_fleet
+    - pcluster_hold
 plugin_routing:
   modules:
     # These take or need a hold, and so must know which run they are part of.
@@ -26,4 +27,6 @@ plugin_routing:
     node_plan: {action_plugin: gpufleet.cluster.as_run}
     nvidia_driver_load: {action_plugin: gpufleet.cluster.as_run}
     nvidia_fabric_reset: {action_plugin: gpufleet.cluster.as_run}
+    pcluster_capacity_change: {action_plugin: gpufleet.cluster.as_run}
+    pcluster_hold: {action_plugin: gpufleet.cluster.as_run}
     slurm_node_join: {action_plugin: gpufleet.cluster.as_run}

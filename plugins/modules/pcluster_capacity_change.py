@@ -10,9 +10,11 @@ short_description: Plan or make the change to a cluster for the role pcluster_ca
 version_added: 1.1.0
 description:
   - Private to this collection, and free to change. Its options are the role's variables.
+  - The call that only plans takes the hold on the cluster, and the others renew it.
 author: gpufleet (@gpufleet)
 extends_documentation_fragment:
   - gpufleet.cluster.aws
+  - gpufleet.cluster.owner
 options:
   cluster_name:
     description: The cluster.
@@ -50,11 +52,11 @@ options:
     elements: str
     default: []
   finish_later:
-    description: Leave a borrowed C(QueueUpdateStrategy) in place, for a call with O(finish).
+    description: Leave a stopped fleet and a borrowed C(QueueUpdateStrategy) for a call with O(finish).
     type: bool
     default: false
   finish:
-    description: Only put a borrowed C(QueueUpdateStrategy) back.
+    description: Only put those back.
     type: bool
     default: false
   config_file:
@@ -80,6 +82,9 @@ options:
     description: Seconds to wait for each step.
     type: int
     default: 3600
+  patience:
+    description: Seconds for which the action plugin waits for a dead run's hold.
+    type: int
   executable:
     description: The C(pcluster) to run. To update a cluster it must be of the cluster's version.
     type: path
@@ -117,6 +122,7 @@ nodes_to_empty:
   elements: str
 """
 
+from contextlib import AbstractContextManager
 from dataclasses import fields
 from typing import Any
 
@@ -126,8 +132,9 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ..module_utils._aws import session
 from ..module_utils._capacity import block
 from ..module_utils._host.errors import Refusal
+from ..module_utils._host.ownership import Run
 from ..module_utils._host.report import Report, reporting
-from ..module_utils._pcluster import attach, capacity_change, config, release_block, use_block
+from ..module_utils._pcluster import attach, capacity_change, config, hold, release_block, stack, use_block
 
 LAYOUT = {
     "queues": {"type": "raw"},
@@ -150,24 +157,34 @@ def _validated(spec: dict[str, Any], given: dict[str, Any], what: str) -> dict[s
     return dict(result.validated_parameters)
 
 
+def _holding(aws: session.Aws, params: dict[str, Any], report: Report) -> AbstractContextManager[hold.ClusterHold]:
+    name, is_first = params["cluster_name"], params["emptied"] is None and not params["finish"]
+    stack.existing(aws, name)
+    if not params["owner"]:
+        return hold.for_module(aws, name, "pcluster_capacity_change", params["wait_timeout"], report)
+    return hold.for_task(aws, name, Run.of(params["owner"]), is_first, report)
+
+
 def _change(params: dict[str, Any], request: capacity_change.Request, report: Report) -> None:
     asked = block.overridden(params["block"], params["block_answers"])
     options = report.values["block"] = _validated(block.ARGUMENTS, asked, "pcluster_capacity_block")
     layout = attach.Layout.of(_validated(LAYOUT, params["layout"], "the variables of pcluster_capacity"))
     purchase = None if params["release_to"] else block.Request.of(options)
     file = config.load(params["config_file"]) if params["config_file"] else None
-    change = capacity_change.Change(session.Aws(params, file.get("Region") if file else None), request, file, report)
-    if purchase:
-        use_block.run(change, purchase, layout)
-    else:
-        to = release_block.Destination(params["release_to"], params["next_block"], params["release_instance_type"])
-        release_block.run(change, options, layout, to)
+    with _holding(session.Aws(params, file.get("Region") if file else None), params, report) as held:
+        change = capacity_change.Change(held, request, file, report)
+        if purchase:
+            use_block.run(change, purchase, layout)
+        else:
+            to = release_block.Destination(params["release_to"], params["next_block"], params["release_instance_type"])
+            release_block.run(change, options, layout, to)
 
 
 def main() -> None:
     module = AnsibleModule(
         argument_spec={
             **session.ARGUMENTS,
+            "owner": {"type": "dict"},
             "cluster_name": {"type": "str", "required": True},
             "release_to": {"type": "str", "choices": ["block", "ondemand", "spot", "inactive", "removed"]},
             "next_block": {"type": "str"},
@@ -186,6 +203,7 @@ def main() -> None:
             "allow_terminate": {"type": "bool", "default": False},
             "allow_repoint": {"type": "bool", "default": False},
             "manage_slurm": {"type": "bool", "default": True},
+            "patience": {"type": "int"},
             "wait_timeout": {"type": "int", "default": 3600},
         },
         supports_check_mode=True,
@@ -194,7 +212,8 @@ def main() -> None:
     with reporting(module) as report:
         request = capacity_change.Request(**{key.name: params[key.name] for key in fields(capacity_change.Request)})
         if params["finish"]:
-            capacity_change.finish(session.Aws(params), request, report)
+            with _holding(session.Aws(params), params, report) as held:
+                capacity_change.finish(held, request, report)
         else:
             _change(params, request, report)
 

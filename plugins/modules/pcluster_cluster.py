@@ -14,6 +14,7 @@ description:
   - It refuses what C(pcluster) would let through, namely a newly named block that is expired or unpaid, a block under
     another capacity type, and a file that drops a paid block.
   - A change of C(QueueUpdateStrategy) alone is stored. A change of comments alone is not.
+  - It holds the cluster while it works, and fails if a run that lives holds it.
   - Without O(region), the file's C(Region) comes before the environment's.
 author: gpufleet (@gpufleet)
 extends_documentation_fragment:

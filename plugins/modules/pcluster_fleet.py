@@ -12,6 +12,8 @@ description:
   - Makes the request that C(pcluster update-compute-fleet) makes, and waits for the head node to carry it out. It needs
     no C(pcluster), and works whatever reservations the config names.
   - Starting sets every partition UP, also one that an admin had deactivated. It does not wait for nodes.
+  - It holds the cluster while it works, and fails if a run that lives holds it. Without permissions in SSM it warns,
+    and goes on with no hold.
 author: gpufleet (@gpufleet)
 extends_documentation_fragment:
   - gpufleet.cluster.aws

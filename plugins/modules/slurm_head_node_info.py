@@ -42,6 +42,11 @@ partitions:
   returned: success
   type: list
   elements: dict
+closed:
+  description: The partitions that were closed from this host, and not reopened.
+  returned: success
+  type: list
+  elements: str
 reservations:
   description: As M(gpufleet.cluster.slurm_reservation) gives them.
   returned: success
@@ -75,6 +80,7 @@ def main() -> None:
             )
         jobs.refuse_stranding(module.params["to_remove"])
         report.values["partitions"] = [asdict(partition) for partition in partitions.find().values()]
+        report.values["closed"] = list(partitions.closed())
         report.values["reservations"] = [reservation.as_dict() for reservation in reservations.find().values()]
 
 

@@ -6,18 +6,28 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: slurm_leaving_nodes
-short_description: Close single nodes and wait for their jobs, for the role pcluster_capacity (private)
+short_description: Close and reopen the nodes that an update takes away, for the role pcluster_capacity (private)
 version_added: 1.3.0
 description:
   - Private to this collection, and free to change.
-  - The nodes stay in the Slurm reservation C(gpufleet-leaving) until the role removes it.
+  - Single nodes stay in the Slurm reservation C(gpufleet-leaving) until the role removes it.
 author: gpufleet (@gpufleet)
 options:
-  nodes:
-    description: The nodes that an update is about to terminate.
+  state:
+    description: As for M(gpufleet.cluster.slurm_partition). V(reopened) reopens all that is closed.
+    type: str
+    choices: [closed, inactive, reopened]
+    default: closed
+  queues:
+    description: The queues that lose all their nodes.
     type: list
     elements: str
-    required: true
+    default: []
+  nodes:
+    description: The single nodes that go from other queues.
+    type: list
+    elements: str
+    default: []
   wait_timeout:
     description: Seconds to wait for their jobs.
     type: int
@@ -38,9 +48,9 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
-msg:
-  description: Why the nodes were not closed, or which jobs still run on them.
-  returned: failure
+running:
+  description: Which jobs still run when the time is up. Empty if none does.
+  returned: unless O(state=reopened)
   type: str
 """
 
@@ -53,12 +63,21 @@ from ..module_utils._slurm import client, leaving_nodes
 def main() -> None:
     module = AnsibleModule(
         argument_spec={
-            "nodes": {"type": "list", "elements": "str", "required": True},
+            "state": {"type": "str", "choices": ["closed", "inactive", "reopened"], "default": "closed"},
+            "queues": {"type": "list", "elements": "str", "default": []},
+            "nodes": {"type": "list", "elements": "str", "default": []},
             "wait_timeout": {"type": "int", "default": 600},
         },
     )
+    params = module.params
     with reporting(module) as report:
-        leaving_nodes.empty(client.names_in(module.params["nodes"]), module.params["wait_timeout"], report)
+        if params["state"] == "reopened":
+            leaving_nodes.reopen(report)
+        else:
+            nodes = client.names_in(params["nodes"]) if params["nodes"] else []
+            report.values["running"] = leaving_nodes.close(
+                params["state"], params["queues"], nodes, params["wait_timeout"], report
+            )
 
 
 if __name__ == "__main__":

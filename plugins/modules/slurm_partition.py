@@ -24,6 +24,8 @@ options:
       - V(closed) starts no more jobs but still queues them, and notes the former state in C(/var/lib/gpufleet).
         V(reopened) puts that back, so a partition that someone else had closed stays closed. On
         ParallelCluster, V(closed) also closes the other partitions that have some of its nodes.
+      - Without O(name), V(reopened) warns of a partition that a capacity playbook closed for an update, and leaves it
+        closed, since its nodes may be about to go.
       - ParallelCluster terminates the nodes of an V(inactive) partition. There it is refused under running jobs,
         unless O(wait) or O(allow_terminate) is set.
     type: str

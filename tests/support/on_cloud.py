@@ -21,6 +21,7 @@ from lab.cloud import control
 from lab.settings import CHECKOUT
 
 FORK = multiprocessing.get_context("fork")
+HOLDS = "/gpufleet/cluster-holds/"
 
 
 def documented_actions(module):
@@ -74,10 +75,13 @@ class Cloud(control.Cloud):
         return result
 
     def refuse(self, module, saying, **arguments):
-        """It fails having only read."""
+        """It fails having only read, but for a hold that it has given back."""
+        before, writes = self.holder(), self._hold_writes()
         self.ask("calls")
         result = self.fail(module, saying, **arguments)
-        assert [call for call in self.ask("calls") if not re.search(":(Describe|Get|List)", call)] == []
+        changes = [call for call in self.ask("calls") if not re.search(":(Describe|Get|List)", call)]
+        assert changes == ["ssm:PutParameter"] * (self._hold_writes() - writes)
+        assert self.holder() == before
         assert not result.get("changed")
         return result
 
@@ -117,13 +121,26 @@ class Cloud(control.Cloud):
     def client(self, service):
         return _client(service, self.url)
 
-    def parameters(self):
+    def _parameters(self):
         pages = self.client("ssm").get_paginator("get_parameters_by_path").paginate(Path="/gpufleet", Recursive=True)
-        return {found["Name"]: found["Value"] for found in pages.search("Parameters")}
+        return {found["Name"]: found for found in pages.search("Parameters")}
+
+    def parameters(self):
+        """All but the clusters' holds, which stay for good."""
+        return {name: found["Value"] for name, found in self._parameters().items() if not name.startswith(HOLDS)}
+
+    def _hold_writes(self):
+        return sum(found["Version"] for name, found in self._parameters().items() if name.startswith(HOLDS))
+
+    def holder(self, cluster="lab"):
+        """The title of the run in the hold's newest version."""
+        found = self._parameters().get(HOLDS + cluster)
+        hold = found and json.loads(found["Value"])["hold"]
+        return hold and hold["run"]["title"]
 
     def clear(self):
         self.ask("reset")
-        for name in self.parameters():
+        for name in self._parameters():
             self.client("ssm").delete_parameter(Name=name)
 
     def sold(self):

@@ -59,9 +59,10 @@ def test_a_node_in_someone_elses_reservation_closes_its_partition():
     job = running("wide", "--time=20")
     module("slurm_reservation", "controller", name="team", nodes=node, users="admin", flags=["ignore_jobs", "overlap"])
     with controller.undoing("for name in team gpufleet-leaving; do scontrol delete ReservationName=$name; done"):
-        failed = module("slurm_leaving_nodes", "controller", ok=False, nodes=node, wait_timeout=0)
-        assert (f"{node} still runs the jobs {job} " in failed["msg"], partition_state("wide")) == (True, "DOWN")
-    module("slurm_partition", "controller", state="reopened")
+        waited = module("slurm_leaving_nodes", "controller", nodes=node, wait_timeout=0)
+        assert (f"{node} still runs the jobs {job} " in waited["running"], partition_state("wide")) == (True, "DOWN")
+    module("slurm_partition", "controller", name="wide", state="reopened")
+    assert partition_state("wide") == "UP"
 
 
 def test_the_next_block_is_guarded_although_the_second_update_fails():

@@ -24,7 +24,7 @@ def path(*parts: str) -> str:
     return "/gpufleet/" + "/".join(map(segment, parts))
 
 
-def _content(parameter: Reply, keys: Collection[str], added: Collection[str]) -> dict[str, Any]:
+def content(parameter: Reply, keys: Collection[str], added: Collection[str] = ()) -> dict[str, Any]:
     """`added` are those of the keys that earlier releases did not write."""
     try:
         record = json.loads(parameter["Value"])
@@ -40,7 +40,7 @@ def _content(parameter: Reply, keys: Collection[str], added: Collection[str]) ->
 
 def read(aws: Aws, name: str, keys: Collection[str], added: Collection[str] = ()) -> dict[str, Any] | None:
     try:
-        return _content(aws.call("ssm:GetParameter", Name=name)["Parameter"], keys, added)
+        return content(aws.call("ssm:GetParameter", Name=name)["Parameter"], keys, added)
     except AwsError as error:
         if error.code == "ParameterNotFound":
             return None
@@ -49,12 +49,13 @@ def read(aws: Aws, name: str, keys: Collection[str], added: Collection[str] = ()
 
 def read_folder(aws: Aws, folder: str, keys: Collection[str], added: Collection[str] = ()) -> dict[str, dict[str, Any]]:
     found = aws.items("ssm:GetParametersByPath", "Parameters", Path=folder)
-    return {parameter["Name"]: _content(parameter, keys, added) for parameter in found}
+    return {parameter["Name"]: content(parameter, keys, added) for parameter in found}
 
 
-def write(aws: Aws, name: str, record: Mapping[str, object], overwrite: bool) -> None:
+def write(aws: Aws, name: str, record: Mapping[str, object], overwrite: bool) -> int | None:
+    """Returns the number of the version that it made."""
     value = json.dumps({"format": FORMAT, **record})
-    aws.call("ssm:PutParameter", Name=name, Value=value, Type="String", Overwrite=overwrite)
+    return aws.call("ssm:PutParameter", Name=name, Value=value, Type="String", Overwrite=overwrite).get("Version")
 
 
 def delete(aws: Aws, name: str) -> None:

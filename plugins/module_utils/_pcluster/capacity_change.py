@@ -9,17 +9,15 @@ from dataclasses import dataclass
 from .._aws.session import Aws
 from .._aws.stacks import Stack
 from .._capacity.reservations import Reservation
-from .._host import times
 from .._host.errors import Refusal
 from .._host.report import Report
-from . import attach, block_rules, config, departures, fleet, prepaid, stack, update_plan
+from . import attach, block_rules, config, departures, fleet, guards, prepaid, rest, stack, update_plan
 from .cli import Cli
 from .config import Config
 from .departures import Departures
+from .hold import ClusterHold
 from .update import Updater
 from .update_plan import UpdatePlan
-
-GUARD = "gpufleet-end-"
 
 
 @dataclass(frozen=True)
@@ -36,7 +34,7 @@ class Request:
     emptied: Sequence[str] | None
     # The single nodes that it has emptied.
     emptied_nodes: Sequence[str]
-    # Whether it will ask for a borrowed QueueUpdateStrategy to be put back, once it has guarded the blocks.
+    # Whether it will ask for a stopped fleet and a borrowed strategy to be put back, once it has guarded the blocks.
     finish_later: bool
     wait_timeout: int
 
@@ -52,19 +50,21 @@ class Request:
         return self.allow_repoint or self.allow_fleet_stop
 
 
-def finish(aws: Aws, request: Request, report: Report) -> None:
-    """Puts back the QueueUpdateStrategy that this run's update borrowed."""
+def finish(hold: ClusterHold, request: Request, report: Report) -> None:
+    """Starts the fleet that an update stopped, and puts back the QueueUpdateStrategy that it borrowed."""
+    aws = hold.aws
     cluster = stack.working(aws, request.cluster_name, request.wait_timeout)
-    Updater(aws, request.cli(aws, cluster), cluster, request.wait_timeout, report, debt_is_expected=True).finish()
+    Updater(hold, request.cli(aws, cluster), cluster, request.wait_timeout, report, debt_is_expected=True).finish()
 
 
 class Change:
-    def __init__(self, aws: Aws, request: Request, file: Config | None, report: Report) -> None:
-        self.aws, self.request, self.file, self.report = aws, request, file, report
+    def __init__(self, hold: ClusterHold, request: Request, file: Config | None, report: Report) -> None:
+        aws = self.aws = hold.aws
+        self.hold, self.request, self.file, self.report = hold, request, file, report
         if file and not os.access(os.path.dirname(os.path.realpath(file.source)), os.W_OK):
             raise Refusal(f"{file.source} could not be written afterwards: its folder is read-only.")
         cluster = stack.working(aws, request.cluster_name, None if report.check_mode else request.wait_timeout)
-        self.updater = Updater(aws, request.cli(aws, cluster), cluster, request.wait_timeout, report)
+        self.updater = Updater(hold, request.cli(aws, cluster), cluster, request.wait_timeout, report)
         self.base = file or self.updater.own_config(self.updater.live)
         head = stack.running_head_node(aws, cluster, "the cluster cannot be changed. Start it first.")
         self.fleet_status = fleet.status(aws, cluster)
@@ -127,24 +127,6 @@ class Change:
                 "Run again."
             )
 
-    def _guards(self, wanted: Config, subject: str | None) -> list[dict[str, object]]:
-        """What the head node needs to keep jobs clear of each block's end."""
-        guards: list[dict[str, object]] = []
-        for block in block_rules.look_up(self.aws, wanted).values():
-            held = [resource for resource in wanted.resources() if resource.reservation_id == block.id]
-            if block.is_block and block.seconds_left:
-                nodes = [f"{found.queue}-st-{found.name}-[1-{wanted.count(found, 'MinCount')}]" for found in held]
-                guards.append(
-                    {
-                        "name": GUARD + block.id,
-                        "start_time": times.iso(block.termination),
-                        "nodes": nodes,
-                        "queues": sorted({resource.queue for resource in held}),
-                        "asked": block.id == subject,
-                    }
-                )
-        return guards
-
     def conclude(self, wanted: Config, plan: UpdatePlan, going: Departures, subject: str | None) -> None:
         report, updater = self.report, self.updater
         file_differs = bool(self.file and self.file.text != wanted.text)
@@ -156,8 +138,8 @@ class Change:
             needs_fleet_stop=plan.method == update_plan.STOP,
         )
         report.values["to_remove"] = sorted(set(updater.live.queues()) - set(wanted.queues()))
-        report.values["guards"] = self._guards(wanted, subject)
-        report.values["guards_to_keep"] = sorted(GUARD + found for found in wanted.reservation_ids())
+        report.values["guards"] = guards.describe(self.aws, wanted, subject, self.hold.state.unguarded)
+        report.values["guards_to_keep"] = sorted(guards.PREFIX + found for found in wanted.reservation_ids())
         if self.fleet_status == fleet.PROTECTED:
             report.warnings.append(fleet.protected_message(updater.cluster))
         elif fleet.STOP.covers(self.fleet_status) and not updater.debt.start_fleet:
@@ -170,10 +152,18 @@ class Change:
                 self.base if plan.method == update_plan.NOTHING else updater.live, wanted
             )
         if applying and not report.check_mode:
+            unguarded = self.hold.state.unguarded
+            if (
+                self.request.manage_slurm
+                and subject
+                and subject not in unguarded
+                and plan.method != update_plan.NOTHING
+            ):
+                # For whichever run reopens the queues.
+                self.hold.renew(unguarded=(*unguarded, subject))
+            replaced = rest.replaced_instances(self.aws, updater.cluster, plan, going)
             with updater.putting_back(self.request.finish_later):
-                updater.apply(plan, wait=True)
-                # From here on the role guards the blocks, whatever else fails.
-                report.values["updated"] = True
-            report.values["to_finish"] = self.request.finish_later and bool(updater.debt.borrowed_strategy)
+                updater.apply(plan, wait=True, replaced=replaced)
+            report.values["to_finish"] = self.request.finish_later and updater.owes
             if self.file and file_differs:
                 config.save(wanted, self.file.source)

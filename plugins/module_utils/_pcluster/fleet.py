@@ -10,7 +10,8 @@ from .._aws.stacks import Stack
 from .._host import times
 from .._host.errors import FleetError, Refusal
 from .._host.report import Report
-from . import prepaid, stack
+from . import hold, prepaid, stack
+from .hold import ClusterHold
 
 KEY = {"Id": {"S": "COMPUTE_FLEET"}}
 PROTECTED = "PROTECTED"
@@ -29,6 +30,7 @@ class Way:
 START = Way("START_REQUESTED", "STARTING", "RUNNING")
 STOP = Way("STOP_REQUESTED", "STOPPING", "STOPPED")
 WAYS: Mapping[str, Way] = {"running": START, "stopped": STOP}
+TRANSITIONS = (START.requested, START.underway, STOP.requested, STOP.underway)
 
 
 def _is_flat(cluster: Stack) -> bool:
@@ -74,7 +76,7 @@ def _write(aws: Aws, cluster: Stack, seen: str, requested: str) -> None:
     )
 
 
-def request(aws: Aws, cluster: Stack, way: Way, seen: str) -> None:
+def _request(aws: Aws, cluster: Stack, way: Way, seen: str) -> None:
     for _ in range(3):
         try:
             return None if way.covers(seen) else _write(aws, cluster, seen, way.requested)
@@ -86,6 +88,11 @@ def request(aws: Aws, cluster: Stack, way: Way, seen: str) -> None:
         if not way.covers(seen) and not (STOP if way == START else START).covers(former):
             break
     raise FleetError(f"Something else changed the fleet of {cluster.name} to {seen} meanwhile. Run again.")
+
+
+def request(held: ClusterHold, cluster: Stack, way: Way, seen: str) -> None:
+    with held.sending(f"the fleet is being set to {way.requested}"):
+        _request(held.aws, cluster, way, seen)
 
 
 def await_status(aws: Aws, cluster: Stack, way: Way, timeout: float) -> None:
@@ -116,6 +123,14 @@ class Consent:
 
 
 def ensure(aws: Aws, name: str, way: Way, consent: Consent, timeout: float | None, report: Report) -> None:
+    stack.existing(aws, name)
+    # The policy that 1.2.0 documented for this module allows nothing in SSM.
+    with hold.for_module(aws, name, "pcluster_fleet", timeout or 0, report, may_be_denied=True) as held:
+        _ensure(held, way, consent, timeout, report)
+
+
+def _ensure(held: ClusterHold, way: Way, consent: Consent, timeout: float | None, report: Report) -> None:
+    aws, name = held.aws, held.name
     cluster = stack.working(aws, name, None if report.check_mode else timeout)
     seen = report.values["status"] = status(aws, cluster)
     if way == STOP:
@@ -139,7 +154,7 @@ def ensure(aws: Aws, name: str, way: Way, consent: Consent, timeout: float | Non
             )
         report.change({"status": seen}, {"status": way.reached})
         if not report.check_mode:
-            request(aws, cluster, way, seen)
+            request(held, cluster, way, seen)
         report.values["status"] = way.requested
     if timeout is not None:
         if not report.check_mode:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 from .._aws import stacks
@@ -10,9 +11,10 @@ from .._aws.session import Aws
 from .._aws.stacks import Stack
 from .._host.errors import FleetError, Refusal
 from .._host.report import Report
-from . import block_rules, config, departures, stack, update, update_plan
+from . import block_rules, config, departures, hold, stack, update, update_plan
 from .cli import Cli
 from .config import Config
+from .hold import ClusterHold
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,14 @@ class Request:
     def cli(self, aws: Aws, cluster: Stack | None) -> Cli:
         version = stack.version_of(cluster) if cluster else None
         return Cli(self.executable, aws.region, self.cluster_name, version, self.suppress_validators)
+
+
+def _holding(aws: Aws, request: Request, report: Report) -> AbstractContextManager[ClusterHold | None]:
+    """A cluster that does not exist has no hold, and CloudFormation lets only one run create it."""
+    if not stack.find(aws, request.cluster_name):
+        return nullcontext()
+    patience = request.wait_timeout if request.wait else 0
+    return hold.for_module(aws, request.cluster_name, "pcluster_cluster", patience, report)
 
 
 def _look(aws: Aws, request: Request, report: Report) -> Stack | None:
@@ -49,12 +59,20 @@ def _create(aws: Aws, request: Request, wanted: Config, report: Report) -> None:
 
 
 def present(aws: Aws, request: Request, wanted: Config, report: Report) -> None:
-    cluster = _look(aws, request, report)
-    if not cluster:
-        _create(aws, request, wanted, report)
-        return
+    with _holding(aws, request, report) as held:
+        cluster = _look(aws, request, report)
+        if not cluster:
+            _create(aws, request, wanted, report)
+        elif held:
+            _update(held, request, cluster, wanted, report)
+        else:
+            raise Refusal(f"Someone else has just created {cluster.name}. Run again.")
+
+
+def _update(held: ClusterHold, request: Request, cluster: Stack, wanted: Config, report: Report) -> None:
+    aws = held.aws
     stacks.require_working(aws, cluster)
-    updater = update.Updater(aws, request.cli(aws, cluster), cluster, request.wait_timeout, report)
+    updater = update.Updater(held, request.cli(aws, cluster), cluster, request.wait_timeout, report)
     live = updater.live
     with updater.putting_back():
         known = {}
@@ -80,9 +98,11 @@ def present(aws: Aws, request: Request, wanted: Config, report: Report) -> None:
             updater.apply(plan, request.wait)
 
 
-def _delete(aws: Aws, request: Request, cluster: Stack) -> None:
+def _delete(held: ClusterHold, request: Request, cluster: Stack) -> None:
+    aws = held.aws
     try:
-        request.cli(aws, cluster).delete()
+        with held.sending("pcluster is asking for its deletion", by_pcluster=True):
+            request.cli(aws, cluster).delete()
     except FleetError:
         # pcluster reads the stack again after asking for its deletion, and fails if it is gone by then.
         left = stacks.find(aws, cluster.name)
@@ -91,9 +111,14 @@ def _delete(aws: Aws, request: Request, cluster: Stack) -> None:
 
 
 def absent(aws: Aws, request: Request, report: Report) -> None:
-    cluster = _look(aws, request, report)
-    if not cluster or cluster.status == "DELETE_IN_PROGRESS":
-        return
+    with _holding(aws, request, report) as held:
+        cluster = _look(aws, request, report)
+        if held and cluster and cluster.status != "DELETE_IN_PROGRESS":
+            _remove(held, request, cluster, report)
+
+
+def _remove(held: ClusterHold, request: Request, cluster: Stack, report: Report) -> None:
+    aws = held.aws
     if not request.allow_terminate and (nodes := stack.compute_nodes(aws, cluster)):
         raise Refusal(
             f"Deleting {cluster.name} terminates {stack.describe_nodes(nodes)} at once, with their jobs. "
@@ -103,7 +128,7 @@ def absent(aws: Aws, request: Request, report: Report) -> None:
     live = Config(text, f"the config of {cluster.name}") if text else None
     block_rules.check(live, None, block_rules.look_up(aws, live), request.allow_drop_blocks)
     if not report.check_mode:
-        _delete(aws, request, cluster)
+        _delete(held, request, cluster)
     report.changed = True
     report.values.update(diff=config.diff(live, None), status="DELETE_IN_PROGRESS")
     if request.wait and not report.check_mode:

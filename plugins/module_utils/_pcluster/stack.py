@@ -51,10 +51,15 @@ def find(aws: Aws, name: str, patience: float | None = None) -> Stack | None:
     return stacks.await_rest(aws, name, patience) if found and found.busy and patience is not None else found
 
 
-def working(aws: Aws, name: str, patience: float | None = None) -> Stack:
+def existing(aws: Aws, name: str, patience: float | None = None) -> Stack:
     found = find(aws, name, patience)
     if not found:
         raise Refusal(f"There is no cluster {name} in {aws.region}, account {aws.caller['Account']}.")
+    return found
+
+
+def working(aws: Aws, name: str, patience: float | None = None) -> Stack:
+    found = existing(aws, name, patience)
     stacks.require_working(aws, found)
     return found
 

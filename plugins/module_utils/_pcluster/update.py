@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields, replace
 
@@ -10,10 +10,12 @@ from .._aws import records, stacks
 from .._aws.session import Aws
 from .._aws.stacks import Stack
 from .._host.errors import FleetError, Refusal
+from .._host.ownership import Lost
 from .._host.report import Report
 from . import fleet, stack, starting_nodes
 from .cli import Cli
 from .config import Config
+from .hold import ClusterHold, Leaving
 from .update_plan import NOTHING, STOP, STRATEGY_ONLY, UpdatePlan
 
 
@@ -34,7 +36,7 @@ def outcome(aws: Aws, name: str, timeout: float, report: Report) -> None:
     stacks.require_success(aws, cluster, report)
 
 
-def _stored_config(aws: Aws, cluster: Stack) -> Config:
+def stored_config(aws: Aws, cluster: Stack) -> Config:
     if text := stack.config_text(aws, cluster):
         return Config(text, f"the config of {cluster.name}")
     raise Refusal(
@@ -44,15 +46,22 @@ def _stored_config(aws: Aws, cluster: Stack) -> Config:
 
 class Updater:
     def __init__(
-        self, aws: Aws, cli: Cli, cluster: Stack, timeout: float, report: Report, debt_is_expected: bool = False
+        self,
+        hold: ClusterHold,
+        cli: Cli,
+        cluster: Stack,
+        timeout: float,
+        report: Report,
+        debt_is_expected: bool = False,
     ) -> None:
-        self.aws, self.cli, self.cluster, self.timeout, self.report = aws, cli, cluster, timeout, report
+        aws = self.aws = hold.aws
+        self.hold, self.cli, self.cluster, self.timeout, self.report = hold, cli, cluster, timeout, report
         self._path = records.path("cluster-updates", cluster.name)
         stored = records.read(aws, self._path, [field.name for field in fields(Debt)])
         self._recorded = stored is not None
         # A record of a deleted cluster of the same name says nothing about this one.
         self.debt = Debt(**stored) if stored and stored["stack_id"] == cluster.id else Debt(cluster.id)
-        self.live = _stored_config(aws, cluster)
+        self.live = stored_config(aws, cluster)
         if self.owes and not debt_is_expected:
             left = (
                 "the fleet stopped" if self.debt.start_fleet else f"QueueUpdateStrategy: {self.debt.borrowed_strategy}"
@@ -88,12 +97,27 @@ class Updater:
             )
 
     def _owe(self, debt: Debt) -> None:
+        self.hold.renew()
         self.debt, self._recorded = debt, True
         records.write(self.aws, self._path, asdict(debt), overwrite=True)
 
-    def apply(self, plan: UpdatePlan, wait: bool) -> None:
+    def _submit(self, config: Config, force: bool) -> None:
+        with self.hold.sending("pcluster is submitting an update", by_pcluster=True):
+            self.cli.update(config, force=force)
+
+    def _note_leaving(self, replaced: Sequence[str]) -> None:
+        version, earlier = self.cluster.parameters["ConfigVersion"], self.hold.state.leaving
+        if replaced:
+            self.hold.renew(leaving=Leaving(version, list(replaced)))
+        elif earlier and earlier.config_version == version:
+            # That update never took effect, so its instances stay.
+            self.hold.renew(leaving=None)
+
+    def apply(self, plan: UpdatePlan, wait: bool, replaced: Sequence[str] = ()) -> None:
+        """`replaced` are the instances that must be gone before their queues reopen."""
         if plan.method == NOTHING:
             return
+        self._note_leaving(replaced)
         if (
             plan.method == STRATEGY_ONLY
             and self.debt.borrowed_strategy
@@ -107,13 +131,13 @@ class Updater:
             if not fleet.STOP.covers(status):
                 self._owe(replace(self.debt, start_fleet=True))
             self.report.changed = True
-            fleet.request(self.aws, self.cluster, fleet.STOP, status)
+            fleet.request(self.hold, self.cluster, fleet.STOP, status)
             fleet.await_status(self.aws, self.cluster, fleet.STOP, self.timeout)
         if plan.borrowed:
             self._owe(replace(self.debt, borrowed_strategy=plan.borrowed.strategy, own_strategy=plan.wanted.strategy))
         self.report.changed = True
         # To pcluster another strategy is no change, and only a forced update stores it.
-        self.cli.update(plan.borrowed or plan.wanted, force=plan.method == STRATEGY_ONLY)
+        self._submit(plan.borrowed or plan.wanted, force=plan.method == STRATEGY_ONLY)
         self.report.values["status"] = "UPDATE_IN_PROGRESS"
         if wait or self.owes:
             outcome(self.aws, self.cluster.name, self.timeout, self.report)
@@ -122,12 +146,12 @@ class Updater:
             self.debt = replace(self.debt, borrowed_strategy=None, own_strategy=None)
 
     def _restore_strategy(self, cluster: Stack) -> None:
-        stored = _stored_config(self.aws, cluster)
+        stored = stored_config(self.aws, cluster)
         if (own := self.own_config(stored)).strategy == stored.strategy:
             return
         try:
             starting_nodes.wait(self.aws, cluster, stored, self.timeout)
-            self.cli.update(own, force=True)
+            self._submit(own, force=True)
             outcome(self.aws, cluster.name, self.timeout, self.report)
         except FleetError as error:
             raise FleetError(
@@ -135,34 +159,44 @@ class Updater:
                 "by hand does not wait for jobs."
             ) from error
 
-    def _put_back(self, strategy_too: bool) -> None:
+    def _start_fleet(self, cluster: Stack) -> None:
+        status = fleet.status(self.aws, cluster)
+        if fleet.STOP.covers(status):
+            # Starting opens every partition, so the nodes that the stop terminates must be gone.
+            fleet.await_status(self.aws, cluster, fleet.STOP, self.timeout)
+            fleet.request(self.hold, cluster, fleet.START, fleet.STOP.reached)
+        if fleet.STOP.covers(status) or fleet.START.covers(status):
+            fleet.await_status(self.aws, cluster, fleet.START, self.timeout)
+
+    def _put_back(self) -> None:
         if self.owes:
             self.report.changed = True
+            # It refuses a stack that is not at rest.
             cluster = stack.working(self.aws, self.cluster.name)
-            if self.debt.start_fleet and fleet.STOP.covers(status := fleet.status(self.aws, cluster)):
-                fleet.request(self.aws, cluster, fleet.START, status)
-                fleet.await_status(self.aws, cluster, fleet.START, self.timeout)
+            if self.debt.start_fleet:
+                self._start_fleet(cluster)
             if self.debt.borrowed_strategy:
-                if not strategy_too:
-                    self._owe(replace(self.debt, start_fleet=False))
-                    return
                 self._restore_strategy(cluster)
         if self._recorded:
+            self.hold.renew()
             records.delete(self.aws, self._path)
 
     @contextmanager
-    def putting_back(self, strategy_later: bool = False) -> Iterator[None]:
-        """With `strategy_later`, work that succeeds leaves a borrowed strategy for `finish`."""
+    def putting_back(self, later: bool = False) -> Iterator[None]:
+        """With `later`, work that succeeds leaves what it owes for `finish`."""
         if self.report.check_mode:
             yield
             return
         failure = ""
         try:
             yield
+        except Lost:
+            raise
         except FleetError as error:
             failure = f"{error} "
         try:
-            self._put_back(strategy_too=bool(failure) or not strategy_later)
+            if failure or not (later and self.owes):
+                self._put_back()
         except FleetError as error:
             owed = "start the fleet" if self.debt.start_fleet else "finish"
             raise FleetError(f"{failure}{error} The next run will {owed}.") from error

@@ -5,7 +5,8 @@ A drain will not do, since ParallelCluster replaces a drained node as soon as it
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 from .._host.commands import wait_for
 from .._host.errors import FleetError
@@ -26,7 +27,7 @@ def _close_partitions_if_reserved(nodes: frozenset[str], report: Report) -> None
     ]
     if others:
         names = [found.name for found in partitions.find().values() if nodes.intersection(hostlist.expand(found.nodes))]
-        partitions.ensure(partitions.Request(names, "closed", {}), Report())
+        partitions.ensure(partitions.Request(names, "closed", {}, by_holder=True), Report())
         report.warnings.append(
             f"All of {', '.join(names)} is closed, since {others[0]} also reserves a node that goes."
         )
@@ -37,7 +38,7 @@ def empty(names: Collection[str], timeout: float, report: Report) -> None:
     held = Report()
     flags = frozenset({"ignore_jobs", "overlap"})
     reservations.present(reservations.Request(RESERVATION, nodes, None, None, frozenset({"root"}), flags), held)
-    report.changed = held.changed
+    report.changed |= held.changed
     _close_partitions_if_reserved(nodes, report)
 
     def working() -> str:
@@ -48,4 +49,25 @@ def empty(names: Collection[str], timeout: float, report: Report) -> None:
         return running
 
     if left := wait_for(working, timeout, slowest=15):
-        raise FleetError(f"After {timeout:g} seconds {listed} still runs the jobs {left}. No job was touched.")
+        raise partitions.StillRunning(timeout, listed, left)
+
+
+def close(state: str, queues: Sequence[str], nodes: Collection[str], timeout: float, report: Report) -> str:
+    """Closes whole queues and single nodes, and waits. Says which jobs still run, if any."""
+    if queues and nodes:
+        # Both are closed before either is waited for.
+        with suppress(partitions.StillRunning):
+            empty(nodes, 0, report)
+    try:
+        if queues:
+            partitions.ensure(partitions.Request(queues, state, {}, timeout=timeout, by_holder=True), report)
+        if nodes:
+            empty(nodes, timeout, report)
+    except partitions.StillRunning as busy:
+        return busy.running
+    return ""
+
+
+def reopen(report: Report) -> None:
+    partitions.ensure(partitions.Request(None, "reopened", {}, by_holder=True), report)
+    reservations.absent(RESERVATION, report)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -36,6 +36,14 @@ class Request:
     limits: Mapping[str, str]
     allow_terminate: bool = False
     timeout: float | None = None
+    # Asked by a capacity playbook that holds the cluster, and so knows whether an update is under way.
+    by_holder: bool = False
+
+
+class StillRunning(FleetError):
+    def __init__(self, timeout: float, where: str, listed: str) -> None:
+        self.running = f"{where} still runs the jobs {listed}"
+        super().__init__(f"After {timeout:g} seconds {self.running}. No job was touched.")
 
 
 def parse(record: Mapping[str, str]) -> Partition:
@@ -47,20 +55,31 @@ def find() -> dict[str, Partition]:
     return {partition.name: partition for partition in map(parse, client.records("partition"))}
 
 
-def closed() -> dict[str, str]:
+def _record() -> tuple[dict[str, str], list[str]]:
+    """The former states, and those of the partitions that were closed for an update."""
     way_out = "Check the partitions by hand, then remove the file."
-    values = stored.load(CLOSED, FORMAT, {"former_states": stored.OBJECT}, way_out)
-    former: dict[str, str] = values["former_states"] if values else {}
+    values = stored.load(CLOSED, FORMAT, {"former_states": stored.OBJECT}, way_out) or {}
+    former: dict[str, str] = values.get("former_states", {})
     if odd := [name for name, state in former.items() if state not in STATES]:
         raise stored.Damaged(CLOSED, f"the state of {odd[0]} is none of {', '.join(STATES)}", way_out)
-    return former
+    # 1.2.0 did not write it.
+    for_update = values.get("for_update", [])
+    if not isinstance(for_update, list):
+        raise stored.Damaged(CLOSED, "for_update is not a list", way_out)
+    return former, for_update
 
 
-def _remember(former: Mapping[str, str]) -> None:
+def closed() -> dict[str, str]:
+    return _record()[0]
+
+
+def _remember(former: Mapping[str, str], for_update: Collection[str] = ()) -> None:
+    found = _record()
+    marked = sorted(name for name in former if name in for_update or name in found[1])
     if not former:
         CLOSED.unlink(missing_ok=True)
-    elif former != closed():
-        stored.save(CLOSED, FORMAT, {"former_states": former})
+    elif (former, marked) != found:
+        stored.save(CLOSED, FORMAT, {"former_states": former, "for_update": marked})
 
 
 def _nodes_of(partitions: Sequence[Partition]) -> set[str]:
@@ -103,7 +122,7 @@ def _await_empty(partitions: Sequence[Partition], timeout: float, shared_nodes: 
         return listed
 
     if left := wait_for(working, timeout, slowest=15):
-        raise FleetError(f"After {timeout:g} seconds {names} still runs the jobs {left}. No job was touched.")
+        raise StillRunning(timeout, names, left)
 
 
 def _named(request: Request, known: Mapping[str, Partition], former: Mapping[str, str]) -> list[Partition]:
@@ -114,8 +133,23 @@ def _named(request: Request, known: Mapping[str, Partition], former: Mapping[str
     return [found for name, found in known.items() if name in (former if request.names is None else request.names)]
 
 
-def _close(partitions: Sequence[Partition]) -> dict[str, Partition]:
-    _remember({found.name: found.state for found in partitions} | closed())
+def _without_updating(named: list[Partition], request: Request, report: Report) -> list[Partition]:
+    """This host cannot see whether an update is over, so only a name overrules the playbook that closed for it."""
+    marked = _record()[1]
+    updating = [found.name for found in named if found.name in marked]
+    if request.state != "reopened" or request.by_holder or not updating:
+        return named
+    cause = f"A capacity playbook closed {', '.join(updating)} for an update that terminates nodes."
+    if request.names is not None:
+        report.warnings.append(f"{cause} If that update is not over, a job that starts now may be lost.")
+        return named
+    report.warnings.append(f"{cause} It stays closed. Run that playbook again, or give its name to reopen it now.")
+    return [found for found in named if found.name not in updating]
+
+
+def _close(partitions: Sequence[Partition], by_holder: bool) -> dict[str, Partition]:
+    states = {found.name: found.state for found in partitions}
+    _remember(states | closed(), list(states) if by_holder else ())
     now = {found.name: replace(found, state=next_state(found.state, "closed", None)) for found in partitions}
     for found in partitions:
         _update(found, now[found.name])
@@ -133,6 +167,7 @@ def _forget(request: Request, wanted: Mapping[str, Partition], known: Mapping[st
 def ensure(request: Request, report: Report) -> None:
     known, former = find(), closed()
     named, on_parallelcluster = _named(request, known, former), drains.is_parallelcluster(client.config())
+    named = _without_updating(named, request, report)
     if request.state == "closed" and on_parallelcluster:
         # Nodes are about to go, and a site's own partition could still start a job on them.
         nodes = _nodes_of(named)
@@ -162,11 +197,11 @@ def ensure(request: Request, report: Report) -> None:
         return
     # Closing comes first, so that no job starts between the last look and the nodes' end.
     if request.state == "closed":
-        known |= _close(named)
+        known |= _close(named, request.by_holder)
         if request.timeout is not None:
             _await_empty(named, request.timeout, on_parallelcluster)
     elif ending and (careful or request.timeout is not None):
-        known |= _close(ending)
+        known |= _close(ending, by_holder=False)
         _await_empty(ending, request.timeout or 0, on_parallelcluster)
     for name in wanted:
         _update(known[name], wanted[name])

@@ -3,26 +3,19 @@
   ansible.builtin.set_fact:
     __pcluster_capacity_closed: "{{ __pcluster_capacity_change['to_empty'] }}"
     __pcluster_capacity_closed_nodes: "{{ __pcluster_capacity_change['nodes_to_empty'] }}"
+    __pcluster_capacity_to_deactivate: "{{ __pcluster_capacity_change['to_deactivate'] }}"
+    __pcluster_capacity_failures: []
 
 - name: Update the cluster with no job on the nodes that go
   block:
-    - name: Close the queues that lose their nodes, and wait for their jobs
-      gpufleet.cluster.slurm_partition:
-        name: "{{ __pcluster_capacity_change['to_empty'] }}"
-        state: closed
-        wait: true
-        wait_timeout: "{{ pcluster_capacity_job_timeout }}"
-      delegate_to: "{{ __pcluster_capacity_head }}"
-      become: true
-      when: __pcluster_capacity_slurm | bool and __pcluster_capacity_change['to_empty'] | length > 0
-
-    - name: Close the single nodes that go from other queues, and wait for their jobs
-      gpufleet.cluster.slurm_leaving_nodes:
-        nodes: "{{ __pcluster_capacity_closed_nodes }}"
-        wait_timeout: "{{ pcluster_capacity_job_timeout }}"
-      delegate_to: "{{ __pcluster_capacity_head }}"
-      become: true
-      when: __pcluster_capacity_slurm | bool and __pcluster_capacity_closed_nodes | length > 0
+    - name: Close the queues and the single nodes that go, and wait for their jobs
+      ansible.builtin.include_tasks: empty.yml
+      vars:
+        __pcluster_capacity_emptying:
+          state: closed
+          queues: "{{ __pcluster_capacity_closed }}"
+          nodes: "{{ __pcluster_capacity_closed_nodes }}"
+      when: __pcluster_capacity_slurm | bool and (__pcluster_capacity_closed + __pcluster_capacity_closed_nodes) | length > 0
 
     - name: Check that no job has meanwhile been queued where the queue goes
       gpufleet.cluster.slurm_head_node_info:
@@ -32,30 +25,27 @@
       become: true
       when: __pcluster_capacity_slurm | bool and __pcluster_capacity_change['to_remove'] | length > 0
 
-    - name: Update the cluster, and guard its blocks even if a later part of that fails
-      block:
-        - name: Update the cluster
-          ansible.builtin.import_tasks: change.yml
-          vars:
-            __pcluster_capacity_emptied: "{{ __pcluster_capacity_closed }}"
-            __pcluster_capacity_emptied_nodes: "{{ __pcluster_capacity_closed_nodes }}"
-            __pcluster_capacity_block: >-
-              {{ {'reservation_id': __pcluster_capacity_bought['capacity_reservation_id']}
-                 if pcluster_capacity_action == 'use' else pcluster_capacity_block }}
-            __pcluster_capacity_block_answers: "{{ {} if pcluster_capacity_action == 'use' else __pcluster_capacity_answers }}"
+    - name: Update the cluster
+      ansible.builtin.import_tasks: change.yml
+      vars:
+        __pcluster_capacity_emptied: "{{ __pcluster_capacity_closed }}"
+        __pcluster_capacity_emptied_nodes: "{{ __pcluster_capacity_closed_nodes }}"
+        __pcluster_capacity_block: >-
+          {{ {'reservation_id': __pcluster_capacity_bought['capacity_reservation_id']}
+             if pcluster_capacity_action == 'use' else pcluster_capacity_block }}
+        __pcluster_capacity_block_answers: "{{ {} if pcluster_capacity_action == 'use' else __pcluster_capacity_answers }}"
 
-      always:
-        - name: Guard the end of the blocks, before a closed queue starts jobs again
-          ansible.builtin.include_tasks:
-            file: guard.yml
-            apply:
-              delegate_to: "{{ __pcluster_capacity_head }}"
-              become: true
-          when: __pcluster_capacity_slurm | bool and __pcluster_capacity_change['updated'] | default(false)
+    - name: Guard the end of the blocks, before a closed queue or a stopped fleet starts jobs again
+      ansible.builtin.include_tasks:
+        file: guard.yml
+        apply:
+          delegate_to: "{{ __pcluster_capacity_head }}"
+          become: true
+      when: __pcluster_capacity_slurm | bool
 
-    - name: Wait for starting nodes, and put the cluster's own QueueUpdateStrategy back
+    - name: Start a fleet that was stopped, or wait for starting nodes and put QueueUpdateStrategy back
       gpufleet.cluster.pcluster_capacity_change:
-        region: "{{ __pcluster_capacity_change['region'] }}"
+        region: "{{ __pcluster_capacity_held_in }}"
         profile: "{{ pcluster_capacity_profile or omit }}"
         cluster_name: "{{ pcluster_capacity_cluster_name }}"
         finish: true
@@ -64,30 +54,36 @@
         wait_timeout: "{{ pcluster_capacity_wait_timeout }}"
       when: __pcluster_capacity_change['to_finish']
 
+    - name: Close the released queues, wait for their jobs, and deactivate them
+      ansible.builtin.include_tasks: empty.yml
+      vars:
+        __pcluster_capacity_emptying:
+          state: inactive
+          queues: "{{ __pcluster_capacity_to_deactivate }}"
+          nodes: []
+      when: __pcluster_capacity_to_deactivate | length > 0
+
   rescue:
-    - name: Fail, saying what has been paid for
-      ansible.builtin.fail:
-        msg: >-
-          {{ ansible_failed_result['msg'] | default('A task failed.') }}
-          {{ 'The block ' ~ __pcluster_capacity_bought['capacity_reservation_id'] ~ ' is yours: a rerun uses it, and buys nothing.'
-             if pcluster_capacity_action == 'use' else '' }}
+    - name: Note the failure
+      ansible.builtin.set_fact:
+        __pcluster_capacity_failures:
+          - "{{ ansible_failed_result['msg'] | default('A task failed.') }}"
+          - >-
+            {{ 'Run again to put back the fleet or the QueueUpdateStrategy that the update needed.'
+               if __pcluster_capacity_change['to_finish'] | default(false) else '' }}
 
-  always:
-    - name: Reopen the queues that this run, or a killed one, closed
-      gpufleet.cluster.slurm_partition:
-        state: reopened
-      delegate_to: "{{ __pcluster_capacity_head }}"
-      become: true
-      when: __pcluster_capacity_slurm | bool
+- name: Reopen what this run or an earlier one closed, if the work behind it is over
+  ansible.builtin.include_tasks: reopen.yml
+  when: __pcluster_capacity_slurm | bool and (__pcluster_capacity_failures + __pcluster_capacity_to_reopen) | length > 0
 
-    - name: Reopen the single nodes that this run, or a killed one, closed
-      gpufleet.cluster.slurm_reservation:
-        name: "{{ __pcluster_capacity_leaving }}"
-        state: absent
-      delegate_to: "{{ __pcluster_capacity_head }}"
-      become: true
-      when:
-        - __pcluster_capacity_slurm | bool
-        - >-
-          __pcluster_capacity_closed_nodes | length > 0
-          or __pcluster_capacity_leaving in __pcluster_capacity_slurm_state['reservations'] | map(attribute='name')
+- name: Fail, saying what is left and what has been paid for
+  ansible.builtin.fail:
+    msg: >-
+      {{ __pcluster_capacity_failures | select | join(' ') }}
+      {{ 'The block ' ~ __pcluster_capacity_bought['capacity_reservation_id'] ~ ' is yours: a rerun uses it, and buys nothing.'
+         if pcluster_capacity_action == 'use' else '' }}
+  when: __pcluster_capacity_failures | length > 0
+
+- name: Note that nothing is left for a later run
+  ansible.builtin.set_fact:
+    __pcluster_capacity_finished: "{{ __pcluster_capacity_slurm | bool }}"

@@ -1,4 +1,10 @@
 ---
+- name: Renew the hold for as long as the payment may take
+  ansible.builtin.import_tasks: renew.yml
+  vars:
+    __pcluster_capacity_silence: "{{ pcluster_capacity_wait_timeout }}"
+  when: not ansible_check_mode
+
 # Bound to what the plan checked: that block, or one of that type, size, zone and platform.
 - name: Buy, adopt or extend the block
   vars:

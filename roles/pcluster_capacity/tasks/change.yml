@@ -1,5 +1,5 @@
 ---
-- name: "{{ 'Update the cluster' if __pcluster_capacity_emptied is defined else 'Plan the change to the cluster' }}"
+- name: "{{ 'Update the cluster, and wait for CloudFormation' if __pcluster_capacity_emptied is defined else 'Plan the change once the stack is at rest' }}"
   gpufleet.cluster.pcluster_capacity_change:
     region: "{{ pcluster_capacity_region or omit }}"
     profile: "{{ pcluster_capacity_profile or omit }}"
@@ -28,5 +28,7 @@
     allow_terminate: "{{ pcluster_capacity_allow_terminate }}"
     manage_slurm: "{{ pcluster_capacity_manage_slurm }}"
     wait_timeout: "{{ pcluster_capacity_wait_timeout }}"
+    # As long as the longest lease, which is a purchase's.
+    patience: "{{ pcluster_capacity_wait_timeout | int + 600 }}"
   register: __pcluster_capacity_change
   diff: true

@@ -1,8 +1,7 @@
 ---
 - name: Guard the blocks
   vars:
-    __pcluster_capacity_standing: >-
-      {{ __pcluster_capacity_slurm_state['reservations'] | map(attribute='name') | select('match', 'gpufleet-end-') | list }}
+    __pcluster_capacity_standing: "{{ __pcluster_capacity_reservations | select('match', 'gpufleet-end-') | list }}"
     __pcluster_capacity_stale: "{{ __pcluster_capacity_standing | difference(__pcluster_capacity_change['guards_to_keep']) }}"
     __pcluster_capacity_asked_guards: "{{ __pcluster_capacity_change['guards'] | selectattr('asked') | list }}"
     __pcluster_capacity_inactive: >-
@@ -10,15 +9,9 @@
          | intersect(__pcluster_capacity_asked_guards | map(attribute='queues') | flatten) }}
   block:
     - name: Keep jobs that would not finish from starting
-      gpufleet.cluster.slurm_reservation:
-        name: "{{ item['name'] }}"
-        nodes: "{{ item['nodes'] }}"
-        start_time: "{{ item['start_time'] }}"
-        flags: [ignore_jobs, overlap]
-      loop: "{{ __pcluster_capacity_change['guards'] }}"
-      loop_control:
-        label: "{{ item['name'] }} from {{ item['start_time'] }}"
-      when: item['asked'] or item['name'] in __pcluster_capacity_standing
+      ansible.builtin.import_tasks: reserve.yml
+      vars:
+        __pcluster_capacity_guards: "{{ __pcluster_capacity_change['guards'] }}"
 
     - name: Remove the reservations of blocks that have left the cluster
       gpufleet.cluster.slurm_reservation:
@@ -43,11 +36,3 @@
         name: "{{ __pcluster_capacity_inactive }}"
         state: up
       when: __pcluster_capacity_inactive | length > 0 and __pcluster_capacity_change['fleet_status'] == 'RUNNING'
-
-    - name: Close the released queues, wait for their jobs, and deactivate them
-      gpufleet.cluster.slurm_partition:
-        name: "{{ __pcluster_capacity_change['to_deactivate'] }}"
-        state: inactive
-        wait: true
-        wait_timeout: "{{ pcluster_capacity_job_timeout }}"
-      when: __pcluster_capacity_change['to_deactivate'] | length > 0

@@ -16,17 +16,35 @@
 - name: Use or release a block
   when: pcluster_capacity_action != 'fleet'
   block:
-    - name: Plan, and refuse before anything is bought or changed
+    - name: Take the hold on the cluster, plan, and refuse before anything is bought or changed
       ansible.builtin.import_tasks: change.yml
 
-    - name: Reach the head node
-      ansible.builtin.include_tasks: reach_head_node.yml
-      when: __pcluster_capacity_slurm | bool
+    - name: Note where the hold is
+      ansible.builtin.set_fact:
+        __pcluster_capacity_held_in: "{{ __pcluster_capacity_change['region'] }}"
+        __pcluster_capacity_finished: false
 
-    - name: Buy, adopt or extend the block
-      ansible.builtin.include_tasks: buy.yml
-      when: pcluster_capacity_action == 'use'
+    - name: Work under the hold
+      block:
+        - name: Reach the head node
+          ansible.builtin.include_tasks: reach_head_node.yml
+          when: __pcluster_capacity_slurm | bool
 
-    - name: Update the cluster, and guard the end of its blocks
-      ansible.builtin.include_tasks: apply.yml
-      when: not ansible_check_mode
+        - name: Buy, adopt or extend the block
+          ansible.builtin.include_tasks: buy.yml
+          when: pcluster_capacity_action == 'use'
+
+        - name: Update the cluster, and guard the end of its blocks
+          ansible.builtin.include_tasks: apply.yml
+          when: not ansible_check_mode
+
+      always:
+        # This reopens nothing. The next run waits for unfinished work itself.
+        - name: Release the hold on the cluster
+          gpufleet.cluster.pcluster_hold:
+            region: "{{ __pcluster_capacity_held_in }}"
+            profile: "{{ pcluster_capacity_profile or omit }}"
+            cluster_name: "{{ pcluster_capacity_cluster_name }}"
+            state: released
+            finished: "{{ __pcluster_capacity_finished }}"
+          when: not ansible_check_mode

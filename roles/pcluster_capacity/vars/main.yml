@@ -16,6 +16,14 @@ __pcluster_capacity_answers:
   approved_offering: "{{ pcluster_capacity_approved_offering }}"
 # The Slurm reservation in which slurm_leaving_nodes holds nodes.
 __pcluster_capacity_leaving: gpufleet-leaving
+__pcluster_capacity_reservations: "{{ __pcluster_capacity_slurm_state['reservations'] | map(attribute='name') | list }}"
+__pcluster_capacity_to_reopen: >-
+  {{ (__pcluster_capacity_closed + __pcluster_capacity_to_deactivate + __pcluster_capacity_slurm_state['closed']
+      + ([__pcluster_capacity_leaving]
+         if __pcluster_capacity_closed_nodes or __pcluster_capacity_leaving in __pcluster_capacity_reservations else []))
+     | unique | list }}
+# Well within the hold's lease of 600 seconds.
+__pcluster_capacity_slice_seconds: 120
 __pcluster_capacity_signals: /etc/gpufleet/signals
 # A module would look for a relative path beside the playbook, which is inside the collection.
 __pcluster_capacity_file: >-

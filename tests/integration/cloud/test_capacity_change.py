@@ -179,7 +179,7 @@ def test_the_plan_names_another_cluster_on_the_block(cloud):
     said = plan_warnings(cloud, {})
     assert f"1 of the 2 instances of {bought}, bought once for 2,688.00 USD, are used outside lab" in said
     assert "the cluster other has 1" in said
-    cloud.set(faults=[{"action": "cloudformation:DescribeStacks", "skip": 1, "code": "AccessDenied", "status": 403}])
+    cloud.set(faults=[{"action": "cloudformation:DescribeStacks", "skip": 2, "code": "AccessDenied", "status": 403}])
     assert f"Whether another cluster uses {bought} is unknown" in plan_warnings(cloud, {})
     cloud.add_block("busy", used=2, AvailabilityZone="us-east-1b")
     assert "(they are running). Only 0 of the 2 nodes" in plan_warnings(cloud, {"name": "busy"})

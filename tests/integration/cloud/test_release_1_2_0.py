@@ -13,6 +13,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._capacity import 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._ecs import scale_in
 from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.pools.ecs import KEPT, Instance
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.report import Report
+from ansible_collections.gpufleet.cluster.plugins.module_utils._pcluster.hold import ClusterHold
 from ansible_collections.gpufleet.cluster.plugins.module_utils._pcluster.update import Updater
 from tests.support.stored import FOLDER, as_json, reads, reads_as
 
@@ -68,7 +69,7 @@ def test_an_unfinished_update_is_known(cloud, file, expected):
     # Each stack of the lab's cloud gets a new id.
     value = stored["Value"].replace(json.loads(stored["Value"])["stack_id"], cluster.id)
     cloud.client("ssm").put_parameter(**{**stored, "Value": value})
-    assert Updater(aws(), None, cluster, 0, report).owes
+    assert Updater(ClusterHold(aws(), "lab"), None, cluster, 0, report).owes
     assert expected in report.warnings[0]
 
 

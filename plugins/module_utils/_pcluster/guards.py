@@ -1,0 +1,32 @@
+"""What the head node needs to keep jobs clear of each block's end."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from .._aws.session import Aws
+from .._host import times
+from . import block_rules
+from .config import Config
+
+PREFIX = "gpufleet-end-"
+
+
+def describe(aws: Aws, config: Config, subject: str | None, unguarded: Collection[str]) -> list[dict[str, object]]:
+    """`subject` is the block that this run is about."""
+    guards: list[dict[str, object]] = []
+    for block in block_rules.look_up(aws, config).values():
+        held = [resource for resource in config.resources() if resource.reservation_id == block.id]
+        if block.is_block and block.seconds_left:
+            nodes = [f"{found.queue}-st-{found.name}-[1-{config.count(found, 'MinCount')}]" for found in held]
+            guards.append(
+                {
+                    "name": PREFIX + block.id,
+                    "start_time": times.iso(block.termination),
+                    "nodes": nodes,
+                    "queues": sorted({resource.queue for resource in held}),
+                    "asked": block.id == subject,
+                    "owed": block.id in unguarded,
+                }
+            )
+    return guards

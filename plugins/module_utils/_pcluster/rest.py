@@ -1,0 +1,51 @@
+"""Tells when the work on a cluster is over, so that what was closed for it may start jobs again."""
+
+from __future__ import annotations
+
+from .._aws import stacks
+from .._aws.session import Aws, poll
+from .._aws.stacks import Stack
+from .._host import wording
+from .._host.errors import FleetError
+from . import fleet, stack
+from .config import TERMINATE
+from .departures import Departures
+from .hold import ClusterHold, Leaving
+from .update_plan import UpdatePlan
+
+# A parameter takes 4 kB. A queue's instances are terminated together, so this many stand for all.
+MOST_INSTANCES = 80
+
+
+def _still_running(aws: Aws, cluster: Stack, leaving: Leaving | None) -> list[str]:
+    if not leaving or leaving.config_version == cluster.parameters.get("ConfigVersion"):
+        return []
+    return [node.id for node in stack.compute_nodes(aws, cluster) if node.id in leaving.instances]
+
+
+def replaced_instances(aws: Aws, cluster: Stack, plan: UpdatePlan, going: Departures) -> list[str]:
+    """Those whose nodes keep their names. Slurm forgets a removed node, and a fleet stop ends only with its nodes."""
+    queues = {cause.queue for cause in plan.causes}.intersection(going.queues)
+    if plan.method != TERMINATE or not queues:
+        return []
+    return [node.id for node in stack.compute_nodes(aws, cluster) if node.queue in queues][:MOST_INSTANCES]
+
+
+def _obstacle(hold: ClusterHold) -> str | None:
+    if step := hold.state.step_under_way():
+        return f"A request may still be sent: {step}"
+    cluster = stack.find(hold.aws, hold.name)
+    if not cluster:
+        raise FleetError(f"The cluster {hold.name} is gone.")
+    if cluster.busy:
+        return f"The stack of {hold.name} is still {cluster.status}"
+    stacks.require_working(hold.aws, cluster)
+    if (status := fleet.status(hold.aws, cluster)) in fleet.TRANSITIONS:
+        return f"The fleet of {hold.name} is still {status}"
+    stragglers = _still_running(hold.aws, cluster, hold.state.leaving)
+    return f"EC2 still runs {wording.some(stragglers)}, which an update terminates" if stragglers else None
+
+
+def wait(hold: ClusterHold, timeout: float) -> None:
+    if obstacle := poll(lambda: _obstacle(hold), timeout):
+        raise FleetError(f"{obstacle}.")

@@ -1,0 +1,8 @@
+---
+- name: Renew the hold on the cluster
+  gpufleet.cluster.pcluster_hold:
+    region: "{{ __pcluster_capacity_held_in }}"
+    profile: "{{ pcluster_capacity_profile or omit }}"
+    cluster_name: "{{ pcluster_capacity_cluster_name }}"
+    state: renewed
+    wait_timeout: "{{ __pcluster_capacity_silence | default(0) }}"
