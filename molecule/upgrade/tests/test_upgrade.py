@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.on_fleet import NODES, Ecs, Running, driver, ecs1, gpu3, job_that_ends_well, play, record
 from tests.support.on_lab import controller, gpu1, gpu2, gpu_job
+from tests.support.scratch_apt import POWER_LOSS
 
 FIRST, SECOND, THIRD = "550.90.07", "580.65.06", "580.95.05"
 
@@ -82,6 +83,19 @@ def test_a_job_and_a_task_finish_while_the_other_nodes_are_upgraded(ecs):
     assert not play("site", nvidia_driver_version=SECOND).changed
 
 
+def test_a_full_tmp_on_the_controller_hides_no_node_and_no_job(ecs):
+    last = {node.name: node for node in NODES}[re.findall(r"NodeName=(\S+)", controller.sh("scontrol show node"))[-1]]
+    describe = "scontrol update nodename=gpu[1-3] comment={0} extra={0}".format
+    with job_that_ends_well(last) as job, controller.undoing(f"umount -l /tmp; {describe('')}"):
+        # The list of three nodes becomes as long as that of a thousand. Ansible's module takes about half of the space.
+        controller.sh(f"mount -t tmpfs -o size=400k small /tmp; {describe('$(printf %0120000d 0)')}")
+        cut = controller.sh("scontrol show node > /tmp/nodes; grep -c ^NodeName= /tmp/nodes; rm /tmp/nodes")
+        run = play("upgrade_driver", "-l", last.name, nvidia_driver_version=THIRD, driver_upgrade_timeout=5)
+    assert (cut, results(run)) == ("2", {last.name: "not yet"})
+    assert f"{last.name}: waits for job {job}" in run.said
+    assert (ecs.drains(), driver(last)) == ({}, SECOND)
+
+
 @pytest.mark.thorough
 def test_at_the_time_limit_a_busy_node_goes_back_or_stays_draining(ecs):
     variables = {"nvidia_driver_version": THIRD, "driver_upgrade_timeout": 5}
@@ -141,3 +155,18 @@ def test_a_node_whose_packages_moved_under_its_loaded_driver_is_mended(ecs):
     assert "mismatch" in gpu3.host.run("nvidia-smi").stdout
     assert results(play("upgrade_driver", "-l", "gpu3", nvidia_driver_version=moved)) == {"gpu3": "upgraded"}
     assert (driver(gpu3), gpu_job(gpu3), ecs.drains()) == (moved, "0", {})
+
+
+@pytest.mark.thorough
+def test_site_finishes_an_install_of_docker_that_lost_its_power():
+    gpu1.sh(POWER_LOSS)
+    assert gpu1.sh("dpkg-query --show --showformat='${db:Status-Status}' containerd") == "unpacked"
+    assert gpu1.sh("ls /var/lib/dpkg/updates")
+    variables = {"nvidia_driver_version": driver(gpu1), "nvidia_container_toolkit_engine": "docker"}
+    with job_that_ends_well(gpu1):
+        slurmd = gpu1.invocation("slurmd")
+        assert "finish the interrupted install of" in play("site", "-l", "gpu1", **variables).said
+        assert gpu1.invocation("slurmd") == slurmd
+    assert gpu1.sh("dpkg --audit; ls /var/lib/dpkg/updates") == ""
+    assert "nvidia" in gpu1.sh("docker info --format '{{json .Runtimes}}'")
+    assert not play("site", "-l", "gpu1", **variables).changed

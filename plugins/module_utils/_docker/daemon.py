@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from .._host import files, snapshot, systemd
-from .._host.commands import run
+from .._host.commands import Result, run
+from .._host.errors import FleetError
 
 CONFIG_FILE = "/etc/docker/daemon.json"
 # Amazon Linux turns each program here into an --add-runtime flag when Docker starts.
@@ -79,19 +80,27 @@ def find() -> Daemon:
     return Daemon(unit, pid, running, Flags.of([*start.argv, *added]))
 
 
-def _docker(*arguments: str, may_fail: bool = False) -> str:
+def _docker(*arguments: str) -> Result:
     # The local daemon, whatever root's own client settings point at.
-    done = run("docker", *arguments, env={"DOCKER_HOST": None, "DOCKER_CONTEXT": "default"})
-    return done.out if may_fail and done.out.strip() else done.checked()
+    return run("docker", *arguments, env={"DOCKER_HOST": None, "DOCKER_CONTEXT": "default"})
+
+
+def _json(done: Result) -> Any:
+    try:
+        return json.loads(done.out)
+    except ValueError as error:
+        done.checked()
+        raise FleetError(f"The output of `docker {done.argv[1]}` is cut short, or is no JSON.") from error
 
 
 @snapshot.once
 def live() -> Live:
     shown = _docker("info", "--format", "[{{json .Runtimes}}, {{json .DefaultRuntime}}, {{json .CgroupDriver}}]")
-    runtimes, default, cgroup_driver = json.loads(shown)
+    shown.checked()
+    runtimes, default, cgroup_driver = _json(shown)
     if not default:
         # Old clients exit 0 when no daemon answers; this one says why.
-        _docker("version")
+        _docker("version").checked()
     return Live({name: entry.get("path", "") for name, entry in (runtimes or {}).items()}, default, cgroup_driver)
 
 
@@ -105,6 +114,6 @@ def container_of(inspected: Mapping[str, Any]) -> Container:
 
 
 def containers(daemon: Daemon) -> list[Container]:
-    ids = _docker("ps", "--quiet").split() if daemon.pid else []
-    # One may end between the two commands.
-    return [container_of(each) for each in json.loads(_docker("inspect", *ids, may_fail=True))] if ids else []
+    ids = snapshot.confirmed(lambda: dict.fromkeys(_docker("ps", "--quiet").lines())) if daemon.pid else {}
+    # One may end between the two commands, and inspect then fails but shows the others.
+    return [container_of(each) for each in _json(_docker("inspect", *ids))] if ids else []

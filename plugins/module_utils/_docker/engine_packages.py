@@ -23,6 +23,11 @@ def add(plan: Plan, packages: Packages, url: str, fingerprint: str, proxy: str, 
         names = ["docker.io", *["docker-cli"] * (system.release == "13")]
     else:
         names = ["docker" if system.distro == "amzn" else "docker-ce"]
+    # Whichever Docker an interrupted install had begun with.
+    if (begun := [name for name in ENGINES if name in packages.installed and not packages.has(name)]) and names[
+        0
+    ] not in begun:
+        names = begun
     # RHEL and its kin have no Docker of their own.
     if system.distro == "rhel" and not packages.offers(names):
         url = base_url(url, "nvidia_container_toolkit_docker_repo_url")

@@ -38,13 +38,22 @@ class Agent:
         return self.unit.exists and os.path.exists(PROGRAM)
 
 
-def _introspect(path: str) -> dict[str, Any]:
+def _ask(path: str) -> dict[str, Any]:
+    """Empty while the agent does not listen."""
     with contextlib.closing(http.client.HTTPConnection("127.0.0.1", 51678, timeout=5)) as connection:
         try:
             connection.request("GET", path)
             return dict(json.load(connection.getresponse()))
-        except (OSError, ValueError, TypeError, http.client.HTTPException):
+        except ConnectionRefusedError:
             return {}
+        except (OSError, ValueError, TypeError, http.client.HTTPException) as error:
+            raise FleetError(f"The ECS agent gave no whole answer to {path}: {error}") from error
+
+
+def _introspect(path: str) -> dict[str, Any]:
+    with contextlib.suppress(FleetError):
+        return _ask(path)
+    return {}
 
 
 def saved_registration(state: Path = STATE) -> tuple[str | None, str | None]:
@@ -67,9 +76,16 @@ def find() -> Agent:
     return Agent(unit, *saved_registration())
 
 
+def known_tasks() -> list[str]:
+    """Also those that have no container yet. Fails if the agent listens and gives no whole answer."""
+    return [task["Arn"] for task in _ask("/v1/tasks").get("Tasks") or () if task.get("KnownStatus") != "STOPPED"]
+
+
 def tasks() -> list[str]:
-    """Also those that have no container yet."""
-    return [task["Arn"] for task in _introspect("/v1/tasks").get("Tasks") or () if task.get("KnownStatus") != "STOPPED"]
+    """For the health check, which must go on with an agent that hangs."""
+    with contextlib.suppress(FleetError):
+        return known_tasks()
+    return []
 
 
 def changed_since_start(path: str | Path) -> bool:

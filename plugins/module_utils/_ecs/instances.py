@@ -13,7 +13,15 @@ from .._host.errors import FleetError
 def read(aws: Aws, kind: str, cluster: str, arns: Sequence[str]) -> Iterator[Reply]:
     key = kind[0].lower() + kind[1:]
     for start in range(0, len(arns), 100):
-        yield from aws.call(f"ecs:Describe{kind}", cluster=cluster, **{key: arns[start : start + 100]})[key]
+        asked = arns[start : start + 100]
+        reply = aws.call(f"ecs:Describe{kind}", cluster=cluster, **{key: asked})
+        failures = reply.get("failures", ())
+        # Only MISSING means that ECS no longer has it.
+        if odd := [each for each in failures if each.get("reason") != "MISSING"]:
+            raise FleetError(f"ECS did not describe {odd[0].get('arn')}: {odd[0].get('reason')}.")
+        if len(reply.get(key, ())) + len(failures) < len(set(asked)):
+            raise FleetError(f"ECS's answer to Describe{kind} leaves out some of the {len(asked)} that were asked for.")
+        yield from reply.get(key, ())
 
 
 def listed(aws: Aws, cluster: str, **narrowing: Any) -> list[Reply]:

@@ -9,9 +9,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from .._host import files, openpgp
+from .._host import dpkg, files, openpgp
 from .._host.commands import run, which
-from .._host.dpkg import QUIET
 from .._host.errors import FleetError, Refusal
 from .._host.packages import base_url
 from .._host.system import DEBIAN_ARCHITECTURES
@@ -59,8 +58,12 @@ def _install(what: str) -> None:
     if what.endswith(".rpm"):
         run("dnf" if which("dnf") else "yum", "-y", "install", what, timeout=1800).checked()
     else:
-        options = ("-y", "--no-install-recommends", "--no-remove", "-o", "DPkg::Lock::Timeout=600")
-        run("apt-get", *options, "install", what, timeout=1800, env=QUIET).checked()
+        dpkg.add(what, 1800)
+
+
+def is_unfinished() -> bool:
+    """An rpm is on record only once its files are in place."""
+    return not which("dnf") and dpkg.is_unfinished("amazon-ecs-init")
 
 
 def install(source: Source, release: Mapping[str, str]) -> None:

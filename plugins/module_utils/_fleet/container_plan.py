@@ -63,11 +63,13 @@ def plan(request: Request, packages: Packages, allow_restart: bool, sets_runtime
         result, packages, request.version, request.repo_url, request.repo_fingerprint, request.proxy
     )
     if request.engine == "none":
+        packages.finish_interrupted(result)
         return result
     modules = _firewall_modules(packages)
     engine_packages.add(
         result, packages, request.docker_repo_url, request.docker_repo_fingerprint, request.proxy, modules
     )
+    packages.finish_interrupted(result)
     if not sets_runtime:
         return result
     # An rpm enables no service.

@@ -68,7 +68,7 @@ class Steps:
 
 def tasks() -> list[str]:
     labelled = [each.labels.get(agent.TASK_LABEL) for each in daemon.containers(daemon.find())]
-    return [arn.rpartition("/")[2] for arn in dict.fromkeys([*agent.tasks(), *labelled]) if arn]
+    return [arn.rpartition("/")[2] for arn in dict.fromkeys([*agent.known_tasks(), *labelled]) if arn]
 
 
 def require_idle(request: Request, steps: Steps) -> None:
@@ -193,7 +193,7 @@ def decide(request: Request, facts: Facts, coming: Collection[str] = ()) -> Step
 
 def plan(request: Request, facts: Facts, coming: Collection[str]) -> Plan:
     release, result = system.release(), Plan()
-    installed = agent.find().installed
+    installed = agent.find().installed and not package.is_unfinished()
     # Amazon Linux's package brings Docker with it.
     steps = decide(request, facts, [*coming, *["dockerd"] * (not installed and release.get("ID") == "amzn")])
     result.warnings += steps.warnings

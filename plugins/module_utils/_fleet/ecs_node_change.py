@@ -63,7 +63,7 @@ def _change(request: Request, steps: Steps) -> None:
 
 
 def apply(request: Request, report: Report) -> None:
-    if not agent.find().installed:
+    if not agent.find().installed or package.is_unfinished():
         report.changed = True
         package.install(request.source, system.release())
     found = facts.read()

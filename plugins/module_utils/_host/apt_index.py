@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from . import apt_sources, files
+from . import apt_sources, dpkg, files
 from .commands import Result, run
 from .errors import Refusal
 from .packages import Offer, PrivateIndex, Rehearsal
@@ -16,6 +16,7 @@ from .packages import Offer, PrivateIndex, Rehearsal
 # These would install, delete or report on the host.
 HOOKS = ("APT::Update::Pre-Invoke", "APT::Update::Post-Invoke", "APT::Update::Post-Invoke-Success", "AptCli::Hooks")
 ANSWER_SECONDS = 600
+ROOT = Path("/")
 
 
 class Index(PrivateIndex):
@@ -36,15 +37,19 @@ class Index(PrivateIndex):
         (self._root / "etc/apt/sources.list.d").mkdir()
         copied = ("etc/apt/sources.list*", "etc/apt/sources.list.d/*", "etc/apt/preferences", "etc/apt/preferences.d/*")
         for pattern in (*copied, "var/lib/apt/lists/*_*", "var/lib/apt/extended_states"):
-            for path in filter(Path.is_file, Path("/").glob(pattern)):
-                shutil.copy2(path, self._copy_of(str(path)))
+            for path in filter(Path.is_file, ROOT.glob(pattern)):
+                shutil.copy2(path, self._copy_of(str(path.relative_to(ROOT))))
+        status = dpkg.DATABASE / "status"
+        if dpkg.has_journal():
+            status = self._root / "status"
+            status.write_bytes(dpkg.status_with_journal().encode())
         settings = {
             "Dir::Etc::SourceList": self._copy_of("etc/apt/sources.list"),
             "Dir::Etc::SourceParts": self._copy_of("etc/apt/sources.list.d"),
             "Dir::Etc::Preferences": self._copy_of("etc/apt/preferences"),
             "Dir::Etc::PreferencesParts": self._copy_of("etc/apt/preferences.d"),
             "Dir::State": self._copy_of("var/lib/apt"),
-            "Dir::State::status": "/var/lib/dpkg/status",
+            "Dir::State::status": status,
             "Dir::Cache": self._copy_of("var/cache/apt"),
             "Dir::Cache::pkgcache": "pkgcache.bin",
             "Dir::Log": self._copy_of("log"),
@@ -127,8 +132,10 @@ class Index(PrivateIndex):
         ]
 
     def rehearse(self, arguments: Sequence[str]) -> Rehearsal:
-        done = self._ask("apt-get", "--simulate", "--no-install-recommends", "install", *arguments)
+        done = self._ask("apt-get", "--simulate", "-oquiet=1", "--no-install-recommends", "install", *arguments)
         if not done.ok:
             raise Refusal(f"apt cannot install {' '.join(arguments)}:\n{done.said}{self.complaints}")
-        installs = re.findall(r"(?m)^Inst (\S+) (?:\[\S+\] )?\((\S+)", done.out)
+        if not re.search(r"(?m)^([0-9]+ upgraded, |Summary:)", done.out) or not done.out.endswith("\n"):
+            raise Refusal(f"apt's plan for {' '.join(arguments)} is cut short.")
+        installs = re.findall(r"(?m)^Inst (\S+) (?:\[\S*\] )?\((\S+)", done.out)
         return Rehearsal(dict(installs), tuple(re.findall(r"(?m)^Remv (\S+)", done.out)))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -31,11 +32,15 @@ def _pins(versions: Collection[tuple[str, str]]) -> str | None:
 
 class Apt(Packages):
     tool, unhold = "apt", "apt-mark unhold"
+    finish_command = dpkg.FINISH
     _index: Index
 
     def __init__(self, system: System, scratch: Path) -> None:
         super().__init__(system, dpkg.installed(system.architecture))
         self._index = Index(scratch)
+        # On an unfinished host, apt can rehearse a transaction only together with those that repair the host.
+        self._earlier, self._earlier_effect = Transaction(), Rehearsal({}, ())
+        self._warned: set[str] = set()
 
     def offers(self, patterns: Sequence[str], with_floors: bool = False) -> list[Offer]:
         names = [name for name in (*self._index.names(), *self.installed) if matches(name, patterns)]
@@ -96,5 +101,71 @@ class Apt(Packages):
     def lift(self, label: str) -> None:
         self._index.stage(pin_file(label), "")
 
+    def _unfinished(self) -> list[str]:
+        return [name for name in self.installed if not self.has(name)]
+
+    def finish_interrupted(self, plan: Plan) -> None:
+        if self._finishing:
+            return
+        failed = [name for name, package in self.installed.items() if package.half_configured and not package.damaged]
+        damaged = [name for name, package in self.installed.items() if package.damaged]
+        # Neither may fail every run of a host that needs no package.
+        if failed and not dpkg.has_journal():
+            warning = f"dpkg could not configure {', '.join(failed)}. Run `{dpkg.FINISH}` to see why."
+        elif lost := [name for name in damaged if not self._index.offers([name], with_floors=False)]:
+            warning = f"The install of {', '.join(lost)} was interrupted, and no repository has that package."
+        else:
+            super().finish_interrupted(plan)
+            return
+        if warning not in self._warned:
+            self._warned.add(warning)
+            plan.warnings.append(warning)
+
+    def _version_to_unpack(self, name: str) -> str:
+        versions = [offer.version for offer in self._index.offers([name], with_floors=False)]
+        if not versions:
+            raise Refusal(
+                f"An earlier install of {name} was interrupted, and no repository has that package. Install its file "
+                f"again with `dpkg --install`.{self.complaints}"
+            )
+        return self.installed[name].version if self.installed[name].version in versions else versions[0]
+
+    def _with_repairs(self, transaction: Transaction) -> Transaction:
+        wanted = super()._with_repairs(transaction)
+        damaged = [name for name in wanted.finish if self.installed[name].damaged and name not in wanted.remove]
+        again = {name: self._version_to_unpack(name) for name in damaged if not transaction.install.get(name)}
+        wanted = replace(wanted, install=wanted.install | again)
+        if wanted.finish:
+            try:
+                self._rehearse(Plan(), wanted)
+            except Refusal:
+                return self._with_dependencies(wanted, transaction)
+        return wanted
+
+    def _with_dependencies(self, wanted: Transaction, asked: Transaction) -> Transaction:
+        """apt brings what an unpacked package lacks only when it is asked for nothing else."""
+        fix = self._index.rehearse(["--fix-broken"])
+        settled = {*asked.remove, *(name for name, version in asked.install.items() if version)}
+        missing = {name: version for name, version in fix.installs.items() if name not in settled}
+        removes = [name for name in fix.removes if name not in (*wanted.install, *wanted.remove)]
+        return replace(wanted, install=wanted.install | missing, remove=[*wanted.remove, *removes])
+
+    def _note(self, transaction: Transaction, rehearsal: Rehearsal) -> None:
+        super()._note(transaction, rehearsal)
+        if self._finishing:
+            self._earlier.add(transaction)
+            before = self._earlier_effect
+            self._earlier_effect = Rehearsal(
+                {**before.installs, **rehearsal.installs}, before.removes + rehearsal.removes
+            )
+
     def _rehearse(self, plan: Plan, transaction: Transaction) -> Rehearsal:
-        return self._index.rehearse(dpkg.arguments(transaction))
+        both = Transaction(self._earlier.install | transaction.install, [*self._earlier.remove, *transaction.remove])
+        whole, before = self._index.rehearse(dpkg.arguments(both)), self._earlier_effect
+        again = {
+            name: at for name, at in both.install.items() if name in self.installed and self.installed[name].damaged
+        }
+        return Rehearsal(
+            {name: at for name, at in {**again, **whole.installs}.items() if before.installs.get(name) != at},
+            tuple(name for name in whole.removes if name not in before.removes),
+        )

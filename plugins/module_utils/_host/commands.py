@@ -45,6 +45,12 @@ class Result:
             raise FleetError(f"`{shlex.join(self.argv)}` failed: {self.said}")
         return self.out
 
+    def lines(self) -> list[str]:
+        """Of a program that ends each line."""
+        if self.checked()[-1:] not in ("", "\n"):
+            raise FleetError(f"The output of `{shlex.join(self.argv)}` is cut short, after {len(self.out)} characters.")
+        return self.out.splitlines()
+
 
 def which(program: str) -> str | None:
     return shutil.which(program, path=os.pathsep.join([os.environ.get("PATH", ""), *USUAL_FOLDERS]))

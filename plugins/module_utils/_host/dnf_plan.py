@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from . import files, openpgp, rpm, versionlock
+from . import daemons, files, openpgp, rpm, versionlock
 from .dnf_index import REPOSITORIES, Index
 from .errors import Refusal
 from .packages import Offer, Packages, Rehearsal, Repository, any_version, matches, specs
@@ -46,6 +46,7 @@ def _repo_file(identity: str, repository: Repository, key: str) -> str:
 
 class Dnf(Packages):
     tool, unhold = "dnf", "dnf versionlock delete"
+    finish_command = rpm.FINISH
     _index: Index
 
     def __init__(self, system: System, scratch: Path) -> None:
@@ -131,6 +132,15 @@ class Dnf(Packages):
 
     def lift(self, label: str) -> None:
         self._stage_locks(label, "")
+
+    def _unfinished(self) -> list[str]:
+        """Other packages may be installed twice on purpose, so only a role that names one finishes it."""
+        return [name for name in self.installed if daemons.is_daemon(name) and not self.has(name)]
+
+    def _with_repairs(self, transaction: Transaction) -> Transaction:
+        wanted = super()._with_repairs(transaction)
+        # Given the newer of two versions, dnf_script removes the older.
+        return replace(wanted, install={name: self.coming[name] for name in wanted.finish} | wanted.install)
 
     def _rehearse(self, plan: Plan, transaction: Transaction) -> Rehearsal:
         # dnf would say only that it finds no such version.

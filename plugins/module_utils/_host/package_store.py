@@ -39,6 +39,8 @@ class Store:
     def bring_to(self, wanted: Mapping[str, str | None]) -> None:
         """In one transaction, from wherever an earlier one stopped."""
         if not (left := difference(package_manager.installed(self.system), wanted)):
+            if self.system.uses_apt:
+                dpkg.configure_pending(package_manager.INSTALL_SECONDS)
             return
         paths = [str(self.path(name, version)) for name, version in left.items() if version]
         install = dpkg.install_files if self.system.uses_apt else rpm.install_files

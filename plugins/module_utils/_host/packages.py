@@ -8,17 +8,14 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from . import kernel_images
+from . import daemons, kernel_images
 from .errors import Refusal
 from .plan import Plan, Transaction
 from .system import System
 from .versions import Version
-
-# Upgrading one of these restarts a daemon under running work.
-DAEMONS = re.compile(r"slurmd|slurm(-smd)?-slurmd|munge|docker(\.io|-ce)?|containerd(\.io)?")
 
 # The scripts of any other package may run daemon-reload.
 WITHOUT_UNITS = re.compile(
@@ -34,6 +31,13 @@ class Installed:
     configured: bool = True
     # By someone else.
     held: bool = False
+    # The rest says more of one that dpkg has not configured. Its files may be incomplete, so it must be unpacked again.
+    damaged: bool = False
+    half_removed: bool = False
+    # Its own script has failed or was cut off.
+    half_configured: bool = False
+    # Nothing is left to do but triggers.
+    only_triggers: bool = False
 
     @property
     def upstream(self) -> Version | None:
@@ -69,6 +73,10 @@ class Repository:
     proxy: str = ""
     # An rpm repository signs its packages or its index. apt always checks the index.
     signs_packages: bool = True
+
+
+def with_scripts_to_run(installed: Mapping[str, Installed]) -> list[str]:
+    return [name for name, package in installed.items() if not package.configured and not package.only_triggers]
 
 
 def base_url(url: str, variable: str) -> str:
@@ -108,12 +116,16 @@ class Packages(ABC):
 
     tool: str
     unhold: str
+    finish_command: str
     _index: PrivateIndex
 
     def __init__(self, system: System, installed: Mapping[str, Installed]) -> None:
         self.system, self.installed = system, installed
         # Versions by name, once all that has been planned is done.
         self.coming = {name: package.version for name, package in installed.items()}
+        # Whether jobs and tasks will have ended before the plan is carried out.
+        self.drained_first = False
+        self._finishing = False
 
     def has(self, name: str) -> bool:
         return name in self.installed and self.installed[name].configured
@@ -156,6 +168,29 @@ class Packages(ABC):
     @abstractmethod
     def _rehearse(self, plan: Plan, transaction: Transaction) -> Rehearsal: ...
 
+    @abstractmethod
+    def _unfinished(self) -> list[str]:
+        """What an interrupted run left, and the next transaction is to finish."""
+
+    def _with_repairs(self, transaction: Transaction) -> Transaction:
+        """Finishing a package is no reason to upgrade it."""
+        begun = {
+            name: self.coming[name]
+            for name, version in transaction.install.items()
+            if not version and name in self.installed and name in self.coming and not self.has(name)
+        }
+        finish = [] if self._finishing else self._unfinished()
+        return replace(transaction, install=transaction.install | begun, finish=finish)
+
+    def _note(self, transaction: Transaction, rehearsal: Rehearsal) -> None:
+        """That this transaction is planned."""
+        self._finishing |= bool(transaction.finish)
+
+    def finish_interrupted(self, plan: Plan) -> None:
+        """For a role that has planned its installs, which may be none."""
+        if not self._finishing:
+            self.install(plan, Transaction(finish=self._unfinished()))
+
     @contextmanager
     def holding(self, plan: Plan, label: str, chosen: Callable[[str, str], bool]) -> Iterator[None]:
         """Holds the chosen packages at the versions that the installs within leave."""
@@ -168,18 +203,23 @@ class Packages(ABC):
         return kernel_images.new_ones(rehearsal.installs, installed, os.uname().release)
 
     def brings_kernel(self, transaction: Transaction) -> bool:
-        return bool(transaction and self._new_kernels(self._rehearse(Plan(), transaction)))
+        return bool(transaction and self._new_kernels(self._rehearse(Plan(), self._with_repairs(transaction))))
+
+    def _is_half_removed(self, name: str) -> bool:
+        return name in self.installed and self.installed[name].half_removed
 
     def _check(self, rehearsal: Rehearsal, ours: Callable[[str], bool]) -> None:
         touched = [name for name in (*rehearsal.installs, *rehearsal.removes) if name in self.installed]
         if held := [name for name in touched if self.installed[name].held]:
             raise Refusal(f"Someone holds {', '.join(held)}. If that may end, run `{self.unhold} {' '.join(held)}`.")
-        if lost := [name for name in rehearsal.removes if not ours(name)]:
+        if lost := [name for name in rehearsal.removes if not (ours(name) or self._is_half_removed(name))]:
             raise Refusal(f"{self.tool} would remove {', '.join(lost)}. If that is intended, remove them first.")
-        if restarted := [name for name in touched if DAEMONS.fullmatch(name)]:
+        begun = with_scripts_to_run(self.installed)
+        if restarted := [name for name in touched if daemons.is_daemon(name) and name not in begun]:
             raise Refusal(
                 f"{self.tool} would upgrade and restart {', '.join(restarted)}. Do that first, while the host is idle."
             )
+        daemons.refuse_under_work(begun, self.finish_command, self.drained_first)
         if kernels := self._new_kernels(rehearsal):
             raise Refusal(
                 f"{self.tool} would install a kernel that nobody asked for, as a dependency: {', '.join(kernels)}. "
@@ -191,13 +231,18 @@ class Packages(ABC):
         """`ours` tells which packages may be removed on the way."""
         if not transaction:
             return Rehearsal({}, ())
+        transaction = self._with_repairs(transaction)
         rehearsal = self._rehearse(plan, transaction)
         self._check(rehearsal, ours)
+        self._note(transaction, rehearsal)
         self.coming = {name: self.coming[name] for name in self.coming if name not in rehearsal.removes}
         self.coming.update(rehearsal.installs)
         plan.packages.add(transaction)
-        touched = (*rehearsal.installs, *rehearsal.removes)
+        scripts = set(transaction.finish).intersection(with_scripts_to_run(self.installed))
+        touched = (*rehearsal.installs, *rehearsal.removes, *scripts)
         plan.reloads_systemd |= not all(map(WITHOUT_UNITS.fullmatch, touched))
+        if transaction.finish:
+            plan.changes.append(f"finish the interrupted install of {', '.join(transaction.finish)}")
         for module, stream in transaction.streams.items():
             plan.changes.append(f"reset the module {module}" + (f" and enable its stream {stream}" if stream else ""))
         if transaction.install:

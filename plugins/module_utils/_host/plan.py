@@ -33,15 +33,18 @@ class Transaction:
     pins: dict[str, str] = field(default_factory=dict)
     # Repositories that get module_hotfixes for this run, so that no stream hides their packages.
     hotfixes: list[str] = field(default_factory=list)
+    # Packages that an interrupted run left unfinished. Any run of apt finishes them.
+    finish: list[str] = field(default_factory=list)
 
     def __bool__(self) -> bool:
-        return bool(self.install or self.remove or self.first or self.streams)
+        return bool(self.install or self.remove or self.first or self.streams or self.finish)
 
     def add(self, other: Transaction) -> None:
         self.install |= other.install
         self.remove += other.remove
         self.streams |= other.streams
         self.hotfixes += other.hotfixes
+        self.finish += other.finish
 
 
 @dataclass

@@ -9,12 +9,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-from . import dnf_script, files, snapshot, versionlock
+from . import daemons, dnf_script, files, snapshot, versionlock
 from .commands import run, which
 from .errors import FleetError
 from .packages import Installed, any_version
 from .plan import Transaction
 from .versions import natural
+
+FINISH = "dnf remove --duplicates"
 
 
 @snapshot.once
@@ -22,7 +24,9 @@ def installed(architecture: str) -> dict[str, Installed]:
     """By name; a package of another architecture as name.architecture. Of several kernels, the newest."""
     layout = "%{NAME}\t%{ARCH}\t%|EPOCH?{%{EPOCH}:}|%{VERSION}-%{RELEASE}\n"
     copies: dict[str, list[str]] = {}
-    for line in run("rpm", "--query", "--all", f"--queryformat={layout}").checked().splitlines():
+    if not (lines := run("rpm", "--query", "--all", f"--queryformat={layout}").lines()):
+        raise FleetError("rpm lists no package at all.")
+    for line in lines:
         name, built_for, version = line.split("\t")
         key = name if built_for in (architecture, "noarch") else f"{name}.{built_for}"
         copies.setdefault(key, []).append(version.removeprefix("0:"))
@@ -44,10 +48,15 @@ def ask_dnf(request: Mapping[str, object], timeout: float = 900) -> tuple[Any, s
     complaints = "\n".join(done.err.strip().splitlines()[-15:])
     if not done.ok:
         raise FleetError(f"dnf said: {complaints}")
-    return json.loads(done.out.splitlines()[-1]), complaints
+    try:
+        return json.loads(done.lines()[-1]), complaints
+    except (IndexError, ValueError) as error:
+        raise FleetError(f"dnf's answer is cut short. {complaints}") from error
 
 
 def carry_out(transaction: Transaction, timeout: float) -> None:
+    # Work may have started since the plan.
+    daemons.refuse_under_work(transaction.finish, FINISH)
     before = [any_version(transaction.first)] if transaction.first else []
     for each in (*before, replace(transaction, first=[])):
         ask_dnf({"action": "carry_out", "transaction": asdict(each), "refresh": True}, timeout)

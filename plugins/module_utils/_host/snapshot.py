@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 Reader = TypeVar("Reader", bound=Callable[..., Any])
+Item = TypeVar("Item")
 _open: list[dict[object, Any]] = []
 
 
@@ -22,6 +23,12 @@ def taken() -> Iterator[None]:
 
 def is_taken() -> bool:
     return bool(_open)
+
+
+def confirmed(read: Callable[[], Mapping[str, Item]]) -> dict[str, Item]:
+    """What either of two readings has, for a list that has no end mark. Code that only looks reads once."""
+    first = dict(read())
+    return first if is_taken() else {**first, **read()}
 
 
 def once(reader: Reader) -> Reader:

@@ -97,6 +97,7 @@ def plan(request: Request, facts: Facts, packages: Packages, running_work: Runni
         result.add_step("load", action if goal.on_builder else f"{action} and prove that it answers")
     Kernels(packages).hold(result, releases if followers is None else [])
     cuda_plan.add(source, request.toolkits, need.cuda if choice.uses_compat(need, driver) else None, running_work)
+    packages.finish_interrupted(result)
     module_files.want_options(result, facts.kernel, request.module_options)
     module_files.rebuild_initramfs(result, releases[-1], driver_changes="replace" in result.steps)
     if releases[-1] != facts.kernel.release and not (

@@ -11,7 +11,6 @@ import re
 import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 from .._host import snapshot
 from .._host.commands import Result, run
@@ -28,7 +27,6 @@ NOT_FOUND = re.compile(r"(?m)^Node (\S+) not found$\n?")
 END_OF_RECORDS = re.compile(r"\n\r?\n\Z|\ANo \w+ in the system\r?\n\Z")
 # The last key of slurm.conf, or the line on the controller that follows all keys.
 END_OF_CONFIG = re.compile(r"(?m)^(X11Parameters |Slurmctld\().*\n")
-Item = TypeVar("Item")
 _read_attempts = 1
 
 
@@ -62,12 +60,6 @@ def _whole(is_whole: Callable[[Result], object], *argv: str, utc: bool = False) 
 def lines(*argv: str) -> str:
     """The output of a command that prints whole lines, or nothing."""
     return _whole(lambda done: done.ok and done.out[-1:] in ("", "\n"), *argv).out
-
-
-def confirmed(read: Callable[[], Mapping[str, Item]]) -> dict[str, Item]:
-    """What either of two readings has. Code that only looks reads once."""
-    first = dict(read())
-    return first if snapshot.is_taken() else {**first, **read()}
 
 
 def queue(columns: str, *options: str) -> str:
@@ -132,7 +124,7 @@ def _with_jobs(found: list[Node], everywhere: bool) -> list[Node]:
 
 def find(names: Sequence[str] | None = None, jobs: bool = True) -> list[Node]:
     """These nodes, or all. One that the controller does not know is left out."""
-    shown = confirmed(_shown) if names is None else _named(names)
+    shown = snapshot.confirmed(_shown) if names is None else _named(names)
     found = [node for node in shown.values() if node]
     return _with_jobs(found, names is None) if found and jobs else found
 
@@ -181,7 +173,7 @@ def records(kind: str) -> list[dict[str, str]]:
             text = _whole(lambda done: done.ok and END_OF_RECORDS.search(done.out), *argv, utc=True).out
         return {_name_of(record): record for record in parse_records(text)}
 
-    return list(confirmed(read).values())
+    return list(snapshot.confirmed(read).values())
 
 
 def parse_records(text: str) -> list[dict[str, str]]:

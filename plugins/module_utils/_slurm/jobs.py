@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import datetime
 
-from .._host import times, wording
+from .._host import snapshot, times, wording
 from .._host.errors import Refusal
 from . import client, hostlist, nodes
 
@@ -65,7 +65,7 @@ def listed() -> list[Job]:
 
 
 def unfinished() -> list[Job]:
-    return list(client.confirmed(lambda: {job.id: job for job in listed()}).values())
+    return list(snapshot.confirmed(lambda: {job.id: job for job in listed()}).values())
 
 
 def remembered_nodes() -> set[str]:
@@ -75,7 +75,7 @@ def remembered_nodes() -> set[str]:
         lists = re.findall(r"(?m)\|(\S+)$", client.queue("%i|%N"))
         return {name: None for hosts in lists for name in hostlist.expand(hosts)}
 
-    return set(client.confirmed(read))
+    return set(snapshot.confirmed(read))
 
 
 def running(counts: Callable[[Job], object], on: Collection[str]) -> str:

@@ -32,7 +32,9 @@ def _hostnames() -> Iterator[str]:
 @snapshot.once
 def ask_slurm(hostname: str) -> list[str]:
     # Without the argument, scontrol prints nothing where only the full name or localhost matches.
-    return list(client.confirmed(lambda: dict.fromkeys(client.lines("scontrol", "show", "aliases", hostname).split())))
+    return list(
+        snapshot.confirmed(lambda: dict.fromkeys(client.lines("scontrol", "show", "aliases", hostname).split()))
+    )
 
 
 def names(lookup: Lookup) -> Sequence[str]:

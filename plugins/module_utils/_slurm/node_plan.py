@@ -160,6 +160,7 @@ def _packages(result: Plan, packages: Packages, here: Host) -> str:
     if missing and isinstance(packages, Dnf):
         packages.require(result, missing, "epel-release", "Add EPEL or a repository of your own Slurm, or install it.")
     installs = packages.install(result, any_version(missing)).installs
+    packages.finish_interrupted(result)
     return installs.get(names["slurmd"]) or run("slurmd", "-V").checked()
 
 

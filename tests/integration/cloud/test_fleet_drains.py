@@ -5,9 +5,11 @@ import re
 import uuid
 
 import pytest
+from botocore import xform_name
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._ecs import service_risk
 from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.pools import ecs as pool
+from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.pools.model import Orders
 from tests.support.ecs_tasks import container, task
 
 MODULE = "fleet_drains"
@@ -173,3 +175,35 @@ def test_services_at_risk_are_named(percent, free_gpus, saying):
     other = {"containerInstanceArn": "b", "status": "ACTIVE", "remainingResources": free}
     risks = service_risk.risks({"api": service}, [running], [other])
     assert [risk.startswith(f"The ECS service api {saying}") for risk in risks] == [True] * bool(saying)
+
+
+class Lagging:
+    """Moto's ECS, with lists that show nothing."""
+
+    def __init__(self, cluster, empty):
+        self.ecs, self.empty = cluster.ecs, empty
+
+    def call(self, action, **arguments):
+        given = {name: value for name, value in arguments.items() if value is not None}
+        return getattr(self.ecs, xform_name(action.removeprefix("ecs:")))(**given)
+
+    def items(self, action, key, **arguments):
+        return [] if self.empty(action, arguments) else self.call(action, **arguments)[key]
+
+
+@pytest.mark.parametrize(
+    "empty",
+    [
+        lambda action, _: action == "ecs:ListContainerInstances",
+        lambda action, arguments: action == "ecs:ListTasks" and not arguments["containerInstance"],
+        lambda action, _: action == "ecs:ListTasks",
+    ],
+    ids=["instances", "the cluster's tasks", "all tasks"],
+)
+def test_an_empty_list_makes_no_instance_gone_or_empty(cluster, empty):
+    busy, idle, _ = cluster.names
+    cluster.ecs.start_task(cluster=cluster.name, taskDefinition="app", containerInstances=[busy])
+    cluster.tell(hold={busy: "x", idle: "x"})
+    orders = Orders("upgrade", [busy, idle, uuid.uuid4().hex])
+    look = pool.carry_out(Lagging(cluster, empty), cluster.name, orders, check_mode=True)
+    assert {node.name: len(node.work) for node in look.nodes if node.out} == {busy: 1, idle: 0}

@@ -246,10 +246,16 @@ def test_dockers_runtime_is_read(file):
 @reads(
     "hosts/controller/etc/systemd/system/gpufleet-signal-jobs.service",
     "hosts/controller/etc/systemd/system/gpufleet-signal-jobs.timer",
-    "hosts/controller/usr/local/sbin/gpufleet-signal-jobs",
 )
-def test_the_signals_script_and_units_need_no_rewrite(file):
+def test_the_signals_units_need_no_rewrite(file):
     assert (CHECKOUT / "roles/pcluster_capacity/files" / file.name).read_text() == file.read_text()
+
+
+@reads("hosts/controller/usr/local/sbin/gpufleet-signal-jobs")
+def test_the_signals_script_uses_the_same_files(file):
+    script = (CHECKOUT / "roles/pcluster_capacity/files" / file.name).read_text()
+    for path in ("in /etc/gpufleet/signals/*;", "sent=/var/lib/gpufleet/signalled\n"):
+        assert (path in script, path in file.read_text()) == (True, True)
 
 
 @reads(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..._aws.session import Aws, Reply
@@ -37,6 +37,10 @@ class Instance:
         return str(self.raw["containerInstanceArn"])
 
     @property
+    def name(self) -> str:
+        return self.arn.rpartition("/")[2]
+
+    @property
     def draining(self) -> bool:
         return bool(self.raw["status"] == "DRAINING")
 
@@ -54,8 +58,7 @@ class Instance:
         out = self.draining or claimed or not self.raw["agentConnected"]
         owner = (mark[1] if mark else OTHER) if self.draining else ""
         reason = mark[3] if mark and out else "DRAINING" if self.draining else "its agent is disconnected" * out
-        name = self.arn.rpartition("/")[2]
-        return Seen(name, out, owner, reason, since, self.gpus or 1, tuple(work), KEPT in self.marks)
+        return Seen(self.name, out, owner, reason, since, self.gpus or 1, tuple(work), KEPT in self.marks)
 
 
 def _mark(owner: str, reason: str) -> str:
@@ -68,9 +71,13 @@ class Cluster:
         self.aws, self.name, self.orders, self.look = aws, name, orders, Look()
         self.instances = self._read()
 
-    def _read(self) -> dict[str, Instance]:
-        listed = (each for each in instances.listed(self.aws, self.name) if each["status"] in ("ACTIVE", "DRAINING"))
-        found = {each.seen().name: each for each in map(Instance.of, listed)}
+    def _read(self, known: Collection[str] = ()) -> dict[str, Instance]:
+        shown = {each.name: each for each in map(Instance.of, instances.listed(self.aws, self.name))}
+        # ECS's lists lag. An instance is gone only if ECS says so when asked for it.
+        missing = sorted({*self.orders.names, *known} - set(shown))
+        asked = instances.read(self.aws, "ContainerInstances", self.name, missing)
+        shown |= {each.name: each for each in map(Instance.of, asked)}
+        found = {name: each for name, each in shown.items() if each.raw["status"] in ("ACTIVE", "DRAINING")}
         # Where GPU support is off, no instance shows a GPU.
         shows_gpus, names = any(each.gpus for each in found.values()), set(self.orders.names)
         return {name: each for name, each in found.items() if each.gpus or name in names or not shows_gpus}
@@ -131,7 +138,7 @@ class Cluster:
                 self._set_marks(instance, {**instance.marks, MARK: _mark(orders.owner, orders.take[name])})
                 claimed.append(name)
         if claimed:
-            self.instances = self._read()
+            self.instances = self._read(self.instances)
         for name in (name for name in reversed(claimed) if name in self.instances):
             with self._noting(name):
                 if self._out() > limit:
@@ -157,8 +164,26 @@ class Cluster:
                     self._keep(instance)
         self._take()
 
-    def read_work(self) -> None:
+    def _tasks(self) -> tuple[list[Reply], set[str]]:
+        """Also the drained instances of which ECS counts tasks and lists none."""
         tasks = instances.live_tasks(self.aws, self.name)
+        busy, names = {task.get("containerInstanceArn") for task in tasks}, set(self.orders.names)
+        empty = [
+            each.arn
+            for each in self.instances.values()
+            if each.draining and each.name in names and each.arn not in busy
+        ]
+        unlisted = set()
+        for raw in instances.read(self.aws, "ContainerInstances", self.name, empty):
+            if raw.get("runningTasksCount") or raw.get("pendingTasksCount"):
+                arn = raw["containerInstanceArn"]
+                tasks += (own := instances.live_tasks(self.aws, self.name, arn))
+                if not own:
+                    unlisted.add(arn)
+        return tasks, unlisted
+
+    def read_work(self) -> None:
+        tasks, unlisted = self._tasks()
         services = service_risk.described(self.aws, self.name, tasks)
         raw = [each.raw for each in self.instances.values()]
         placed: dict[str, list[Reply]] = {}
@@ -166,6 +191,8 @@ class Cluster:
             placed.setdefault(task.get("containerInstanceArn", ""), []).append(task)
         for instance in self.instances.values():
             work = [_work(task, services, raw, instance.draining) for task in placed.get(instance.arn, ())]
+            if instance.arn in unlisted:
+                work.append(Work("a task that ECS counts and does not list"))
             self.look.nodes.append(instance.seen([each for each in work if each]))
         ours = (self.instances[name].arn for name in self.orders.assess if name in self.instances)
         self.look.notes += service_risk.risks(services, [task for arn in ours for task in placed.get(arn, ())], raw)

@@ -30,7 +30,7 @@ def require_no_work(any_container: bool = False) -> None:
     try:
         work = activity.jobs_and_containers(hold.this_node()) + (containers() if any_container else [])
         if systemd.service("ecs").active:
-            work += [f"task {arn.rpartition('/')[2]}" for arn in agent.tasks()]
+            work += [f"task {arn.rpartition('/')[2]}" for arn in agent.known_tasks()]
     except FleetError as error:
         raise Occupied(f"Running work cannot be ruled out. {error}") from error
     if work:

@@ -62,7 +62,11 @@ def package_sides(
 ) -> tuple[dict[str, str | None], dict[str, str | None]]:
     """The old side's and the new one's. Only the driver and the toolkit go back: what they brought along stays."""
     now = {name: package.version for name, package in installed.items()}
-    unfinished = {name for name in now if not installed[name].configured and goes_with_driver(name, now[name])}
+    unfinished = {
+        name
+        for name, package in installed.items()
+        if package.damaged or (not package.configured and goes_with_driver(name, package.version))
+    }
     moving = {name for name in (*now, *coming) if now.get(name) != coming.get(name)} | unfinished | set(earlier)
     new = {name: coming.get(name) for name in sorted(moving)}
     ours = (
@@ -253,6 +257,7 @@ def planning(request: Request, earlier: Intent | None) -> Iterator[tuple[Planned
         return
     way_out = "Build or name another image with the new driver, or set allow_image to change this host anyway."
     with package_manager.planning(host) as packages:
+        packages.drained_first = True
         try:
             planned = _plan(request, packages, found, earlier)
         except Refusal as refusal:

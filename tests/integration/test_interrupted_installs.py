@@ -1,0 +1,248 @@
+"""The real dpkg is killed in each script of an install, on a scratch root, and the next run has to finish."""
+
+import shutil
+from types import SimpleNamespace
+
+import pytest
+
+from ansible_collections.gpufleet.cluster.plugins.module_utils._docker import engine_packages
+from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.upgrade_node.planning import package_sides
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host import apt_index, daemons, dpkg, package_manager
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError, Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.package_store import Store
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.packages import any_version
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.plan import Plan, Transaction
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.system import System
+from tests.support.scratch_apt import POWER_LOSS, ScratchApt
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not shutil.which("apt-ftparchive"), reason="It needs apt, dpkg and apt-utils"),
+]
+DEBIAN = System("debian", "12", "x86_64")
+DOCKER = ("runc", "containerd", "docker.io")
+WHOLE = dict.fromkeys(("libc-bin", *DOCKER), "installed 1")
+
+
+@pytest.fixture
+def host(tmp_path, monkeypatch):
+    made = ScratchApt(tmp_path)
+    for name, value in made.environment.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(apt_index, "ROOT", tmp_path)
+    monkeypatch.setattr(dpkg, "DATABASE", tmp_path / "var/lib/dpkg")
+    monkeypatch.setattr(daemons, "PROCESSES", tmp_path / "proc")
+    monkeypatch.setattr(engine_packages, "which", lambda _: (tmp_path / "docker.io.file").exists())
+    made.program("systemctl", "echo LoadState=loaded; echo ActiveState=active")
+    made.program("docker", "echo 'ecs-agent '")
+    made.offer("libc-bin", triggers="interest ldconfig")
+    made.offer("runc")
+    made.offer("containerd", depends="runc", triggers="activate ldconfig")
+    made.offer("docker.io", depends="containerd")
+    for name in ("slurmd", "tool", "other"):
+        made.offer(name)
+    made.publish()
+    assert made.states() == {}, "This is not the scratch root"
+    made.sh("apt-get -y install libc-bin")
+    return made
+
+
+def planned(*wanted):
+    """As two roles would: one that wants these packages, and then Docker's."""
+    first, second = Plan(), Plan()
+    with package_manager.planning(DEBIAN) as packages:
+        packages.install(first, any_version(name for name in wanted if not packages.has(name)))
+        packages.finish_interrupted(first)
+        engine_packages.add(second, packages, "", "", "", ())
+        packages.finish_interrupted(second)
+    return [plan for plan in (first, second) if plan.changes or plan.warnings]
+
+
+def site(*wanted):
+    for plan in planned(*wanted):
+        package_manager.carry_out(DEBIAN, plan.packages)
+    assert (planned(*wanted), dpkg.has_journal()) == ([], False)
+
+
+@pytest.mark.parametrize("wanted", [(), ("tool",)], ids=["alone", "after another role"])
+@pytest.mark.parametrize("script", ["preinst", "postinst"])
+@pytest.mark.parametrize("package", DOCKER)
+def test_dockers_first_install_is_finished(host, package, script, wanted):
+    host.interrupt("apt-get -y install docker.io", package, script)
+    site(*wanted)
+    assert host.states() == WHOLE | dict.fromkeys(wanted, "installed 1")
+
+
+def test_containerd_that_is_unpacked_only_in_dpkgs_journal_is_finished(host):
+    host.sh(POWER_LOSS)
+    assert (host.states()["containerd"], dpkg.has_journal()) == ("unpacked 1", True)
+    assert "containerd" not in (host.root / "var/lib/dpkg/status").read_text()
+    site()
+    assert host.states() == WHOLE
+
+
+def test_pending_triggers_are_run_where_nothing_else_is_to_do(host):
+    host.sh("apt-get -y install docker.io")
+    host.sh(f"dpkg-trigger --admindir={host.root}/var/lib/dpkg --no-await ldconfig")
+    assert host.states()["libc-bin"] == "triggers-pending 1"
+    site()
+    assert host.states() == WHOLE
+
+
+def test_an_unpacked_package_gets_what_it_lacks_and_is_not_upgraded(host):
+    host.sh("dpkg --unpack repo/docker.io_1.deb")
+    host.offer("docker.io", "2", depends="containerd")
+    host.publish()
+    site("tool")
+    assert host.states() == WHOLE | {"tool": "installed 1"}
+
+
+@pytest.mark.parametrize("withdrawn", [False, True], ids=["on offer", "withdrawn"])
+@pytest.mark.parametrize("script", ["prerm", "preinst", "postrm", "postinst"])
+def test_someone_elses_upgrade_is_finished(host, script, withdrawn):
+    host.sh("apt-get -y install docker.io other")
+    host.offer("other", "2")
+    if withdrawn:
+        (host.root / "repo/other_1.deb").unlink()
+    host.publish()
+    host.interrupt("apt-get -y install other", "other", script)
+    before = len(host.scripts())
+    site()
+    version = "2" if withdrawn or script == "postinst" else "1"
+    assert host.states() == WHOLE | {"other": f"installed {version}"}
+    assert {line.split()[0] for line in host.scripts()[before:]} == {"other"}
+
+
+def test_a_removal_is_finished(host):
+    host.sh("apt-get -y install other")
+    host.interrupt("apt-get -y remove other", "other", "postrm")
+    site()
+    assert host.states() == WHOLE
+
+
+def test_a_later_role_keeps_the_version_that_an_earlier_one_chose(host):
+    host.interrupt("apt-get -y install tool", "tool", "preinst")
+    host.offer("tool", "2")
+    host.publish()
+    first, second = Plan(), Plan()
+    with package_manager.planning(DEBIAN) as packages:
+        packages.install(first, Transaction({"tool": "2"}))
+        packages.install(second, any_version(["other"]))
+    assert first.changes == ["finish the interrupted install of tool", "install tool=2"]
+    assert second.changes == ["install other"]
+    for plan in (first, second):
+        package_manager.carry_out(DEBIAN, plan.packages)
+    assert host.states()["tool"] == "installed 2"
+
+
+def start_work(host, package):
+    if package == "slurmd":
+        (host.root / "proc/77").mkdir(parents=True)
+        (host.root / "proc/77/cmdline").write_text("slurmstepd: [42.batch]\0")
+    else:
+        host.program("docker", "echo 'trainer '")
+
+
+@pytest.mark.parametrize(("package", "work"), [("containerd", "container trainer"), ("slurmd", "Slurm job 42")])
+def test_no_daemon_is_restarted_under_work_even_if_that_began_after_the_plan(host, package, work):
+    host.sh(f"apt-get -y install docker.io slurmd; dpkg --unpack repo/{package}_1.deb")
+    [plan], before = planned("tool"), host.scripts()
+    start_work(host, package)
+    message = f"install of {package} was interrupted.* under {work}"
+    with pytest.raises(Refusal, match=message):
+        planned("tool")
+    with pytest.raises(Refusal, match=message):
+        package_manager.carry_out(DEBIAN, plan.packages)
+    Store(DEBIAN, host.root / "store").bring_to({})
+    assert host.scripts() == before
+
+
+def test_work_is_no_obstacle_to_finishing_another_package(host):
+    host.sh("apt-get -y install docker.io slurmd; dpkg --unpack repo/other_1.deb")
+    start_work(host, "slurmd")
+    start_work(host, "containerd")
+    site()
+    assert host.states()["other"] == "installed 1"
+
+
+def test_a_whole_daemon_is_still_not_upgraded_on_the_way(host):
+    host.sh("apt-get -y install docker.io slurmd")
+    host.offer("slurmd", "2")
+    host.offer("plugin", depends="slurmd (= 2)")
+    host.publish()
+    host.sh("dpkg --unpack repo/plugin_1.deb")
+    with pytest.raises(Refusal, match="upgrade and restart slurmd"):
+        planned()
+
+
+def test_a_package_whose_script_always_fails_does_not_fail_a_converged_host(host):
+    (host.root / "fail-other-postinst").touch()
+    host.sh("apt-get -y install docker.io; apt-get -y install other || true")
+    [plan] = planned()
+    assert (plan.changes, plan.warnings[0][:30]) == ([], "dpkg could not configure other")
+
+
+def test_a_package_that_came_as_a_file_is_finished_from_that_file(host):
+    host.sh("apt-get -y install docker.io")
+    host.offer("agent")
+    host.interrupt("apt-get -y install ./repo/agent_1.deb", "agent", "preinst")
+    [plan] = planned()
+    assert (plan.changes, dpkg.is_unfinished("agent")) == ([], True)
+    with pytest.raises(Refusal, match="install of agent was interrupted, and no repository has"):
+        planned("tool")
+    dpkg.add(str(host.root / "repo/agent_1.deb"), 60)
+    assert host.states() == WHOLE | {"agent": "installed 1"}
+
+
+def upgrade_plan(host):
+    with package_manager.planning(DEBIAN) as packages:
+        packages.drained_first = True
+        packages.install(Plan(), Transaction({"tool": "2"}))
+        _, new = package_sides(packages.installed, packages.coming, {})
+        store = Store(DEBIAN, host.root / "store")
+        store.fill(packages, [(name, version) for name, version in new.items() if version])
+    return SimpleNamespace(install=lambda: store.bring_to(new))
+
+
+@pytest.fixture
+def upgradable(host):
+    host.sh("apt-get -y install tool")
+    host.offer("tool", "2", triggers="activate-noawait ldconfig")
+    host.publish()
+    return host
+
+
+@pytest.mark.parametrize(
+    ("package", "script"),
+    [("tool", "prerm"), ("tool", "preinst"), ("tool", "postrm"), ("tool", "postinst"), ("libc-bin", "postinst")],
+)
+def test_an_upgrade_that_was_cut_off_goes_on_from_its_files(upgradable, package, script):
+    upgrade = upgrade_plan(upgradable)
+    (upgradable.root / f"die-{package}-{script}").touch()
+    with pytest.raises(FleetError, match="apt failed"):
+        upgrade.install()
+    upgrade.install()
+    assert upgradable.states() == {"libc-bin": "installed 1", "tool": "installed 2"}
+
+
+@pytest.mark.parametrize("script", ["preinst", "postinst"])
+def test_an_upgrade_plans_under_a_job_and_finishes_an_earlier_install_after_it(upgradable, script):
+    upgradable.interrupt("apt-get -y install docker.io slurmd", "slurmd", script)
+    start_work(upgradable, "slurmd")
+    upgrade = upgrade_plan(upgradable)
+    shutil.rmtree(upgradable.root / "proc")
+    upgrade.install()
+    states = upgradable.states()
+    assert (states.pop("tool"), states["slurmd"], set(states.values())) == (
+        "installed 2",
+        "installed 1",
+        {"installed 1"},
+    )
+
+
+def test_a_list_of_packages_that_is_cut_within_a_line_or_empty_is_an_error(host):
+    whole = host.sh("dpkg-query --show --showformat='${Package}\\tall\\t1\\tinstall\\tinstalled\\tok\\n'")
+    for length in range(len(whole)):
+        host.program("dpkg-query", f"printf %s '{whole[:length]}'")
+        with pytest.raises(FleetError, match=r"cut short|no package at all"):
+            dpkg.installed("amd64")
