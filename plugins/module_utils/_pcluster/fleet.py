@@ -91,7 +91,7 @@ def _request(aws: Aws, cluster: Stack, way: Way, seen: str) -> None:
 
 
 def request(held: ClusterHold, cluster: Stack, way: Way, seen: str) -> None:
-    with held.sending(f"the fleet is being set to {way.requested}"):
+    with held.sending("a request for the fleet is being written"):
         _request(held.aws, cluster, way, seen)
 
 

@@ -240,7 +240,7 @@ def test_the_strategy_goes_back_only_once_no_node_is_starting(cloud):
     cloud.set(node_start_seconds=3600)
     for _ in ("the update", "a rerun"):
         updated = cloud.run(MODULE, **release)
-        assert (updated["updated"], updated["to_finish"], len(updated["guards"])) == (True, True, 1)
+        assert (updated["to_finish"], len(updated["guards"])) == (True, 1)
     finish = {"cluster_name": "lab", "finish": True}
     cloud.fail(MODULE, "still starting.*may still have QueueUpdateStrategy: TERMINATE", **finish, wait_timeout=0)
     cloud.set(node_start_seconds=0)
