@@ -5,6 +5,7 @@ import time
 
 T4, A100_PCIE, H100, B200, SWITCH = "1eb8", "20f1", "2330", "2901", "22a3"
 NOW = time.time()
+NO_UNITS = 'case "$*" in *LoadState*) echo LoadState=not-found; echo ActiveState=inactive ;; esac'
 
 
 def address(index):
@@ -52,7 +53,7 @@ class GpuHost:
     def __init__(self, root):
         self.root = root
         self.write("proc/uptime", "86400.00 1.00")
-        self.write("bin/systemctl", "#!/bin/sh\n").chmod(0o755)
+        self.write("bin/systemctl", f"#!/bin/sh\n{NO_UNITS}\n").chmod(0o755)
         self.log()
 
     @property

@@ -63,6 +63,9 @@ def service(name: str) -> Service:
     if shown.timed_out:
         shown.checked()
     values = dict(line.split("=", 1) for line in shown.out.splitlines() if "=" in line)
+    # In a chroot systemctl also prints nothing and exits 0, but it says why.
+    if shown.ok and not shown.err and not (shown.out.endswith("\n") and {"LoadState", "ActiveState"} <= set(values)):
+        raise FleetError(f"The output of `systemctl show {name}` is cut short.")
     exists = values.get("LoadState", "not-found") != "not-found"
     return Service(
         name,

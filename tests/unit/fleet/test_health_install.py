@@ -21,7 +21,8 @@ from tests.support.gpu_host import NOW, xid
 from tests.support.watched_host import ECC, WatchedHost
 
 SYSTEMCTL = """case $1 in
-show) [ -e started ] && printf 'LoadState=loaded\\nActiveState=active\\n' ;;
+show) [ -e started ] && printf 'LoadState=loaded\\nActiveState=active\\n' ||
+    printf 'LoadState=not-found\\nActiveState=inactive\\n' ;;
 start) touch started ;;
 stop) rm started ;;
 esac; exit 0"""
@@ -73,7 +74,7 @@ def test_a_masked_unit_stays_masked(host):
     timer = Path(layout.UNIT_FOLDER, layout.TIMER)
     timer.unlink()
     timer.symlink_to("/dev/null")
-    host.program("systemctl", "echo LoadState=masked")
+    host.program("systemctl", "echo LoadState=masked; echo ActiveState=inactive")
     planned = install.plan(install.Request(Config()))
     assert (planned.changes, "masked" in planned.warnings[0]) == ([], True)
 

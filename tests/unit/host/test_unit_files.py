@@ -3,6 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host import envfile, systemd
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.commands import Result
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError
 
 
 @pytest.mark.parametrize(
@@ -43,3 +45,13 @@ def test_the_next_start_follows_drop_ins_and_environment_files(tmp_path, monkeyp
     (tmp_path / "d.service.d" / "x.conf").write_text(drop_in + "  $OPTIONS $UNSET --default=${R}\r\n")
     start = systemd.next_start(systemd.Service("d", unit_file=str(tmp_path / "d.service")))
     assert start.argv == ["/bin/d", "--label", "a b", "--default=nvidia"]
+
+
+def test_a_cut_reply_never_shows_a_running_service_as_stopped(monkeypatch):
+    whole = "MainPID=412\nLoadState=loaded\nActiveState=active\n"
+    for length in range(len(whole)):
+        monkeypatch.setattr(systemd, "run", lambda *argv, cut=whole[:length]: Result(argv, 0, cut, ""))
+        with pytest.raises(FleetError, match="is cut short"):
+            systemd.service("slurmd")
+    monkeypatch.setattr(systemd, "run", lambda *argv: Result(argv, 0, "", "Running in chroot, ignoring command 'show'"))
+    assert not systemd.service("slurmd").exists

@@ -41,7 +41,8 @@ def upgrade(host, meanwhile=lambda: None):
 
 
 def has_refresh_unit(host, command):
-    host.program("systemctl", f"case $1 in show) echo LoadState=loaded;; restart) {command};; esac")
+    shown = "echo LoadState=loaded; echo ActiveState=inactive"
+    host.program("systemctl", f"case $1 in show) {shown};; restart) {command};; esac")
 
 
 @pytest.mark.parametrize("name", ["nvidia.yaml", "nvidia.json"])

@@ -19,7 +19,7 @@ SYSTEMCTL = """for unit; do :; done
 case "$*" in
 is-active*) shift; for each; do test -e units/$each && echo active || echo inactive; done;;
 *ActiveEnter*) cat entered;;
-*LoadState*) echo LoadState=loaded; test ! -e units/$unit || echo ActiveState=active;;
+*LoadState*) echo LoadState=loaded; test -e units/$unit && echo ActiveState=active || echo ActiveState=inactive;;
 start*) touch units/$unit; echo "$*" >> order;;
 stop*) rm units/$unit; echo "$*" >> order;;
 esac"""
