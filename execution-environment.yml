@@ -32,5 +32,5 @@ dependencies:
     all_from_collections: [awx.awx]
 additional_build_steps:
   append_final:
-    # Or a job on a mistyped host would succeed, with a warning.
+    # Or site on a mistyped host, and any job with a mistyped exclusion, would succeed with a warning.
     - ENV ANSIBLE_HOST_PATTERN_MISMATCH=error

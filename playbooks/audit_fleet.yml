@@ -1,6 +1,6 @@
 ---
 - name: Audit GPU nodes
-  hosts: "{{ gpufleet_hosts | default('gpu_nodes') }}"
+  hosts: "{{ query('gpufleet.cluster.play_hosts', gpufleet_hosts | default('gpu_nodes')) }}"
   become: true
   gather_facts: false
   # The reports wait for every host, whatever strategy is configured.

@@ -1,7 +1,8 @@
 ---
 # AWX counts a failed job as handled once another follows it, so the workflow needs a last job that fails.
 - name: Give the driver upgrade workflow its result
-  hosts: localhost
+  # localhost, or an error if --limit leaves it out.
+  hosts: "{{ query('gpufleet.cluster.play_hosts') }}"
   gather_facts: false
   tasks:
     - name: Fail if a run failed

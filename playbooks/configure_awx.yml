@@ -1,6 +1,7 @@
 ---
 - name: Create the project, job templates, nightly audit and workflows in AWX
-  hosts: localhost
+  # localhost, or an error if --limit leaves it out.
+  hosts: "{{ query('gpufleet.cluster.play_hosts') }}"
   gather_facts: false
   tasks:
     - name: Check the variables

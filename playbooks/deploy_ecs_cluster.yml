@@ -1,6 +1,7 @@
 ---
 - name: Deploy or remove an ECS cluster of GPU instances
-  hosts: localhost
+  # localhost, or an error if --limit leaves it out.
+  hosts: "{{ query('gpufleet.cluster.play_hosts') }}"
   gather_facts: false
   tasks:
     - name: Check the variables

@@ -1,6 +1,6 @@
 ---
 - name: Resume GPU nodes
-  hosts: "{{ gpufleet_hosts | default('gpu_nodes') }}"
+  hosts: "{{ query('gpufleet.cluster.play_hosts', gpufleet_hosts | default('gpu_nodes')) }}"
   become: true
   gather_facts: false
   # The rounds need every host's answer, whatever strategy is configured.

@@ -1,6 +1,7 @@
 ---
 - name: Pin, check and apply a GPU workload on Alibaba Cloud ECI
-  hosts: localhost
+  # localhost, or an error if --limit leaves it out.
+  hosts: "{{ query('gpufleet.cluster.play_hosts') }}"
   gather_facts: false
   tasks:
     - name: Check the variables

@@ -1,6 +1,7 @@
 ---
 - name: Start or stop a compute fleet
-  hosts: localhost
+  # localhost, or an error if --limit leaves it out.
+  hosts: "{{ query('gpufleet.cluster.play_hosts') }}"
   gather_facts: false
   tasks:
     - name: Run pcluster_capacity

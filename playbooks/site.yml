@@ -1,6 +1,7 @@
 ---
 - name: Converge GPU nodes
-  hosts: "{{ gpufleet_hosts | default('gpu_nodes') }}"
+  # Not strict: a slice of an AWX job has only a part of the inventory.
+  hosts: "{{ query('gpufleet.cluster.play_hosts', gpufleet_hosts | default('gpu_nodes'), strict=false) }}"
   become: true
   # The plan reads all that is needed.
   gather_facts: false

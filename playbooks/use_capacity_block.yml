@@ -1,6 +1,7 @@
 ---
 - name: Buy or adopt a Capacity Block, and put it behind queues
-  hosts: localhost
+  # localhost, or an error if --limit leaves it out.
+  hosts: "{{ query('gpufleet.cluster.play_hosts') }}"
   gather_facts: false
   vars:
     __pcluster_capacity_fallback_head: "{{ groups['slurm_controller'] | default([]) | first | default('') }}"

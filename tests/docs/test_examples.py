@@ -7,7 +7,7 @@ from lab.settings import CHECKOUT
 from tests.support import examples
 
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md")), *sorted(CHECKOUT.glob("roles/*/README.md"))]
-PLUGINS = [*sorted(CHECKOUT.glob("plugins/modules/*.py")), *sorted(CHECKOUT.glob("plugins/filter/*.py"))]
+PLUGINS = [path for kind in ("modules", "filter", "lookup") for path in sorted(CHECKOUT.glob(f"plugins/{kind}/*.py"))]
 
 
 def relative(path):
@@ -29,7 +29,7 @@ def test_a_plugins_examples(plugin):
 @pytest.mark.parametrize("path", sorted(CHECKOUT.glob("inventories/**/*.yml")), ids=relative)
 def test_an_inventory_with_its_commented_settings_switched_on(path):
     text = re.sub(r"(?m)^( *)# (?=[a-z]+_\w+: )", r"\1", path.read_text())
-    assert [each for each in examples.in_yaml(text) if not each.endswith(" lab_keys")] == []
+    assert [each for each in examples.in_yaml(text) if not each.endswith((" lab_keys", " lab_name"))] == []
 
 
 MISTAKES = {

@@ -92,14 +92,6 @@ def test_only_secrets_are_hidden(play, tmp_path):
     assert_only_secrets_are_hidden(play, tmp_path)
 
 
-def test_a_drain_refuses_a_mistyped_name_and_takes_patterns(play, tmp_path):
-    (tmp_path / "hosts").write_text("[gpu_nodes]\ngpu01\ngpu02\n[empty]\n")
-    drain = ("drain_nodes", "-i", "hosts", "--list-hosts")
-    assert "the inventory has no gpu2" in play(*drain, "-l", "gpu01,gpu2", ok=False)
-    assert "the inventory has no gpu1, gpu2" in play(*drain, ok=False, gpufleet_hosts=["gpu1", "gpu2"])
-    assert "hosts (1): gpu02" in play(*drain, "-l", "gpu*,empty,!gpu01", gpufleet_hosts="gpu_nodes")
-
-
 @pytest.mark.parametrize(
     "own",
     [

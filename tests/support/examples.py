@@ -28,6 +28,7 @@ def _stems(pattern):
 
 
 MODULES, FILTERS = _stems("plugins/modules/*.py"), _stems("plugins/filter/*.py")
+LOOKUPS = _stems("plugins/lookup/*.py")
 ROLES, PLAYBOOKS = _stems("roles/*"), _stems("playbooks/*.yml")
 GROUPS = set(yaml.safe_load((CHECKOUT / "meta/runtime.yml").read_text())["action_groups"])
 VARIABLES = {name: each for role in role_readmes.public_roles() for name, each in role_readmes.options(role).items()}
@@ -156,7 +157,7 @@ def in_shell(text):
 
 def in_names(text):
     for name in re.findall(r"\bgpufleet\.cluster\.([a-z]\w*)", text):
-        if name not in {*MODULES, *FILTERS, *ROLES, *PLAYBOOKS, *GROUPS, "plugins"}:
+        if name not in {*MODULES, *FILTERS, *LOOKUPS, *ROLES, *PLAYBOOKS, *GROUPS, "plugins"}:
             yield f"the collection has nothing named {name}"
     version = yaml.safe_load((CHECKOUT / "galaxy.yml").read_text())["version"]
     for named in re.findall(r"gpufleet-cluster-([\d.]+)\.tar", text):

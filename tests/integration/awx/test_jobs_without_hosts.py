@@ -28,7 +28,7 @@ def test_a_run_ends_at_once_when_an_earlier_one_has_finished_the_fleet(run):
 
 def test_a_job_on_a_mistyped_host_fails(run):
     job = Awx(run).launch("Resume nodes", ok=False, gpufleet_hosts="gpu0l")
-    assert "Could not match supplied host pattern" in job.said
+    assert "The inventory has no gpu0l" in job.said
 
 
 @pytest.mark.parametrize(
