@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lab import keys, nvidia_programs, repository, rootfs, tools
-from lab.settings import CACHE, CHECKOUT, DEBIAN, LABEL, NAME, NODE_FILES, digest
-from lab.shell import run, step
+from lab.settings import CACHE, CHECKOUT, DEBIAN, ID, LABEL, NAME, NODE_FILES, STATE, digest
+from lab.shell import locked, run, step
 
 SOURCE = CHECKOUT / "lab"
 REPOSITORY_SOURCE = [
@@ -27,7 +27,8 @@ class Built:
 
     @property
     def image(self) -> str:
-        return f"{NAME}:{self.system.name}"
+        # Not gpufleet-lab: those images have a label by which the lab of release 1.2.0 removes any container.
+        return f"gpufleet-lab-node:{self.system.name}"
 
 
 def places(real_driver: bool) -> Built:
@@ -41,10 +42,16 @@ def places(real_driver: bool) -> Built:
 
 
 def _once(folder: Path, title: str, fill: Callable[[Path], None]) -> None:
+    kind = folder.name.rpartition("-")[0]
+    (STATE / "uses").mkdir(parents=True, exist_ok=True)
+    (STATE / "uses" / kind).write_text(folder.name)
     if folder.exists():
         return
-    for outdated in CACHE.glob(f"{folder.name.rpartition('-')[0]}-*"):
-        shutil.rmtree(outdated)
+    # Another checkout may be at another version, and its lab serves packages from its folder.
+    in_use = {note.read_text() for note in STATE.parent.glob(f"*/uses/{kind}")}
+    for other in CACHE.glob(f"{kind}-*"):
+        if other.name not in in_use:
+            shutil.rmtree(other)
     partial = folder.with_suffix(".partial")
     partial.mkdir()
     with step(title):
@@ -75,28 +82,27 @@ def files(real_driver: bool) -> None:
 
 
 def _files_in_container(real_driver: bool) -> None:
-    CACHE.mkdir(parents=True, exist_ok=True)
     commands = f"""apt-get update && apt-get -y --no-install-recommends install python3 &&
         python3 -B -c 'from lab import build; build.files({real_driver})' &&
-        chown -R {os.getuid()}:{os.getgid()} /cache/{NAME}"""
+        chown -R {os.getuid()}:{os.getgid()} /cache/{CACHE.name}"""
     with step("Building the lab's files in a Debian container, since this machine has no apt"):
         run(
-            *("docker", "run", "--rm", "--label", LABEL, "--workdir", "/source"),
-            *("--volume", f"{SOURCE}:/source/lab:ro", "--volume", f"{CACHE}:/cache/{NAME}"),
-            *("--env", "XDG_CACHE_HOME=/cache", "--env", f"LAB_DEBIAN={DEBIAN}"),
+            *("docker", "run", "--rm", "--name", f"{NAME}-build", "--label", LABEL, "--workdir", "/source"),
+            *("--volume", f"{SOURCE}:/source/lab:ro", "--volume", f"{CACHE}:/cache/{CACHE.name}"),
+            *("--env", "XDG_CACHE_HOME=/cache", "--env", f"LAB_DEBIAN={DEBIAN}", "--env", f"LAB_ID={ID}"),
             *(f"debian:{DEBIAN}", "sh", "-c", commands),
             timeout=1800,
         )
 
 
 def everything(real_driver: bool) -> Built:
-    if shutil.which("apt-get"):
-        files(real_driver)
-    else:
-        _files_in_container(real_driver)
-    built = places(real_driver)
-    if not run("docker", "images", "--quiet", built.image):
-        with step("Importing the node image"):
-            changes = ("--change", "ENV container=docker", "--change", f"LABEL {LABEL}=image")
-            run("docker", "import", *changes, built.system / "rootfs.tar", built.image)
+    with locked(CACHE / "build.lock"):
+        if shutil.which("apt-get"):
+            files(real_driver)
+        else:
+            _files_in_container(real_driver)
+        built = places(real_driver)
+        if not run("docker", "images", "--quiet", built.image):
+            with step("Importing the node image"):
+                run("docker", "import", "--change", "ENV container=docker", built.system / "rootfs.tar", built.image)
     return built

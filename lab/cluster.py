@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from lab import build
-from lab.settings import KERNELS, LABEL, NAME, NODE_FILES, RPM_KERNELS
-from lab.shell import LabError, run, step
+from lab.settings import CACHE, KERNELS, LABEL, NAME, NODE_FILES, RPM_KERNELS
+from lab.shell import LabError, locked, run, step
 
 Hardware = dict[str, object]
 BOOT_ID = "/proc/sys/kernel/random/boot_id"
@@ -91,10 +91,12 @@ def _subnet() -> str:
 def _create_network() -> None:
     """Docker picks a free subnet, but fixes addresses only in one that it is told."""
     create = ("docker", "network", "create", "--internal", "--label", LABEL)
-    run(*create, NAME)
-    subnet = _subnet()
-    run("docker", "network", "rm", NAME)
-    run(*create, "--subnet", subnet, NAME)
+    # Another lab could be given the subnet while it is free again.
+    with locked(CACHE / "network.lock"):
+        run(*create, NAME)
+        subnet = _subnet()
+        run("docker", "network", "rm", NAME)
+        run(*create, "--subnet", subnet, NAME)
 
 
 def _create(host: str, *arguments: str) -> None:
@@ -167,7 +169,8 @@ def up(layout: str) -> None:
 
 def down() -> None:
     ours = ("--quiet", "--filter", f"label={LABEL}")
-    if containers := run("docker", "ps", "--all", *ours).split():
+    # The label alone is not enough: `docker commit` hands a node's labels on to the image, and so to its containers.
+    if containers := run("docker", "ps", "--all", *ours, "--filter", f"name=^/?{NAME}-").split():
         run("docker", "rm", "--force", "--volumes", *containers)
     if networks := run("docker", "network", "ls", *ours).split():
         run("docker", "network", "rm", *networks)

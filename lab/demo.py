@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lab import cluster, package, tools
 from lab.cloud import control
-from lab.settings import CACHE, CHECKOUT, INVENTORY
+from lab.settings import CHECKOUT, INVENTORY, NAME, STATE
 from lab.shell import step
 
 HOSTS = """
@@ -27,12 +27,12 @@ Part 2 buys a Capacity Block for a ParallelCluster, and needs no Docker. No mone
 AUDIT = """
 Part 3 makes a node of part 1 sick, and audits them all. The fault is made up.
 """
-REPORTS = CACHE / "audit"
+REPORTS = STATE / "audit"
 
-FAREWELL = """
+FAREWELL = f"""
 The lab is still up. To look around:
-  docker exec -it gpufleet-lab-controller sinfo -N -O NodeList,Gres,StateLong
-  docker exec -it gpufleet-lab-gpu1 bash
+  docker exec -it {NAME}-controller sinfo -N -O NodeList,Gres,StateLong
+  docker exec -it {NAME}-gpu1 bash
   make shell      then: ansible-playbook gpufleet.cluster.site -i inventories/lab --check --diff
                         pcluster describe-cluster -n lab
 To remove it:

@@ -5,14 +5,27 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
+import re
 from pathlib import Path
+
+
+def digest(*parts: str | Path) -> str:
+    """Name a built thing after what it is built from, so that a change rebuilds it."""
+    content = b"\0".join(part.read_bytes() if isinstance(part, Path) else part.encode() for part in parts)
+    return hashlib.sha256(content).hexdigest()[:12]
+
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 NODE_FILES = CHECKOUT / "lab" / "node"
 INVENTORY = CHECKOUT / "inventories" / "lab"
 
-NAME = "gpufleet-lab"
-LABEL = "gpufleet.cluster.lab"
+# Each checkout has a lab of its own. Checkouts that set the same LAB_ID share one.
+ID = os.environ.get("LAB_ID") or digest(str(CHECKOUT))[:6]
+if not re.fullmatch(r"[a-z0-9]{1,12}", ID):
+    raise SystemExit(f"lab: LAB_ID must be 1 to 12 lower-case letters and digits, not {ID!r}.")
+NAME = f"gpufleet-lab-{ID}"
+# For containers and networks. An image must not have it, or every container made from the image would inherit it.
+LABEL = f"gpufleet.lab={ID}"
 
 DEBIAN = os.environ.get("LAB_DEBIAN", "12")
 CODENAME = {"12": "bookworm", "13": "trixie"}[DEBIAN]
@@ -26,17 +39,24 @@ RPM_KERNELS = {
 # From before Amazon renamed the headers of kernel6.12.
 AMAZON_2023_7_KERNEL = "6.12.20-23.97.amzn2023.x86_64"
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / NAME
+# All labs share what is built, and each has its own state.
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gpufleet-lab"
 KEYS = CACHE / "keys"
+STATE = CACHE / "labs" / ID
 
-CLOUD_PORT = int(os.environ.get("LAB_CLOUD_PORT", "4599"))
+# Below the ports that Linux hands out, which start at 32768.
+CLOUD_PORT = int(os.environ.get("LAB_CLOUD_PORT") or 20000 + int(digest(ID), 16) % 10000)
 REGION = "us-east-1"
 
 
-def digest(*parts: str | Path) -> str:
-    """Name a built thing after what it is built from, so that a change rebuilds it."""
-    content = b"\0".join(part.read_bytes() if isinstance(part, Path) else part.encode() for part in parts)
-    return hashlib.sha256(content).hexdigest()[:12]
+def ssh_control_folder() -> Path:
+    """Labs have the same host names, so a shared connection would lead to another lab's node."""
+    # Not under the cache or TMPDIR, which may be long: a socket's path has at most 107 bytes.
+    folder = Path("/tmp") / f"{NAME}-{os.getuid()}"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.lstat().st_uid != os.getuid():
+        raise SystemExit(f"lab: {folder} belongs to another user. Remove it, or set LAB_ID to another name.")
+    return folder
 
 
 def collections_path() -> Path:
@@ -51,6 +71,7 @@ def collections_path() -> Path:
 
 def environment() -> dict[str, str]:
     collections = str(collections_path())
+    STATE.mkdir(parents=True, exist_ok=True)
     return {
         "ANSIBLE_COLLECTIONS_PATH": collections,
         "PYTHONPATH": os.pathsep.join([collections, str(CHECKOUT)]),
@@ -58,11 +79,17 @@ def environment() -> dict[str, str]:
         "ANSIBLE_INJECT_FACT_VARS": "false",
         "ANSIBLE_CALLBACK_RESULT_FORMAT": "yaml",
         "ANSIBLE_DISPLAY_SKIPPED_HOSTS": "false",
+        # Molecule keeps a scenario's state there, and tells checkouts apart only by their folder's last name.
+        "ANSIBLE_HOME": str(STATE / "ansible"),
+        "ANSIBLE_SSH_CONTROL_PATH_DIR": str(ssh_control_folder()),
+        # Outranks a path in the user's ansible.cfg that lies outside that folder.
+        "ANSIBLE_SSH_CONTROL_PATH": "%(directory)s/%%h-%%p-%%r",
         "MOLECULE_GLOB": "molecule/*/molecule.yml",
         "LAB_KEYS": str(KEYS),
+        "LAB_NAME": NAME,
         # Finds the wrapper that keeps pcluster on this machine before pcluster itself.
         "PATH": os.pathsep.join(dict.fromkeys([str(CHECKOUT / "lab" / "cloud" / "bin"), *os.get_exec_path()])),
-        "PCLUSTER_LOG_FILE": str(CACHE / "pcluster.log"),
+        "PCLUSTER_LOG_FILE": str(STATE / "pcluster.log"),
         # Nothing started from here can reach real AWS or a metadata address.
         "AWS_ACCESS_KEY_ID": "lab",
         "AWS_SECRET_ACCESS_KEY": "lab",

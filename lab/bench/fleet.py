@@ -13,7 +13,7 @@ from typing import Any
 from lab import cluster
 from lab.bench import costs
 from lab.bench.costs import Cost
-from lab.settings import INVENTORY
+from lab.settings import INVENTORY, ssh_control_folder
 from lab.shell import LabError, run, step
 
 NODES = ("gpu1", "gpu2")
@@ -34,7 +34,7 @@ class Fleet:
         inventory = self.folder / "hosts.json"
         named = {f"bench{number:04}": host for number, host in enumerate(hosts)}
         inventory.write_text(json.dumps({"slurm_nodes": {"children": {"bench": {"hosts": named}}}}))
-        with tempfile.TemporaryDirectory() as connections:
+        with tempfile.TemporaryDirectory(dir=ssh_control_folder()) as connections:
             options = {
                 "gpufleet_hosts": "bench",
                 "gpu_audit_output_dir": str(self.folder),

@@ -8,16 +8,18 @@ import os
 import subprocess
 import sys
 import time
+import urllib.error
 import urllib.request
 from dataclasses import dataclass
+from http import HTTPStatus
 from typing import Any
 
 from lab import tools
-from lab.settings import CACHE, CHECKOUT, CLOUD_PORT
+from lab.settings import CHECKOUT, CLOUD_PORT, NAME, STATE
 from lab.shell import LabError, step
 
 CLUSTER = "lab"
-LOG = CACHE / "cloud.log"
+LOG = STATE / "cloud.log"
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,13 @@ class Cloud:
     def ask(self, command: str, /, **arguments: object) -> Any:
         """The commands are the methods of `World`, and `stop`."""
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        request = urllib.request.Request(f"{self.url}/_lab/{command}", json.dumps(arguments).encode(), {"X-Lab": NAME})
         try:
-            with opener.open(f"{self.url}/_lab/{command}", json.dumps(arguments).encode(), timeout=300) as reply:
+            with opener.open(request, timeout=300) as reply:
                 return json.load(reply)
         except OSError as error:
+            if isinstance(error, urllib.error.HTTPError) and error.code == HTTPStatus.CONFLICT:
+                raise LabError(f"{self.url} is another lab's cloud. Set LAB_CLOUD_PORT to a free port.") from error
             raise LabError(f"The lab's cloud did not answer {command}: {error}. See {LOG}.") from error
 
 
@@ -39,7 +44,7 @@ def start(port: int) -> Cloud:
     if os.environ.get("AWS_ACCESS_KEY_ID") != "lab":
         raise LabError("The cloud needs the lab's environment: use make, `make shell` or `python -m lab run`.")
     tools.install_node()
-    CACHE.mkdir(parents=True, exist_ok=True)
+    STATE.mkdir(parents=True, exist_ok=True)
     with LOG.open("w") as log:
         server = subprocess.Popen(
             [sys.executable, "-m", "lab.cloud.front", str(port)],

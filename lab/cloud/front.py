@@ -23,6 +23,7 @@ from lab.cloud.account import INTERNAL
 from lab.cloud.knobs import Fault
 from lab.cloud.query import ApiError, Fields
 from lab.cloud.world import World
+from lab.settings import NAME
 
 Response = tuple[int, list[tuple[str, str]], bytes]
 TICK_SECONDS = 0.25
@@ -68,6 +69,9 @@ class Front(BaseHTTPRequestHandler):
 
     def _control(self, body: bytes) -> Response:
         command = self.path.removeprefix("/_lab/")
+        # Two labs can be given the same port.
+        if self.headers.get("X-Lab", NAME) != NAME:
+            return 409, [], b""
         if command == "stop":
             threading.Timer(0.1, os._exit, [0]).start()
             return 200, [], b"null"

@@ -1,6 +1,7 @@
 ---
 # How to reach the lab. A real inventory needs none of this.
 lab_keys: "{{ lookup('ansible.builtin.env', 'LAB_KEYS') }}"
+lab_name: "{{ lookup('ansible.builtin.env', 'LAB_NAME') }}"
 
 ansible_user: admin
 ansible_python_interpreter: /usr/bin/python3
@@ -8,7 +9,7 @@ ansible_pipelining: true
 ansible_ssh_private_key_file: "{{ lab_keys }}/ssh"
 ansible_ssh_common_args: >-
   -F /dev/null -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o LogLevel=ERROR
-  -o 'ProxyCommand=docker exec -i gpufleet-lab-%h busybox nc 127.0.0.1 22'
+  -o 'ProxyCommand=docker exec -i {{ lab_name }}-%h busybox nc 127.0.0.1 22'
 
 # Stand-ins for NVIDIA's two repositories and Docker's, signed with the lab's own key.
 nvidia_driver_repo_url: http://repo/cuda
