@@ -90,7 +90,7 @@ def test_a_full_tmp_on_the_controller_hides_no_node_and_no_job(ecs):
         # The list of three nodes becomes as long as that of a thousand. Ansible's module takes about half of the space.
         controller.sh(f"mount -t tmpfs -o size=400k small /tmp; {describe('$(printf %0120000d 0)')}")
         cut = controller.sh("scontrol show node > /tmp/nodes; grep -c ^NodeName= /tmp/nodes; rm /tmp/nodes")
-        run = play("upgrade_driver", "-l", last.name, nvidia_driver_version=THIRD, driver_upgrade_timeout=5)
+        run = play("upgrade_driver", "-l", last.name, nvidia_driver_version=THIRD, driver_upgrade_timeout=25)
     assert (cut, results(run)) == ("2", {last.name: "not yet"})
     assert f"{last.name}: waits for job {job}" in run.said
     assert (ecs.drains(), driver(last)) == ({}, SECOND)
