@@ -98,7 +98,7 @@ def test_a_full_tmp_on_the_controller_hides_no_node_and_no_job(ecs):
 
 @pytest.mark.thorough
 def test_at_the_time_limit_a_busy_node_goes_back_or_stays_draining(ecs):
-    variables = {"nvidia_driver_version": THIRD, "driver_upgrade_timeout": 5}
+    variables = {"nvidia_driver_version": THIRD, "driver_upgrade_timeout": 15}
     with job_that_ends_well(gpu3):
         kept = play("upgrade_driver", "-l", "gpu3", **variables, driver_upgrade_on_timeout="keep_draining")
         assert results(kept) == {"gpu3": "still draining"}

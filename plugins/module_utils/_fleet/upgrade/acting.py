@@ -49,7 +49,7 @@ def start(course: Course, seen: Seen) -> None:
     """For a host that is out and empty. One that is only down, or not safe from scale-in, needs an order first."""
     host, memory = course.host, course.host.upgrade
     if not holds.has(host):
-        ownership.ask(course, with_plan=True)
+        ownership.ask_for_wave(course)
     elif not seen.owner:
         _hold(course, course.reason())
     elif seen.kept is False:

@@ -22,6 +22,8 @@ UNREACHABLE, GONE = "unreachable", "gone"
 LEFT = f"{LEFT_DRAINED}: "
 # Seconds between tries on a busy host, or of an order that fails.
 RETRY_AFTER = 20
+# A plan this old is made again before a drain, which may last for days.
+FRESH_SECONDS = 120
 
 
 def is_marked(seen: Seen) -> bool:
@@ -45,6 +47,11 @@ class Course:
         if host.pool:
             return self.round.seen.get(host.pool, {}).get(host.node)
         return Seen(host.name, host.upgrade.taken, UPGRADE * host.upgrade.taken)
+
+    @property
+    def has_fresh_plan(self) -> bool:
+        planned_at = self.host.upgrade.planned_at
+        return planned_at is not None and self.round.now - planned_at <= FRESH_SECONDS
 
     def move(self, stage: str) -> None:
         self.host.move(stage, self.round.now)

@@ -42,11 +42,11 @@ def is_needed(course: Course, seen: Seen) -> bool:
     return host.stage == MARK and host.silent_since is None
 
 
-def ask(course: Course, with_plan: bool = False) -> None:
+def ask_for_wave(course: Course) -> None:
     host, now = course.host, course.round
     now.hold_requests[host.name] = holds.TAKEN
     # The plan saves a round, but would only be in the way of a run that is known to be at work there.
-    if with_plan and not host.hold.holder:
+    if not (course.has_fresh_plan or host.hold.holder):
         course.move(PLAN)
         now.calls[host.name] = PLAN
 
@@ -57,7 +57,7 @@ def wait(course: Course, seen: Seen) -> None:
     # No order can take effect meanwhile.
     host.since = now.now
     if not holds.was_just_refused(now, host) or (host.hold.holder and not is_ending(now)):
-        ask(course)
+        now.hold_requests[host.name] = holds.TAKEN
     elif not host.hold.holder:
         outcome = LEFT_DRAINED if seen.owner == UPGRADE else UNREACHABLE if host.silent_since else NOT_UPGRADED
         host.end(outcome, host.hold.refusal, failed=True)
@@ -90,7 +90,9 @@ def hear(course: Course) -> bool:
     if holds.was_just_refused(now, host):
         _hear_refusal(course)
         return host.stage == CHANGING
-    if holds.was_just_taken(now, host) and host.name not in now.replies:
+    # A refusal clears the plan's time.
+    is_untouched = host.stage == PENDING and host.upgrade.planned_at and course.seen and not course.seen.out
+    if holds.was_just_taken(now, host) and not (host.name in now.replies or is_untouched):
         # What this run knows of the host is from before the last holder's work.
         host.silent_since = host.upgrade.planned_at = None
         course.move(STATUS)

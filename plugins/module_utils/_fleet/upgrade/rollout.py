@@ -13,8 +13,6 @@ from ..rounds.round import Reply, Round, problem
 from . import acting, course, hearing, ownership, waves
 from .course import CHANGING, PENDING, PLACE, PLAN, Course, is_ending
 
-# A plan this old is made again before a drain, which may last for days.
-FRESH_SECONDS = 120
 # A node that is silent for a moment uses the budget too.
 STUCK_SECONDS = 30
 POLL_SECONDS = 30
@@ -72,8 +70,8 @@ def next_wave(now: Round) -> waves.Wave:
 
 def _take(now: Round, host: Host) -> None:
     if not holds.has(host):
-        ownership.ask(Course(now, host), with_plan=True)
-    elif host.upgrade.planned_at is None or now.now - host.upgrade.planned_at > FRESH_SECONDS:
+        ownership.ask_for_wave(Course(now, host))
+    elif not Course(now, host).has_fresh_plan:
         host.move(PLAN, now.now)
         now.calls[host.name] = PLAN
     elif host.pool:
