@@ -9,3 +9,5 @@ bugfixes:
   - The signal before a block's end is not sent when ``scontrol``'s answer is cut. It could reach jobs early, or on other nodes.
   - After a loss of power during an install, ``site`` and the upgrade finish it. ``site`` used to refuse for ever with
     "apt would upgrade and restart containerd". Neither restarts Docker or slurmd under running work to do so.
+  - On a host where systemd runs, a failure of ``systemctl show`` is an error. It was read as a host with no slurmd, whose
+    driver ``site`` then replaced without a drain.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
 import time
@@ -15,6 +16,8 @@ from .errors import FleetError, Refusal
 
 # A drop-in in a later folder hides one of the same name in an earlier folder.
 UNIT_FOLDERS = ("/lib/systemd/system", "/usr/lib/systemd/system", "/run/systemd/system", "/etc/systemd/system")
+# As sd_booted(3) tells that systemd runs.
+RUNS_IF_PRESENT = Path("/run/systemd/system")
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,8 @@ def split(text: str) -> list[str]:
 @snapshot.once
 def service(name: str) -> Service:
     shown = run("systemctl", "show", "--property=LoadState,ActiveState,MainPID,FragmentPath", name)
-    if shown.timed_out:
+    # It always fails in an image builder with no systemd, and without D-Bus for all but root, who alone changes hosts.
+    if shown.timed_out or (os.geteuid() == 0 and RUNS_IF_PRESENT.is_dir()):
         shown.checked()
     values = dict(line.split("=", 1) for line in shown.out.splitlines() if "=" in line)
     # In a chroot systemctl also prints nothing and exits 0, but it says why.

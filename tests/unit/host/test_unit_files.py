@@ -55,3 +55,13 @@ def test_a_cut_reply_never_shows_a_running_service_as_stopped(monkeypatch):
             systemd.service("slurmd")
     monkeypatch.setattr(systemd, "run", lambda *argv: Result(argv, 0, "", "Running in chroot, ignoring command 'show'"))
     assert not systemd.service("slurmd").exists
+
+
+def test_a_failure_of_systemctl_means_no_service_only_where_systemd_does_not_run(monkeypatch, tmp_path):
+    monkeypatch.setattr(systemd, "run", lambda *argv: Result(argv, 1, "", "Failed to connect to bus"))
+    monkeypatch.setattr(systemd.os, "geteuid", lambda: 0)
+    monkeypatch.setattr(systemd, "RUNS_IF_PRESENT", tmp_path / "system")
+    assert not systemd.service("slurmd").exists
+    (tmp_path / "system").mkdir()
+    with pytest.raises(FleetError, match="Failed to connect to bus"):
+        systemd.service("slurmd")
