@@ -9,3 +9,4 @@ bugfixes:
   - resume_nodes - it could end the drain of an upgrade that was about to change the node.
   - upgrade_driver - a rerun counted its own returning nodes as nodes that others took out.
   - upgrade_driver - it no longer ends an earlier run's drain on a node that cannot be asked whether its change is over.
+  - "``upgrade_driver`` no longer waits for ever when a node's change has stopped half way and its scheduler stays silent."

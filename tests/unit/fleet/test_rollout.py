@@ -281,6 +281,16 @@ def test_a_silent_controller_is_waited_for_but_not_for_ever(outage, outcome):
     assert_finished(fleet, 2)
 
 
+def test_a_change_that_stops_half_way_under_a_silent_controller_ends_the_run():
+    fleet = Fleet(Machine("a"))
+    playbook = Playbook(fleet).go(until=lambda: fleet["a"].phase == "working")
+    fleet["a"].ends_at, fleet.slurm_down_until = None, float("inf")
+    assert playbook.go().outcomes == {"a": "left drained"}
+    assert "cannot go on while its scheduler does not answer" in playbook.said
+    fleet.slurm_down_until = 0
+    assert (Playbook(fleet).go().outcomes, fleet["a"].drain) == ({"a": "upgraded"}, None)
+
+
 @pytest.mark.parametrize("setting", [{"max_unavailable": 0}, {"max_failures": 0}, {"timeout": -1}])
 def test_bad_settings_are_named(setting):
     with pytest.raises(Refusal, match=next(iter(setting))):

@@ -86,11 +86,16 @@ def _pending(course: Course, seen: Seen) -> None:
             course.move(STATUS)
 
 
+def _awaits_restart(host: Host) -> bool:
+    """Its change has stopped half way, and only another start moves it on."""
+    return host.upgrade.phase == "interrupted" and not host.upgrade.started_at and host.silent_since is None
+
+
 def _changing(course: Course, seen: Seen) -> None:
     memory = course.host.upgrade
     if not seen.owner and memory.phase in OPEN:
         _hold(course, course.reason())
-    elif memory.phase == "interrupted" and not memory.started_at and course.host.silent_since is None:
+    elif _awaits_restart(course.host):
         if refusal := course.round.refusal_of(course.host):
             course.settle(LEFT_DRAINED, refusal, True, MARK)
         elif not seen.work:
@@ -156,6 +161,8 @@ def act(course: Course) -> None:
         host.end(GONE, "Its scheduler no longer has it.")
     elif now.is_lost(host.pool) and host.stage in (PENDING, RELEASE, MARK):
         host.end(NOT_YET if host.out_since is None else LEFT_DRAINED, host.note, host.out_since is not None)
+    elif now.is_lost(host.pool) and host.stage == CHANGING and _awaits_restart(host):
+        host.end(LEFT_DRAINED, "Its change is unfinished, and cannot go on while its scheduler does not answer.", True)
     else:
         # No order can take effect while the scheduler is silent.
         host.since = now.now
