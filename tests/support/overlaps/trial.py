@@ -139,7 +139,7 @@ class Trial:
         self._start(run, name, self.random.randrange(2))
         return "" if self._await(run) else run.said[-1]
 
-    def _follow_advice(self, said):
+    def _follow_advice(self, said, orphans):
         """Whether a refused rerun has named something that must come first, which has now been done."""
         world = self.world
         if claim := re.search(r"a person must settle it.*--name (\S+)", said):
@@ -154,15 +154,16 @@ class Trial:
             # A rerun has no fault, so the host is rebooting.
             world.scheduler.sleep(REBOOT_SECONDS)
             return True
-        return "Run again once that has ended" in said and self._outwait_orphans()
+        self._outwait(orphans)
+        return bool(orphans) and "Run again once that has ended" in said
 
-    def _outwait_orphans(self):
-        """Whether a run has left a process behind."""
-        scheduler = self.world.scheduler
-        orphans = [process for process in scheduler.living.values() if process.alive]
-        for process in orphans:
-            scheduler.join(process, LONGEST_RUN)
-        return bool(orphans)
+    def _orphans(self):
+        """What the runs so far have left running."""
+        return [process for process in self.world.scheduler.living.values() if process.alive]
+
+    def _outwait(self, processes):
+        for process in processes:
+            self.world.scheduler.join(process, LONGEST_RUN)
 
     def _left_behind(self):
         world, cluster = self.world, self.world.cluster
@@ -183,11 +184,12 @@ class Trial:
         if not unfinished and any("stays drained until a run" in line for line in self.first.said):
             unfinished = [self.case.first]
         for name in dict.fromkeys(unfinished):
-            if (said := self._rerun(name)) and self._follow_advice(said):
+            orphans = self._orphans()
+            if (said := self._rerun(name)) and self._follow_advice(said, orphans):
                 said = self._rerun(name)
             if said:
                 world.violate(Invariant.RERUN, f"The rerun of {name} does not finish. {said}")
-        self._outwait_orphans()
+        self._outwait(self._orphans())
         world.scheduler.sleep(world.work_seconds)
         for thing in self._left_behind():
             world.violate(Invariant.RERUN, f"After the reruns {thing}.")
