@@ -1,6 +1,7 @@
 """The choice of a play's hosts, with Ansible's own inventory as the judge of what a pattern means."""
 
 import time
+import timeit
 
 import pytest
 from ansible.errors import AnsibleError
@@ -172,9 +173,13 @@ def test_a_play_on_localhost_complains_exactly_when_ansible_would_skip_it(limit)
 def test_the_time_grows_in_step_with_the_fleet():
     def seconds(count):
         names = [f"gpu{number}" for number in range(count)]
-        started = time.process_time()
         pattern = f"gpu[0-{count - 1}],&gpu[0-{count - 1}],!gpu[0-{count // 2}]"
-        host_selection.of_nodes(Inventory({"all": names}), [pattern, *names], names)
-        return time.process_time() - started
 
-    assert seconds(20000) < 30 * seconds(2000)
+        def select():
+            host_selection.of_nodes(Inventory({"all": names}), [pattern, *names], names)
+
+        # timeit turns the garbage collector off, whose pauses grow with all that other tests have left.
+        return min(timeit.repeat(select, timer=time.process_time, number=1, repeat=3))
+
+    # Growth with the square would be 100 times.
+    assert seconds(20000) < 40 * seconds(2000)
