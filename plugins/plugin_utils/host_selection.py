@@ -7,6 +7,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from ..module_utils._host import wording
 from ..module_utils._host.errors import Refusal
 from . import host_patterns
 from .host_patterns import LOCALHOST, Inventory, Term
@@ -28,8 +29,7 @@ class Selection:
 
 
 def _listed(names: Sequence[str]) -> str:
-    shown = list(dict.fromkeys(names))
-    return ", ".join(shown[:10]) + (f" and {len(shown) - 10} more" if len(shown) > 10 else "")
+    return wording.some(dict.fromkeys(names), 10)
 
 
 def _unknown(terms: Sequence[Term]) -> list[str]:
