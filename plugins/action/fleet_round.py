@@ -13,11 +13,11 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from ..module_utils._fleet import run
-from ..module_utils._fleet.rounds.ledger import Ledger
 from ..module_utils._host import wording
 from ..module_utils._host.errors import FleetError
 from ..plugin_utils import runs
+from ..plugin_utils.rollout import decision
+from ..plugin_utils.rollout.run_state import Ledger
 
 # Roles check their variables' types but leave them as text.
 SETTINGS = {
@@ -28,7 +28,7 @@ SETTINGS = {
     "max_unavailable": {"type": "raw"},
 }
 ARGUMENTS = {
-    "begin": {"type": "str", "choices": [run.MAINTENANCE, run.PREVIEW, run.ROLLOUT]},
+    "begin": {"type": "str", "choices": [decision.MAINTENANCE, decision.PREVIEW, decision.ROLLOUT]},
     "settings": {"type": "dict", "default": {}, "options": SETTINGS},
 }
 VERSIONS = ("nvidia_driver_version", "nvidia_driver_cuda_version", "nvidia_container_toolkit_version")
@@ -53,23 +53,23 @@ class ActionModule(ActionBase):
                 "while that says otherwise, `site` and `audit_fleet` ask for the former version."
             )
 
-    def _decide(self, variables: Mapping[str, Any]) -> run.Decision:
+    def _decide(self, variables: Mapping[str, Any]) -> decision.Decision:
         checked = ArgumentSpecValidator(ARGUMENTS).validate(self._task.args)
         if checked.error_messages:
             raise FleetError(" ".join(checked.error_messages))
         arguments, now, check_mode = checked.validated_parameters, time.time(), self._task.check_mode
         job = arguments["begin"]
-        if job in (run.MAINTENANCE, run.PREVIEW):
-            if job == run.PREVIEW:
+        if job in (decision.MAINTENANCE, decision.PREVIEW):
+            if job == decision.PREVIEW:
                 self._warn_of_passing_versions()
             answers = _of_each_host(variables, "hold", "place", "status", "plan", "controller")
-            return run.decide(run.begin(job, arguments["settings"], answers, now), now, [], [], check_mode)
+            return decision.decide(decision.begin(job, arguments["settings"], answers, now), now, [], [], check_mode)
         ledger = Ledger.loads(variables["__fleet_round"]["ledger"])
-        if job == run.ROLLOUT:
+        if job == decision.ROLLOUT:
             downloads = {host: own.get("download", {}) for host, own in _of_each_host(variables, "download").items()}
-            return run.decide(run.begin_rollout(ledger, downloads, now), now, [], [], check_mode)
+            return decision.decide(decision.begin_rollout(ledger, downloads, now), now, [], [], check_mode)
         looks, replies = _results(variables, "slurm", "ecs"), _results(variables, "held", "found", "asked")
-        return run.decide(ledger, now, looks, replies, check_mode)
+        return decision.decide(ledger, now, looks, replies, check_mode)
 
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         try:

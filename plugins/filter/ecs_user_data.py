@@ -34,17 +34,17 @@ from collections.abc import Callable, Mapping
 
 from ansible.errors import AnsibleFilterError
 
-from ..module_utils._ecs import user_data, wishes
+from ..module_utils._ecs import agent_request, user_data
 from ..module_utils._host.errors import FleetError
 
-OPTIONS = (*wishes.KEYS, "gpu_sharing", "settings")
+OPTIONS = (*agent_request.KEYS, "gpu_sharing", "settings")
 
 
 def ecs_user_data(request: object) -> str:
     if not isinstance(request, Mapping) or set(request) - set(OPTIONS):
         raise AnsibleFilterError(f"ecs_user_data takes a mapping with {', '.join(OPTIONS)}.")
     try:
-        return user_data.render(wishes.Wishes.of(request, request.get("settings") or {}))
+        return user_data.render(agent_request.Wishes.of(request, request.get("settings") or {}))
     except FleetError as error:
         raise AnsibleFilterError(str(error)) from error
 

@@ -62,7 +62,8 @@ from collections.abc import Callable, Mapping, Sequence
 from ansible.errors import AnsibleFilterError
 
 from ..module_utils._host.errors import Refusal
-from ..module_utils._nvidia import choice, hardware
+from ..module_utils._nvidia.driver import choice
+from ..module_utils._nvidia.gpu import hardware
 
 KEYS = ("gpus", "cuda_version", "version", "kernel_module")
 

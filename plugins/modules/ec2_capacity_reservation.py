@@ -126,7 +126,7 @@ region:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._aws import session
-from ..module_utils._capacity import ordinary
+from ..module_utils._capacity import on_demand
 from ..module_utils._host.report import reporting
 
 
@@ -155,9 +155,9 @@ def main() -> None:
     )
     params = module.params
     with reporting(module) as report:
-        request, aws = ordinary.Request.of(params), session.Aws(params)
+        request, aws = on_demand.Request.of(params), session.Aws(params)
         report.values.update(aws.place)
-        ensure = ordinary.present if params["state"] == "present" else ordinary.absent
+        ensure = on_demand.present if params["state"] == "present" else on_demand.absent
         ensure(aws, request, params["wait_timeout"] if params["wait"] else None, report)
 
 

@@ -179,7 +179,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._eci import findings, manifests, review
 from ..module_utils._eci.catalog import Catalog
-from ..module_utils._eci.wishes import Wishes
+from ..module_utils._eci.hardware_request import Wishes
 from ..module_utils._host.errors import Refusal
 from ..module_utils._host.report import reporting
 

@@ -46,10 +46,10 @@ container_instance_arn:
 from ansible.module_utils.basic import AnsibleModule  # noqa: F401 - validate-modules looks for it
 
 from ..module_utils._ecs.secret_arguments import ModuleWithSecrets
-from ..module_utils._fleet import ecs_node, ecs_node_change
 from ..module_utils._host import node_holds
 from ..module_utils._host.ownership import Run
 from ..module_utils._host.report import reporting
+from ..module_utils._node import ecs_node, ecs_node_change
 
 
 def main() -> None:

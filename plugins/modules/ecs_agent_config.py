@@ -76,8 +76,8 @@ from ansible.module_utils.basic import AnsibleModule  # noqa: F401 - validate-mo
 
 from ..module_utils._ecs import config
 from ..module_utils._ecs.secret_arguments import ModuleWithSecrets
-from ..module_utils._fleet import ecs_settings
 from ..module_utils._host.report import reporting
+from ..module_utils._node import ecs_settings
 
 
 def main() -> None:

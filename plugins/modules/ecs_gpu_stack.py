@@ -128,7 +128,7 @@ from ansible.module_utils.basic import AnsibleModule  # noqa: F401 - validate-mo
 
 from ..module_utils._aws import session
 from ..module_utils._ecs.secret_arguments import ModuleWithSecrets
-from ..module_utils._fleet import ecs_stack
+from ..module_utils._ecs_cluster import ecs_stack
 from ..module_utils._host.report import reporting
 
 

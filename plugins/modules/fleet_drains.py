@@ -61,9 +61,9 @@ from dataclasses import asdict
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._aws import session
-from ..module_utils._fleet.pools import ecs, slurm
-from ..module_utils._fleet.pools.model import ECS, SLURM, Orders
 from ..module_utils._host.report import reporting
+from ..module_utils._schedulers import ecs, slurm
+from ..module_utils._schedulers.model import ECS, SLURM, Orders
 
 
 def main() -> None:

@@ -73,9 +73,9 @@ failures:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._audit import delivery, fleet, formats
+from ..module_utils._audit.row import Row
 from ..module_utils._aws import session
-from ..module_utils._fleet.audit import delivery, fleet, formats
-from ..module_utils._fleet.audit.row import Row
 from ..module_utils._host import times
 from ..module_utils._host.report import reporting
 

@@ -34,11 +34,11 @@ changes:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._fleet import request_options
-from ..module_utils._fleet.health import install
+from ..module_utils._health_agent import install
 from ..module_utils._host import node_holds
 from ..module_utils._host.ownership import Run
 from ..module_utils._host.report import reporting
+from ..module_utils._node import request_options
 
 
 def main() -> None:

@@ -61,11 +61,11 @@ from dataclasses import asdict
 from ansible.module_utils.basic import AnsibleModule  # noqa: F401 - validate-modules looks for it
 
 from ..module_utils import _compile_once  # noqa: F401
+from ..module_utils._audit import host_report
+from ..module_utils._audit.minimums import Minimums
 from ..module_utils._ecs.secret_arguments import ModuleWithSecrets
-from ..module_utils._fleet import node_plan, request_options
-from ..module_utils._fleet.audit import host
-from ..module_utils._fleet.audit.minimums import Minimums
 from ..module_utils._host.report import reporting
+from ..module_utils._node import planner, request_options
 from ..module_utils._nvidia.health import settings
 
 
@@ -74,7 +74,7 @@ def main() -> None:
     module = ModuleWithSecrets(
         argument_spec={
             **request_options.ARGUMENTS,
-            "gpu_audit_roles": {"type": "list", "elements": "str", "choices": list(node_plan.ROLES)},
+            "gpu_audit_roles": {"type": "list", "elements": "str", "choices": list(planner.ROLES)},
             "health": {"type": "dict", "default": {}, "options": overrides},
             "min_driver_version": {"type": "raw"},
             "min_toolkit_version": {"type": "raw"},
@@ -84,7 +84,7 @@ def main() -> None:
     params = module.arguments
     with reporting(module) as report:
         minimums = Minimums.of(params["min_driver_version"], params["min_toolkit_version"])
-        report.values["row"] = asdict(host.look(params, host.settings_for(params), minimums))
+        report.values["row"] = asdict(host_report.look(params, host_report.settings_for(params), minimums))
 
 
 if __name__ == "__main__":

@@ -67,26 +67,26 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._fleet import holding
 from ..module_utils._host import node_holds
 from ..module_utils._host.node_holds import Subject
 from ..module_utils._host.ownership import Run
 from ..module_utils._host.report import Report, reporting
+from ..module_utils._node import site_hold
 
 
 def _take(run: Run, params: dict[str, Any], report: Report) -> None:
     purpose, lease = params["purpose"], params["lease"]
     if purpose == "drain":
         try:
-            holding.take_for_drain(run, lease, report.check_mode)
+            site_hold.take_for_drain(run, lease, report.check_mode)
         finally:
-            report.values["contender"] = holding.contender(run)
+            report.values["contender"] = site_hold.contender(run)
     elif purpose == "resume":
-        holding.take_for_resume(run, lease, params["override_drain"], report.check_mode)
+        site_hold.take_for_resume(run, lease, params["override_drain"], report.check_mode)
     elif report.check_mode:
         node_holds.check(run)
     elif purpose == "site":
-        holding.take_for_site(run)
+        site_hold.take_for_site(run)
     else:
         node_holds.take(run, lease=lease)
 

@@ -44,12 +44,13 @@ from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._host import node_holds, package_manager, system
+from ..module_utils._host import node_holds, system
 from ..module_utils._host.errors import FleetError
 from ..module_utils._host.ownership import Run
 from ..module_utils._host.plan import Transaction
 from ..module_utils._host.report import reporting
-from ..module_utils._nvidia import dkms
+from ..module_utils._nvidia.driver import dkms
+from ..module_utils._packages import package_manager
 
 
 def main() -> None:

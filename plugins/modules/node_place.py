@@ -52,9 +52,9 @@ from dataclasses import asdict
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._fleet.health import state, verdict
-from ..module_utils._fleet.pools import place
+from ..module_utils._health_agent import state, verdict
 from ..module_utils._host.report import reporting
+from ..module_utils._schedulers import host_membership
 
 
 def main() -> None:
@@ -63,7 +63,11 @@ def main() -> None:
         supports_check_mode=True,
     )
     with reporting(module) as report:
-        report.values = {"place": asdict(place.find()), "self_drained": bool(state.load().drained_for), "faults": []}
+        report.values = {
+            "place": asdict(host_membership.find()),
+            "self_drained": bool(state.load().drained_for),
+            "faults": [],
+        }
         if module.params["health"] and not (module.check_mode and module.params["repaired"]):
             report.values["faults"] = verdict.errors(module.params["repaired"])
 

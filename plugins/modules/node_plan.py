@@ -43,10 +43,10 @@ from ansible.module_utils.basic import AnsibleModule  # noqa: F401 - validate-mo
 
 from ..module_utils import _compile_once  # noqa: F401
 from ..module_utils._ecs.secret_arguments import ModuleWithSecrets
-from ..module_utils._fleet import holding, node_plan, request_options
 from ..module_utils._host import snapshot
 from ..module_utils._host.errors import FleetError
 from ..module_utils._host.ownership import Held, Run
+from ..module_utils._node import planner, request_options, site_hold
 
 
 def main() -> None:
@@ -54,12 +54,12 @@ def main() -> None:
     module = ModuleWithSecrets(argument_spec=arguments, supports_check_mode=True)
     try:
         with snapshot.taken():
-            requests = node_plan.Requests.of(module.arguments)
-            plan, other = holding.plan_for_site(requests, Run.of(module.params["owner"]), module.check_mode)
+            requests = planner.Requests.of(module.arguments)
+            plan, other = site_hold.plan_for_site(requests, Run.of(module.params["owner"]), module.check_mode)
     except Held as held:
         module.fail_json(msg=str(held), held=held.as_dict())
     except FleetError as error:
-        plan, other = node_plan.NodePlan(refusals=[str(error)]), None
+        plan, other = planner.NodePlan(refusals=[str(error)]), None
     if plan.refusals:
         module.fail_json(msg="\n".join([*plan.refusals, "Nothing was changed."]))
     for warning in (warning for role in plan.roles.values() for warning in role.warnings):

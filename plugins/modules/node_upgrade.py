@@ -124,9 +124,9 @@ run:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._fleet import request_options
-from ..module_utils._fleet.upgrade_node import actions
 from ..module_utils._host.report import reporting
+from ..module_utils._node import request_options
+from ..module_utils._operations.upgrade import actions
 
 
 def main() -> None:

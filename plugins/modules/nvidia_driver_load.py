@@ -53,7 +53,7 @@ from ..module_utils._host import node_holds
 from ..module_utils._host.errors import FleetError
 from ..module_utils._host.ownership import Run
 from ..module_utils._host.report import reporting
-from ..module_utils._nvidia import driver_load
+from ..module_utils._nvidia.driver import driver_load
 
 
 def main() -> None:

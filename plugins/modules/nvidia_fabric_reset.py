@@ -42,11 +42,11 @@ msg:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._fleet import fabric_reset
 from ..module_utils._host import node_holds
 from ..module_utils._host.errors import FleetError
 from ..module_utils._host.ownership import Run
 from ..module_utils._host.report import reporting
+from ..module_utils._node import fabric_reset
 
 
 def main() -> None:

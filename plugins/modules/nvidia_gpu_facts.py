@@ -85,7 +85,7 @@ ansible_facts:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._host.report import reporting
-from ..module_utils._nvidia import facts, ignore_list
+from ..module_utils._nvidia.gpu import facts, ignore_list
 
 
 def main() -> None:

@@ -107,9 +107,9 @@ from dataclasses import asdict, replace
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._fleet import activity
 from ..module_utils._host.report import reporting
-from ..module_utils._nvidia import ignore_list
+from ..module_utils._node import workload
+from ..module_utils._nvidia.gpu import ignore_list
 from ..module_utils._nvidia.health import observation, rules, settings
 
 
@@ -125,7 +125,7 @@ def main() -> None:
     with reporting(module) as report:
         ignoring = ignore_list.stated(module.params["ignored_gpus"])
         chosen = replace(settings.Settings.of(module.params), ignoring=ignoring)
-        obstacles = (lambda: ["check mode"]) if module.check_mode else activity.gpu_owners
+        obstacles = (lambda: ["check mode"]) if module.check_mode else workload.gpu_owners
         seen = observation.read(chosen, module.params["dcgm_level"], obstacles)
         health = rules.judge(seen, chosen)
         report.warnings += ignoring.warnings([*seen.facts.devices, *seen.facts.ignored])

@@ -41,7 +41,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils import _compile_once  # noqa: F401
 from ..module_utils._host.errors import FleetError
-from ..module_utils._slurm import controller
+from ..module_utils._slurm.controller import controller_info
 
 
 def main() -> None:
@@ -51,7 +51,7 @@ def main() -> None:
     )
     try:
         shows_diff = module.check_mode and module._diff
-        found = controller.contents() if module.params["secrets"] else asdict(controller.read(shows_diff))
+        found = controller_info.contents() if module.params["secrets"] else asdict(controller_info.read(shows_diff))
     except FleetError as error:
         module.fail_json(msg=str(error))
     module.exit_json(changed=False, controller=found)

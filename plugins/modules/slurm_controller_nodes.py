@@ -44,8 +44,8 @@ declined:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._host.report import reporting
-from ..module_utils._slurm import config_change
-from ..module_utils._slurm.own_files import Definition
+from ..module_utils._slurm.controller import config_change
+from ..module_utils._slurm.controller.own_files import Definition
 
 
 def main() -> None:

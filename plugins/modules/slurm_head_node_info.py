@@ -60,7 +60,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._host.errors import Refusal
 from ..module_utils._host.report import reporting
-from ..module_utils._slurm import client, jobs, partitions, reservations
+from ..module_utils._slurm.client import jobs, partitions, reservations, slurm_cli
 
 
 def main() -> None:
@@ -72,7 +72,7 @@ def main() -> None:
         supports_check_mode=True,
     )
     with reporting(module) as report:
-        found, expected = client.config().get("ClusterName", ""), module.params["cluster_name"]
+        found, expected = slurm_cli.config().get("ClusterName", ""), module.params["cluster_name"]
         if found.lower() != expected.lower():
             raise Refusal(
                 f"This host's Slurm cluster is {found}, not {expected}. Name the head node in "

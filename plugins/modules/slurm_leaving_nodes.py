@@ -57,7 +57,7 @@ running:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._host.report import reporting
-from ..module_utils._slurm import client, leaving_nodes
+from ..module_utils._slurm.client import leaving_nodes, slurm_cli
 
 
 def main() -> None:
@@ -74,7 +74,7 @@ def main() -> None:
         if params["state"] == "reopened":
             leaving_nodes.reopen(report)
         else:
-            nodes = client.names_in(params["nodes"]) if params["nodes"] else []
+            nodes = slurm_cli.names_in(params["nodes"]) if params["nodes"] else []
             report.values["running"] = leaving_nodes.close(
                 params["state"], params["queues"], nodes, params["wait_timeout"], report
             )

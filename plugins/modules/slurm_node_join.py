@@ -57,15 +57,15 @@ from dataclasses import asdict
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._fleet import request_options
-from ..module_utils._fleet.cards import cards_of
 from ..module_utils._host import node_holds
 from ..module_utils._host.ownership import Run
 from ..module_utils._host.report import reporting
-from ..module_utils._nvidia import facts
-from ..module_utils._slurm import host, join, trust
-from ..module_utils._slurm.controller import Controller
-from ..module_utils._slurm.registration import Wish
+from ..module_utils._node import request_options
+from ..module_utils._node.cards import cards_of
+from ..module_utils._nvidia.gpu import facts
+from ..module_utils._slurm.controller.controller_info import Controller
+from ..module_utils._slurm.node import join, shared_config, slurmd_setup
+from ..module_utils._slurm.node.registration import Wish
 
 
 def main() -> None:
@@ -82,15 +82,15 @@ def main() -> None:
     params = module.params
     wish, controller, shared = Wish.of(params["request"]), Controller.answered(params["request"]), params["shared"]
     with reporting(module) as report, node_holds.site_step(Run.of(params["owner"])):
-        key = trust.decode_key(params["munge_key"] or shared.get("munge_key", ""))
-        here = host.read(wish, controller)
-        with trust.borrowed_config(here, shared.get("files", {})):
-            report.changed = trust.establish(here, shared.get("files", {}), key)
+        key = shared_config.decode_key(params["munge_key"] or shared.get("munge_key", ""))
+        here = slurmd_setup.read(wish, controller)
+        with shared_config.borrowed_config(here, shared.get("files", {})):
+            report.changed = shared_config.establish(here, shared.get("files", {}), key)
             if (cards := cards_of(facts.read())) is None:
                 report.warnings.append("slurmd is left as it is until the driver answers. Run again after the reboot.")
                 return
             visit = join.Visit(shared, params["second_visit"], params["refusal"], controller)
-            joined = join.join(host.read(wish, controller), cards, wish, visit)
+            joined = join.join(slurmd_setup.read(wish, controller), cards, wish, visit)
         report.changed |= joined.changed
         report.warnings, report.values["node"] = joined.warnings, joined.node.as_dict() if joined.node else {}
         if joined.definition:

@@ -91,7 +91,7 @@ left_alone:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._host.report import reporting
-from ..module_utils._slurm import client, state_change
+from ..module_utils._slurm.client import slurm_cli, state_change
 
 
 def main() -> None:
@@ -110,7 +110,7 @@ def main() -> None:
     )
     params = module.params
     with reporting(module) as report:
-        names = client.names_in(params["name"])
+        names = slurm_cli.names_in(params["name"])
         if params["state"] == "drained":
             change = state_change.drain(names, params["reason"] or "", params["allow_terminate"])
         else:
@@ -120,7 +120,7 @@ def main() -> None:
             change.apply(params["wait_timeout"] if params["wait"] else None)
         report.values.update(
             diff=change.diff(),
-            nodes=[node.as_dict() for node in client.find(names)],
+            nodes=[node.as_dict() for node in slurm_cli.find(names)],
             changed_nodes=list(change.updates),
             left_alone=[node.name for node in change.left_alone],
         )

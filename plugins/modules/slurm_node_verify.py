@@ -34,13 +34,13 @@ findings:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._fleet import request_options
-from ..module_utils._fleet.cards import cards_of
 from ..module_utils._host.errors import FleetError
 from ..module_utils._host.report import reporting
-from ..module_utils._nvidia import facts
-from ..module_utils._slurm import host, verify
-from ..module_utils._slurm.node_plan import Request
+from ..module_utils._node import request_options
+from ..module_utils._node.cards import cards_of
+from ..module_utils._nvidia.gpu import facts
+from ..module_utils._slurm.node import slurmd_setup, verify
+from ..module_utils._slurm.node.node_plan import Request
 
 
 def main() -> None:
@@ -52,7 +52,7 @@ def main() -> None:
         request, cards = Request.of(module.params["request"], ""), cards_of(facts.read())
         if cards is None:
             raise FleetError("The node's lines cannot be verified until the driver answers.")
-        here = host.read(request.wish, request.controller)
+        here = slurmd_setup.read(request.wish, request.controller)
         wrong, report.warnings = verify.findings(here, cards, request.wish, request.controller)
         report.values["findings"] = wrong
         if wrong:

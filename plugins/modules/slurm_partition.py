@@ -79,7 +79,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._host import times
 from ..module_utils._host.report import reporting
-from ..module_utils._slurm import partitions
+from ..module_utils._slurm.client import partitions
 
 
 def main() -> None:

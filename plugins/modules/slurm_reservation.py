@@ -87,7 +87,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._host import times
 from ..module_utils._host.report import reporting
-from ..module_utils._slurm import client, reservations
+from ..module_utils._slurm.client import reservations, slurm_cli
 
 
 def main() -> None:
@@ -115,7 +115,7 @@ def main() -> None:
         else:
             request = reservations.Request(
                 params["name"],
-                frozenset(client.names_in(params["nodes"])),
+                frozenset(slurm_cli.names_in(params["nodes"])),
                 times.moment(params["start_time"], "start_time") if params["start_time"] else None,
                 times.limit_minutes(params["duration"], "duration"),
                 frozenset(params["users"]),

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia import pci
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import pci
 from tests.support.gpu_host import GpuHost, smi_xml, xid
 
 pytestmark = pytest.mark.skipif(any(each.is_gpu for each in pci.read(Path("/"))), reason="a real GPU would be audited")

@@ -5,7 +5,7 @@ import subprocess
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.request_options import SLURM
+from ansible_collections.gpufleet.cluster.plugins.module_utils._node.request_options import SLURM
 from lab import role_readmes
 from lab.settings import CHECKOUT
 

@@ -6,13 +6,14 @@ from types import SimpleNamespace
 import pytest
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._docker import engine_packages
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.upgrade_node.planning import package_sides
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host import apt_index, daemons, dpkg, package_manager
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError, Refusal
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host.package_store import Store
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host.packages import any_version
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.plan import Plan, Transaction
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.system import System
+from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.upgrade.planning import package_sides
+from ansible_collections.gpufleet.cluster.plugins.module_utils._packages import daemons, package_manager
+from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.apt import apt_index, dpkg
+from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.packages import any_version
+from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.store import Store
 from tests.support.scratch_apt import POWER_LOSS, ScratchApt
 
 pytestmark = [

@@ -12,7 +12,7 @@ import statistics
 from collections import deque
 from dataclasses import dataclass, field
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.upgrade import waves
+from ansible_collections.gpufleet.cluster.plugins.plugin_utils.rollout import waves
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 GPUS = 8

@@ -4,10 +4,10 @@ import random
 import sys
 from dataclasses import replace
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.audit import delivery, problems
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.audit.fleet import Fleet
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.audit.minimums import Minimums
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.audit.row import Problem, Row
+from ansible_collections.gpufleet.cluster.plugins.module_utils._audit import delivery, problems
+from ansible_collections.gpufleet.cluster.plugins.module_utils._audit.fleet import Fleet
+from ansible_collections.gpufleet.cluster.plugins.module_utils._audit.minimums import Minimums
+from ansible_collections.gpufleet.cluster.plugins.module_utils._audit.row import Problem, Row
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.health import kernel_log, xids
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.health.findings import Health
 from tests.support.gpu_host import journal, xid

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from hypothesis import strategies as st
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import registration, verify
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client.nodes import Node
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.gres import Card, Detection
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.nodes import Node
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.options import Options
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.registration import Machine, Wish
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node import registration, verify
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.options import Options
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.registration import Machine, Wish
 
 WITH_NVML = Detection(frozenset({"nvml"}), frozenset())
 MAX_Q = "NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition"

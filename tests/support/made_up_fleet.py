@@ -6,14 +6,14 @@ from dataclasses import asdict, dataclass, field
 from types import SimpleNamespace
 from unittest import mock
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet import run
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.pools import slurm
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.pools.model import Orders, Place, Work
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.rounds.ledger import Ledger
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host import ownership
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.processes import Process
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.nodes import Node
+from ansible_collections.gpufleet.cluster.plugins.module_utils._schedulers import slurm
+from ansible_collections.gpufleet.cluster.plugins.module_utils._schedulers.model import Orders, Place, Work
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client.nodes import Node
+from ansible_collections.gpufleet.cluster.plugins.plugin_utils.rollout import decision
+from ansible_collections.gpufleet.cluster.plugins.plugin_utils.rollout.run_state import Ledger
 
 OLD, NEW = "535", "580"
 CHANGE_SECONDS, REBOOT_SECONDS = 100, 200
@@ -48,7 +48,7 @@ class Machine:
     refusal: str = ""
     faults: list = field(default_factory=list)
     phase: str = "none"
-    run: str = ""
+    decision: str = ""
     ends_at: float | None = None
     changes: int = 0
     drained: bool = False
@@ -177,23 +177,23 @@ class Fleet:
 class Playbook:
     """Its `steps` pause after each task, where another run may go on or this one be killed."""
 
-    def __init__(self, fleet, job=run.PREVIEW, limit=None, check=False, **settings):
+    def __init__(self, fleet, job=decision.PREVIEW, limit=None, check=False, **settings):
         self.fleet, self.check, self.lines, self.result = fleet, check, [], {}
         fleet.runs += 1
         self.owner = ownership.Run(str(fleet.runs), f"run {fleet.runs}", Process("another machine", 1, "1"))
-        settings = {**(UPGRADE if job == run.PREVIEW else MAINTENANCE), **settings}
+        settings = {**(UPGRADE if job == decision.PREVIEW else MAINTENANCE), **settings}
         self.steps = self._play(job, list(limit or fleet.machines), settings)
 
     def _rounds(self, ledger):
         fleet, looks, replies = self.fleet, [], []
         while True:
-            decision = run.decide(ledger, fleet.now, looks, replies, self.check)
-            self.lines += [*decision.warnings, *decision.lines]
-            self.result, ledger = json.loads(json.dumps(decision.result)), Ledger.loads(decision.ledger.dumps())
+            decided = decision.decide(ledger, fleet.now, looks, replies, self.check)
+            self.lines += [*decided.warnings, *decided.lines]
+            self.result, ledger = json.loads(json.dumps(decided.result)), Ledger.loads(decided.ledger.dumps())
             if self.result["over"]:
                 return ledger
             assert ledger.rounds < 3000, self.lines[-10:]
-            yield decision.pause
+            yield decided.pause
             held = [{"item": item, **fleet.hold(item["host"], self.owner, **item)} for item in self.result["holds"]]
             for item in self.result["change"]:
                 assert fleet[item["host"]].holds["node"].run.id == self.owner.id
@@ -212,14 +212,14 @@ class Playbook:
         for name in names if purpose else ():
             answers[name]["hold"] = fleet.hold(name, self.owner, "taken", purpose)
         try:
-            ledger = yield from self._rounds(run.begin(job, settings, answers, fleet.now))
+            ledger = yield from self._rounds(decision.begin(job, settings, answers, fleet.now))
         except Refusal:
             self._give_back(names, purpose)
             raise
         self._give_back(names, purpose)
-        if job == run.PREVIEW and not self.check:
+        if job == decision.PREVIEW and not self.check:
             downloads = {name: fleet.ask(name, "download") for name in self.result["download"]}
-            yield from self._rounds(run.begin_rollout(ledger, downloads, fleet.now))
+            yield from self._rounds(decision.begin_rollout(ledger, downloads, fleet.now))
 
     def _give_back(self, names, purpose):
         for name in names if purpose else ():

@@ -4,13 +4,14 @@ import functools
 import time
 from dataclasses import replace
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.health import config, state, watch
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.health.config import Config
+from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent import config, state, watch
+from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent.config import Config
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host import locks, record
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia import facts
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import facts
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.health import observation
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import client, hold
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.nodes import Node
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client import slurm_cli
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client.nodes import Node
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node import site_drain
 from tests.support.gpu_host import NOW, GpuHost
 
 MISMATCH = "echo 'Failed to initialize NVML: Driver/library version mismatch'; exit 18"
@@ -31,9 +32,9 @@ class WatchedHost(GpuHost):
         read_facts = facts.read
         monkeypatch.setattr(facts, "read", lambda timeout, _=None, ignoring=None: read_facts(timeout, root, ignoring))
         monkeypatch.setattr(observation, "read", functools.partial(observation.read, root=root))
-        monkeypatch.setattr(hold, "this_node", self._this_node)
-        monkeypatch.setattr(client, "config", lambda: self.slurm_conf)
-        monkeypatch.setattr(client, "update", lambda _names, _state, reason: self.drain(reason))
+        monkeypatch.setattr(site_drain, "this_node", self._this_node)
+        monkeypatch.setattr(slurm_cli, "config", lambda: self.slurm_conf)
+        monkeypatch.setattr(slurm_cli, "update", lambda _names, _state, reason: self.drain(reason))
 
     def _this_node(self):
         self.questions += 1

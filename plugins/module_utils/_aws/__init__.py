@@ -1,0 +1,1 @@
+"""Calls to AWS, with errors written for users."""

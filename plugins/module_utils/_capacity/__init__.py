@@ -1,0 +1,1 @@
+"""EC2 capacity reservations and Capacity Blocks."""

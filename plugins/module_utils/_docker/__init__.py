@@ -1,0 +1,1 @@
+"""The Docker daemon, its config and its runtimes."""

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .._host.commands import which
-from .._host.packages import Packages, Repository, any_version, base_url
 from .._host.plan import Plan
+from .._packages.packages import Packages, Repository, any_version, base_url
 
 ENGINES = ("docker.io", "docker", "docker-ce")
 FINGERPRINT = "060A61C51B558A7F742B77AAC52FEB6B621E9F35"

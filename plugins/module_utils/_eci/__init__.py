@@ -1,0 +1,1 @@
+"""GPU workloads on Alibaba Cloud's elastic container instances."""

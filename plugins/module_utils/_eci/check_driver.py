@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from .._host.versions import Version
-from .._nvidia import choice
+from .._nvidia.driver import choice
 from .._nvidia.table import CUDA_PAIRED
 from . import drivers, table
 from .catalog import InstanceType

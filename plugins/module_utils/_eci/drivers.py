@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from .._host.versions import DOTTED, Version
-from .._nvidia import choice, hardware
+from .._nvidia.driver import choice
+from .._nvidia.gpu import hardware
 from .._nvidia.table import MODELS, PROPRIETARY
 from . import table
 from .catalog import InstanceType

@@ -10,8 +10,8 @@ from .._host.errors import Refusal
 from .._yaml.document import Path
 from . import drivers
 from .catalog import Catalog, InstanceType
+from .hardware_request import Wish, Wishes
 from .model import DRIVER, LABEL, TYPES, Container, Pod, Problem, Setting, Workload, count_of, is_expression, type_names
-from .wishes import Wish, Wishes
 
 
 @dataclass

@@ -10,9 +10,9 @@ from .._yaml.document import Document, value_at
 from . import check, drivers, pin, workloads
 from .catalog import Catalog
 from .findings import Finding
+from .hardware_request import Wishes
 from .manifests import Entry
 from .model import DRIVER, LABEL, TYPES, Problem, Workload, type_names
-from .wishes import Wishes
 
 
 def _refusal(entry: Entry, problem: Problem) -> Refusal:

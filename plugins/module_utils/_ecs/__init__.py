@@ -1,0 +1,1 @@
+"""Amazon ECS: the agent on a host, container instances and tasks."""

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from .._host import wording
 from .._host.errors import Refusal
+from .agent_request import DEFAULT_RUNTIME
 from .task_definition import Needs
-from .wishes import DEFAULT_RUNTIME
 
 MAX_COUNT = 10_000
 AGENT_PORTS = frozenset(f"tcp/{port}" for port in (22, 2375, 2376, 51678, 51679))

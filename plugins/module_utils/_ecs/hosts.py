@@ -11,9 +11,9 @@ from .._aws.instance_types import InstanceType
 from .._aws.session import DENIED, Aws, AwsError, Reply
 from .._host.errors import Refusal
 from . import instances, interfaces
+from .agent_request import MPS
 from .fit import Host
 from .task_definition import Needs
-from .wishes import MPS
 
 # The kernel keeps part of the nominal memory, and the driver part of a GPU's. A g4dn.xlarge shows 95.8% and its T4 91%.
 LIKELY = {"memory": 0.95, "gpu_memory": 0.90}

@@ -9,11 +9,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from .._host import dpkg, files, openpgp
+from .._host import files
 from .._host.commands import run, which
 from .._host.errors import FleetError, Refusal
-from .._host.packages import base_url
 from .._host.system import DEBIAN_ARCHITECTURES
+from .._packages import openpgp
+from .._packages.apt import dpkg
+from .._packages.packages import base_url
 
 FOLDER = Path("/var/lib/gpufleet/ecs-agent")
 FINGERPRINT = "F34C3DDAE72926B079BEAEC6BCE9D9A42D51784F"

@@ -10,7 +10,7 @@ from typing import Any
 
 from .._host.errors import Refusal
 from . import task_definition, task_file
-from .wishes import DEFAULT_RUNTIME, MPS
+from .agent_request import DEFAULT_RUNTIME, MPS
 
 # What describe-task-definition adds, and registering does not take.
 READ_ONLY = """taskDefinitionArn revision status requiresAttributes compatibilities registeredAt registeredBy

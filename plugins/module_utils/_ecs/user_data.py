@@ -6,7 +6,7 @@ import shlex
 
 from .._host.errors import Refusal
 from . import config, sharing
-from .wishes import DEFAULT_RUNTIME, MPS, Wishes
+from .agent_request import DEFAULT_RUNTIME, MPS, Wishes
 
 MAX_BYTES = 16384
 # The agent starts once this script has ended, so nothing here may wait for it.

@@ -1,0 +1,1 @@
+"""A Linux host: commands, files, systemd, and the records and holds that we keep on it."""

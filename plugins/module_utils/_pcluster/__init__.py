@@ -1,0 +1,1 @@
+"""AWS ParallelCluster: stacks, fleets, configs and updates."""

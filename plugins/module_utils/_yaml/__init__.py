@@ -1,0 +1,1 @@
+"""Edits of YAML files that leave the rest of the text alone."""

@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet import ecs_stack_watch
+from ansible_collections.gpufleet.cluster.plugins.module_utils._ecs_cluster import ecs_stack_watch
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.commands import wait_for
 from tests.support.ecs_tasks import container, task
 from tests.support.fake_failing_stack import BREAKER, PULL, QUOTA, FailingStack

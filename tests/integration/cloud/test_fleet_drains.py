@@ -8,8 +8,8 @@ import pytest
 from botocore import xform_name
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._ecs import service_risk
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.pools import ecs as pool
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.pools.model import Orders
+from ansible_collections.gpufleet.cluster.plugins.module_utils._schedulers import ecs as pool
+from ansible_collections.gpufleet.cluster.plugins.module_utils._schedulers.model import Orders
 from tests.support.ecs_tasks import container, task
 
 MODULE = "fleet_drains"

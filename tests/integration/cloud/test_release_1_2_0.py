@@ -11,10 +11,10 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._capacity import 
     reservations,
 )
 from ansible_collections.gpufleet.cluster.plugins.module_utils._ecs import scale_in
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.pools.ecs import KEPT, Instance
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.report import Report
 from ansible_collections.gpufleet.cluster.plugins.module_utils._pcluster.hold import ClusterHold
 from ansible_collections.gpufleet.cluster.plugins.module_utils._pcluster.update import Updater
+from ansible_collections.gpufleet.cluster.plugins.module_utils._schedulers.ecs import KEPT, Instance
 from tests.support.stored import FOLDER, as_json, reads, reads_as
 
 BUY = {"instance_type": "p5.48xlarge", "instance_count": 2, "duration_hours": 48, "max_total_price": 5000}

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import partitions, reservations
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client import partitions, reservations
 from lab import slurm_programs
 from tests.support import slurm_controller
 from tests.support.on_cloud import run_module

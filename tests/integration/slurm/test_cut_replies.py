@@ -9,19 +9,19 @@ from unittest import mock
 
 import pytest
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.pools import slurm as pool
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.pools.model import UPGRADE, Orders
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host import snapshot
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.commands import Result
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.report import Report
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import (
-    client,
+from ansible_collections.gpufleet.cluster.plugins.module_utils._schedulers import slurm as pool
+from ansible_collections.gpufleet.cluster.plugins.module_utils._schedulers.model import UPGRADE, Orders
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client import (
     drains,
     jobs,
     leaving_nodes,
     partitions,
     reservations,
+    slurm_cli,
 )
 from lab import slurm_programs
 from tests.support import slurm_controller
@@ -91,7 +91,7 @@ def positions(text):
 @pytest.fixture
 def replies(controller, monkeypatch):
     made = Replies(controller)
-    monkeypatch.setattr(client, "run", made.run)
+    monkeypatch.setattr(slurm_cli, "run", made.run)
     with mock.patch.multiple(pool, **NO_HOST):
         yield made
 
@@ -102,7 +102,7 @@ def look(names, **orders):
 
 
 def held(names):
-    return {node.name: node.jobs for node in client.find(names)}
+    return {node.name: node.jobs for node in slurm_cli.find(names)}
 
 
 def working_in(name):
@@ -131,7 +131,7 @@ READINGS = {
     "no such node": (lambda: held(["later"]), {}),
     "many nodes": (lambda: held(["g1", "g4", "g6", *UNKNOWN]), {"g1": ("1",), "g4": (), "g6": ("2",)}),
     "all nodes": (lambda: held(None), {"g1": ("1",), "g2": (), "g3": (), "g4": (), "g5": ("3",), "g6": ("2",)}),
-    "config": (lambda: client.config()["WaitTime"], "0 sec"),
+    "config": (lambda: slurm_cli.config()["WaitTime"], "0 sec"),
     "partitions": (
         lambda: {name: each.nodes for name, each in partitions.find().items()},
         {"a": "g[1-6]", "b": "g[5-6]"},
@@ -176,7 +176,7 @@ def test_a_busy_node_is_waited_for_though_squeue_never_lists_its_job(replies, no
 @pytest.mark.parametrize("node", ["g1", "g2", "g4"])
 def test_code_that_only_looks_asks_each_question_once(replies, node):
     with snapshot.taken():
-        client.node(node)
-        client.find(jobs=False)
-        client.records("partition")
+        slurm_cli.node(node)
+        slurm_cli.find(jobs=False)
+        slurm_cli.records("partition")
     assert [reply.argv[0] for reply in replies.given] == ["scontrol", "squeue", "scontrol", "scontrol"]

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import event, given
 from hypothesis import strategies as st
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import gpu_types, naming, plugstack
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.gres import Card
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.options import Options
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node import gpu_types, naming, plugstack
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.options import Options
 from tests.support import spank
 from tests.support.gres_files import FAULTS, MAX_Q, extra_keys, sites
 

@@ -54,7 +54,7 @@ def _reboot_cause():
 
 
 def _driver_plan(request, facts, _packages, running_work):
-    host, planner, plan = current().machine, code("_nvidia.driver_plan"), code("_host.plan").Plan()
+    host, planner, plan = current().machine, code("_nvidia.driver.driver_plan"), code("_host.plan").Plan()
     version = request.version or host.installed
     plan.want_file("/etc/modprobe.d/gpufleet-nouveau.conf", "blacklist nouveau\n")
     plan.values["goal"] = {"version": version, "kernel_module": "open"}
@@ -78,14 +78,14 @@ def _bring_up(*_):
 
 @contextlib.contextmanager
 def _upgrade_plan(_request, earlier):
-    host, state = current().machine, code("_fleet.upgrade_node.state")
+    host, state = current().machine, code("_operations.upgrade.state")
     versions = host.loaded or host.installed, NEW_DRIVER
     old, new = (state.Side({"version": each, "kernel_module": "open"}, "", {}, {}, {}) for each in versions)
     intent = state.Intent(
         earlier.old if earlier else old, new, state.Before([], [], {}, [], []), True, False, None, [], False
     )
     is_there = host.answers and host.loaded == NEW_DRIVER and not earlier
-    yield code("_fleet.upgrade_node.planning").Planned(*versions, intent=None if is_there else intent), None
+    yield code("_operations.upgrade.planning").Planned(*versions, intent=None if is_there else intent), None
 
 
 def _upgrade_steps(steps):
@@ -94,7 +94,7 @@ def _upgrade_steps(steps):
             raise code("_host.errors").FleetError(f"Driver {current().machine.loaded} is loaded.")
 
     return {
-        "stop": code("_fleet.upgrade_node.occupants").require_no_work,
+        "stop": code("_operations.upgrade.gpu_users").require_no_work,
         "unload": lambda: _run("modprobe", "--remove", "nvidia"),
         "install": steps.install,
         "reload": lambda: _run("modprobe", "--remove", "nvidia"),
@@ -109,19 +109,19 @@ def _no_work(*_):
 
 STAND_INS = {
     "_host.system:read": lambda: "debian",
-    "_host.package_manager:planning": contextlib.nullcontext,
-    "_host.package_manager:carry_out": lambda _, transaction: _install(transaction.install["nvidia-driver"]),
-    "_nvidia.facts:read": _facts,
-    "_nvidia.driver_plan:plan": _driver_plan,
-    "_nvidia.driver_load:bring_up": _bring_up,
-    "_fleet.container_plan:plan": _no_work,
-    "_fleet.health.install:plan": _no_work,
-    "_fleet.health.verdict:errors": lambda *_, **__: _facts().problems,
-    "_fleet.upgrade_node.planning:planning": _upgrade_plan,
-    "_fleet.upgrade_node.side:install": lambda side: _install(side.goal.version),
-    "_fleet.upgrade_node.steps:Steps.in_order": _upgrade_steps,
+    "_packages.package_manager:planning": contextlib.nullcontext,
+    "_packages.package_manager:carry_out": lambda _, transaction: _install(transaction.install["nvidia-driver"]),
+    "_nvidia.gpu.facts:read": _facts,
+    "_nvidia.driver.driver_plan:plan": _driver_plan,
+    "_nvidia.driver.driver_load:bring_up": _bring_up,
+    "_node.container_plan:plan": _no_work,
+    "_health_agent.install:plan": _no_work,
+    "_health_agent.verdict:errors": lambda *_, **__: _facts().problems,
+    "_operations.upgrade.planning:planning": _upgrade_plan,
+    "_operations.upgrade.software_set:install": lambda side: _install(side.goal.version),
+    "_operations.upgrade.steps:Steps.in_order": _upgrade_steps,
 }
-SINCE_1_2_0 = {"_nvidia.cuda_check:verify": lambda _: [], "_fleet.ignored_gpus:plan": _no_work}
+SINCE_1_2_0 = {"_nvidia.cuda.cuda_check:verify": lambda _: [], "_node.ignored_gpus:plan": _no_work}
 
 
 def replace(place, stand_in):

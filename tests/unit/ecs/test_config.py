@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._ecs import config, package, sharing, user_data
-from ansible_collections.gpufleet.cluster.plugins.module_utils._ecs.wishes import Wishes
+from ansible_collections.gpufleet.cluster.plugins.module_utils._ecs.agent_request import Wishes
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
 from tests.support.on_cloud import run_module
 

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.health import config, state
+from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent import config, state
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host import record, stored
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import partitions
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client import partitions
 
 FORMAT_1 = {
     record.load: {"held_node": "g1", "reason_to_restore": None, "stale_services": ["munge"]},

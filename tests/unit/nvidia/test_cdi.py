@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia import cdi, cdi_choices
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.toolkit import cdi, cdi_choices
 from lab.settings import CHECKOUT
 from tests.support.gpu_host import GpuHost
 

@@ -6,8 +6,10 @@ from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.versions import Version
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia import choice, hardware, table
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.choice import Driver, Need
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia import table
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver import choice
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver.choice import Driver, Need
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import hardware
 from tests.support.samples import samples
 
 needs = st.builds(

@@ -4,9 +4,9 @@ from types import SimpleNamespace
 import pytest
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host.packages import Offer
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.plan import Plan
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia import compiler
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver import compiler
+from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.packages import Offer
 
 RELEASE = "6.8.0-60-generic"
 HWE = "x86_64-linux-gnu-gcc-12 (Ubuntu 12.3.0-1ubuntu1~22.04) 12.3.0"

@@ -7,7 +7,9 @@ import pytest
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError, Refusal
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.plan import Plan
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia import cuda_check, facts, uvm
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.cuda import cuda_check
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver import uvm
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import facts
 from tests.support.gpu_host import GpuHost
 
 LIBCUDA = """

@@ -8,9 +8,10 @@ from hypothesis import event, given, settings
 from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host.packages import Installed, Offer
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia import driver_set, hardware
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.choice import Need
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver import driver_set
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver.choice import Need
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import hardware
+from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.packages import Installed, Offer
 from lab.standins import drivers
 
 VERSIONS = ["470.256.02", "535.247.01", "550.107.02", "570.211.01", "580.65.06", "580.95.05", "595.71.05", "620.70.06"]

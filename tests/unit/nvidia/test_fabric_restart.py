@@ -4,12 +4,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet import fabric_reset
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.upgrade_node import occupants, state, steps
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host import locks, record
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError, Refusal
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.plan import Plan, Transaction
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia import clients, fabric_plan, fabric_state, facts
+from ansible_collections.gpufleet.cluster.plugins.module_utils._node import fabric_reset
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver import clients, fabric_plan
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import fabric_state, facts
+from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.upgrade import gpu_users, state, steps
 from tests.support.gpu_host import H100, GpuHost
 
 MANAGER = "nvidia-fabricmanager"
@@ -63,8 +64,8 @@ def host(tmp_path, monkeypatch):
     monkeypatch.setattr(facts, "read", lambda **_: read(root=tmp_path))
     monkeypatch.setattr(steps, "ROOT", tmp_path)
     monkeypatch.setattr(clients, "clock_units", list)
-    monkeypatch.setattr(occupants, "require_no_work", lambda **_: None)
-    monkeypatch.setattr(occupants, "holders", lambda **_: None)
+    monkeypatch.setattr(gpu_users, "require_no_work", lambda **_: None)
+    monkeypatch.setattr(gpu_users, "holders", lambda **_: None)
     return made
 
 
@@ -136,7 +137,7 @@ def test_the_run_after_a_killed_one_starts_what_that_one_stopped(host, monkeypat
 
 def test_an_upgrade_leaves_it_running_while_something_else_holds_a_gpu(host, monkeypatch):
     host.write(f"units/{MANAGER}", "")
-    monkeypatch.setattr(occupants, "holders", lambda **_: "a GPU is held by process 9")
+    monkeypatch.setattr(gpu_users, "holders", lambda **_: "a GPU is held by process 9")
     with pytest.raises(FleetError, match="process 9"):
         steps.Steps(state.Upgrade("a"), None, None).stop()
     assert (host.order, fabric_state.reset_is_pending()) == (STOPS, False)

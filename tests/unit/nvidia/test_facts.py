@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia import facts, smi
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import facts, smi
 from tests.support.samples import samples
 
 XML = Path(__file__).parents[2] / "fixtures" / "smi-two-gpus.xml"

@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet import activity
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._node import workload
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.health import (
     dcgm,
     findings,
@@ -23,7 +23,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.health im
     xids,
 )
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.health.settings import Settings
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.nodes import Node
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client.nodes import Node
 from lab.settings import CHECKOUT
 from tests.support.gpu_host import A100_PCIE, B200, H100, NOW, GpuHost, address, journal, smi_xml, xid
 from tests.support.on_cloud import run_module
@@ -487,8 +487,8 @@ def test_long_diagnostics_run_only_on_idle_gpus(host):
 
 def test_the_module_holds_back_a_long_diagnostic_and_fails_only_on_bad_options(host, monkeypatch):
     monkeypatch.setattr(observation, "read", functools.partial(observation.read, root=host.root))
-    monkeypatch.setattr(activity.hold, "this_node", lambda: Node("gpu1", jobs=("7",)))
-    monkeypatch.setattr(activity, "_gpu_containers", lambda: ["web"])
+    monkeypatch.setattr(workload.hold, "this_node", lambda: Node("gpu1", jobs=("7",)))
+    monkeypatch.setattr(workload, "_gpu_containers", lambda: ["web"])
     host.program("dcgmi", f"echo '{diagnosis({'status': 'Pass'})}'")
     host.log(xid(79))
     result = run_module("nvidia_gpu_health_info", dcgm_level=3)

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia import ignore_list
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.ignore_list import IgnoreList, parse_entries
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.smi import Device
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import ignore_list
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu.ignore_list import IgnoreList, parse_entries
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu.smi import Device
 
 UUID = "GPU-c1508bfe-bdac-575d-84c3-6bbc4b1e7f54"
 DISPLAY = Device("NVIDIA T400 4GB", UUID, "0000:65:00.0", "10de:1ff2")

@@ -2,10 +2,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host.packages import Installed, Offer, matches
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.plan import Plan
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.system import System
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.kernel_packages import Kernels, followers_or_hold
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver.kernel_packages import (
+    Kernels,
+    followers_or_hold,
+)
+from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.packages import Installed, Offer, matches
 
 ROCKY, UBUNTU = System("rhel", "9", "aarch64"), System("ubuntu", "24.04", "x86_64")
 BUILT, NEWER = "5.14.0-9999.el9", "5.14.0-10000.el9"

@@ -3,7 +3,8 @@
 import pytest
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia import dkms, kernel, module_files
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver import dkms, module_files
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import kernel
 
 
 @pytest.fixture

@@ -3,17 +3,17 @@ import re
 import pytest
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host.packages import Installed, Offer
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.system import System
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.versions import Version
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia import (
-    cuda_plan,
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.cuda import cuda_plan
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver import (
     driver_packages,
     driver_set,
     driver_source,
-    toolkit_plan,
 )
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.choice import Driver, Need
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver.choice import Driver, Need
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.toolkit import toolkit_plan
+from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.packages import Installed, Offer
 from tests.support.samples import samples
 
 

@@ -7,16 +7,16 @@ from unittest import mock
 import pytest
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host.packages import Installed, Offer, matches
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.system import System
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.versions import Version, natural
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia import (
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver import (
     driver_packages,
     driver_set,
-    hardware,
     prebuilt_install,
 )
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.choice import Driver, Need
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver.choice import Driver, Need
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import hardware
+from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.packages import Installed, Offer, matches
 from lab import repository
 from lab.settings import KERNELS
 

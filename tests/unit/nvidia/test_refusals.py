@@ -4,16 +4,18 @@ from types import SimpleNamespace
 
 import pytest
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host import apt_plan
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host.packages import Installed, Offer, Rehearsal
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.plan import Plan
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.system import System
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.versions import Version
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia import cuda_plan, driver_install, hardware
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.choice import Need
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.facts import Facts
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.kernel import Kernel
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.cuda import cuda_plan
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver import driver_install
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver.choice import Need
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import hardware
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu.facts import Facts
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu.kernel import Kernel
+from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.apt import apt_plan
+from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.packages import Installed, Offer, Rehearsal
 
 DRIVER = dict.fromkeys(("nvidia-kernel-open-dkms", "nvidia-driver-cuda", "libcuda1"), "580.65.06-1")
 TOOLKIT = {"cuda-toolkit-12-4": "12.4.1-1"}

@@ -6,16 +6,10 @@ from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.versions import Version
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia import (
-    add_ons,
-    cdi,
-    clients,
-    gpu_settings,
-    loaded_modules,
-    mig,
-    smi,
-)
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.choice import Driver
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver import add_ons, clients, loaded_modules
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver.choice import Driver
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import gpu_settings, mig, smi
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.toolkit import cdi
 from tests.support.samples import samples
 
 OLD, NEW = (Driver(Version.of(version), "open") for version in ("580.65.06", "580.95.05"))

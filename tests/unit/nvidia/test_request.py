@@ -5,9 +5,13 @@ from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.versions import Version
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia import choice, driver_request, module_files
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.facts import Facts
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.kernel import Kernel
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver import (
+    choice,
+    driver_request,
+    module_files,
+)
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu.facts import Facts
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu.kernel import Kernel
 from lab.settings import CHECKOUT
 
 DEFAULTS = yaml.safe_load((CHECKOUT / "roles/nvidia_driver/defaults/main.yml").read_text())

@@ -2,7 +2,7 @@ import pytest
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.commands import Result
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import client, nodes
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client import nodes, slurm_cli
 from tests.support.gpu_host import GpuHost
 from tests.support.samples import samples
 
@@ -14,17 +14,17 @@ def test_an_unknown_node_is_told_from_a_failure_whatever_scontrol_warns_of(tmp_p
     host = GpuHost(tmp_path)
     monkeypatch.setenv("PATH", host.path)
     host.program("scontrol", f"{before}; echo 'Node gpu2 not found'; exit 1")
-    assert client.node("gpu2") is None
+    assert slurm_cli.node("gpu2") is None
     host.program("scontrol", f"{before}; echo 'Unable to contact slurm controller' >&2; exit 1")
     with pytest.raises(FleetError, match="Unable to contact"):
-        client.node("gpu2")
+        slurm_cli.node("gpu2")
 
 
 def read_at_each_cut(monkeypatch, text, read):
     """What was read without an error, by the length of the reply."""
     found = {}
     for length in range(len(text) + 1):
-        monkeypatch.setattr(client, "run", lambda *argv, cut=text[:length], **_: Result(argv, 0, cut, ""))
+        monkeypatch.setattr(slurm_cli, "run", lambda *argv, cut=text[:length], **_: Result(argv, 0, cut, ""))
         try:
             found[length] = read()
         except FleetError as error:
@@ -36,12 +36,12 @@ def read_at_each_cut(monkeypatch, text, read):
 def test_a_real_node_that_is_cut_anywhere_is_an_error(monkeypatch, sample):
     text = sample.read_text()
     [node] = nodes.parse(text)
-    assert read_at_each_cut(monkeypatch, text, lambda: client.find([node.name], jobs=False)) == {len(text): [node]}
+    assert read_at_each_cut(monkeypatch, text, lambda: slurm_cli.find([node.name], jobs=False)) == {len(text): [node]}
 
 
 @pytest.mark.parametrize("sample", [*samples("slurm/*/partition.txt"), *samples("slurm/*/reservation.txt")])
 def test_a_real_list_that_is_cut_gives_no_half_record(monkeypatch, sample):
     text = sample.read_text()
-    whole = client.parse_records(text)
-    found = read_at_each_cut(monkeypatch, text, lambda: client.records(sample.stem))
+    whole = slurm_cli.parse_records(text)
+    found = read_at_each_cut(monkeypatch, text, lambda: slurm_cli.records(sample.stem))
     assert list(found.values()) == [whole[: count + 1] for count in range(len(whole))]

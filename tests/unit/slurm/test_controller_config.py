@@ -6,16 +6,20 @@ from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host import systemd
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import (
-    conf,
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import conf
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client import installation
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client.nodes import Node
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.controller import (
     config_change,
-    installation,
-    membership,
     own_files,
     reload_risks,
 )
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.nodes import Node
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.own_files import GRES, NODES, Definition
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.controller.own_files import (
+    GRES,
+    NODES,
+    Definition,
+)
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node import membership
 
 SITE = """ClusterName=Lab
 # PartitionName=old Nodes=ALL \\

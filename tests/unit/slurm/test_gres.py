@@ -6,11 +6,12 @@ import pytest
 from hypothesis import given
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import conf, gpu_types, gres_edit, registration
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import conf
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client.nodes import Node
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.gres import Card, Detection
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.nodes import Node
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.options import Options
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.registration import Machine, Wish
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node import gpu_types, gres_edit, registration
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.options import Options
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.registration import Machine, Wish
 from tests.support.gres_files import FAULTS, MAX_Q, NOISE, WITH_NVML, extra_keys, sites
 
 T4S = [Card("Tesla T4", "/dev/nvidia1"), Card("Tesla T4", "/dev/nvidia0")]

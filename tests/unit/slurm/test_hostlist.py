@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import client, hostlist
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import hostlist
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client import slurm_cli
 
 
 def test_zero_padding_survives():
@@ -28,5 +29,5 @@ def test_folding_loses_no_name(names):
 def test_bad_and_huge_lists_are_refused_quickly(text):
     started = time.monotonic()
     with pytest.raises(Refusal):
-        client.names_in([text])
+        slurm_cli.names_in([text])
     assert time.monotonic() - started < 1

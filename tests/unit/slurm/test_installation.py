@@ -1,6 +1,6 @@
 import pytest
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import installation
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client import installation
 
 
 def touch(path):

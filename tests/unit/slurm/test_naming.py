@@ -2,8 +2,8 @@ import socket
 
 import pytest
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import naming
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.options import Options
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node import naming
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.options import Options
 
 # Reserved for documentation, so no host has it.
 ELSEWHERE = "192.0.2.1"

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import drains, nodes
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.drains import BY_ROLE, BY_USER, Update
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.nodes import Node
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client import drains, nodes
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client.drains import BY_ROLE, BY_USER, Update
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client.nodes import Node
 from tests.support.samples import samples
 
 

@@ -4,7 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import client, jobs, partitions, reservations
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client import (
+    jobs,
+    partitions,
+    reservations,
+    slurm_cli,
+)
 from tests.support.samples import samples
 
 NOW = datetime(2027, 1, 1, tzinfo=timezone.utc)
@@ -12,20 +17,20 @@ NOW = datetime(2027, 1, 1, tzinfo=timezone.utc)
 
 @pytest.mark.parametrize("sample", samples("slurm/*/partition.txt"))
 def test_real_partitions(sample):
-    found = [partitions.parse(record) for record in client.parse_records(sample.read_text())]
+    found = [partitions.parse(record) for record in slurm_cli.parse_records(sample.read_text())]
     assert found == [partitions.Partition("all", "UP", "s1"), partitions.Partition("gpu", "UP")]
 
 
 @pytest.mark.parametrize("sample", samples("slurm/*/reservation.txt"))
 def test_real_reservations(sample):
-    [found] = [reservations.parse(record) for record in client.parse_records(sample.read_text())]
+    [found] = [reservations.parse(record) for record in slurm_cli.parse_records(sample.read_text())]
     assert (found.name, found.nodes, found.flags) == ("m1", {"g1"}, {"maint", "ignore_jobs"})
     assert found.end - found.start == timedelta(hours=1)
 
 
 def test_a_comment_is_no_field_and_a_sentence_is_no_record():
-    assert client.parse_records("ReservationName=a Nodes=g1\n   Comment=see Nodes=g2\n")[0]["Nodes"] == "g1"
-    assert client.parse_records("No reservations in the system\n") == []
+    assert slurm_cli.parse_records("ReservationName=a Nodes=g1\n   Comment=see Nodes=g2\n")[0]["Nodes"] == "g1"
+    assert slurm_cli.parse_records("No reservations in the system\n") == []
 
 
 def test_jobs():

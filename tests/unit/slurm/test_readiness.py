@@ -6,9 +6,10 @@ from dataclasses import asdict, replace
 import pytest
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host import files, record, systemd
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import (
-    client,
-    conf,
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import conf
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client import slurm_cli
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.controller.controller_info import Controller
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node import (
     copies,
     drop_in,
     naming,
@@ -16,11 +17,10 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import (
     readiness,
     topology,
 )
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.controller import Controller
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.copies import Renewal
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.host import Host
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.options import Options
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.topology import Topology
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.copies import Renewal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.options import Options
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.slurmd_setup import Host
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.topology import Topology
 
 CONFINING = "ConstrainDevices=yes\n"
 TREE = Topology("topology/tree", "g[2-3]", "g[2-3]", "leaf1", "g[2-3]")
@@ -96,7 +96,7 @@ def test_a_listed_node_needs_its_place_and_on_22_05_a_static_line(here):
 
 def test_a_node_that_is_missing_from_the_switch_above_has_no_place():
     shown = "SwitchName=a Level=0 LinkSpeed=1 Nodes=g[1-2]\nSwitchName=top Level=1 LinkSpeed=1 Nodes=g2 Switches=a\n"
-    assert topology.placed_in(client.parse_records(shown)) == {"g2"}
+    assert topology.placed_in(slurm_cli.parse_records(shown)) == {"g2"}
 
 
 @pytest.mark.parametrize("kind", ["required", "optional"])

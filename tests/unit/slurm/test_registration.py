@@ -5,12 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import registration, step
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client.nodes import Node
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.gres import Card
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.nodes import Node
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.options import Options
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.registration import Machine, Wish
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.step import Action
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node import registration, slurmd_action
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.options import Options
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.registration import Machine, Wish
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.slurmd_action import Action
 
 
 def bare(minors=(0,), memory=128517):
@@ -24,7 +24,7 @@ def joined(machine):
 
 
 def next_step(machine, node, running=True, stale=False, **wish):
-    return step.decide(machine, registration.describe(machine, Wish(**wish), node), node, running, stale)
+    return slurmd_action.decide(machine, registration.describe(machine, Wish(**wish), node), node, running, stale)
 
 
 def test_memory_that_moves_a_little_changes_nothing():
@@ -57,8 +57,8 @@ def test_under_a_job_slurmd_is_never_restarted_and_its_gpus_never_renumbered(min
 def test_copies_of_the_controllers_files_change_only_on_an_idle_node():
     machine, node = joined(bare())
     wanted = registration.describe(machine, Wish(), node)
-    idle = step.decide(machine, wanted, node, True, False, ["cgroup.conf"])
-    busy = step.decide(machine, wanted, replace(node, jobs=("7",)), True, False, ["cgroup.conf"])
+    idle = slurmd_action.decide(machine, wanted, node, True, False, ["cgroup.conf"])
+    busy = slurmd_action.decide(machine, wanted, replace(node, jobs=("7",)), True, False, ["cgroup.conf"])
     assert (idle.action, idle.renew_files) == (Action.RESTART, True)
     assert (busy.action, busy.renew_files) == (Action.NOTHING, False)
     assert busy.postponed.endswith("finds it free: cgroup.conf.")

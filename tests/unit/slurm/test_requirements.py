@@ -1,8 +1,8 @@
 import pytest
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import requirements
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.controller import Controller
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.registration import Wish
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.controller.controller_info import Controller
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node import requirements
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.registration import Wish
 
 READY = {
     "AuthType": "auth/munge",

@@ -5,14 +5,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import cpus, registration, step, verify
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.cluster_config import ClusterConfig
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client.nodes import Node
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.gres import Card, Detection
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.membership import Rule
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.nodes import Node
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.options import Options
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.registration import Machine, Wish
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.step import Action
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node import (
+    cpus,
+    registration,
+    slurmd_action,
+    verify,
+)
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.cluster_config import ClusterConfig
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.membership import Rule
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.options import Options
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.registration import Machine, Wish
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.slurmd_action import Action
 from tests.support.gres_files import WITH_NVML
 
 STATIC, VERIFY = Wish(registration="static"), Wish(registration="verify")
@@ -24,7 +29,7 @@ NODE = Node("g1", gpus={"t4": 2}, gres="gpu:t4:2(S:0)", cpus=8, memory_mib=12594
 
 
 def next_step(machine, wish, node=NODE):
-    return step.decide(machine, registration.settle(machine, wish, node), node, running=True, stale=False)
+    return slurmd_action.decide(machine, registration.settle(machine, wish, node), node, running=True, stale=False)
 
 
 def configless(site_gres="", own_gres=(), has_nvml=False):

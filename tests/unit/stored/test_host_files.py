@@ -7,32 +7,26 @@ import sys
 import zipfile
 from types import SimpleNamespace
 
+from ansible_collections.gpufleet.cluster.plugins.module_utils._audit import software
 from ansible_collections.gpufleet.cluster.plugins.module_utils._docker import daemon_json
 from ansible_collections.gpufleet.cluster.plugins.module_utils._ecs import config as ecs_config
 from ansible_collections.gpufleet.cluster.plugins.module_utils._ecs import sharing
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.audit import software
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.health import layout
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host import (
-    apt_plan,
-    apt_sources,
-    dnf_plan,
-    envfile,
-    files,
-    openpgp,
-    versionlock,
-)
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host.packages import Repository
+from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent import layout
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host import envfile, files
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.versions import Version
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia import (
-    cuda_plan,
-    driver_plan,
-    kernel,
-    module_files,
-    toolkit_plan,
-)
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import controller, drop_in, gres, own_files
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.cluster_config import ClusterConfig
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.options import Options
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.cuda import cuda_plan
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver import driver_plan, module_files
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import kernel
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.toolkit import toolkit_plan
+from ansible_collections.gpufleet.cluster.plugins.module_utils._packages import openpgp
+from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.apt import apt_plan, apt_sources
+from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.dnf import dnf_plan, versionlock
+from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.packages import Repository
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import gres
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.controller import controller_info, own_files
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node import drop_in
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.cluster_config import ClusterConfig
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.options import Options
 from lab.settings import CHECKOUT
 from tests.support.gpu_host import GpuHost
 from tests.support.stored import FOLDER, path_on_host, reads, reads_as
@@ -75,7 +69,7 @@ def test_a_unit_script_or_module_option_needs_no_rewrite(file, monkeypatch):
 @reads_as(
     {
         "hosts/rocky/run/gpufleet/module-options-pending": module_files.OPTIONS_PENDING,
-        "hosts/controller/var/lib/gpufleet/slurm-config-unread": str(controller.UNFINISHED),
+        "hosts/controller/var/lib/gpufleet/slurm-config-unread": str(controller_info.UNFINISHED),
     }
 )
 def test_a_marker_is_looked_for_where_it_was_put(file, expected):

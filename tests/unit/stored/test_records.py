@@ -7,28 +7,28 @@ from types import SimpleNamespace
 
 import pytest
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.audit import formats
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.audit.fleet import Fleet
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.audit.row import Row
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.health import config, watch
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.health import state as health_state
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.pools import slurm as slurm_pool
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.upgrade import course
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.upgrade_node import side, state
-from ansible_collections.gpufleet.cluster.plugins.module_utils._fleet.upgrade_node.steps import Steps
+from ansible_collections.gpufleet.cluster.plugins.module_utils._audit import formats
+from ansible_collections.gpufleet.cluster.plugins.module_utils._audit.fleet import Fleet
+from ansible_collections.gpufleet.cluster.plugins.module_utils._audit.row import Row
+from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent import config, watch
+from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent import state as health_state
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host import record
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host.package_store import Store
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia import gpu_settings, mig, smi
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import gpu_settings, mig, smi
+from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.upgrade import software_set, state
+from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.upgrade.steps import Steps
+from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.store import Store
 from ansible_collections.gpufleet.cluster.plugins.module_utils._pcluster import guards
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import (
-    client,
+from ansible_collections.gpufleet.cluster.plugins.module_utils._schedulers import slurm as slurm_pool
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client import (
     drains,
     nodes,
     partitions,
     reservations,
+    slurm_cli,
 )
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.drains import Update
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client.drains import Update
+from ansible_collections.gpufleet.cluster.plugins.plugin_utils.rollout import host_state
 from tests.support.stored import FOLDER, as_json, copy, reads, reads_as
 
 LOST = (
@@ -120,7 +120,7 @@ def test_an_upgrade_remembers_the_settings_of_the_gpus(file):
 @reads("upgrade/cache-of-broken.txt")
 def test_the_downloaded_packages_of_both_sides_are_found(file, monkeypatch):
     monkeypatch.setattr(record, "PATH", FOLDER / "upgrade/broken.json")
-    intent, store = state.load().intent, Store(SimpleNamespace(uses_apt=True), side.STORE)
+    intent, store = state.load().intent, Store(SimpleNamespace(uses_apt=True), software_set.STORE)
     sought = {str(store.path(*package)) for package in (*intent.old.downloads, *intent.new.downloads)}
     assert sought == {f"/var/cache/gpufleet/upgrade/{name}" for name in file.read_text().split()}
 
@@ -179,14 +179,14 @@ def test_a_drain_is_ended_only_by_its_owner(file, expected):
     owner, prefix, resume = expected
     [node] = nodes.parse(file.read_text())
     seen = slurm_pool._seen(node, ())
-    assert (seen.out, seen.owner, course.is_marked(seen)) == (True, owner, "left-drained" in file.name)
+    assert (seen.out, seen.owner, host_state.is_marked(seen)) == (True, owner, "left-drained" in file.name)
     prefixes = (drains.BY_USER, drains.BY_HEALTH, drains.BY_UPGRADE, drains.BY_ROLE)
     assert {each: update for each in prefixes if (update := drains.to_resume(node, each))} == {prefix: resume}
 
 
 @reads("slurm/reservation.txt")
 def test_the_reservation_at_a_blocks_end_is_known_by_its_name(file):
-    [found] = map(reservations.parse, client.parse_records(" ".join(file.read_text().split())))
+    [found] = map(reservations.parse, slurm_cli.parse_records(" ".join(file.read_text().split())))
     assert (found.name, found.nodes) == (f"{guards.PREFIX}cr-0123456789abcdef0", {"gpu1"})
 
 

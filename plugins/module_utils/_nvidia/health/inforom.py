@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 
 from ..._host.commands import Result, run
-from .. import smi
+from ..gpu import smi
 
 _WARNING = re.compile(r"(?m)^WARNING: infoROM is corrupted(?: at gpu (\S+))?")
 

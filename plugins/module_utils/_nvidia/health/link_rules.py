@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from ..smi import Device
+from ..gpu.smi import Device
 from . import nvlink
 from .findings import GO_ON, WARNING, Finding
 

@@ -10,8 +10,9 @@ from pathlib import Path
 from ..._host import wording
 from ..._host.errors import FleetError
 from ..._host.files import peek
-from .. import cuda_check, facts, kernel
-from ..facts import Facts
+from ..cuda import cuda_check
+from ..gpu import facts, kernel
+from ..gpu.facts import Facts
 from . import dcgm, inforom, kernel_log, link_rules, nvlink
 from .findings import ERROR
 from .settings import Settings

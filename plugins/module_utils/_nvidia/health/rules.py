@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from ..._host.commands import Result
-from .. import ignore_list, smi
-from ..facts import Facts
-from ..smi import Vitals
+from ..gpu import ignore_list, smi
+from ..gpu.facts import Facts
+from ..gpu.smi import Vitals
 from . import dcgm, link_rules, xids
 from .findings import ERROR, GO_ON, IGNORE, WARNING, Finding, Health
 from .kernel_log import DRIVER_LOADED

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..._host import times
 from ..._host.errors import Refusal
-from ..ignore_list import IgnoreList
+from ..gpu.ignore_list import IgnoreList
 from .findings import CHECKS, ERROR, IGNORE, WARNING
 
 ARGUMENTS: dict[str, dict[str, Any]] = {

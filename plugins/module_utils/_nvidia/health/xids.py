@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
-from .. import smi
+from ..gpu import smi
 from .findings import ERROR, IGNORE, REBOOT, RESET, RESET_WHEN_IDLE, RESTART, WARNING, WATCH, Finding
 from .kernel_log import DRIVER_LOADED, LINK_DISCOVERY_FAILED, RESET_LOGGED, SXID, XID, Event
 

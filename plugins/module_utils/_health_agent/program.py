@@ -1,0 +1,69 @@
+"""The command gpufleet-health."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+import syslog
+
+from .._host.errors import FleetError, Refusal
+from . import config, prolog, verdict, watch
+from .config import Config
+
+SICK, FAILED = 1, 2
+# The one status that fails Slurm's prolog, so that no crash can.
+TURN_AWAY = 75
+COMMANDS = {
+    "status": "print the findings, and exit with 1 if one is an error",
+    "repaired": "the same, and if only old kernel messages are left, stop counting them",
+    "check": "drain the host if it is sick, as the timer does",
+    "prolog": "what Slurm's prolog runs",
+}
+
+
+def _installed() -> Config:
+    if found := config.installed():
+        return found
+    raise Refusal(f"{config.PATH} is missing. The role gpu_health writes it.")
+
+
+def _show(repaired: bool) -> int:
+    health = verdict.current(repaired)
+    for finding in health.findings:
+        print(f"{finding.severity} {finding.check}: {verdict.sentence(finding)}")
+    for gap in health.unchecked:
+        print(f"unchecked: {gap}")
+    if reason := verdict.known_state().drained_for:
+        print(f"drained for: {reason}")
+    print("healthy" if health.healthy else "unhealthy")
+    return 0 if health.healthy else SICK
+
+
+def _log(line: str) -> None:
+    """slurmd drops what a prolog prints."""
+    syslog.openlog("gpufleet-health")
+    syslog.syslog(syslog.LOG_WARNING, line)
+
+
+def main(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(prog="gpufleet-health", description="Checks this host's GPUs.")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, purpose in COMMANDS.items():
+        commands.add_parser(name, help=purpose)
+    command = parser.parse_args(arguments).command
+    try:
+        if command == "prolog":
+            job, node = os.environ.get("SLURM_JOB_ID", ""), os.environ.get("SLURMD_NODENAME", "")
+            return TURN_AWAY if prolog.turns_away(_installed(), job, node, _log) else 0
+        if command == "check":
+            for line in watch.check(_installed()):
+                print(line, flush=True)
+            return 0
+        return _show(repaired=command == "repaired")
+    except (FleetError, OSError) as error:
+        said = f"{error}{' Run it as root.' * isinstance(error, PermissionError)}"
+        print(said, file=sys.stderr)
+        if command == "prolog":
+            _log(said)
+        return FAILED

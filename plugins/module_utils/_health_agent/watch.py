@@ -1,0 +1,113 @@
+"""One check of the host, which drains it if it is sick."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from .._host import files, locks, record, wording
+from .._host.errors import FleetError
+from .._nvidia.health import observation, rules
+from .._nvidia.health.findings import Finding
+from .._nvidia.health.observation import Observation
+from . import schedulers, state, verdict
+from .config import REPORT, Config
+from .schedulers import Outcome
+from .state import State
+
+# A sound host shows these for a while as it boots, gets packages, or restarts fabric manager.
+PASSING = ("driver_not_loaded", "version_mismatch", "smi_failed", "smi_hung", "fabric_not_ready")
+UNREADABLE = "smi_unreadable"
+SETTLE_SECONDS, BOOT_SECONDS = 120, 600
+MAX_REASON = 300
+
+
+def in_maintenance() -> bool:
+    """Stale services and an upgrade that has ended stay in the record, and are no maintenance."""
+    try:
+        unfinished = record.load()
+    except FleetError:
+        # A power loss can empty the file. A sick host must still drain, and a live driver change has its lock.
+        return False
+    # Only the phase is read: the rest may be from a later release than this copy on the host.
+    upgrading = isinstance(unfinished.upgrade, dict) and unfinished.upgrade.get("phase") == "working"
+    return bool(unfinished.held_node or unfinished.reason_to_restore or upgrading)
+
+
+@contextlib.contextmanager
+def on_duty() -> Iterator[bool]:
+    """False while the driver is being changed. While true, an upgrade waits."""
+    with locks.holding(locks.DRIVER, shared=True) as had:
+        yield had and not in_maintenance()
+
+
+def reason_for(errors: Sequence[Finding]) -> str:
+    text = wording.one_line(verdict.sentence(errors[0])).replace("|", " ")
+    others = ", ".join(dict.fromkeys(finding.check for finding in errors[1:]))
+    return f"{' '.join(text.split())}{f' Also: {others}.' * bool(others)}"[:MAX_REASON].strip()
+
+
+def new_errors(seen: Observation, config: Config) -> list[Finding]:
+    errors = verdict.errors_of(rules.judge(seen, state.load_or_forget().for_drains(config.settings)))
+    # Output that we cannot read may come with a new driver, on every node at once. It drains only on request.
+    return [each for each in errors if each.check != UNREADABLE or UNREADABLE in config.settings.severities]
+
+
+def _suspicion() -> Path:
+    """Since when a passing error has shown. In /run, so that a reboot forgets it."""
+    return locks.FOLDER / "health-suspect-since"
+
+
+def _settled(errors: list[Finding], uptime: float) -> list[Finding]:
+    note, lasting = _suspicion(), [each for each in errors if each.check not in PASSING]
+    if lasting == errors:
+        note.unlink(missing_ok=True)
+        return errors
+    if not files.peek(note):
+        files.replace(note, str(uptime).encode())
+    return errors if uptime >= max(BOOT_SECONDS, float(files.peek(note)) + SETTLE_SECONDS) else lasting
+
+
+def _still_drained(config: Config) -> bool:
+    """Also records a resume. A host that was never drained asks its scheduler nothing."""
+    with state.changing() as known:
+        now, scheduler = time.time(), schedulers.find(config) if known.awaits_resume else None
+        drained = scheduler.is_drained(known) if scheduler else None
+        if drained is not None:
+            state.save(replace(known, handled_at=now) if drained else known.resumed())
+        return bool(drained)
+
+
+def drain(errors: Sequence[Finding], config: Config, patience: float = 120) -> Outcome:
+    if config.action == REPORT:
+        return Outcome("Not drained, since gpu_health_action is report.")
+    with state.changing(patience) as known:
+        scheduler, reason = schedulers.find(config), reason_for(errors)
+        if not scheduler:
+            return Outcome("Not drained: neither Slurm nor ECS knows this host.")
+        outcome = scheduler.drain(reason, errors)
+        # Only afterwards: a drain that failed must be tried again for the same messages.
+        if outcome.awaits_repair:
+            ours = reason if outcome.is_ours else known.drained_for
+            state.save(State(known.repaired_at, time.time(), ours, outcome.tasks, awaits_resume=True))
+        return outcome
+
+
+def check(config: Config) -> Iterator[str]:
+    """Yields what is worth a line in the journal. A sound host has nothing."""
+    with on_duty() as duty:
+        # A drained host's GPUs are left alone: nvidia-smi would hinder a reset, and pile up on a driver that hangs.
+        if not duty or _still_drained(config):
+            _suspicion().unlink(missing_ok=True)
+            yield from ["Not checked: the host is in maintenance."] * (not duty)
+        else:
+            seen = observation.read(config.settings, errors_only=True)
+            errors = new_errors(seen, config)
+            yield from map(verdict.sentence, errors)
+            if (settled := _settled(errors, seen.uptime)) and not in_maintenance():
+                yield drain(settled, config).said
+            elif errors:
+                yield "Not drained yet, since this may pass."

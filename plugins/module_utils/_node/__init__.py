@@ -1,0 +1,1 @@
+"""What a GPU node should have: the list of components, their planners, and the executor of their plans."""

@@ -1,0 +1,93 @@
+"""What the nvidia_container_toolkit role would do: Docker, the toolkit, and the runtime that joins them."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from .._docker import daemon, daemon_json, engine_packages, runtime_change
+from .._docker.runtime import USUAL_PROGRAMS, Wish
+from .._host import files, systemd, wording
+from .._host.errors import Refusal
+from .._host.plan import Plan
+from .._nvidia.driver import kernel_packages
+from .._nvidia.driver.kernel_packages import Kernels
+from .._nvidia.gpu import kernel
+from .._nvidia.toolkit import toolkit_plan
+from .._packages.packages import Packages
+
+FIREWALL_MODULES = ("xt_addrtype",)
+
+
+@dataclass(frozen=True)
+class Request:
+    version: object
+    engine: str
+    default_runtime: bool
+    repo_url: str
+    repo_fingerprint: str
+    proxy: str
+    docker_repo_url: str
+    docker_repo_fingerprint: str
+
+
+def programs_of(plan: Plan) -> list[str]:
+    """Those that the plan's packages bring."""
+    brings_docker = any(name in plan.packages.install for name in engine_packages.ENGINES)
+    return [USUAL_PROGRAMS["nvidia"]] * bool(plan.packages) + ["dockerd"] * brings_docker
+
+
+def _firewall_modules(packages: Packages) -> list[str]:
+    """RHEL 10 keeps the modules of Docker's iptables rules in kernel-modules-extra, and dockerd needs them to start."""
+    if packages.system.distro != "rhel" or int(packages.system.release) < 10:
+        return []
+    found = daemon.find()
+    if found.pid:
+        return []
+    config = daemon_json.parse(files.read(found.config_file), found.config_file)
+    if config.get("iptables") is False or config.get("firewall-backend") == "nftables":
+        return []
+    kernels, running = Kernels(packages), os.uname().release
+    names = kernels.extra_modules(running, FIREWALL_MODULES)
+    if not names and not kernel_packages.has_modules(running, FIREWALL_MODULES):
+        raise Refusal(
+            f"Docker needs the module xt_addrtype, and no repository has kernel-modules-extra for the running kernel "
+            f"{running}. Install that package, or update the kernel and reboot first.{packages.complaints}"
+        )
+    following = kernel.next_release(Path("/")) or running
+    return [*names, *kernels.extra_modules(following, FIREWALL_MODULES)]
+
+
+def plan(request: Request, packages: Packages, allow_restart: bool, sets_runtime: bool = True) -> Plan:
+    result = Plan()
+    toolkit_plan.add_packages(
+        result, packages, request.version, request.repo_url, request.repo_fingerprint, request.proxy
+    )
+    if request.engine == "none":
+        packages.finish_interrupted(result)
+        return result
+    modules = _firewall_modules(packages)
+    engine_packages.add(
+        result, packages, request.docker_repo_url, request.docker_repo_fingerprint, request.proxy, modules
+    )
+    packages.finish_interrupted(result)
+    if not sets_runtime:
+        return result
+    # An rpm enables no service.
+    if not packages.system.uses_apt and ("dockerd" in programs_of(result) or systemd.service("docker").disabled):
+        result.add_step("enable", "enable Docker")
+    change = runtime_change.prepare(Wish(default=request.default_runtime), coming=programs_of(result))
+    if change.text is not None:
+        result.show(change.diff)
+    if change.changed:
+        result.add_step("runtime", f"{change.action or 'configure'} Docker, and confirm its runtimes")
+    if change.decision.needs_restart:
+        names = [container.name for container in daemon.containers(change.daemon)]
+        if names and not allow_restart:
+            raise Refusal(
+                f"Docker's flags have changed, and only a restart applies them. It would stop {wording.some(names)}. "
+                "Run again when they have ended, or set nvidia_container_toolkit_allow_restart."
+            )
+        result.add_step("restart", "restart Docker, whose flags have changed")
+    return result

@@ -1,0 +1,217 @@
+"""What the ecs_agent role would do. The plan and the change both decide here."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from .._docker import daemon, runtime_change
+from .._docker.runtime import Wish
+from .._ecs import agent, config, config_change, gpu_filter, package, sharing
+from .._ecs.agent import Agent
+from .._ecs.agent_request import DEFAULT_RUNTIME, MPS, Wishes
+from .._ecs.config_change import Edit
+from .._host import files, system, wording
+from .._host.commands import which
+from .._host.errors import Refusal
+from .._host.plan import FileChange, Plan
+from .._host.versions import Version
+from .._nvidia.gpu.facts import Facts
+
+# In `coming`, beside the names of programs: an earlier role of this run brings up the driver.
+DRIVER = "the driver"
+
+
+@dataclass(frozen=True)
+class Request:
+    wishes: Wishes
+    source: package.Source
+    allow_reregister: bool
+    allow_restart: bool
+    timeout: int
+
+    @staticmethod
+    def of(options: Mapping[str, Any], settings: Mapping[str, object]) -> Request:
+        source = package.Source(
+            str(options["version"]), options["repo_url"], options["key_url"], options["repo_fingerprint"]
+        )
+        flags = options["allow_reregister"], options["allow_restart"]
+        return Request(Wishes.of(options, settings), source, *flags, int(options["wait_timeout"]))
+
+    @property
+    def runtime(self) -> Wish | None:
+        """None where Docker needs no nvidia runtime from us."""
+        default = self.wishes.sharing == DEFAULT_RUNTIME if self.wishes.sharing else None
+        return Wish(default=default) if self.wishes.gpu_support else None
+
+
+@dataclass(frozen=True)
+class Steps:
+    agent: Agent
+    edits: tuple[Edit, ...]
+    reregister: bool
+    # Docker's flags on an ECS image.
+    options: FileChange | None
+    runtime: runtime_change.Change | None
+    restart_docker: bool
+    # Whether the MPS daemon is to run, if that changes.
+    mps: bool | None
+    # Why the agent must start anew.
+    start: str | None
+    warnings: tuple[str, ...]
+    # The files that keep ignored GPUs from the agent.
+    filter_changes: tuple[FileChange, ...] = ()
+
+
+def tasks() -> list[str]:
+    labelled = [each.labels.get(agent.TASK_LABEL) for each in daemon.containers(daemon.find())]
+    return [arn.rpartition("/")[2] for arn in dict.fromkeys([*agent.known_tasks(), *labelled]) if arn]
+
+
+def require_idle(request: Request, steps: Steps) -> None:
+    if steps.reregister and (running := tasks()):
+        raise Refusal(f"A new registration would orphan the tasks {wording.some(running)}. Drain the host first.")
+    if steps.filter_changes and (running := tasks()):
+        raise Refusal(
+            f"Which GPUs ECS has cannot change under the tasks {wording.some(running)}, since one may hold an ignored "
+            "GPU. Drain the host first."
+        )
+    if request.allow_restart or not (steps.restart_docker or steps.mps is False):
+        return
+    others = [each for each in daemon.containers(daemon.find()) if each.name != agent.CONTAINER]
+    hurt = [each.name for each in others if steps.restart_docker or each.uses_gpu]
+    if hurt := hurt or (tasks() if steps.restart_docker else []):
+        what = "Restarting Docker for its new flags" if steps.restart_docker else "Stopping the MPS daemon"
+        raise Refusal(f"{what} would stop {wording.some(hurt)}. Drain the host first, or set ecs_agent_allow_restart.")
+
+
+def _settings(request: Request, found: Agent) -> tuple[Edit, bool, list[str]]:
+    """The edit of the user's file, whether the host registers anew, and warnings."""
+    edit = Edit.of(config.USER_FILE, request.wishes.settings)
+    before, after = config_change.in_force(edit.path, edit.before), config_change.in_force(edit.path, edit.after)
+    if not (after.get(config.CLUSTER) or found.cluster):
+        raise Refusal("Set ecs_agent_cluster. Without it the agent would join the cluster `default`, and create it.")
+    needing = config_change.needing_registration(before, after, found.cluster)
+    if not needing or request.allow_reregister:
+        return edit, bool(needing), []
+    if config.CLUSTER in needing:
+        raise config_change.refuse_move(found.cluster, after, "set ecs_agent_allow_reregister")
+    # Left unwritten, so that the file stays true to the registration and every run says this.
+    rest = {key: value for key, value in request.wishes.settings.items() if key not in needing}
+    warning = (
+        f"{' and '.join(needing)} can change only with a new registration, and is left as it is. Drain the host "
+        "and set ecs_agent_allow_reregister. ecs_container_instance sets attributes without one."
+    )
+    return Edit.of(config.USER_FILE, rest), False, [warning]
+
+
+def _check_mps(
+    request: Request, found: Agent, facts: Facts, settings: Mapping[str, str], coming: Collection[str]
+) -> None:
+    version = found.version if found.installed else Version.find(request.source.version)
+    if settings.get("ECS_EXTERNAL") == "true":
+        raise Refusal("ECS Anywhere does not share GPUs by MPS. Use default_runtime.")
+    if sliced := [device.name for device in facts.own_devices if re.search(r"-[0-9]+[ABCQ]$", device.name or "")]:
+        raise Refusal(f"{sliced[0]} is a slice of a GPU, which ECS does not share by MPS. Use default_runtime.")
+    if version and version < sharing.FIRST_AGENT_WITH_MPS:
+        raise Refusal(f"Sharing by MPS needs ECS agent {sharing.FIRST_AGENT_WITH_MPS} or later, and this is {version}.")
+    if DRIVER not in coming and not os.path.exists(sharing.MPS_PROGRAM):
+        raise Refusal(f"Sharing by MPS needs {sharing.MPS_PROGRAM}, which this host's driver lacks.")
+
+
+def _docker(request: Request, coming: Collection[str]) -> tuple[FileChange | None, runtime_change.Change | None, bool]:
+    """The change of its flags, the change of its runtimes, and whether it must restart."""
+    wish, found = request.runtime, daemon.find()
+    if not which("dockerd") and "dockerd" not in coming:
+        raise Refusal("Docker is not installed. Run site, or the role nvidia_container_toolkit, first.")
+    if wish and wish.default is not None and sharing.options_apply(found.unit):
+        before = files.read(sharing.DOCKER_OPTIONS) or ""
+        after = sharing.with_flag(before, wish.default)
+        by_flag = bool(found.running_flags and found.running_flags.default_runtime == wish.name)
+        if after != before or (found.pid and by_flag != wish.default):
+            # What is left for daemon.json shows once the flags are in place.
+            runtime_change.prepare(Wish(), coming=coming)
+            options = FileChange(sharing.DOCKER_OPTIONS, before, after) if after != before else None
+            return options, None, bool(found.pid) and by_flag != wish.default
+    change = runtime_change.prepare(wish, coming=coming) if wish else None
+    return None, change if change and change.changed else None, bool(change and change.decision.needs_restart)
+
+
+def _ignored_gpus(request: Request, found: Agent, facts: Facts) -> tuple[tuple[FileChange, ...], list[str]]:
+    """The changes of the filter, and warnings."""
+    uuids = [device.uuid for device in facts.ignored if device.uuid and request.wishes.gpu_support]
+    changes, warnings = gpu_filter.changes(uuids), []
+    if changes and found.arn and not request.allow_reregister:
+        warnings.append(
+            "The agent reports its changed GPUs under its present registration. If `aws ecs "
+            "describe-container-instances` still shows the former ones, register the host anew."
+        )
+    if facts.listed_ignored and request.wishes.sharing == DEFAULT_RUNTIME:
+        warnings.append("Under default_runtime, a task with NVIDIA_VISIBLE_DEVICES=all also gets the ignored GPUs.")
+    return changes, warnings
+
+
+def _why_start(found: Agent, gpus: int) -> str | None:
+    if not found.answers or found.unit.disabled:
+        return "it is not registered and enabled"
+    if any(agent.changed_since_start(path) for path in (config.USER_FILE, config.INSTANCE_FILE)):
+        return "its settings have changed"
+    return f"it has found {agent.gpus_found()} of {gpus} GPUs" if gpus and agent.gpus_found() != gpus else None
+
+
+def decide(request: Request, facts: Facts, coming: Collection[str] = ()) -> Steps:
+    wishes, found = request.wishes, agent.find()
+    if found.unit.masked:
+        raise Refusal("Someone has masked ecs.service.")
+    edit, reregister, warnings = _settings(request, found)
+    edits = tuple(each for each in (edit, Edit.of(config.INSTANCE_FILE, wishes.instance_settings)) if each.changed)
+    if wishes.sharing == MPS:
+        _check_mps(request, found, facts, config_change.in_force(edit.path, edit.after), coming)
+    mps = wishes.sharing == MPS if wishes.sharing and sharing.mps_differs(wishes.sharing == MPS) else None
+    options, runtime, restart_docker = _docker(request, coming)
+    start = _why_start(found, len(facts.own_devices) if wishes.gpu_support else 0)
+    filter_changes, filter_warnings = _ignored_gpus(request, found, facts)
+    reregister = reregister or bool(filter_changes and found.arn and request.allow_reregister)
+    warnings += filter_warnings
+    if edits or reregister or filter_changes or options or restart_docker or mps is not None:
+        start = "its settings change"
+    if wishes.gpu_support and not facts.answers and DRIVER not in coming:
+        cause = f"The NVIDIA driver does not answer. {' '.join(facts.problems) or 'This host has no NVIDIA GPU.'}"
+        if start:
+            raise Refusal(f"{cause} The ECS agent is left as it is: it would start with no GPU, or not at all.")
+        warnings.append(f"{cause} The ECS agent will not survive a restart.")
+    warnings += config.misreadings(edit.after, edit.path)
+    steps = Steps(
+        found, edits, reregister, options, runtime, restart_docker, mps, start, tuple(warnings), filter_changes
+    )
+    require_idle(request, steps)
+    return steps
+
+
+def plan(request: Request, facts: Facts, coming: Collection[str]) -> Plan:
+    release, result = system.release(), Plan()
+    installed = agent.find().installed and not package.is_unfinished()
+    # Amazon Linux's package brings Docker with it.
+    steps = decide(request, facts, [*coming, *["dockerd"] * (not installed and release.get("ID") == "amzn")])
+    result.warnings += steps.warnings
+    if not installed:
+        result.downloads, result.reloads_systemd = package.downloads(request.source, release), True
+        result.changes.append(f"install ECS agent {request.source.version}, once its signature is checked")
+    for change in (*(edit.diff for edit in steps.edits), steps.options, steps.runtime and steps.runtime.diff):
+        if isinstance(change, FileChange):
+            result.show(change)
+    for change in steps.filter_changes:
+        result.changes.append(f"{'write' if change.after else 'remove'} {change.path}")
+        result.diffs.append(change)
+        result.reloads_systemd = True
+    described = {
+        "restart Docker, whose flags change": steps.restart_docker,
+        f"{'start' if steps.mps else 'stop'} the MPS daemon": steps.mps is not None,
+        f"leave the registration in {steps.agent.cluster}, and register anew": steps.reregister,
+        f"start the ECS agent anew, since {steps.start}; tasks run on": steps.start,
+    }
+    result.changes += [text for text, applies in described.items() if applies]
+    return result

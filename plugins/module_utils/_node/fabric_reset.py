@@ -1,0 +1,85 @@
+"""Brings a stopped fabric manager back in NVIDIA's order: stop, reset all GPUs, start."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+
+from .._ecs import agent
+from .._host import locks, stored, systemd
+from .._host.commands import run
+from .._host.errors import FleetError
+from .._nvidia.driver import clients, driver_load
+from .._nvidia.gpu import fabric, fabric_state, facts, gpu_settings
+from .._nvidia.gpu.gpu_settings import Saved
+from .._operations.upgrade import gpu_users, steps
+
+FORMAT = 1
+LOCK_SECONDS, RESET_SECONDS = 600, 600
+# The last to start, since they let work in.
+SCHEDULERS = (steps.SLURMD, steps.ECS)
+
+
+def _note() -> Path:
+    """What is to be put back, for the run after one that was killed. A reboot starts the services by itself."""
+    return locks.FOLDER / "gpu-reset.json"
+
+
+def _note_what_returns(running: list[str]) -> tuple[list[str], list[Saved]]:
+    earlier = stored.load(_note(), FORMAT, {"services": stored.LIST, "gpus": stored.LIST}, "Reboot the host.")
+    services = list(dict.fromkeys([*(earlier["services"] if earlier else ()), *running]))
+    gpus = list(map(Saved.of, earlier["gpus"])) if earlier else gpu_settings.save(facts.read())
+    stored.save(_note(), FORMAT, {"services": services, "gpus": list(map(asdict, gpus))})
+    return services, gpus
+
+
+def _reset() -> None:
+    # ECS may have placed a task before its agent stopped.
+    gpu_users.require_no_work()
+    if held := gpu_users.holders():
+        raise FleetError(f"The GPUs cannot be reset: {held}. Stop that, and run again.")
+    done = run("nvidia-smi", "-r", timeout=RESET_SECONDS)
+    # nvidia-smi can exit 0 for what a GPU does not support.
+    if not done.ok or "successfully reset" not in done.out or "not supported" in done.said.lower():
+        raise FleetError(
+            f"`nvidia-smi -r` did not reset the GPUs: {done.said} Reboot, or set nvidia_driver_allow_reboot."
+        )
+
+
+def _start_users(services: list[str]) -> None:
+    others = [name for name in reversed(services) if name not in (*SCHEDULERS, fabric.MANAGER_SERVICE)]
+    clients.start([*others, *(name for name in SCHEDULERS if name in services)])
+
+
+def _stop_reset_start() -> None:
+    running = steps.to_stop()
+    gpu_users.require_no_work(any_container="docker" in running)
+    if held := gpu_users.holders(but=[*steps.KNOWN_CLIENTS, *running]):
+        raise FleetError(f"The GPUs cannot be reset: {held}. Stop that, and run again.")
+    services, gpus = _note_what_returns(running)
+    try:
+        clients.stop(running)
+        _reset()
+        systemd.control("start", fabric.MANAGER_SERVICE)
+        driver_load.await_fabric()
+        clients.start(name for name in reversed(services) if name in clients.DAEMONS)
+        gpu_settings.restore(gpus)
+        for name in clients.clock_units():
+            systemd.control("restart", name)
+    except FleetError:
+        # ECS has no drain of ours, so its agent would take tasks that cannot run.
+        _start_users([name for name in services if name != steps.ECS])
+        raise
+    _start_users(services)
+    if steps.ECS in services:
+        agent.start(steps.AGENT_SECONDS)
+    _note().unlink()
+    fabric_state.note_fresh_gpus()
+
+
+def carry_out() -> None:
+    # A health check's nvidia-smi would hinder the reset.
+    with locks.holding(locks.DRIVER, LOCK_SECONDS) as had:
+        if not had:
+            raise FleetError(f"A health check or an upgrade has held the driver for {LOCK_SECONDS} seconds.")
+        _stop_reset_start()

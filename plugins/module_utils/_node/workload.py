@@ -1,0 +1,95 @@
+"""The work that a host is doing, which no change may cost."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from .._docker import daemon
+from .._ecs.agent import TASK_LABEL
+from .._host import record, wording
+from .._host.errors import Refusal
+from .._host.report import Report
+from .._nvidia.cuda import cuda_check
+from .._nvidia.gpu import fabric_state, facts, kernel
+from .._slurm.client import drains
+from .._slurm.client.nodes import Node
+from .._slurm.node import site_drain
+
+RESUME_SECONDS = 120
+
+
+def _gpu_containers() -> list[str]:
+    return [container.name for container in daemon.containers(daemon.find()) if container.uses_gpu]
+
+
+def _listed(node: Node | None, containers: list[str]) -> list[str]:
+    return [*([node.work] if node and node.busy else []), *(f"container {name}" for name in containers)]
+
+
+def gpu_owners() -> list[str]:
+    """Jobs and containers that were given a GPU, whether or not they have opened it yet."""
+    return _listed(site_drain.this_node(), _gpu_containers())
+
+
+def jobs_and_containers(node: Node | None) -> list[str]:
+    running = daemon.containers(daemon.find())
+    return _listed(node, [each.name for each in running if each.uses_gpu or TASK_LABEL in each.labels])
+
+
+def _work_on(node: Node | None) -> list[str]:
+    return [*jobs_and_containers(node), *kernel.gpu_users(Path("/"))]
+
+
+def running_work() -> list[str]:
+    """Asked before a disruption, so it also refuses where the drain itself would cost the node."""
+    node = site_drain.this_node()
+    if node:
+        site_drain.check_allowed()
+    return _work_on(node)
+
+
+def guard_daemon_reload() -> None:
+    names = _gpu_containers()
+    if names and daemon.live().cgroup_driver == "systemd":
+        raise Refusal(
+            "Installing packages makes systemd reload, which can cut running containers off from their GPUs: "
+            f"{wording.some(names)}. Run again when they end, or set nvidia_container_toolkit_allow_restart."
+        )
+
+
+def clear_host(reason: str, report: Report) -> None:
+    """Stop new jobs, then look for work. If there is any, the drain ends again."""
+    held_before, node = record.load().held_node, site_drain.this_node()
+    work = _work_on(node and site_drain.take(node, reason))
+    if work and not held_before:
+        site_drain.release()
+    report.changed, report.values["work"] = record.load().held_node != held_before, work
+
+
+def _why_no_job_runs() -> str | None:
+    found = facts.read()
+    if not found.answers:
+        return " ".join(found.problems) or "It has no NVIDIA GPU."
+    if fabric_state.reset_is_pending():
+        return f"Its GPUs need a reset or a reboot, because {fabric_state.STOPPED}."
+    try:
+        cuda_check.verify(found)
+    except Refusal as refusal:
+        return str(refusal)
+    return None
+
+
+def reopen_host(report: Report) -> None:
+    """End our drain if the node can run jobs."""
+    unfinished = record.load()
+    if not unfinished.held_node:
+        return
+    if (obstacle := _why_no_job_runs()) or unfinished.reason_to_restore:
+        cause = obstacle or "Its registration is unfinished."
+        report.warnings.append(f"{unfinished.held_node} stays drained until a run finds it working. {cause}")
+        return
+    node, report.changed = site_drain.release(), True
+    if node and node.out_of_service:
+        report.warnings.append(f"{node.name} stays as someone else set it: {node.summary}.")
+    elif node and site_drain.slurmd_runs():
+        drains.wait_until_responding([node.name], RESUME_SECONDS)

@@ -1,0 +1,1 @@
+"""Plans CUDA's packages, and checks that CUDA starts."""

@@ -1,0 +1,109 @@
+"""Plans CUDA toolkits and the forward-compatibility package. Neither may bring a driver."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Sequence
+
+from ..._host import files, wording
+from ..._host.errors import Refusal
+from ..._host.plan import Plan, Transaction
+from ..._host.versions import Version
+from ..._packages.packages import Offer, Packages
+from ..driver import driver_packages
+from ..driver.driver_source import Source
+
+LABEL = "cuda"
+PROFILE = "/etc/profile.d/gpufleet-cuda.sh"
+LINK = "/usr/local/cuda"
+
+
+def _suffix(release: Version) -> str:
+    return f"-{release.parts[0]}-{release.parts[1]}"
+
+
+def folder(release: Version) -> str:
+    return f"{LINK}-{release.parts[0]}.{release.parts[1]}"
+
+
+def _belongs(name: str, release: Version) -> bool:
+    return bool(re.fullmatch(rf"(cuda|lib|gds).*{_suffix(release)}(-config-common)?", name))
+
+
+def toolkit(offers: Sequence[Offer], release: Version) -> dict[str, str]:
+    """One update of a toolkit. Its parts depend on "this version or later", so each is taken at that very version."""
+    metapackages = [offer for offer in offers if offer.name == f"cuda-toolkit{_suffix(release)}"]
+    queue = [offer for offer in metapackages if (at := Version.find(offer.version)) and at.within(release)][:1]
+    if not queue:
+        listed = ", ".join(sorted({str(Version.find(offer.version)) for offer in metapackages}))
+        raise Refusal(f"No repository has CUDA toolkit {release}.{f' They have: {listed}.' if listed else ''}")
+    chosen = {queue[0].name: queue[0]}
+    for offer in queue:
+        for name, text in offer.floors:
+            floor, former = Version.find(text), chosen.get(name)
+            if not floor or (former and (Version.find(former.version) or floor) >= floor):
+                continue
+            enough = [each for each in offers if each.name == name and (Version.find(each.version) or floor) >= floor]
+            if enough:
+                chosen[name] = min(enough, key=lambda each: Version.find(each.version) or release)
+                queue.append(chosen[name])
+    return {name: offer.version for name, offer in chosen.items()}
+
+
+def _has_toolkit(packages: Packages, release: Version) -> bool:
+    metapackage = packages.installed.get(f"cuda-toolkit{_suffix(release)}")
+    parts = [package for name, package in packages.installed.items() if _belongs(name, release)]
+    if metapackage and metapackage.upstream:
+        return metapackage.upstream.within(release) and all(part.configured for part in parts)
+    if parts or not os.path.exists(f"{folder(release)}/bin/nvcc"):
+        return False
+    stated = re.search(r'"version"\s*:\s*"([0-9.]+)"', files.peek(f"{folder(release)}/version.json"))
+    if len(release.parts) > 2 and not (stated and Version.of(stated[1]).within(release)):
+        raise Refusal(f"{folder(release)} is another update than {release}, and not from packages. Remove it first.")
+    return True
+
+
+def _profile(default: Version | None, compat: Version | None) -> str | None:
+    lines = [f"export CUDA_HOME={folder(default)}", 'export PATH="$CUDA_HOME/bin:$PATH"'] if default else []
+    if compat:
+        lines.append(f'export LD_LIBRARY_PATH="{folder(compat)}/compat${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"')
+    return "\n".join([files.MANAGED, *lines, ""]) if lines else None
+
+
+def _link_default(plan: Plan, packages: Packages, default: Version, installs: bool) -> None:
+    # A toolkit's install moves the link to the newest.
+    if os.path.realpath(LINK) == folder(default) and not installs:
+        return
+    by_alternatives = not os.path.lexists(LINK) or (os.path.islink(LINK) and "/alternatives/" in os.readlink(LINK))
+    if by_alternatives and f"cuda-toolkit{_suffix(default)}" in packages.coming:
+        plan.add_step("cuda", f"point {LINK} at {folder(default)}")
+        plan.values["cuda"] = folder(default)
+    elif os.path.realpath(LINK) != folder(default):
+        plan.warnings.append(f"{LINK} is not managed by packages, and is left as it is. PATH has {folder(default)}.")
+
+
+def add(
+    source: Source, toolkits: Sequence[Version], compat: Version | None, running_work: Callable[[], list[str]]
+) -> None:
+    """The first toolkit is the default."""
+    plan, packages, wanted = source.plan, source.packages, Transaction()
+    releases = [*toolkits, *filter(None, [compat])]
+    with packages.holding(plan, LABEL, lambda name, _: any(_belongs(name, release) for release in releases)):
+        for release in toolkits:
+            if not _has_toolkit(packages, release):
+                wanted.install |= toolkit(source.cuda_offers(f"*{_suffix(release)}"), release)
+        if compat and not packages.has(name := f"cuda-compat{_suffix(compat)}"):
+            if not (offers := source.cuda_offers(name)):
+                raise Refusal(f"No repository has {name}.{packages.complaints}")
+            wanted.install[name] = offers[0].version
+        installs = packages.install(plan, wanted).installs
+        if drivers := [name for name in installs if driver_packages.is_driver_package(name, installs[name])]:
+            raise Refusal(f"CUDA's packages would bring {', '.join(drivers)}, and they may never bring a driver.")
+        replaced = [name for name in wanted.install if packages.has(name) and name in installs]
+        if replaced and (work := running_work()):
+            raise Refusal(f"{replaced[0]} cannot be replaced under {wording.some(work)}. Drain the host and run again.")
+    default = toolkits[0] if toolkits else None
+    plan.want_file(PROFILE, _profile(default, compat))
+    if default:
+        _link_default(plan, packages, default, bool(wanted))

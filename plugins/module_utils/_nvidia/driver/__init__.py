@@ -1,0 +1,1 @@
+"""Chooses, installs and loads the driver."""

@@ -1,0 +1,201 @@
+"""What the nvidia_driver role would do to have a driver."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from ..._host import files, systemd, wording
+from ..._host.errors import Refusal
+from ..._host.plan import Plan, Transaction
+from ..._host.versions import natural
+from ..._packages.packages import Packages
+from .. import table
+from ..cuda import cuda_check, cuda_plan
+from ..gpu import fabric, kernel
+from ..gpu.facts import Facts
+from . import (
+    choice,
+    dkms,
+    driver_install,
+    driver_load,
+    driver_source,
+    fabric_plan,
+    image_driver,
+    kernel_packages,
+    module_files,
+    prebuilt_install,
+    uvm,
+)
+from .choice import Driver, Need
+from .driver_load import Goal
+from .driver_packages import PERSISTENCE, is_driver_package
+from .driver_request import Request
+from .driver_source import Source
+from .kernel_packages import Kernels
+
+ROOT = Path("/")
+PERSISTENCE_FILE = f"/etc/systemd/system/{PERSISTENCE}.service.d/gpufleet.conf"
+# Ubuntu's unit cannot be enabled, stops when nothing asks for it, and leaves persistence mode off.
+PERSISTENCE_DROP_IN = f"""{files.MANAGED}
+[Unit]
+StopWhenUnneeded=false
+
+[Service]
+ExecStartPost=-/usr/bin/nvidia-smi --persistence-mode=1
+
+[Install]
+WantedBy=multi-user.target
+"""
+
+RunningWork = Callable[[], list[str]]
+
+
+def kernel_releases(facts: Facts) -> list[str]:
+    """The kernels that need the module, oldest first. An image will never run the builder's own."""
+    running, following = facts.kernel.release, kernel.next_release(ROOT)
+    if following and not facts.own_devices:
+        return [following]
+    return [running, following] if following and natural(following) > natural(running) else [running]
+
+
+def plan(request: Request, facts: Facts, packages: Packages, running_work: RunningWork, upgrade: bool = False) -> Plan:
+    """An `upgrade` brings the driver up in its own way, and has decided itself whether an image may be changed."""
+    need, result, releases = request.need(facts), Plan(), kernel_releases(facts)
+    nvidia = driver_source.nvidia_repository(request.repo_url, request.repo_fingerprint, request.proxy, packages.system)
+    packages.lift(kernel_packages.LABEL)
+    from_image = image_driver.find(facts, packages, need)
+    if upgrade and from_image and choice.objections(need, from_image) and image_driver.is_packaged(packages):
+        from_image = None
+    prebuilt = not from_image and prebuilt_install.is_wanted(request, need, facts, packages)
+    source = Source(packages, result, nvidia, from_distro=prebuilt or request.source != "nvidia", prebuilt=prebuilt)
+    if prebuilt:
+        from_image = prebuilt_install.working_driver(need, facts, packages)
+    rebuilt = not prebuilt and (not from_image or dkms.rebuilds(ROOT, from_image))
+    followers = kernel_packages.followers_or_hold(result, Kernels(packages), request.kernel_updates, rebuilt)
+    if from_image:
+        driver, unbuilt = from_image, []
+        image_driver.keep(result, packages, facts, need, driver)
+        packages.install(result, Transaction(followers or {}))
+        if prebuilt:
+            unbuilt = prebuilt_install.add_for_later_kernels(source, driver, releases)
+    else:
+        decision = driver_install.decide(request, need, facts, source, releases)
+        driver = decision.driver
+        unbuilt = driver_install.add(source, decision, facts, request.fabrics(facts), releases, followers or {})
+        if decision.installs_module and facts.kernel.loaded not in (None, driver):
+            needed = " ".join([f"{driver} in its place.", *decision.reasons])
+            guard_replacement(result, request, facts, needed, running_work)
+        result.want_file(module_files.BLACKLIST_FILE, module_files.BLACKLIST)
+    goal = _goal(result, request, facts, driver, packages)
+    if unbuilt or (result.packages and not from_image):
+        action = f"check the prebuilt module of driver {driver}" if prebuilt else f"build driver {driver}"
+        result.add_step("load", action if goal.on_builder else f"{action} and prove that it answers")
+    Kernels(packages).hold(result, releases if followers is None else [])
+    cuda_plan.add(source, request.toolkits, need.cuda if choice.uses_compat(need, driver) else None, running_work)
+    packages.finish_interrupted(result)
+    module_files.want_options(result, facts.kernel, request.module_options)
+    module_files.rebuild_initramfs(result, releases[-1], driver_changes="replace" in result.steps)
+    if releases[-1] != facts.kernel.release and not (
+        releases[-1] in unbuilt or driver in kernel.on_disk(ROOT, releases[-1])
+    ):
+        request = replace(request, allow_reboot=False)
+        result.warnings.append(
+            f"The next boot's kernel {releases[-1]} has no module of driver {driver}, and this role cannot build one. "
+            "Give it one, or remove that kernel. Until then no reboot is made, and none should be."
+        )
+    if request.allow_reboot:
+        result.steps.append("may_reboot")
+    if not upgrade:
+        _bring_up(result, request, facts, goal, running_work)
+    result.values["goal"] = asdict(replace(goal, kernels=unbuilt))
+    _warn(result, request, need, goal)
+    return result
+
+
+def _goal(result: Plan, request: Request, facts: Facts, driver: Driver, packages: Packages) -> Goal:
+    fabrics, present = request.fabrics(facts), [facts.kernel.fabric or ""]
+    on_builder = not facts.own_devices
+    tames_unit = False
+    if request.persistence and packages.system.distro == "ubuntu":
+        unit = systemd.service(PERSISTENCE)
+        # Not on a host where it runs already, since that takes a daemon-reload.
+        installs = any(is_driver_package(*package) for package in result.packages.install.items())
+        tames_unit = installs or (unit.exists and not unit.masked and not unit.active and not on_builder)
+    if tames_unit:
+        result.want_file(PERSISTENCE_FILE, PERSISTENCE_DROP_IN)
+        result.reloads_systemd = True
+    return Goal(
+        str(driver.version),
+        driver.kernel_module,
+        fabric_modules=fabric.BRIDGE_MODULES if table.NVLINK5 in fabrics else (),
+        peermem=request.peermem,
+        services=[PERSISTENCE] * request.persistence + fabric.services(fabrics),
+        # Fabric manager fails on a host with no switch.
+        only_enabled=[name for name in fabric.services(fabrics) if name not in fabric.services(present)],
+        reload_systemd=tames_unit,
+        on_builder=on_builder,
+    )
+
+
+def guard_replacement(result: Plan, request: Request, facts: Facts, needed: str, running_work: RunningWork) -> None:
+    loaded = facts.kernel.loaded
+    if not request.allow_replace:
+        raise Refusal(
+            f"Driver {loaded} is loaded, and the request needs {needed} The GPUs would stop until a reboot. "
+            "To go ahead set nvidia_driver_allow_replace, and nvidia_driver_allow_reboot for the reboot. "
+            "On a fleet that runs jobs, use the playbook upgrade_driver instead."
+        )
+    if work := running_work():
+        raise Refusal(f"Driver {loaded} cannot be replaced under {wording.some(work)}. Drain the host and run again.")
+    result.add_step("replace", f"give up the loaded driver {loaded}; a Slurm node stays drained until one answers")
+
+
+def await_reboot(result: Plan, request: Request, cause: str, running_work: RunningWork) -> None:
+    work = running_work() if request.allow_reboot else []
+    if request.allow_reboot and not work:
+        result.add_step("load", f"reboot, because {cause}")
+    else:
+        advice = f"It waits for {wording.some(work)}." if work else "Reboot, or set nvidia_driver_allow_reboot."
+        result.warnings.append(f"A reboot is due: {cause}. {advice}")
+
+
+def _bring_up(result: Plan, request: Request, facts: Facts, goal: Goal, running_work: RunningWork) -> None:
+    units, modules = driver_load.units(goal.services), goal.modules(facts.kernel)
+    if files.read(module_files.LOAD_FILE) != module_files.load_text(modules):
+        result.add_step("load", f"have each boot load {', '.join(modules) or 'no further module'}")
+    cause = driver_load.reboot_cause(facts.kernel, goal.driver, module_files.OPTIONS_PENDING in result.files)
+    uvm.plan_boot(result)
+    waits_for_reset = not cause and fabric_plan.add(result, request, facts, running_work)
+    for unit in units:
+        starts = not (unit.active or cause or waits_for_reset or goal.on_builder or unit.name in goal.only_enabled)
+        if starts or unit.disabled:
+            result.add_step("load", f"{'start and ' * starts}enable {unit.name}")
+    if cause:
+        await_reboot(result, request, cause, running_work)
+    if cause or waits_for_reset or goal.on_builder:
+        return
+    if not facts.kernel.loaded and "load" not in result.steps:
+        result.add_step("load", f"load driver {goal.driver} and prove that it answers")
+    for module in modules:
+        if not module_files.is_loaded(module):
+            result.add_step("load", f"load {module}")
+    if "load" in result.steps:
+        return
+    if not facts.answers:
+        raise Refusal(f"Driver {goal.driver} is loaded but does not work. {' '.join(facts.problems)}")
+    # cuInit would load the module itself, and a plan changes nothing.
+    if uvm.is_ready():
+        result.warnings += cuda_check.verify(facts)
+    else:
+        result.add_step(uvm.STEP, "load nvidia_uvm, create /dev/nvidia-uvm and verify that CUDA starts")
+
+
+def _warn(result: Plan, request: Request, need: Need, goal: Goal) -> None:
+    result.warnings += choice.warnings(need, goal.driver, datetime.date.today())
+    if goal.on_builder:
+        result.warnings.append(f"This host has no GPU, so it is set up as an image: {goal.driver} is not tried.")
+    if request.cuda_compat and not need.compat:
+        result.warnings.append("CUDA's forward compatibility is for data-centre GPUs, and is not used on this host.")

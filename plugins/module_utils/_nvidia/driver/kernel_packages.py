@@ -1,0 +1,133 @@
+"""Sees to it that every kernel that a host may boot gets a module: headers follow the kernel, or the kernel is held."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..._host import files
+from ..._host.errors import Refusal
+from ..._host.plan import Plan, Transaction
+from ..._host.versions import natural
+from ..._packages.packages import Packages
+
+LABEL = "kernel"
+# A package that brings each new kernel, as opposed to one kernel's own.
+APT_METAPACKAGE = re.compile(r"linux-image-(?!unsigned-|extra-|.*-dbg)\D[^:]*")
+# The same for Ubuntu's prebuilt modules, each of which depends on its kernel.
+PREBUILT_METAPACKAGE = re.compile(r"linux-modules-nvidia-[0-9]+(?:-[a-z][a-z0-9]*)+(?:-[0-9]+\.[0-9]+(?:-edge)?)?")
+RPM_KERNEL = re.compile(r"(?P<stem>kernel[0-9.]*(?:-64k|-rt)?)(?P<part>-core|-modules.*|-devel.*)?")
+
+
+def has_modules(release: str, modules: Sequence[str]) -> bool:
+    known = "\n".join(files.peek(f"/lib/modules/{release}/modules.{kind}") for kind in ("dep", "builtin"))
+    return all(re.search(rf"/{module}\.ko", known) for module in modules)
+
+
+def _brings_new_kernels(name: str) -> bool:
+    return bool(APT_METAPACKAGE.fullmatch(name) or PREBUILT_METAPACKAGE.fullmatch(name))
+
+
+@dataclass(frozen=True)
+class Kernels:
+    packages: Packages
+
+    def _rpm_part(self, release: str, part: str) -> list[str]:
+        # The release ends in the architecture, and for some kernels a flavour: 5.14.0-427.el9.aarch64+64k.
+        built, _, flavour = release.partition("+")
+        stems = {found["stem"] for name in self.packages.installed if (found := RPM_KERNEL.fullmatch(name))}
+        stems = {stem for stem in stems or {"kernel"} if stem.partition("-")[2] == flavour}
+        if stems and not flavour:
+            # Amazon Linux 2023.7 has the headers of kernel6.12 as kernel-devel.
+            stems.add("kernel")
+        offers = self.packages.offers([stem + part for stem in sorted(stems)]) if stems else []
+        same = [offer for offer in offers if offer.version.rpartition(":")[2] == built.rpartition(".")[0]]
+        return sorted({f"{offer.name}-{offer.version}" for offer in same})[-1:]
+
+    def _offered(self, names: Sequence[str]) -> list[str]:
+        return sorted({offer.name for offer in self.packages.offers(names)}) if names else []
+
+    def headers(self, release: str) -> list[str] | None:
+        """What must be installed to build for this kernel; None if no repository has it."""
+        if Path("/lib/modules", release, "build").exists():
+            return []
+        if self.packages.system.uses_apt:
+            return self._offered([f"linux-headers-{release}"]) or None
+        return self._rpm_part(release, "-devel") or None
+
+    def matched_headers(self, releases: Sequence[str]) -> list[str]:
+        """EPEL's dkms needs a -devel-matched for each kind of kernel. dnf would take the newest, with its kernel."""
+        installed, names = self.packages.installed, []
+        for core in sorted(name for name in installed if re.fullmatch(r"kernel.*-core", name)):
+            if (matched := f"{core.removesuffix('-core')}-devel-matched") in installed:
+                continue
+            builds = {installed[core].version.rpartition(":")[2]}
+            builds |= {release.partition("+")[0].rpartition(".")[0] for release in releases}
+            versions = [offer.version for offer in self.packages.offers([matched])]
+            if fitting := [version for version in versions if version.rpartition(":")[2] in builds]:
+                names.append(f"{matched}-{max(fitting, key=natural)}")
+        return names
+
+    def extra_modules(self, release: str, modules: Sequence[str]) -> list[str]:
+        """Cloud kernels keep these apart."""
+        if has_modules(release, modules):
+            return []
+        if self.packages.system.uses_apt:
+            found = [name for name in [f"linux-modules-extra-{release}"] if not self.packages.has(name)]
+            return self._offered(found)
+        present = {f"{name}-{package.version}" for name, package in self.packages.installed.items()}
+        return [name for name in self._rpm_part(release, "-modules-extra") if name not in present]
+
+    def flavours(self) -> list[str]:
+        """Of the kernels that apt keeps up to date, such as aws or generic-hwe-22.04."""
+        images = filter(APT_METAPACKAGE.fullmatch, self.packages.installed)
+        return sorted(image.removeprefix("linux-image-") for image in images)
+
+    def followers(self) -> dict[str, str] | None:
+        """What makes headers come with each new kernel, with its version; None if no repository has it."""
+        if not self.packages.system.uses_apt:
+            # dnf updates kernel-devel with the kernel.
+            return {}
+        lacking = {}
+        for flavour in self.flavours():
+            if self.packages.has(name := f"linux-headers-{flavour}"):
+                continue
+            if not (versions := [offer.version for offer in self.packages.offers([name])]):
+                return None
+            own = self.packages.installed[f"linux-image-{flavour}"].version
+            lacking[name] = own if own in versions else ""
+        return lacking
+
+    def _held(self, releases: Sequence[str]) -> list[tuple[str, str]]:
+        coming = self.packages.coming
+        if self.packages.system.uses_apt:
+            return [(name, coming[name]) for name in coming if _brings_new_kernels(name)]
+        return [
+            (name, "".join(coming[name].rpartition(":")[:2]) + release.partition("+")[0].rpartition(".")[0])
+            for name in filter(RPM_KERNEL.fullmatch, coming)
+            for release in releases
+        ]
+
+    def hold(self, plan: Plan, releases: Sequence[str]) -> None:
+        """At these releases; with none, end our hold."""
+        self.packages.hold(plan, LABEL, self._held(releases) if releases else [])
+
+
+def followers_or_hold(plan: Plan, kernels: Kernels, policy: str, rebuilt: bool) -> dict[str, str] | None:
+    """The packages that make headers follow the kernel, or None if the kernel is to be held."""
+    followers = kernels.followers() if rebuilt and policy != "hold" else None
+    if followers is None and policy == "follow":
+        cause = "no repository has its headers' metapackage" if rebuilt else "DKMS does not build this driver"
+        raise Refusal(f"A new kernel would get no module: {cause}. Set nvidia_driver_kernel_updates to hold or auto.")
+    # Debian 13's headers depend on their kernel, and its archive drops old versions of their metapackage.
+    if followers and policy == "auto" and kernels.packages.brings_kernel(Transaction(followers)):
+        names = [each for name in followers for each in (name.replace("headers", "image", 1), name)]
+        newest = [f"{name}={offer.version}" for name in names for offer in kernels.packages.offers([name])[:1]]
+        plan.warnings.append(
+            f"The kernel is held and gets no security fixes, because {', '.join(followers)} would bring a new kernel. "
+            f"To end that, run `apt-get install {' '.join(newest)}` and then this role."
+        )
+        return None
+    return followers

@@ -1,0 +1,107 @@
+"""Plans a driver whose kernel module is Ubuntu's signed, prebuilt one."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ..._host.errors import Refusal
+from ..._host.plan import Transaction
+from ..._host.versions import Version
+from ..._packages.packages import Offer, Packages
+from ..gpu import kernel
+from ..gpu.facts import Facts
+from . import choice, dkms, driver_packages, driver_set, prebuilt
+from .choice import Driver, Need
+from .driver_request import Request
+from .driver_set import Decision
+from .driver_source import Source
+from .kernel_packages import Kernels
+
+ROOT = Path("/")
+
+
+def is_wanted(request: Request, need: Need, facts: Facts, packages: Packages) -> bool:
+    asked, loaded = request.source == "prebuilt", facts.kernel.loaded
+    if packages.system.distro != "ubuntu":
+        if asked:
+            raise Refusal("Only Ubuntu has prebuilt kernel modules. Set nvidia_driver_source to nvidia or distro.")
+        return False
+    if prebuilt.in_use(packages.installed):
+        return True
+    if loaded and dkms.rebuilds(ROOT, loaded):
+        return asked and bool(choice.objections(need, loaded))
+    return asked or (request.source == "distro" and dkms.is_rejected(ROOT, on_ubuntu=True))
+
+
+def working_driver(need: Need, facts: Facts, packages: Packages) -> Driver | None:
+    """A prebuilt driver that works and meets the request is kept as an image's is."""
+    driver = facts.kernel.loaded
+    if not driver or not facts.answers or not prebuilt.in_use(packages.installed) or choice.objections(need, driver):
+        return None
+    whole = driver_packages.is_whole(driver_packages.with_prebuilt(packages.installed), driver)
+    return driver if whole and driver in facts.kernel.on_disk else None
+
+
+def _modules(packages: Packages, kernels: Sequence[str]) -> prebuilt.Modules:
+    return prebuilt.Modules(packages.offers(prebuilt.patterns(kernels), with_floors=True))
+
+
+def _module_packages(
+    packages: Packages, versions: Mapping[str, str], driver: Driver, releases: Sequence[str]
+) -> dict[str, str]:
+    """`versions` has the DKMS package that the modules stand for."""
+    name, flavours = driver_packages.module_package(versions, driver, ()) or "", Kernels(packages).flavours()
+    return _modules(packages, [*releases, *flavours]).packages(name, str(driver.version), releases, flavours)
+
+
+def add_for_later_kernels(source: Source, driver: Driver, releases: Sequence[str]) -> list[str]:
+    """Gives the installed driver's module to those of these kernels that lack it and can have it. Returns them."""
+    packages = source.packages
+    if not (lacking := [release for release in releases if driver not in kernel.on_disk(ROOT, release)]):
+        return []
+    versions = {name: each.version for name, each in driver_packages.with_prebuilt(packages.installed).items()}
+    transaction = Transaction(_module_packages(packages, versions, driver, lacking))
+    packages.install(source.plan, transaction)
+    return prebuilt.releases_in(transaction, lacking)
+
+
+def _choose(need: Need, host: driver_set.Host, source: Source, releases: Sequence[str]) -> Decision:
+    def offers(installed_version: Version | None) -> list[Offer]:
+        listed = source.driver_offers(installed_version)
+        # A driver is not given up because a later kernel has no module of it. The plan warns of that.
+        needed = releases[:1] if installed_version else releases
+        return _modules(source.packages, needed).narrow(listed, needed)
+
+    choice.choose(need)
+    try:
+        return driver_set.decide(need, host, offers, f"{source} of modules for kernel {' and '.join(releases)}")
+    except Refusal as refusal:
+        raise Refusal(
+            f"{refusal} Ubuntu builds a new driver only for its newest kernels, so an older kernel must be updated "
+            f"and booted first.{source.packages.complaints}"
+        ) from refusal
+
+
+def decide(need: Need, host: driver_set.Host, source: Source, releases: Sequence[str]) -> Decision:
+    """`releases` are the kernels that need the module, oldest first."""
+    packages, installed = source.packages, driver_packages.with_prebuilt(host.installed)
+    in_use, former = prebuilt.in_use(host.installed), driver_packages.installed_drivers(installed)
+    if not in_use or not set(former) & set(kernel.on_disk(ROOT, releases[0])):
+        # The module has to be installed, whatever else of the driver is there.
+        for name in filter(driver_packages.MODULE.fullmatch, list(installed)):
+            installed[name] = replace(installed[name], configured=False)
+    decision = _choose(need, replace(host, installed=installed), source, releases)
+    driver = decision.driver
+    lacking = [release for release in releases if driver not in kernel.on_disk(ROOT, release)]
+    if not lacking and not decision.installs_module:
+        return decision
+    versions, kernels = {name: package.version for name, package in installed.items()}, lacking
+    if decision.installs_module:
+        # Older kernels keep a module where there is one, so that the host can still go back to them.
+        older = (folder.name for folder in ROOT.glob("lib/modules/*") if kernel.on_disk(ROOT, folder.name))
+        versions, kernels = decision.transaction.install, sorted({*releases, *older})
+    modules = _module_packages(packages, versions, driver, kernels)
+    replaces = not in_use or driver not in former
+    return replace(decision, transaction=prebuilt.rewrite(decision.transaction, host.installed, modules, replaces))

@@ -1,0 +1,104 @@
+"""The module nvidia_uvm and its device files.
+
+CUDA needs them and nvidia-smi does not. A container runtime leaves out those that are absent, with no error.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+from ..._host import files
+from ..._host.commands import run
+from ..._host.errors import FleetError
+from ..._host.plan import FileChange, Plan
+from . import dkms, module_files
+
+ROOT = Path("/")
+STEP = "uvm"
+MODULE = "nvidia-uvm"
+DEVICES = ("dev/nvidia-uvm", "dev/nvidia-uvm-tools")
+# NVIDIA's and Debian's packages have the first, and Ubuntu's own have the second.
+MAKERS = (("nvidia-modprobe", "-u", "-c=0"), ("ub-device-create",))
+UNIT_FILE = "/etc/systemd/system/gpufleet-nvidia-uvm.service"
+# What `systemctl enable` would make. No daemon-reload is needed, since only a boot starts the unit.
+UNIT_LINK = "/etc/systemd/system/multi-user.target.wants/gpufleet-nvidia-uvm.service"
+UNIT = f"""{files.MANAGED}
+[Unit]
+Description=Load nvidia_uvm and create its device files
+After=systemd-modules-load.service
+Before=containerd.service docker.service ecs.service nvidia-cdi-refresh.service slurmd.service
+
+[Service]
+Type=oneshot
+TimeoutStartSec=120
+ExecStart=/bin/sh -c 'modprobe {MODULE} && ({" || ".join(map(" ".join, MAKERS))})'
+
+[Install]
+WantedBy=multi-user.target
+"""
+
+
+def _lacking_devices(root: Path) -> list[str]:
+    """The module gets its major number as it loads, so a file from an earlier load may lead to another driver."""
+    major = re.search(r"(?m)^ *([0-9]+) nvidia-uvm$", files.peek(root / "proc/devices"))
+
+    def works(path: Path) -> bool:
+        return path.exists() and (not major or os.major(path.stat().st_rdev) == int(major[1]))
+
+    return [f"/{name}" for name in DEVICES if not works(root / name)]
+
+
+def is_ready(root: Path = ROOT) -> bool:
+    return module_files.is_loaded(MODULE, root) and not _lacking_devices(root)
+
+
+def _lacks_unit(root: Path) -> bool:
+    # Such an image chooses its module during the boot, and ours could load the other one first.
+    if dkms.has_archive(root):
+        return False
+    unit = root / UNIT_FILE[1:]
+    masked = os.path.realpath(unit) == os.devnull
+    return not masked and (files.read(unit) != UNIT or not (root / UNIT_LINK[1:]).is_symlink())
+
+
+def plan_boot(plan: Plan, root: Path = ROOT) -> None:
+    if _lacks_unit(root):
+        plan.add_step(STEP, "have each boot load nvidia_uvm and create /dev/nvidia-uvm")
+        plan.diffs.append(FileChange(UNIT_FILE, files.read(root / UNIT_FILE[1:]), UNIT))
+
+
+def set_up_boot(root: Path = ROOT) -> bool:
+    """True if that changed anything."""
+    if not _lacks_unit(root):
+        return False
+    files.replace(root / UNIT_FILE[1:], UNIT.encode())
+    link = root / UNIT_LINK[1:]
+    link.parent.mkdir(mode=0o755, exist_ok=True)
+    link.unlink(missing_ok=True)
+    link.symlink_to(UNIT_FILE)
+    return True
+
+
+def plan_removal(plan: Plan) -> None:
+    if os.path.islink(UNIT_LINK):
+        plan.removed_files.append(UNIT_LINK)
+        plan.changes.append(f"remove {UNIT_LINK}")
+    if not os.path.islink(UNIT_FILE):
+        plan.want_file(UNIT_FILE, None)
+
+
+def create_devices(root: Path = ROOT) -> None:
+    """The module must be loaded. On a host with neither program, root's first call of CUDA makes them."""
+    for command in MAKERS:
+        if _lacking_devices(root):
+            run(*command)
+
+
+def require_devices(root: Path = ROOT) -> None:
+    if lacking := _lacking_devices(root):
+        raise FleetError(
+            f"CUDA needs {' and '.join(lacking)}, which could not be created. "
+            "Install nvidia-modprobe, and try `nvidia-modprobe -u -c=0`."
+        )

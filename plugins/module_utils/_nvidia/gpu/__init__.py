@@ -1,0 +1,1 @@
+"""Reads a host's GPUs and their fabric."""

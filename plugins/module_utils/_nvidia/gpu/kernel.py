@@ -1,0 +1,144 @@
+"""What the kernel shows of the GPUs and the driver. None of it needs nvidia-smi."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..._host.commands import run
+from ..._host.files import peek
+from ..._host.versions import Version, natural
+from .. import table
+from ..driver.choice import Driver
+from . import pci
+from .smi import Device
+
+# Debian's own packages rename the file, and reach it by an alias.
+MODULE_FILE = re.compile(r"(?m)^((?:\S*/)?nvidia(?:-current|-tesla(?:-[0-9]+)?)?(?:-open)?\.ko[.\w]*):")
+# These hold the devices open and are nobody's job. The kernel cuts a name at 15 characters.
+DAEMONS = (
+    "nvidia-persiste",
+    "nv-fabricmanage",
+    "nv-hostengine",
+    "dcgm-exporter",
+    "nvidia-imex",
+    "nvidia-gridd",
+    "nvlsm",
+    "nvidia-smi",
+    "slurmd",
+)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    release: str
+    gpus: tuple[Device, ...] = ()
+    fabric: str | None = None
+    nouveau: bool = False
+    # It draws the console, and cannot be unloaded.
+    nouveau_busy: bool = False
+    loaded: Driver | None = None
+    on_disk: tuple[Driver, ...] = ()
+    # The addresses of GPUs with display outputs, which no data-centre card has in its usual mode.
+    display_gpus: frozenset[str] = frozenset()
+    needs_grid: bool = False
+    mellanox: bool = False
+    efa: bool = False
+
+    @property
+    def display_gpu(self) -> bool:
+        return bool(self.display_gpus)
+
+
+def _loaded(root: Path) -> Driver | None:
+    banner = peek(root / "proc/driver/nvidia/version")
+    found = re.search(r"NVRM version:.* ([0-9]+\.[0-9.]*[0-9]) ", banner)
+    module = table.OPEN if "Open Kernel Module" in banner else table.PROPRIETARY
+    return Driver(Version.of(found[1]), module) if found else None
+
+
+def on_disk(root: Path, release: str) -> tuple[Driver, ...]:
+    modules, drivers = root / "lib/modules" / release, []
+    for name in MODULE_FILE.findall(peek(modules / "modules.dep")):
+        fields = dict(re.findall(r"(?m)^(version|license):\s*(.*)", run("modinfo", str(modules / name)).out))
+        if version := Version.find(fields.get("version", "")):
+            drivers.append(Driver(version, table.PROPRIETARY if fields.get("license") == "NVIDIA" else table.OPEN))
+    return tuple(sorted(drivers))
+
+
+def read(root: Path) -> Kernel:
+    bus, release = pci.read(root), os.uname().release
+    own = [each for each in bus if each.is_gpu and not each.passed_through]
+    nouveau = root / "sys/module/nouveau"
+    return Kernel(
+        release,
+        tuple(
+            Device(pci_address=each.path.name, pci_id=f"10de:{each.device:04x}", kernel_driver=each.driver)
+            for each in bus
+            if each.is_gpu
+        ),
+        fabric=pci.fabric(bus),
+        nouveau=nouveau.exists(),
+        nouveau_busy=peek(nouveau / "refcnt") not in ("", "0"),
+        loaded=_loaded(root),
+        on_disk=on_disk(root, release),
+        display_gpus=frozenset(each.path.name for each in own if each.kind == pci.DISPLAY),
+        needs_grid=any((each.device, each.subsystem) in table.GRID_ONLY for each in own),
+        mellanox=any(each.vendor == pci.MELLANOX for each in bus),
+        efa=any(each.is_efa for each in bus),
+    )
+
+
+def next_release(root: Path) -> str | None:
+    """The newest installed kernel, which the next boot will most likely start."""
+    releases = [
+        folder.name
+        for folder in root.glob("lib/modules/*")
+        if (folder / "vmlinuz").exists() or (root / f"boot/vmlinuz-{folder.name}").exists()
+    ]
+    return max(releases, key=natural, default=None)
+
+
+def runs(root: Path, program: str) -> bool:
+    return any(peek(name) == program[:15] for name in root.glob("proc/[0-9]*/comm"))
+
+
+def described_by_driver(root: Path) -> list[Device]:
+    """The loaded module's own list, which still answers under a version mismatch. It hangs when the driver does."""
+    devices = []
+    for folder in root.glob("proc/driver/nvidia/gpus/*"):
+        fields = dict(re.findall(r"(?m)^([^:\n]+):[ \t]*(.*\S)", peek(folder / "information")))
+        minor, uuid = fields.get("Device Minor", ""), fields.get("GPU UUID", "?")
+        devices.append(
+            Device(
+                fields.get("Model"),
+                None if "?" in uuid else uuid,
+                folder.name,
+                minor=int(minor) if minor.isdigit() else None,
+            )
+        )
+    return devices
+
+
+def holders(root: Path) -> list[Path]:
+    """The folders in /proc of the processes that have one of the driver's devices open."""
+    processes = root.glob("proc/[0-9]*")
+    return [each for each in processes if any(target.startswith("/dev/nvidia") for target in _open_files(each))]
+
+
+def gpu_users(root: Path) -> list[str]:
+    names = {process.name: peek(process / "comm") for process in holders(root)}
+    return [f"process {pid} ({name})" for pid, name in names.items() if name not in DAEMONS]
+
+
+def _open_files(process: Path) -> list[str]:
+    targets = []
+    # Processes end and files close while we look.
+    with contextlib.suppress(OSError):
+        for link in (process / "fd").iterdir():
+            with contextlib.suppress(OSError):
+                targets.append(os.readlink(link))
+    return targets

@@ -1,0 +1,1 @@
+"""NVIDIA's container toolkit and its CDI specs."""

@@ -1,0 +1,1 @@
+"""What a rolling playbook does on one empty node."""

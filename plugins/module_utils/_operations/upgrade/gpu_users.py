@@ -1,0 +1,43 @@
+"""Who is still on the host: work, which is waited for, and processes that hold a GPU, which are only named."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from pathlib import Path
+
+from ..._docker import daemon
+from ..._ecs import agent
+from ..._host import systemd, wording
+from ..._host.commands import wait_for
+from ..._host.errors import FleetError
+from ..._node import workload
+from ..._nvidia.driver import clients
+from ..._slurm.node import site_drain
+
+# Time for a program that was only passing, such as a monitor's nvidia-smi.
+PASSING_SECONDS = 5
+
+
+class Occupied(FleetError):
+    """The host has work, or may have."""
+
+
+def containers() -> list[str]:
+    return [f"container {each.name}" for each in daemon.containers(daemon.find()) if each.name != agent.CONTAINER]
+
+
+def require_no_work(any_container: bool = False) -> None:
+    try:
+        work = workload.jobs_and_containers(site_drain.this_node()) + (containers() if any_container else [])
+        if systemd.service("ecs").active:
+            work += [f"task {arn.rpartition('/')[2]}" for arn in agent.known_tasks()]
+    except FleetError as error:
+        raise Occupied(f"Running work cannot be ruled out. {error}") from error
+    if work:
+        raise Occupied(f"The upgrade waits for {wording.some(dict.fromkeys(work))}.")
+
+
+def holders(but: Collection[str] = ()) -> str | None:
+    """Leaves out the processes of some services."""
+    held = wait_for(lambda: wording.some(clients.holders(Path("/"), but)), PASSING_SECONDS)
+    return f"a GPU is held by {held}" if held else None

@@ -1,0 +1,282 @@
+"""Plans an upgrade with the roles' own planners, and the way back from it. Nothing here changes the host."""
+
+from __future__ import annotations
+
+import glob
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, cast
+
+from ..._health_agent import verdict
+from ..._host import files, system
+from ..._host.errors import Refusal
+from ..._host.plan import Plan
+from ..._host.versions import Version
+from ..._node import container_plan, preinstalled
+from ..._nvidia.driver import (
+    add_ons,
+    clients,
+    dkms,
+    driver_load,
+    driver_packages,
+    driver_plan,
+    loaded_modules,
+    module_files,
+)
+from ..._nvidia.driver.choice import Driver
+from ..._nvidia.driver.driver_packages import goes_with_driver
+from ..._nvidia.gpu import facts, gpu_settings, kernel
+from ..._nvidia.gpu.facts import Facts
+from ..._nvidia.toolkit import cdi, toolkit_plan
+from ..._packages import package_manager
+from ..._packages.dnf import dnf_plan, versionlock
+from ..._packages.packages import Installed, Packages
+from ..._slurm.client import drains, slurm_cli
+from ..._slurm.node import site_drain
+from . import software_set
+from .request import Request
+from .software_set import Side
+from .state import Before, Intent
+
+ROOT = Path("/")
+
+
+@dataclass(frozen=True)
+class Planned:
+    driver_from: str
+    driver_to: str
+    toolkit_from: str = ""
+    toolkit_to: str = ""
+    # None if the host is there already.
+    intent: Intent | None = None
+    changes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    kernel_module_from: str = ""
+    kernel_module_to: str = ""
+
+
+def package_sides(
+    installed: Mapping[str, Installed], coming: Mapping[str, str], earlier: Mapping[str, str | None]
+) -> tuple[dict[str, str | None], dict[str, str | None]]:
+    """The old side's and the new one's. Only the driver and the toolkit go back: what they brought along stays."""
+    now = {name: package.version for name, package in installed.items()}
+    unfinished = {
+        name
+        for name, package in installed.items()
+        if package.damaged or (not package.configured and goes_with_driver(name, package.version))
+    }
+    moving = {name for name in (*now, *coming) if now.get(name) != coming.get(name)} | unfinished | set(earlier)
+    new = {name: coming.get(name) for name in sorted(moving)}
+    ours = (
+        name
+        for name in new
+        if name in toolkit_plan.PACKAGES or goes_with_driver(name, now.get(name) or new[name] or "")
+    )
+    return {**{name: now.get(name) for name in ours}, **earlier}, new
+
+
+def _toolkit(version: str | None) -> str:
+    return str(Version.find(version or "") or "")
+
+
+def _sides(plans: Sequence[Plan], packages: Packages, found: Facts, earlier: Side | None) -> tuple[Side, Side]:
+    texts: dict[str, str | None] = {}
+    for plan in plans:
+        texts |= {**plan.files, **dict.fromkeys(plan.removed_files)}
+        for module, stream in plan.packages.streams.items():
+            texts[dnf_plan.stream_file(module)] = dnf_plan.stream_text(module, stream)
+    # The reload brings the options into force.
+    texts.pop(module_files.OPTIONS_PENDING, None)
+    locks = {block["marker"].split()[-1]: block["block"] for plan in plans for block in plan.blocks}
+    old_packages, new_packages = package_sides(packages.installed, packages.coming, earlier.packages if earlier else {})
+    goal = cast("dict[str, Any]", plans[0].values["goal"])
+    # A later kernel counts only if it is to get the module, and on the way back only if it had one.
+    releases = driver_plan.kernel_releases(found)
+    kernels = [each for each in releases if each in goal["kernels"] or each == found.kernel.release]
+    name, cuda = toolkit_plan.PACKAGES[0], cast("str | None", plans[0].values.get("cuda"))
+    new = Side({**goal, "kernels": kernels}, _toolkit(packages.coming.get(name)), new_packages, texts, locks, cuda)
+    former, locked = _installed_driver(packages, found), files.peek(versionlock.path())
+    built = [each for each in kernels if former in kernel.on_disk(ROOT, each)]
+    old = Side(
+        {**goal, "version": str(former.version), "kernel_module": former.kernel_module, "kernels": built},
+        _toolkit(packages.installed[name].version if name in packages.installed else None),
+        old_packages,
+        {path: files.read(path) for path in texts},
+        {label: versionlock.block_of(locked, label) for label in locks},
+    )
+    if earlier:
+        old = replace(earlier, packages=old_packages, texts=old.texts | earlier.texts, locks=old.locks | earlier.locks)
+    return old, new
+
+
+def _installed_driver(packages: Packages, found: Facts) -> Driver:
+    drivers = driver_packages.installed_drivers(packages.installed) or found.kernel.on_disk
+    if found.kernel.loaded and (found.kernel.loaded in drivers or not drivers):
+        return found.kernel.loaded
+    if not drivers:
+        raise Refusal("This host has no NVIDIA driver to upgrade. Run site, which installs one.")
+    return drivers[-1]
+
+
+def device_files(found: Facts) -> list[tuple[str, str]]:
+    return [(gpu.uuid, f"/dev/nvidia{gpu.minor}") for gpu in found.own_devices if gpu.uuid and gpu.minor is not None]
+
+
+def _before(found: Facts, reloads: bool) -> Before:
+    modules = loaded_modules.stack()
+    sources = add_ons.sources(ROOT, found.kernel.release, modules)
+    # The reload ends a mismatch, so that is no reason to skip the host.
+    faults = verdict.errors(but=["version_mismatch"] * reloads)
+    settings = gpu_settings.save(found) if reloads else []
+    return Before(settings, modules, sources, device_files(found), faults, cdi.choices())
+
+
+def _reboot_cause(found: Facts) -> str | None:
+    if any(gpu.recovery_action == "Reboot" for gpu in (found.report.vitals if found.report else ())):
+        return "a GPU asks for one as its recovery action"
+    return loaded_modules.stuck() or ("nvidia_drm is in use" if "nvidia_drm" in loaded_modules.in_use() else None)
+
+
+def _objections(request: Request, intent: Intent, packages: Packages) -> Iterator[str]:
+    lacking = software_set.store().lacking(intent.old.downloads)
+    offers = packages.offers([glob.escape(name) for name, _ in lacking]) if lacking else []
+    if gone := sorted(set(lacking) - {(offer.name, offer.version) for offer in offers}):
+        yield (
+            f"There would be no way back: no repository has {', '.join(map('='.join, gone))} any more. Add one that "
+            f"does, or drain the host and run site with nvidia_driver_allow_replace.{packages.complaints}"
+        )
+    yield from cdi.objections(intent.before.cdi)
+    if not intent.reloads:
+        return
+    before = intent.before
+    yield from add_ons.objections(before.modules, before.add_ons, intent.old.driver, intent.new.driver)
+    yield from gpu_settings.objections(before.gpus, intent.new.driver)
+    if (locked := [gpu.uuid for gpu in before.gpus if gpu.settings.clocks_held]) and not clients.clock_units():
+        yield (
+            f"The clocks of {', '.join(locked)} are locked, and nvidia-smi does not tell at what, so they cannot be "
+            "put back. Lock them from an enabled systemd unit, or reset them with `nvidia-smi -rgc`."
+        )
+    if intent.reboot_cause and not intent.may_reboot:
+        allowed = request.driver.allow_reboot
+        way_out = "The next boot's kernel has no module: give it one." if allowed else "Set nvidia_driver_allow_reboot."
+        yield f"The upgrade needs a reboot, because {intent.reboot_cause}. {way_out}"
+
+
+def _changes(intent: Intent, plans: Sequence[Plan]) -> list[str]:
+    # The role's words for how it would replace a driver do not hold here.
+    changes = [each for plan in plans for each in plan.changes if not each.startswith("give up the loaded driver")]
+    changes += [f"make {path} again, with the same device names and hooks" for path in intent.before.cdi]
+    if not intent.reloads:
+        return changes
+    stopped = clients.running()
+    changes += [f"stop {', '.join(stopped)}, and start them again"] * bool(stopped)
+    changes += [f"build {source} again" for source in dict.fromkeys(intent.before.add_ons.values())]
+    changes.append(f"reboot, because {intent.reboot_cause}" if intent.reboot_cause else "reload the driver")
+    return changes + [f"put back on {gpu.uuid}: {gpu.summary}" for gpu in intent.before.gpus if gpu.summary]
+
+
+def _plan(request: Request, packages: Packages, found: Facts, earlier: Intent | None) -> Planned:
+    former = _installed_driver(packages, found)
+    if earlier and found.answers and former not in (earlier.old.driver, earlier.new.driver):
+        # Someone has mended the host in another way since.
+        earlier = None
+    # Running work is no obstacle to a plan, so the planner is told of none.
+    plans = [driver_plan.plan(request.driver, found, packages, list, upgrade=True)]
+    if request.containers:
+        plans.append(container_plan.plan(request.containers, packages, True, sets_runtime=not request.ecs))
+    old, new = _sides(plans, packages, found, earlier.old if earlier else None)
+    loaded = found.kernel.loaded
+    reloads = bool(
+        (earlier and earlier.reloads)
+        or loaded != new.driver
+        or driver_load.reboot_cause(found.kernel, new.driver, module_files.OPTIONS_PENDING in plans[0].files)
+        or any(goes_with_driver(name, at or old.packages.get(name) or "") for name, at in new.packages.items())
+    )
+    driver_from = old.driver if earlier or not loaded else loaded
+    planned = Planned(
+        str(driver_from.version),
+        str(new.driver.version),
+        old.toolkit,
+        new.toolkit,
+        kernel_module_from=driver_from.kernel_module,
+        kernel_module_to=new.driver.kernel_module,
+    )
+    if not (reloads or earlier) and old.toolkit == new.toolkit:
+        return planned
+    intent = Intent(
+        old,
+        new,
+        earlier.before if earlier and earlier.reloads else _before(found, reloads),
+        reloads,
+        may_reboot="may_reboot" in plans[0].steps,
+        reboot_cause=_reboot_cause(found) if reloads else None,
+        docker_steps=[step for plan in plans[1:] for step in plan.steps],
+        default_runtime=bool(request.containers and request.containers.default_runtime),
+    )
+    if objections := list(_objections(request, intent, packages)):
+        raise Refusal("\n".join(objections))
+    warnings = [warning for plan in plans for warning in plan.warnings]
+    if reloads and loaded and not intent.before.gpus:
+        warnings.append("nvidia-smi does not answer, so MIG layouts, power limits and clocks cannot be put back.")
+    return replace(planned, intent=intent, changes=_changes(intent, plans), warnings=warnings)
+
+
+def _image() -> str | None:
+    """Why a change of this host would not last."""
+    if dkms.has_archive(ROOT):
+        return "This image installs its own kernel module at each boot, which would undo an upgrade."
+    if site_drain.this_node() and drains.is_parallelcluster(slurm_cli.config()):
+        return (
+            "This is a ParallelCluster compute node: a drained one is terminated, and the next starts from the image."
+        )
+    return None
+
+
+def _as_imaged(request: Request, found: Facts) -> Planned:
+    preinstalled.check_driver(request.driver, found)
+    if request.containers:
+        preinstalled.check_toolkit(request.containers)
+    return Planned(found.loaded or "", found.loaded or "")
+
+
+@contextmanager
+def planning(request: Request, earlier: Intent | None) -> Iterator[tuple[Planned, Packages | None]]:
+    """`earlier` is that of an attempt which left the host broken. Its way back still holds."""
+    if request.driver.state == "absent":
+        raise Refusal("nvidia_driver_state is absent, so there is no driver to upgrade to.")
+    request.validation()
+    found, image = facts.read(), _image()
+    try:
+        host = system.read()
+    except system.Unsupported:
+        if not request.ecs:
+            raise
+        yield _as_imaged(request, found), None
+        return
+    way_out = "Build or name another image with the new driver, or set allow_image to change this host anyway."
+    with package_manager.planning(host) as packages:
+        packages.drained_first = True
+        try:
+            planned = _plan(request, packages, found, earlier)
+        except Refusal as refusal:
+            if image and not request.allow_image:
+                raise Refusal(f"{image} {way_out} Besides: {refusal}") from refusal
+            raise
+        if image and planned.intent:
+            if not request.allow_image:
+                raise Refusal(f"{image} {way_out}")
+            planned.warnings.append(image)
+        yield planned, packages
+
+
+def download(request: Request, earlier: Intent | None) -> tuple[Planned, bool]:
+    """Also tells whether anything was fetched."""
+    with planning(request, earlier) as (planned, packages):
+        if not (planned.intent and packages):
+            return planned, False
+        store = software_set.store()
+        lacking = store.lacking([*planned.intent.new.downloads, *planned.intent.old.downloads])
+        store.fill(packages, lacking)
+        return planned, bool(lacking)

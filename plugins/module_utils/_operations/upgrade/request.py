@@ -1,0 +1,54 @@
+"""What is asked of an upgrade on one host."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..._host.commands import which
+from ..._host.errors import Refusal
+from ..._node import container_plan
+from ..._nvidia.driver import driver_request
+
+SHELL_WORDS = ("&&", "||", "|", ";", "&", ">", ">>", "<", "2>&1")
+
+
+@dataclass(frozen=True)
+class Request:
+    driver: driver_request.Request
+    containers: container_plan.Request | None
+    ecs: bool
+    validate_command: str
+    validate_timeout: int
+    run: str
+    allow_image: bool
+
+    @classmethod
+    def of(cls, params: Mapping[str, Any]) -> Request:
+        containers = params["nvidia_container_toolkit"]
+        return cls(
+            # The upgrade itself is the opt-in.
+            driver_request.Request(**{**params["nvidia_driver"], "allow_replace": True}),
+            container_plan.Request(**containers) if containers else None,
+            params["ecs"],
+            params["validate_command"] or "",
+            params["validate_timeout"],
+            params["run"] or "",
+            params["allow_image"],
+        )
+
+    def validation(self) -> list[str]:
+        """The words of the site's command. One that could never pass would cost the node, so it is refused."""
+        try:
+            words = shlex.split(self.validate_command)
+        except ValueError as error:
+            raise Refusal(f"validate_command cannot be read: {error}.") from error
+        if operator := next((word for word in words if word in SHELL_WORDS), None):
+            raise Refusal(f"validate_command runs without a shell, so `{operator}` means nothing. Write sh -c '...'.")
+        if words and not which(words[0]):
+            raise Refusal(f"validate_command starts with {words[0][:200]}, which is no program on this host.")
+        if words and self.validate_timeout < 1:
+            raise Refusal(f"validate_timeout must be at least 1 second, not {self.validate_timeout}.")
+        return words

@@ -1,0 +1,1 @@
+"""Plans and installs packages, with apt and dnf behind one interface."""

@@ -1,0 +1,1 @@
+"""Packages on Debian and Ubuntu."""

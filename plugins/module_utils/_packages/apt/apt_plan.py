@@ -1,0 +1,173 @@
+"""Plans with apt: sources, pins and installs, each tried in the private index first."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from ..._host import files
+from ..._host.errors import Refusal
+from ..._host.plan import Plan, Transaction
+from ..._host.system import System
+from ..._host.versions import Version
+from .. import openpgp
+from ..packages import Offer, Packages, Rehearsal, Repository, matches
+from . import apt_sources, dpkg
+from .apt_index import Index
+
+SOURCES = "/etc/apt/sources.list.d"
+
+
+def pin_file(label: str) -> str:
+    # The first file that matches a version sets its priority.
+    return f"/etc/apt/preferences.d/00-gpufleet-{label}.pref"
+
+
+def _pins(versions: Collection[tuple[str, str]]) -> str | None:
+    # Above 1000 apt also goes back to the version.
+    stanzas = [f"Package: {name}\nPin: version {version}\nPin-Priority: 1001\n" for name, version in sorted(versions)]
+    return f"{files.MANAGED}\n" + "\n".join(stanzas) if stanzas else None
+
+
+class Apt(Packages):
+    tool, unhold = "apt", "apt-mark unhold"
+    finish_command = dpkg.FINISH
+    _index: Index
+
+    def __init__(self, system: System, scratch: Path) -> None:
+        super().__init__(system, dpkg.installed(system.architecture))
+        self._index = Index(scratch)
+        # On an unfinished host, apt can rehearse a transaction only together with those that repair the host.
+        self._earlier, self._earlier_effect = Transaction(), Rehearsal({}, ())
+        self._warned: set[str] = set()
+
+    def offers(self, patterns: Sequence[str], with_floors: bool = False) -> list[Offer]:
+        names = [name for name in (*self._index.names(), *self.installed) if matches(name, patterns)]
+        return self._index.offers(names, with_floors)
+
+    def fetch(self, targets: Mapping[tuple[str, str], Path]) -> None:
+        for (name, version), target in targets.items():
+            self._index.fetch(f"{name}={version}", target)
+
+    def _sources(self, but: str) -> list[apt_sources.Source]:
+        paths = [Path("/etc/apt/sources.list"), *Path(SOURCES).glob("*.list"), *Path(SOURCES).glob("*.sources")]
+        texts = {
+            str(path): files.peek(path).replace("$(ARCH)", self.system.architecture)
+            for path in paths
+            if str(path) != but
+        }
+        return [source for name in sorted(texts) for source in apt_sources.parse(name, texts[name])]
+
+    def _use_proxy(self, plan: Plan, repository: Repository) -> None:
+        host, proxy = urlsplit(repository.url).hostname, repository.proxy
+        lines = "".join(f'Acquire::{scheme}::Proxy::{host} "{proxy}";\n' for scheme in ("http", "https"))
+        path = f"/etc/apt/apt.conf.d/gpufleet-{repository.name}-proxy.conf"
+        self._want(plan, path, f"{files.MANAGED}\n{lines}" if proxy and host else None)
+
+    def add_repository(self, plan: Plan, repository: Repository) -> str:
+        """A flat repository."""
+        address, path = apt_sources.address(repository.url), f"{SOURCES}/{repository.name}.list"
+        if (text := files.peek(path)) and not text.startswith(files.MANAGED):
+            path = f"{SOURCES}/gpufleet-{repository.name}.list"
+        theirs = [source for source in self._sources(but=path) if source.place[0] == address]
+        if any(source.trusted.lower() in ("yes", "true", "1") for source in theirs):
+            raise Refusal(f"apt has {repository.url} with trusted=yes, which checks no signature. Remove that entry.")
+        self._use_proxy(plan, repository)
+        if not theirs:
+            keyring = f"/etc/apt/keyrings/gpufleet-{repository.name}.asc"
+            key = openpgp.verified(self._index.download(repository.key_url), repository.fingerprint, repository.key_url)
+            self._want(plan, keyring, key)
+            self._want(plan, path, f"{files.MANAGED}\ndeb [signed-by={keyring}] {repository.url}/ /\n")
+        return address
+
+    def add_components(self, plan: Plan, components: Sequence[str]) -> set[str]:
+        """To the system's own sources, whose addresses it returns."""
+        path, places = f"{SOURCES}/gpufleet-{self.system.distro}-components.sources", self._index.distro_places()
+        added = apt_sources.parse(path, plan.files.get(path) or files.peek(path))
+        wanted = dict.fromkeys([*(name for source in added for name in source.components), *components])
+        if text := apt_sources.missing_components(self._sources(but=path), places, wanted):
+            self._want(plan, path, text)
+        return {address for address, _ in places}
+
+    @contextmanager
+    def pinned(self, plan: Plan, label: str, patterns: Sequence[str], version: Version) -> Iterator[None]:
+        self._want(plan, pin_file(label), _pins([(" ".join(patterns), f"{version}-*")]))
+        yield
+
+    def hold(self, plan: Plan, label: str, versions: Collection[tuple[str, str]]) -> None:
+        self._want(plan, pin_file(label), _pins(versions))
+
+    def lift(self, label: str) -> None:
+        self._index.stage(pin_file(label), "")
+
+    def _unfinished(self) -> list[str]:
+        return [name for name in self.installed if not self.has(name)]
+
+    def finish_interrupted(self, plan: Plan) -> None:
+        if self._finishing:
+            return
+        failed = [name for name, package in self.installed.items() if package.half_configured and not package.damaged]
+        damaged = [name for name, package in self.installed.items() if package.damaged]
+        # Neither may fail every run of a host that needs no package.
+        if failed and not dpkg.has_journal():
+            warning = f"dpkg could not configure {', '.join(failed)}. Run `{dpkg.FINISH}` to see why."
+        elif lost := [name for name in damaged if not self._index.offers([name], with_floors=False)]:
+            warning = f"The install of {', '.join(lost)} was interrupted, and no repository has that package."
+        else:
+            super().finish_interrupted(plan)
+            return
+        if warning not in self._warned:
+            self._warned.add(warning)
+            plan.warnings.append(warning)
+
+    def _version_to_unpack(self, name: str) -> str:
+        versions = [offer.version for offer in self._index.offers([name], with_floors=False)]
+        if not versions:
+            raise Refusal(
+                f"An earlier install of {name} was interrupted, and no repository has that package. Install its file "
+                f"again with `dpkg --install`.{self.complaints}"
+            )
+        return self.installed[name].version if self.installed[name].version in versions else versions[0]
+
+    def _with_repairs(self, transaction: Transaction) -> Transaction:
+        wanted = super()._with_repairs(transaction)
+        damaged = [name for name in wanted.finish if self.installed[name].damaged and name not in wanted.remove]
+        again = {name: self._version_to_unpack(name) for name in damaged if not transaction.install.get(name)}
+        wanted = replace(wanted, install=wanted.install | again)
+        if wanted.finish:
+            try:
+                self._rehearse(Plan(), wanted)
+            except Refusal:
+                return self._with_dependencies(wanted, transaction)
+        return wanted
+
+    def _with_dependencies(self, wanted: Transaction, asked: Transaction) -> Transaction:
+        """apt brings what an unpacked package lacks only when it is asked for nothing else."""
+        fix = self._index.rehearse(["--fix-broken"])
+        settled = {*asked.remove, *(name for name, version in asked.install.items() if version)}
+        missing = {name: version for name, version in fix.installs.items() if name not in settled}
+        removes = [name for name in fix.removes if name not in (*wanted.install, *wanted.remove)]
+        return replace(wanted, install=wanted.install | missing, remove=[*wanted.remove, *removes])
+
+    def _note(self, transaction: Transaction, rehearsal: Rehearsal) -> None:
+        super()._note(transaction, rehearsal)
+        if self._finishing:
+            self._earlier.add(transaction)
+            before = self._earlier_effect
+            self._earlier_effect = Rehearsal(
+                {**before.installs, **rehearsal.installs}, before.removes + rehearsal.removes
+            )
+
+    def _rehearse(self, plan: Plan, transaction: Transaction) -> Rehearsal:
+        both = Transaction(self._earlier.install | transaction.install, [*self._earlier.remove, *transaction.remove])
+        whole, before = self._index.rehearse(dpkg.arguments(both)), self._earlier_effect
+        again = {
+            name: at for name, at in both.install.items() if name in self.installed and self.installed[name].damaged
+        }
+        return Rehearsal(
+            {name: at for name, at in {**again, **whole.installs}.items() if before.installs.get(name) != at},
+            tuple(name for name in whole.removes if name not in before.removes),
+        )

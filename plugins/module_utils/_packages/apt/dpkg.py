@@ -1,0 +1,145 @@
+"""Reads and changes the packages of a Debian or Ubuntu host."""
+
+from __future__ import annotations
+
+import contextlib
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from ..._host import snapshot
+from ..._host.commands import run, which
+from ..._host.errors import FleetError, Refusal
+from ..._host.plan import Transaction
+from .. import daemons
+from ..packages import Installed, specs, with_scripts_to_run
+
+# needrestart would restart slurmd and Docker under their jobs.
+QUIET = {"DEBIAN_FRONTEND": "noninteractive", "NEEDRESTART_SUSPEND": "1"}
+KEEP_CONFIG = ("--force-confdef", "--force-confold")
+FINISH = "dpkg --configure --pending; apt-get --fix-broken install"
+DATABASE = Path("/var/lib/dpkg")
+
+
+@snapshot.once
+def _listed() -> list[tuple[str, str, Installed]]:
+    """With each one's name and architecture."""
+    fields = ("Package", "Architecture", "Version", "db:Status-Want", "db:Status-Status", "db:Status-Eflag")
+    layout = "\t".join(f"${{{field}}}" for field in fields)
+    lines = run("dpkg-query", "--show", f"--showformat={layout}\n").lines()
+    if not lines:
+        raise FleetError("dpkg-query lists no package at all.")
+    found = []
+    for name, built_for, version, wanted, status, flag in (line.split("\t") for line in lines):
+        if status not in ("not-installed", "config-files"):
+            half_removed = status == "half-installed" and wanted in ("deinstall", "purge")
+            package = Installed(
+                version,
+                configured=status == "installed" and flag == "ok",
+                held=wanted == "hold",
+                damaged=(flag != "ok" or status == "half-installed") and not half_removed,
+                half_removed=half_removed,
+                half_configured=status == "half-configured",
+                only_triggers=status.startswith("triggers-") and flag == "ok",
+            )
+            found.append((name, built_for, package))
+    return found
+
+
+def installed(architecture: str) -> dict[str, Installed]:
+    """By name; a package of another architecture as name:architecture, as apt calls it."""
+    return {
+        name if built_for in (architecture, "all") else f"{name}:{built_for}": package
+        for name, built_for, package in _listed()
+    }
+
+
+def is_unfinished(package: str) -> bool:
+    return bool(which("dpkg-query")) and any(name == package and not each.configured for name, _, each in _listed())
+
+
+def has_journal() -> bool:
+    """Whether dpkg has changes that are not yet in its status file, which is all that apt reads."""
+    return any(path.name.isdigit() for path in DATABASE.glob("updates/*"))
+
+
+def status_with_journal() -> str:
+    return "".join(f"{line}\n" for line in run("dpkg-query", "--status").lines())
+
+
+def arguments(transaction: Transaction) -> list[str]:
+    """For `apt-get install`, where `name-` removes."""
+    return [*specs(transaction.install), *(f"{name}-" for name in transaction.remove)]
+
+
+def _refuse_under_work() -> None:
+    """Work may have started since the plan."""
+    daemons.refuse_under_work([name for name, _, each in _listed() if with_scripts_to_run({name: each})], FINISH)
+
+
+def _configure(timeout: float) -> None:
+    # It fails while a dependency is missing, which apt then brings.
+    run("dpkg", *KEEP_CONFIG, "--configure", "--pending", timeout=timeout, env=QUIET)
+
+
+def configure_pending(timeout: float) -> None:
+    """Runs the scripts and triggers that are still due, unless that would restart a daemon under work."""
+    if has_journal() or not all(package.configured for _, _, package in _listed()):
+        with contextlib.suppress(Refusal):
+            _refuse_under_work()
+            _configure(timeout)
+
+
+def _damaged() -> dict[str, str]:
+    """Their versions, under both names that apt may have for each."""
+    return {
+        key: package.version
+        for name, built_for, package in _listed()
+        if package.damaged
+        for key in (name, f"{name}:{built_for}")
+    }
+
+
+def _unpack_again(paths: Sequence[str], timeout: float) -> None:
+    """apt takes a damaged package for installed, and its --reinstall would apply to every package that is named."""
+    damaged = _damaged()
+    for path in paths if damaged else ():
+        name, version = run("dpkg-deb", "--show", path).checked().split()
+        if damaged.get(name) == version:
+            run("dpkg", *KEEP_CONFIG, "--unpack", path, timeout=timeout, env=QUIET).checked()
+
+
+def _download_damaged(wanted: Mapping[str, str], folder: str, timeout: float) -> list[str]:
+    damaged = _damaged()
+    if again := {name: version for name, version in wanted.items() if damaged.get(name) == version}:
+        run("apt-get", "-q", "download", *specs(again), timeout=timeout, cwd=folder).checked()
+    return sorted(map(str, Path(folder).glob("*.deb")))
+
+
+def carry_out(transaction: Transaction, timeout: float) -> None:
+    # Someone's dead repository may fail the update; the install then says if it mattered.
+    run("apt-get", "-q", "update", timeout=600)
+    with tempfile.TemporaryDirectory(prefix="gpufleet-") as folder:
+        _install(arguments(transaction), _download_damaged(transaction.install, folder, timeout), timeout)
+
+
+def install_files(paths: Sequence[str], remove: Sequence[str], timeout: float) -> None:
+    # With no source, apt cannot prefer a repository's copy. Its cache on disk is left as it is.
+    alone = ("Etc::SourceList=/dev/null", "Etc::SourceParts=/dev/null", "Cache::pkgcache=", "Cache::srcpkgcache=")
+    _install([*(f"-oDir::{option}" for option in alone), *paths, *(f"{name}-" for name in remove)], paths, timeout)
+
+
+def add(what: str, timeout: float) -> None:
+    """One file or name, which may remove nothing."""
+    _install(["--no-remove", what], [what] if what.endswith(".deb") else [], timeout)
+
+
+def _install(what: Sequence[str], paths: Sequence[str], timeout: float) -> None:
+    _refuse_under_work()
+    _unpack_again(paths, timeout)
+    _configure(timeout)
+    options = ["-oDPkg::Lock::Timeout=600", *(f"-oDpkg::Options::={option}" for option in KEEP_CONFIG)]
+    options += ["-q", "-y", "--no-install-recommends", "--allow-downgrades"]
+    done = run("apt-get", *options, "install", *what, timeout=timeout, env=QUIET)
+    if not done.ok:
+        raise FleetError(f"apt failed: {done.said}")

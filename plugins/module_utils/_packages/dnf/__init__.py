@@ -1,0 +1,1 @@
+"""Packages on systems that use dnf."""

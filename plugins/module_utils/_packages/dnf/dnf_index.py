@@ -1,0 +1,56 @@
+"""A private copy of dnf's repositories, locks and cache, in which a plan is tried without touching the host."""
+
+from __future__ import annotations
+
+import re
+import shutil
+from pathlib import Path
+from typing import Any
+
+from ..._host import files
+from ..._host.errors import FleetError, Refusal
+from ..packages import PrivateIndex
+from . import rpm, versionlock
+
+REPOSITORIES = "/etc/yum.repos.d"
+COPIED = (REPOSITORIES, "/etc/dnf/plugins", "/var/lib/dnf", "/var/cache/dnf")
+
+
+class Index(PrivateIndex):
+    def _prepare(self) -> None:
+        if not self._copied:
+            for folder in COPIED:
+                self._copy_of(folder).mkdir(parents=True)
+                if Path(folder).is_dir():
+                    skipped = shutil.ignore_patterns("packages", "*.pid", "S.*")
+                    shutil.copytree(
+                        folder, self._copy_of(folder), ignore=skipped, dirs_exist_ok=True, ignore_dangling_symlinks=True
+                    )
+            self._copied = True
+        locks = versionlock.path()
+        config = re.sub(r"(?m)^locklist\s*=.*", f"locklist={self._copy_of(locks)}", files.peek(versionlock.CONFIG))
+        for path, text in {locks: files.peek(locks), versionlock.CONFIG: config, **self._staged}.items():
+            for key in self._staged:
+                text = text.replace(f"file://{key}", f"file://{self._copy_of(key)}")
+            files.replace(self._copy_of(path), text.encode())
+
+    def ask(self, action: str, timeout: float = 900, **request: object) -> Any:
+        self._prepare()
+        settings = {
+            "reposdir": [str(self._copy_of(REPOSITORIES))],
+            "pluginconfpath": [str(self._copy_of("/etc/dnf/plugins"))],
+            "persistdir": str(self._copy_of("/var/lib/dnf")),
+            "cachedir": str(self._copy_of("/var/cache/dnf")),
+            "logdir": str(self._root),
+        }
+        reads_index = action not in ("repositories", "download")
+        try:
+            answer, said = rpm.ask_dnf(
+                {"action": action, "settings": settings, "refresh": not self._fresh, **request}, timeout
+            )
+        except FleetError as error:
+            raise Refusal(str(error)) from error
+        if reads_index:
+            # Someone's dead repository matters only if a package turns out to be missing.
+            self.complaints, self._fresh = f"\ndnf said: {said}" if said else "", True
+        return answer

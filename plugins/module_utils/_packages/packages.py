@@ -1,0 +1,271 @@
+"""What apt and dnf have in common: adding repositories, holds and packages to a plan, each rehearsed first."""
+
+from __future__ import annotations
+
+import fnmatch
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from .._host.errors import Refusal
+from .._host.plan import Plan, Transaction
+from .._host.system import System
+from .._host.versions import Version
+from . import daemons, kernel_images
+
+# The scripts of any other package may run daemon-reload.
+WITHOUT_UNITS = re.compile(
+    r"linux-(headers|kbuild|(modules|objects|signatures)-nvidia)-.*|kernel.*-(devel|devel-matched|modules-extra)"
+    r"|(gcc|g\+\+|cpp|libgcc|libstdc\+\+)(-.*)?|lib[at]san[0-9]+|python3-dnf-plugin-versionlock"
+)
+
+
+@dataclass(frozen=True)
+class Installed:
+    version: str
+    # False after an interrupted or failed install.
+    configured: bool = True
+    # By someone else.
+    held: bool = False
+    # The rest says more of one that dpkg has not configured. Its files may be incomplete, so it must be unpacked again.
+    damaged: bool = False
+    half_removed: bool = False
+    # Its own script has failed or was cut off.
+    half_configured: bool = False
+    # Nothing is left to do but triggers.
+    only_triggers: bool = False
+
+    @property
+    def upstream(self) -> Version | None:
+        return Version.find(self.version)
+
+
+@dataclass(frozen=True)
+class Offer:
+    name: str
+    version: str
+    # Which repository has it.
+    address: str
+    # The dnf module streams that it belongs to, as module:stream.
+    streams: tuple[str, ...] = ()
+    # The least version that it takes of each dependency. Filled only on request.
+    floors: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    installs: Mapping[str, str]
+    removes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Repository:
+    """`name` is what its maker's own instructions call it, so that following them adds no second."""
+
+    name: str
+    url: str
+    key_url: str
+    fingerprint: str
+    proxy: str = ""
+    # An rpm repository signs its packages or its index. apt always checks the index.
+    signs_packages: bool = True
+
+
+def with_scripts_to_run(installed: Mapping[str, Installed]) -> list[str]:
+    return [name for name, package in installed.items() if not package.configured and not package.only_triggers]
+
+
+def base_url(url: str, variable: str) -> str:
+    if "@" in url:
+        raise Refusal(
+            f"{variable} must hold no credentials, which would show in logs. Give them to apt or dnf in their own "
+            "configuration, such as /etc/apt/auth.conf.d."
+        )
+    if not re.fullmatch(r"(https?://|file:/)[\w.:/~%+=-]+", url, re.ASCII):
+        raise Refusal(f"{variable} must be a plain http, https or file URL, not {url[:200]!r}.")
+    return url.rstrip("/")
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
+
+
+class PrivateIndex:
+    """A copy of the package manager's files, in which a plan is tried. It costs nothing until it is first asked."""
+
+    def __init__(self, scratch: Path) -> None:
+        self._root = scratch
+        self._staged: dict[str, str] = {}
+        self._copied = self._fresh = False
+        self.complaints = ""
+
+    def _copy_of(self, path: str) -> Path:
+        return self._root / path.lstrip("/")
+
+    def stage(self, path: str, text: str) -> None:
+        """Go on as if this file were written."""
+        self._staged[path] = text
+
+
+class Packages(ABC):
+    """A host's package manager. Nothing here changes the host, and a converged host never reads a repository."""
+
+    tool: str
+    unhold: str
+    finish_command: str
+    _index: PrivateIndex
+
+    def __init__(self, system: System, installed: Mapping[str, Installed]) -> None:
+        self.system, self.installed = system, installed
+        # Versions by name, once all that has been planned is done.
+        self.coming = {name: package.version for name, package in installed.items()}
+        # Whether jobs and tasks will have ended before the plan is carried out.
+        self.drained_first = False
+        self._finishing = False
+
+    def has(self, name: str) -> bool:
+        return name in self.installed and self.installed[name].configured
+
+    @property
+    def complaints(self) -> str:
+        """About repositories that could not be read, for the end of a refusal."""
+        return self._index.complaints
+
+    def _want(self, plan: Plan, path: str, text: str | None) -> None:
+        plan.want_file(path, text)
+        self._index.stage(path, text or "")
+
+    @abstractmethod
+    def offers(self, patterns: Sequence[str], with_floors: bool = False) -> list[Offer]:
+        """What can be downloaded under these names, newest first. A virtual package has no offer."""
+
+    @abstractmethod
+    def fetch(self, targets: Mapping[tuple[str, str], Path]) -> None:
+        """Downloads and verifies each name and version. A target appears whole or not at all."""
+
+    @abstractmethod
+    def add_repository(self, plan: Plan, repository: Repository) -> str:
+        """Unless the host has it. Returns the address of its offers."""
+
+    @abstractmethod
+    def pinned(
+        self, plan: Plan, label: str, patterns: Sequence[str], version: Version
+    ) -> AbstractContextManager[object]:
+        """Keeps the packages that exist at this upstream version there, in the installs within and from then on."""
+
+    @abstractmethod
+    def hold(self, plan: Plan, label: str, versions: Collection[tuple[str, str]]) -> None:
+        """Keeps these names at these versions, in place of whatever was pinned or held under this label."""
+
+    @abstractmethod
+    def lift(self, label: str) -> None:
+        """Rehearse from now on as if nothing were held under this label."""
+
+    @abstractmethod
+    def _rehearse(self, plan: Plan, transaction: Transaction) -> Rehearsal: ...
+
+    @abstractmethod
+    def _unfinished(self) -> list[str]:
+        """What an interrupted run left, and the next transaction is to finish."""
+
+    def _with_repairs(self, transaction: Transaction) -> Transaction:
+        """Finishing a package is no reason to upgrade it."""
+        begun = {
+            name: self.coming[name]
+            for name, version in transaction.install.items()
+            if not version and name in self.installed and name in self.coming and not self.has(name)
+        }
+        finish = [] if self._finishing else self._unfinished()
+        return replace(transaction, install=transaction.install | begun, finish=finish)
+
+    def _note(self, transaction: Transaction, rehearsal: Rehearsal) -> None:
+        """That this transaction is planned."""
+        self._finishing |= bool(transaction.finish)
+
+    def finish_interrupted(self, plan: Plan) -> None:
+        """For a role that has planned its installs, which may be none."""
+        if not self._finishing:
+            self.install(plan, Transaction(finish=self._unfinished()))
+
+    @contextmanager
+    def holding(self, plan: Plan, label: str, chosen: Callable[[str, str], bool]) -> Iterator[None]:
+        """Holds the chosen packages at the versions that the installs within leave."""
+        self.lift(label)
+        yield
+        self.hold(plan, label, [package for package in self.coming.items() if chosen(*package)])
+
+    def _new_kernels(self, rehearsal: Rehearsal) -> list[str]:
+        installed = {name: package.version for name, package in self.installed.items()}
+        return kernel_images.new_ones(rehearsal.installs, installed, os.uname().release)
+
+    def brings_kernel(self, transaction: Transaction) -> bool:
+        return bool(transaction and self._new_kernels(self._rehearse(Plan(), self._with_repairs(transaction))))
+
+    def _is_half_removed(self, name: str) -> bool:
+        return name in self.installed and self.installed[name].half_removed
+
+    def _check(self, rehearsal: Rehearsal, ours: Callable[[str], bool]) -> None:
+        touched = [name for name in (*rehearsal.installs, *rehearsal.removes) if name in self.installed]
+        if held := [name for name in touched if self.installed[name].held]:
+            raise Refusal(f"Someone holds {', '.join(held)}. If that may end, run `{self.unhold} {' '.join(held)}`.")
+        if lost := [name for name in rehearsal.removes if not (ours(name) or self._is_half_removed(name))]:
+            raise Refusal(f"{self.tool} would remove {', '.join(lost)}. If that is intended, remove them first.")
+        begun = with_scripts_to_run(self.installed)
+        if restarted := [name for name in touched if daemons.is_daemon(name) and name not in begun]:
+            raise Refusal(
+                f"{self.tool} would upgrade and restart {', '.join(restarted)}. Do that first, while the host is idle."
+            )
+        daemons.refuse_under_work(begun, self.finish_command, self.drained_first)
+        if kernels := self._new_kernels(rehearsal):
+            raise Refusal(
+                f"{self.tool} would install a kernel that nobody asked for, as a dependency: {', '.join(kernels)}. "
+                "The next boot would start it. Update the kernel yourself and reboot first, or add a repository "
+                "that still has the packages of the installed kernel."
+            )
+
+    def install(self, plan: Plan, transaction: Transaction, ours: Callable[[str], bool] = lambda _: False) -> Rehearsal:
+        """`ours` tells which packages may be removed on the way."""
+        if not transaction:
+            return Rehearsal({}, ())
+        transaction = self._with_repairs(transaction)
+        rehearsal = self._rehearse(plan, transaction)
+        self._check(rehearsal, ours)
+        self._note(transaction, rehearsal)
+        self.coming = {name: self.coming[name] for name in self.coming if name not in rehearsal.removes}
+        self.coming.update(rehearsal.installs)
+        plan.packages.add(transaction)
+        scripts = set(transaction.finish).intersection(with_scripts_to_run(self.installed))
+        touched = (*rehearsal.installs, *rehearsal.removes, *scripts)
+        plan.reloads_systemd |= not all(map(WITHOUT_UNITS.fullmatch, touched))
+        if transaction.finish:
+            plan.changes.append(f"finish the interrupted install of {', '.join(transaction.finish)}")
+        for module, stream in transaction.streams.items():
+            plan.changes.append(f"reset the module {module}" + (f" and enable its stream {stream}" if stream else ""))
+        if transaction.install:
+            plan.changes.append(f"install {', '.join(specs(transaction.install))}")
+        if dependencies := _dependencies(rehearsal, transaction):
+            plan.changes.append(f"install as dependencies {', '.join(specs(dependencies))}")
+        if rehearsal.removes:
+            plan.changes.append(f"remove {', '.join(rehearsal.removes)}")
+        return rehearsal
+
+
+def _dependencies(rehearsal: Rehearsal, transaction: Transaction) -> dict[str, str]:
+    # One kernel's rpm is asked for as name-version.
+    return {
+        name: version
+        for name, version in sorted(rehearsal.installs.items())
+        if name not in transaction.install and f"{name}-{version}" not in transaction.install
+    }
+
+
+def specs(versions: Mapping[str, str]) -> list[str]:
+    return [f"{name}={version}" if version else name for name, version in versions.items()]
+
+
+def any_version(names: Iterable[str]) -> Transaction:
+    return Transaction(dict.fromkeys(names, ""))

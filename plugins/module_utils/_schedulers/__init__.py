@@ -1,0 +1,1 @@
+"""Slurm and ECS behind one interface for draining and resuming nodes."""

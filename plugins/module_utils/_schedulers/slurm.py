@@ -1,0 +1,117 @@
+"""A Slurm cluster as a pool."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from datetime import datetime
+
+from .._host import locks, systemd, times
+from .._host.errors import FleetError
+from .._slurm.client import drains, installation, jobs, slurm_cli
+from .._slurm.client.drains import Update
+from .._slurm.client.nodes import Node
+from .model import HEALTH, OTHER, UPGRADE, USER, Look, Orders, Seen, Work
+
+PREFIXES = {USER: drains.BY_USER, UPGRADE: drains.BY_UPGRADE, HEALTH: drains.BY_HEALTH}
+# Cloud nodes that do not exist just now are neither in service nor out of it.
+ABSENT = {"POWERED_DOWN", "POWERING_DOWN", "POWERING_UP"}
+ENDING = Work("a job that is ending", seconds_left=0)
+
+
+def _owner(node: Node) -> str:
+    return next((owner for owner, prefix in PREFIXES.items() if drains.owns(node, prefix)), OTHER * node.has_drain)
+
+
+def _is_out(node: Node) -> bool:
+    return node.out_of_service or node.invalid or not node.responding
+
+
+def _down_for(node: Node) -> str:
+    if node.state != "DOWN":
+        return ""
+    if node.has_drain:
+        return (node.reason or "").partition(drains.WAS_DOWN)[2] if _owner(node) != OTHER else ""
+    return node.reason or "no reason given"
+
+
+def _gpu_nodes(names: Collection[str]) -> dict[str, Node]:
+    found = {node.name: node for node in slurm_cli.find(jobs=False)}
+    # A node is gone only if the controller says so when asked for it.
+    if missing := sorted(set(names) - set(found)):
+        found |= {node.name: node for node in slurm_cli.find(names=missing, jobs=False)}
+    return {name: node for name, node in found.items() if (node.gpus or name in names) and not ABSENT & set(node.flags)}
+
+
+def _seen(node: Node, work: Iterable[Work]) -> Seen:
+    owner, stamp = _owner(node), node.reason_time or ""
+    return Seen(
+        node.name,
+        _is_out(node),
+        owner,
+        (node.reason or "").removeprefix(PREFIXES.get(owner, "")) or _is_out(node) * node.summary,
+        # scontrol shows this host's local time.
+        datetime.fromisoformat(stamp).timestamp() if re.fullmatch(r"[0-9T:-]{19}", stamp) else None,
+        sum(node.gpus.values()) or 1,
+        tuple(work) or ((ENDING,) if node.busy else ()),
+        down=_down_for(node),
+    )
+
+
+def _work_by_node() -> dict[str, list[Work]]:
+    found: dict[str, list[Work]] = {}
+    now = times.now()
+    for job in (job for job in jobs.listed() if not job.pending):
+        left = max(0, (job.end - now).total_seconds()) if job.end else None
+        run = (now - (job.start or now)).total_seconds()
+        for name in job.nodes:
+            found.setdefault(name, []).append(Work(f"job {job.id}", job.gpus_per_node, left, run))
+    return found
+
+
+def _confirm_empty(nodes: Iterable[Node], work: dict[str, list[Work]]) -> None:
+    """Asks for each drained node that seems empty, and adds the work that the list of all jobs lacked."""
+    empty = [node.name for node in nodes if node.out_of_service and not node.busy and node.name not in work]
+    for node in slurm_cli.find(names=empty) if empty else ():
+        if node.name in empty and node.busy:
+            work[node.name] = [Work(f"job {job}") for job in node.jobs] or [ENDING]
+
+
+def _updates(orders: Orders, nodes: Mapping[str, Node], problems: dict[str, str]) -> dict[str, Update]:
+    updates = {}
+    for name, owner in orders.resume.items():
+        try:
+            if name in nodes and _owner(nodes[name]) == owner:
+                force = owner == OTHER or name in orders.revive
+                updates[name] = drains.to_resume(nodes[name], PREFIXES.get(owner, ""), force)
+        except FleetError as error:
+            problems[name] = str(error)
+    room = len(nodes) if orders.limit is None else max(0, orders.limit - sum(map(_is_out, nodes.values())))
+    taken = [name for name in orders.take if name in nodes and not _is_out(nodes[name])][:room]
+    for name, reason in {**{name: orders.take[name] for name in taken}, **orders.hold}.items():
+        if name in nodes:
+            updates[name] = drains.to_drain(nodes[name], PREFIXES[orders.owner], reason)
+    return {name: update for name, update in updates.items() if update}
+
+
+def carry_out(orders: Orders) -> Look:
+    look, names, controller = Look(), set(orders.names), systemd.service("slurmctld")
+    installation.adopt(controller if controller.active else systemd.service("slurmd"))
+    # Counting and draining are one step for all runs that come through this host.
+    with locks.holding("drains", 120) as locked:
+        if not locked:
+            raise FleetError("Another run has been changing drains here for two minutes.")
+        nodes = _gpu_nodes(names)
+        if updates := _updates(orders, nodes, look.problems):
+            drains.apply(updates)
+            look.changed, nodes = True, _gpu_nodes(names)
+        taken = [name for name in orders.take if name in updates]
+        if taken and orders.limit is not None and (excess := sum(map(_is_out, nodes.values())) - orders.limit) > 0:
+            # A run that came through another host was as quick.
+            drains.apply(_updates(Orders(resume=dict.fromkeys(taken[-excess:], orders.owner)), nodes, look.problems))
+            nodes = _gpu_nodes(names)
+    # After the drains, so that a job which slipped in is seen.
+    work = _work_by_node()
+    _confirm_empty((node for node in nodes.values() if node.name in names), work)
+    look.nodes = [_seen(node, work.get(node.name, ())) for node in nodes.values()]
+    return look

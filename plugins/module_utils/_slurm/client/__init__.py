@@ -1,0 +1,1 @@
+"""Reads and changes a running cluster through scontrol and squeue."""

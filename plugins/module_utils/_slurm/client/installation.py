@@ -1,0 +1,102 @@
+"""Where a Slurm daemon's programs and config are. A site's own build may have them anywhere."""
+
+from __future__ import annotations
+
+import ctypes
+import glob
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..._host import systemd
+from ..._host.commands import run, which
+from ..._host.versions import Version
+from ..gres import Detection
+from ..node.options import Options
+
+USUAL_CONFIG = "/etc/slurm/slurm.conf"
+# A configless slurmd links this folder to what it got from the controller.
+CACHED_CONFIG = "/run/slurm/conf/slurm.conf"
+LIBRARY_FOLDERS = ("lib", "lib64", "lib/*-linux-gnu")
+AFTER_22_05 = Version.of("23.02")
+# Earlier releases look for NVML only under the name that its development package has.
+FIRST_TO_TAKE_NVML_1 = Version.of("24.05.5")
+# With AutoDetect=nvidia, which needs no NVML.
+FIRST_TO_DETECT_ALONE = Version.of("24.11")
+
+
+@dataclass(frozen=True)
+class Installation:
+    prefix: str = "/usr"
+    config_file: str = USUAL_CONFIG
+    conf_server: str | None = None
+
+
+def built_in_config(prefix: str) -> str | None:
+    """No Slurm command prints the path that it was built with, so it is read from the library."""
+    for library in sorted(glob.glob(f"{glob.escape(prefix)}/lib*/**/libslurmfull.so", recursive=True)):
+        for path in re.findall(rb"\0(/[\w./+-]+/slurm\.conf)(?=\0)", Path(library).read_bytes()):
+            if path.decode() != CACHED_CONFIG:
+                return str(path.decode())
+    return None
+
+
+def has_nvml(prefix: str) -> bool:
+    """Looks only where this slurmd is: a wider search could hang on a shared file system."""
+    linked = {Path(prefix, folder, "slurmd").resolve().parents[1] for folder in ("sbin", "bin")}
+    return any(
+        any(each.glob(f"{libraries}/slurm*/gpu_nvml.so"))
+        for each in {Path(prefix), *linked}
+        for libraries in LIBRARY_FOLDERS
+    )
+
+
+def plugin_folders(prefix: str) -> list[str]:
+    """Empty if Slurm is not installed, or keeps its plugins in an unusual place."""
+    found = (Path(prefix).glob(f"{each}/slurm*/libslurmfull.so") for each in LIBRARY_FOLDERS)
+    return sorted({str(library.parent.resolve()) for libraries in found for library in libraries})
+
+
+def _loads(library: str) -> bool:
+    try:
+        ctypes.CDLL(library)
+    except OSError:
+        return False
+    return True
+
+
+def detection(prefix: str) -> Detection:
+    release, has_plugin = Version.find(run("slurmd", "-V").out) or FIRST_TO_DETECT_ALONE, has_nvml(prefix)
+    finds_gpus = set()
+    if has_plugin and (release >= FIRST_TO_TAKE_NVML_1 or _loads("libnvidia-ml.so")):
+        finds_gpus.add("nvml")
+    if release >= FIRST_TO_DETECT_ALONE:
+        finds_gpus.add("nvidia")
+    # 22.05 complains of the missing plugin, and goes on with the lines.
+    return Detection(frozenset(finds_gpus), frozenset(() if has_plugin or release < AFTER_22_05 else {"nvml"}))
+
+
+def of(unit: systemd.Service) -> Installation:
+    start = systemd.next_start(unit)
+    argv = start.argv
+    at = next((at for at, word in enumerate(argv) if word.endswith(f"bin/{unit.name}")), None)
+    prefix = "/usr" if at is None else os.path.dirname(os.path.dirname(argv[at].lstrip("-+!@:")))
+    options = Options.of(argv[(at or 0) + 1 :])
+    stated = options.config_file or start.environment.get("SLURM_CONF")
+    built_in = None if stated or prefix in ("/", "/usr") else built_in_config(prefix)
+    return Installation(prefix, stated or built_in or USUAL_CONFIG, options.conf_server)
+
+
+def adopt(unit: systemd.Service) -> Installation:
+    """Have this process's Slurm commands be those of the daemon, with its config."""
+    found = of(unit) if unit.exists else Installation()
+    if found.prefix not in ("/", "/usr") and which("scontrol") != f"{found.prefix}/bin/scontrol":
+        os.environ["PATH"] = os.pathsep.join([f"{found.prefix}/bin", f"{found.prefix}/sbin", *os.get_exec_path()])
+    configless = found.conf_server or os.path.exists(CACHED_CONFIG)
+    if found.config_file != USUAL_CONFIG and (os.path.exists(found.config_file) or not configless):
+        os.environ.setdefault("SLURM_CONF", found.config_file)
+    if found.conf_server:
+        # Slurm's last resort, for while slurmd is stopped and its link is gone.
+        os.environ.setdefault("SLURM_CONF_SERVER", found.conf_server)
+    return found

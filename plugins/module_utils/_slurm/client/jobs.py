@@ -1,0 +1,111 @@
+"""The jobs that have not finished."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from datetime import datetime
+
+from ..._host import snapshot, times, wording
+from ..._host.errors import Refusal
+from .. import hostlist
+from . import nodes, slurm_cli
+
+STILL_REMEMBERED = (
+    "The controller still has a job that ran on this node before it was deleted, and slurmctld 24.11 crashes if the "
+    "name comes back meanwhile. Run again once `squeue --states=all` no longer lists it, after about 5 minutes."
+)
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    user: str
+    state: str
+    partitions: tuple[str, ...]
+    limit: str
+    # None with no time limit.
+    end: datetime | None
+    nodes: frozenset[str]
+    start: datetime | None = None
+    # 0 also where a job asked for GPUs in all and not for each node.
+    gpus_per_node: int = 0
+
+    @property
+    def pending(self) -> bool:
+        return self.state == "PENDING"
+
+    def as_dict(self) -> dict[str, object]:
+        return {"id": self.id, "user": self.user, "time_limit": self.limit, "end_time": times.iso(self.end)}
+
+
+def parse(text: str) -> list[Job]:
+    return [
+        Job(
+            job,
+            user,
+            state,
+            tuple(partitions.split(",")),
+            limit,
+            times.moment(end, "squeue") if limit != "UNLIMITED" and end[:1].isdigit() else None,
+            frozenset(hostlist.expand(hosts)),
+            times.moment(start, "squeue") if start[:1].isdigit() else None,
+            sum(nodes.gpu_counts(re.sub(r"gres[:/]", "", gres)).values()),
+        )
+        for job, user, state, partitions, limit, end, hosts, start, gres in re.findall(
+            r"(?m)^" + r"\|".join([r"([^|\s]*)"] * 9), text
+        )
+        if state not in slurm_cli.FINISHED.split()
+    ]
+
+
+def listed() -> list[Job]:
+    """One reading, which may lack the last jobs."""
+    return parse(slurm_cli.queue("%i|%u|%T|%P|%l|%e|%N|%S|%b"))
+
+
+def unfinished() -> list[Job]:
+    return list(snapshot.confirmed(lambda: {job.id: job for job in listed()}).values())
+
+
+def remembered_nodes() -> set[str]:
+    """Those of every job that the controller still has, which is until MinJobAge after its end."""
+
+    def read() -> dict[str, None]:
+        lists = re.findall(r"(?m)\|(\S+)$", slurm_cli.queue("%i|%N"))
+        return {name: None for hosts in lists for name in hostlist.expand(hosts)}
+
+    return set(snapshot.confirmed(read))
+
+
+def running(counts: Callable[[Job], object], on: Collection[str]) -> str:
+    """Describes the started jobs that count. Empty only if squeue also explains each busy node of `on`."""
+
+    def described(found: list[Job]) -> str:
+        return describe([job for job in found if not job.pending and counts(job)])
+
+    if said := described(first := listed()):
+        return said
+    busy = {node.name for node in slurm_cli.find(sorted(on), jobs=False) if node.busy}
+    if said := described(second := listed()):
+        return said
+    unexplained = busy.difference(*(job.nodes for job in (*first, *second)))
+    return f"on {hostlist.fold(unexplained)}, which squeue does not list" if unexplained else ""
+
+
+def describe(jobs: list[Job]) -> str:
+    shown = [f"{job.id} ({job.user}, {f'until {times.iso(job.end)}' if job.end else 'no time limit'})" for job in jobs]
+    return wording.some(shown, 20)
+
+
+def refuse_stranding(partitions: Collection[str]) -> None:
+    """Slurm drops a waiting job whose partition is gone."""
+    waiting = (
+        [job for job in unfinished() if job.pending and set(job.partitions) <= set(partitions)] if partitions else []
+    )
+    if waiting:
+        raise Refusal(
+            f"Removing {', '.join(partitions)} would lose the waiting jobs {describe(waiting)}. Move them first "
+            "(scontrol update JobId=ID Partition=OTHER), or keep the queue."
+        )

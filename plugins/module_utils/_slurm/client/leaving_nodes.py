@@ -1,0 +1,74 @@
+"""Empties single nodes of a ParallelCluster, while the other nodes of their partitions go on starting jobs.
+
+A drain will not do, since ParallelCluster replaces a drained node as soon as it is idle. A reservation holds them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+
+from ..._host.commands import wait_for
+from ..._host.errors import FleetError
+from ..._host.report import Report
+from .. import hostlist
+from . import jobs, partitions, reservations
+
+RESERVATION = "gpufleet-leaving"
+# No user's job runs in these.
+CLOSED_RESERVATIONS = ("gpufleet-", "pcluster-")
+
+
+def _close_partitions_if_reserved(nodes: frozenset[str], report: Report) -> None:
+    """A job that asks for someone else's reservation could start on a node in spite of ours."""
+    others = [
+        found.name
+        for found in reservations.find().values()
+        if found.nodes & nodes and not found.name.startswith(CLOSED_RESERVATIONS)
+    ]
+    if others:
+        names = [found.name for found in partitions.find().values() if nodes.intersection(hostlist.expand(found.nodes))]
+        partitions.ensure(partitions.Request(names, "closed", {}, by_holder=True), Report())
+        report.warnings.append(
+            f"All of {', '.join(names)} is closed, since {others[0]} also reserves a node that goes."
+        )
+
+
+def empty(names: Collection[str], timeout: float, report: Report) -> None:
+    nodes, listed = frozenset(names), hostlist.fold(names)
+    held = Report()
+    flags = frozenset({"ignore_jobs", "overlap"})
+    reservations.present(reservations.Request(RESERVATION, nodes, None, None, frozenset({"root"}), flags), held)
+    report.changed |= held.changed
+    _close_partitions_if_reserved(nodes, report)
+
+    def working() -> str:
+        running = jobs.running(lambda job: job.nodes & nodes, nodes)
+        holding = reservations.find().get(RESERVATION)
+        if not holding or not holding.nodes >= nodes:
+            raise FleetError(f"Someone reopened {listed} while this run waited for its jobs.")
+        return running
+
+    if left := wait_for(working, timeout, slowest=15):
+        raise partitions.StillRunning(timeout, listed, left)
+
+
+def close(state: str, queues: Sequence[str], nodes: Collection[str], timeout: float, report: Report) -> str:
+    """Closes whole queues and single nodes, and waits. Says which jobs still run, if any."""
+    if queues and nodes:
+        # Both are closed before either is waited for.
+        with suppress(partitions.StillRunning):
+            empty(nodes, 0, report)
+    try:
+        if queues:
+            partitions.ensure(partitions.Request(queues, state, {}, timeout=timeout, by_holder=True), report)
+        if nodes:
+            empty(nodes, timeout, report)
+    except partitions.StillRunning as busy:
+        return busy.running
+    return ""
+
+
+def reopen(report: Report) -> None:
+    partitions.ensure(partitions.Request(None, "reopened", {}, by_holder=True), report)
+    reservations.absent(RESERVATION, report)

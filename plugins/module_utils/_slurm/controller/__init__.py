@@ -1,0 +1,1 @@
+"""Reads and edits the config on the Slurm controller."""

@@ -1,0 +1,1 @@
+"""Registers a host as a Slurm node."""

@@ -1,0 +1,126 @@
+"""Config files of which a node may have its own version. A copy that we made follows the controller's."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..._host import files, stored
+from .. import conf
+from ..controller.controller_info import COMPANIONS, MUNGE_KEY, Controller
+from . import drop_in, plugstack
+from .slurmd_setup import Host
+
+# The digests that each of our copies may have, by path. Two, since a run may end before or after its write.
+RECORD = Path("/var/lib/gpufleet/slurm-copies.json")
+FORMAT = 1
+# 1.2.0 kept no record. It wrote its copies after the drop-in, and just before the munge key.
+SECONDS_BEFORE_KEY = 2
+
+
+def _recorded() -> dict[str, list[str]]:
+    values = stored.load(RECORD, FORMAT, {"digests": stored.OBJECT}, "Remove it; the copies then count as your own.")
+    return dict(values["digests"]) if values else {}
+
+
+def _is_from_first_join(path: str) -> bool:
+    try:
+        drop_in_time, copy_time, key_time = map(os.path.getmtime, (drop_in.PATH, path, MUNGE_KEY))
+    except OSError:
+        return False
+    return drop_in_time <= copy_time <= key_time <= copy_time + SECONDS_BEFORE_KEY
+
+
+def _digest(path: str) -> str | None:
+    return files.digest(files.read_bytes(path))
+
+
+def is_ours(path: str) -> bool:
+    recorded = _recorded()
+    if path in recorded:
+        return _digest(path) in recorded[path]
+    return os.path.basename(path) in COMPANIONS and _is_from_first_join(path)
+
+
+def remember(host: Host, coming: Mapping[str, bytes]) -> None:
+    """Before these files are written. It also notes the copies of 1.2.0, while their times still tell."""
+    recorded = _recorded()
+    unrecorded = (path for path in map(host.config_path, COMPANIONS) if path not in recorded and is_ours(path))
+    digests = {**recorded, **{path: [str(_digest(path))] for path in unrecorded}}
+    for name, data in coming.items():
+        path = host.config_path(name)
+        digests[path] = list(filter(None, [_digest(path), files.digest(data)]))
+    if digests != recorded:
+        stored.save(RECORD, FORMAT, {"digests": digests})
+
+
+@dataclass(frozen=True)
+class Renewal:
+    """Running jobs read these files at each step, so they change only on an idle node."""
+
+    written: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.written, *self.removed]
+
+
+def differing(host: Host, digests: Mapping[str, str], names: Iterable[str]) -> list[str]:
+    return [name for name in names if name in digests and _digest(host.config_path(name)) != digests[name]]
+
+
+def stack_of(host: Host, controller: Controller, written: Iterable[str] = ()) -> dict[str, str]:
+    """The plugstack files that slurmd reads here, once those `written` are the controller's."""
+    served = [plugstack.USUAL_NAME] if host.configless else []
+    if host.configless and controller.serves_includes:
+        served += [name for name in controller.plugstack if not os.path.isabs(name)]
+    planned = {name: controller.plugstack[name] for name in (*written, *served) if name in controller.plugstack}
+    return plugstack.Stack(
+        os.path.dirname(host.config_in_use), plugstack.main_name(controller.settings), planned
+    ).texts()
+
+
+def _of_plugstack(host: Host, controller: Controller) -> Renewal:
+    wanted, present = plugstack.plugins(controller.plugstack), stack_of(host, controller)
+    ours = [name for name in present if is_ours(host.config_path(name))]
+    sites = {plugin.name for name in present.keys() - ours for plugin in plugstack.plugins_in(present[name])}
+    is_complete = {plugin.name for plugin in wanted} <= sites
+
+    def may_write(name: str) -> bool:
+        if name in ours:
+            return True
+        if is_complete or any(plugin.name in sites for plugin in plugstack.plugins_in(controller.plugstack[name])):
+            return False
+        # Debian's package brings a file that loads nothing.
+        return not sites or not os.path.exists(host.config_path(name))
+
+    local = [name for name in controller.plugstack if os.path.isabs(name) or host.keeps_config]
+    written = list(filter(may_write, differing(host, controller.plugstack_digests, local)))
+    # slurmd does not start without a plugin that is required.
+    folders = host.plugin_folders(controller)
+    if written and any(plugin.is_required and plugstack.fault(plugin, folders) for plugin in wanted):
+        return Renewal()
+    return Renewal(written, [name for name in ours if name not in controller.plugstack])
+
+
+def renewal(host: Host, controller: Controller | None) -> Renewal:
+    if not controller:
+        return Renewal()
+    changed = differing(host, controller.digests, COMPANIONS if host.keeps_config else ())
+    stack = _of_plugstack(host, controller)
+    return Renewal([*(name for name in changed if is_ours(host.config_path(name))), *stack.written], stack.removed)
+
+
+def own_versions(host: Host, controller: Controller, renewed: Renewal) -> list[str]:
+    """The node's own files that say something else than the controller's."""
+    names = [] if host.configless else differing(host, controller.digests, COMPANIONS)
+    return [
+        name
+        for name in names
+        if name not in renewed.written
+        and os.path.exists(host.config_path(name))
+        and conf.meaning(conf.read(host.config_path(name))) != controller.meanings.get(name)
+    ]

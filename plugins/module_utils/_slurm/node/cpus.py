@@ -1,0 +1,22 @@
+"""The CPU layout of a NodeName line. Not from `slurmd -C`, which from 24.11 probes the GPUs and can crash there."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ..._host import files
+
+
+def layout(folder: Path = Path("/sys/devices/system/cpu")) -> dict[str, str]:
+    # A CPU that is offline has no topology.
+    threads = [
+        (files.peek(path.with_name("physical_package_id")), files.peek(path))
+        for path in folder.glob("cpu[0-9]*/topology/thread_siblings_list")
+    ]
+    sockets, cores = len({socket for socket, _ in threads}), len(set(threads))
+    if not threads:
+        return {}
+    if cores % sockets or len(threads) % cores:
+        return {"CPUs": str(len(threads))}
+    counts = {"CPUs": len(threads), "Sockets": sockets, "CoresPerSocket": cores // sockets}
+    return {key: str(count) for key, count in {**counts, "ThreadsPerCore": len(threads) // cores}.items()}

@@ -1,0 +1,294 @@
+"""What the slurm_node role would do."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import pwd
+import socket
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..._host import files, record, systemd
+from ..._host.commands import run, which
+from ..._host.errors import FleetError, Refusal
+from ..._host.plan import FileChange, Plan
+from ..._packages.dnf.dnf_plan import Dnf
+from ..._packages.packages import Packages, any_version
+from .. import conf
+from ..client import drains, slurm_cli
+from ..controller.controller_info import MUNGE_KEY, Controller, address, unchangeable
+from ..gres import Card
+from . import (
+    copies,
+    drop_in,
+    preview,
+    readiness,
+    registration,
+    requirements,
+    shared_config,
+    slurmd_action,
+    slurmd_setup,
+    verify,
+)
+from .copies import Renewal
+from .registration import Description, Wish
+from .slurmd_setup import Host
+
+APT_PACKAGES = {"munged": "munge", "slurmd": "slurmd", "scontrol": "slurm-client"}
+RPM_PACKAGES = {"munged": "munge", "slurmd": "slurm-slurmd", "scontrol": "slurm"}
+# Debian's and Ubuntu's packages make this one.
+DEBIAN_USER = ("slurm", 64030)
+
+
+@dataclass(frozen=True)
+class Request:
+    controller_name: str
+    # None, with the cause, if Ansible could not ask the controller.
+    controller: Controller | None
+    controller_problem: str
+    munge_key: str
+    wish: Wish
+
+    @classmethod
+    def of(cls, params: Mapping[str, Any], munge_key: str) -> Request:
+        problem = str(params["answer"].get("problem", "")).strip()
+        return cls(params["controller"], Controller.answered(params), problem, munge_key, Wish.of(params))
+
+
+def plan_image(packages: Packages) -> Plan:
+    """An image gets no config and no key: its nodes join with their first run."""
+    result = Plan(steps=["image"])
+    _packages(result, packages, slurmd_setup.read(Wish()))
+    return result
+
+
+def plan(request: Request, packages: Packages, cards: Sequence[Card] | None, on_bus: Sequence[Card] = ()) -> Plan:
+    """`cards` is None while the driver does not answer. The diff then shows those that are expected `on_bus`."""
+    if not request.controller_name:
+        raise Refusal("Set slurm_node_controller to the host that runs slurmctld.")
+    result, here, key = (
+        Plan(),
+        slurmd_setup.read(request.wish, request.controller),
+        shared_config.decode_key(request.munge_key),
+    )
+    registration.check(request.wish, here.memory_mib)
+    if request.wish.registration == "verify":
+        return _verification(request, here, cards)
+    if not request.controller:
+        _without_controller(result, request, here)
+    slurmd_version = _packages(result, packages, here)
+    gaps = shared_config.gaps(here, request.controller, key)
+    renewal = copies.renewal(here, request.controller)
+    if request.controller:
+        _check_controller(result, request.controller, request.wish, here, slurmd_version, gaps, renewal)
+    for name in gaps.config_files:
+        result.add_step("fetch", preview.copy(result, here, request.controller, request.controller_name, name))
+    if gaps.munge_key:
+        result.add_step("join" if key else "fetch", f"write {MUNGE_KEY} and restart munged")
+    munge = systemd.service("munge")
+    if munge.exists and not munge.runs_and_returns:
+        result.add_step("join", "start and enable munge")
+    if result.packages or gaps.munge_key or not munge.active or not os.path.exists(here.config_in_use):
+        result.add_step("join", _whole_join(request.wish, here))
+        _renew(result, request, here, renewal)
+        preview.first_join(result, here, request.wish, request.controller, cards, on_bus)
+    elif cards is not None:
+        _registration(result, here, cards, request, renewal)
+    if request.controller and (here.configless or request.wish.registration == "static"):
+        # Their lines are on the controller, so the join reads its files even if none is to be copied.
+        result.steps.append("consult")
+    if request.controller and here.keeps_config:
+        result.steps.append("follows_controller")
+    return result
+
+
+def _renew(result: Plan, request: Request, here: Host, renewal: Renewal) -> None:
+    for name in renewal.written:
+        result.add_step("consult", preview.copy(result, here, request.controller, request.controller_name, name))
+    for name in renewal.removed:
+        result.add_step("consult", f"remove {here.config_path(name)}, which {request.controller_name} no longer has")
+
+
+def _whole_join(wish: Wish, here: Host) -> str:
+    places = [here.options_file, *[here.gres_file] * (not here.configless)]
+    places += ["the controller's config"] * (wish.registration == "static")
+    return f"describe this host's GPUs in {' and '.join(places)}, and register it"
+
+
+def _verification(request: Request, here: Host, cards: Sequence[Card] | None) -> Plan:
+    result = Plan()
+    if cards is None:
+        result.add_step("verify", "verify the node's lines once the driver answers")
+        return result
+    wrong, result.warnings = verify.findings(here, cards, request.wish, request.controller)
+    for finding in wrong:
+        result.add_step("verify", finding)
+    if not request.controller:
+        result.warnings.append(f"{request.controller_name}'s settings were not checked: {request.controller_problem}")
+    return result
+
+
+def _without_controller(result: Plan, request: Request, here: Host) -> None:
+    cause = f"The Slurm controller {request.controller_name} could not be asked: {request.controller_problem}"
+    if not os.path.exists(here.config_in_use):
+        raise Refusal(f"{cause}\nAnsible must reach it as root, to copy slurm.conf and the munge key.")
+    result.warnings.append(f"{cause}\nThe node's own slurm.conf is used.")
+
+
+def _drop_in(result: Plan, here: Host, installs: bool) -> None:
+    if installs or not here.configless:
+        result.want_file(drop_in.PATH, drop_in.text(here.config_file))
+    elif (former := files.read(drop_in.PATH)) != drop_in.text(None):
+        result.show(FileChange(drop_in.PATH, former, drop_in.text(None)))
+        result.reloads_systemd = not here.keeps_config
+
+
+def _packages(result: Plan, packages: Packages, here: Host) -> str:
+    """Returns the version that slurmd will have. A Slurm that the site installed itself is used as it is."""
+    names = APT_PACKAGES if packages.system.uses_apt else RPM_PACKAGES
+    missing = [
+        name
+        for program, name in names.items()
+        if not which(program) or (name in packages.installed and not packages.has(name))
+    ]
+    if here.prefix != "/usr":
+        missing = [name for name in missing if name == names["munged"]]
+        if not which("scontrol") or not which("slurmd"):
+            raise Refusal(f"slurmd's unit names a Slurm in {here.prefix}, which lacks bin/scontrol or sbin/slurmd.")
+    _drop_in(result, here, installs=names["slurmd"] in missing)
+    if names["slurmd"] not in missing and not here.slurmd.exists:
+        raise Refusal(f"{which('slurmd')} has no systemd unit. Install slurmd.service from the same build.")
+    if missing and isinstance(packages, Dnf):
+        packages.require(result, missing, "epel-release", "Add EPEL or a repository of your own Slurm, or install it.")
+    installs = packages.install(result, any_version(missing)).installs
+    packages.finish_interrupted(result)
+    return installs.get(names["slurmd"]) or run("slurmd", "-V").checked()
+
+
+def _slurm_uid(result: Plan, controller: Controller) -> int | None:
+    """The uid that SlurmUser will have here. A user that is missing is made, if the controller's uid is free."""
+    name, uid = requirements.slurm_user(controller)
+    with contextlib.suppress(KeyError):
+        return pwd.getpwnam(name).pw_uid
+    with contextlib.suppress(KeyError):
+        pwd.getpwuid(uid)
+        return None
+    if (name, uid) != DEBIAN_USER or "slurmd" not in result.packages.install:
+        result.add_step("user", f"create the user {name} with the controller's uid, {uid}")
+        result.values["user"] = {"name": name, "uid": uid}
+    return uid
+
+
+def _check_readiness(result: Plan, controller: Controller, wish: Wish, here: Host, renewal: Renewal) -> list[str]:
+    """Returns what is refused."""
+    is_member = readiness.is_member(here, controller)
+    refused, warnings = readiness.find(here, controller, wish.registration == "dynamic", renewal).for_node(is_member)
+    result.warnings += warnings
+    if not controller.knows(here.name):
+        features = wish.features or (here.options.get("Feature") or "").split(",")
+        if not wish.partitions and not any(rule.takes(here.name, features) for rule in controller.rules.values()):
+            result.warnings.append(slurmd_action.in_no_partition(here.name))
+        if controller.layout and wish.registration == "dynamic":
+            result.warnings.append(readiness.PLACE_DYNAMIC_NODE)
+    return refused
+
+
+def _of_new_config(controller: Controller, here: Host) -> list[str]:
+    """What the node lacks for a slurm.conf that it is about to get."""
+    scripts = requirements.job_scripts(controller.settings)
+    # The role gpu_health may bring its own in this very run, so the join looks for those.
+    problems = requirements.script_problems(path for path in scripts if not requirements.is_health_hook(path))
+    former = conf.flatten("slurm.conf", here.read_config)
+    if new := [name for name in readiness.missing_plugins(here, controller) if name.partition("/")[2] not in former]:
+        problems.append(readiness.plugin_problem(new))
+    return problems
+
+
+def _check_controller(
+    result: Plan,
+    controller: Controller,
+    wish: Wish,
+    here: Host,
+    slurmd_version: str,
+    gaps: shared_config.Gaps,
+    renewal: Renewal,
+) -> None:
+    uid = _slurm_uid(result, controller)
+    problems = list(requirements.problems(controller, here.name, slurmd_version, uid, wish, here.configless))
+    problems += _check_readiness(result, controller, wish, here, renewal)
+    if "slurm.conf" in gaps.config_files or not os.path.exists(here.config_in_use):
+        problems += _of_new_config(controller, here)
+        name, port = address(controller.settings)
+        try:
+            socket.create_connection((name, port), timeout=10).close()
+        except OSError as error:
+            problems.append(f"This host cannot reach slurmctld at {name}:{port} ({error}). Check DNS and the firewall.")
+    if problems:
+        raise Refusal("\n".join(dict.fromkeys(problems)))
+
+
+def _on_controller(result: Plan, request: Request, wanted: Description, chosen: slurmd_action.Step) -> None:
+    controller, defines = request.controller, chosen.action is slurmd_action.Action.DEFINE
+    if not controller:
+        if defines:
+            raise Refusal(f"The node's lines on {request.controller_name} must change, and Ansible cannot reach it.")
+        return
+    new = [] if chosen.postponed else [name for name in request.wish.partitions or () if name not in controller.rules]
+    if (defines or new) and controller.obstacles:
+        raise Refusal(unchangeable(controller.obstacles))
+    if defines:
+        lines = "".join(f"{line}\n" for line in (wanted.line, *(wanted.gres_lines or ())))
+        result.diffs.append(FileChange(f"its lines on {request.controller_name}", None, lines))
+    for name in new:
+        result.add_step("join", f"add the partition {name} on the controller")
+    if controller.unfinished and not controller.obstacles:
+        result.add_step("join", "finish an earlier run's change on the controller")
+
+
+def _registration(result: Plan, here: Host, cards: Sequence[Card], request: Request, renewal: Renewal) -> None:
+    unfinished, wish, controller = record.load(), request.wish, request.controller
+    try:
+        node = slurm_cli.node(here.name)
+    except FleetError as error:
+        if "fetch" in result.steps or unfinished.stale_services:
+            result.add_step("join", "check the node's registration")
+            return
+        raise Refusal(f"This node cannot talk to its controller. {error}") from error
+    machine = here.machine(cards, wish)
+    if controller:
+        machine = replace(machine, config=replace(machine.config, partitions=controller.rules))
+    try:
+        wanted = registration.settle(machine, wish, node)
+    except Refusal:
+        # The files that it was judged by are about to be replaced.
+        if "fetch" not in result.steps or not node or node.dynamic or wish.registration != "static":
+            raise
+        result.add_step("join", "check the node's registration")
+        return
+    stale = "fetch" in result.steps or bool(unfinished.stale_services)
+    chosen = slurmd_action.decide(machine, wanted, node, here.slurmd.active, stale, renewal.names)
+    if wish.registration == "static":
+        _on_controller(result, request, wanted, chosen)
+    if chosen.write_gres and wanted.gres_conf != machine.gres_conf:
+        here.check_gres_is_own()
+    edits = (
+        (chosen.write_gres, preview.change(here.gres_file, machine.gres_conf, wanted.gres_conf)),
+        (chosen.write_options, preview.change(here.options_file, here.options_text, here.with_options(wanted.options))),
+    )
+    for change in (change for allowed, change in edits if allowed and change.before != change.after):
+        result.show(change)
+    if chosen.renew_files:
+        _renew(result, request, here, renewal)
+    if controller and controller.layout and chosen.action is slurmd_action.Action.REGISTER_ANEW:
+        result.warnings.append(readiness.PLACE_DYNAMIC_NODE)
+    if chosen.action is not slurmd_action.Action.NOTHING:
+        differences = "; ".join(wanted.differences(node)) if node and not chosen.postponed else ""
+        result.add_step("join", chosen.action.value + (f" ({differences})" if differences else ""))
+    elif here.slurmd.disabled:
+        result.add_step("join", "enable slurmd")
+    elif unfinished.reason_to_restore or (node and drains.owns(node, drains.BY_ROLE) and not unfinished.held_node):
+        result.add_step("join", "finish registering the node")
+    if node and not result.changes and not unfinished.held_node:
+        result.warnings += [*filter(None, [chosen.postponed]), *slurmd_action.remarks(node)]

@@ -1,0 +1,148 @@
+"""What in the controller's config would keep jobs from a registered node, or let them run wrongly there."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass, field
+
+from ..._host import record
+from ..._host.commands import which
+from .. import conf
+from ..controller import own_files
+from ..controller.controller_info import NODE_PLUGINS, Controller, constrains_devices
+from . import copies, naming, plugstack, requirements, topology
+from .copies import Renewal
+from .slurmd_setup import Host
+
+UNCONFINED = (
+    "Jobs are not confined to their GPUs, so any job can use them all. That needs task/cgroup in TaskPlugin of "
+    "slurm.conf, and ConstrainDevices=yes in cgroup.conf."
+)
+PLACE_DYNAMIC_NODE = (
+    "slurmctld gives a dynamic node its place in the topology only when it reads its config. Once the node has "
+    "registered, run `scontrol reconfigure`; until then it runs no job."
+)
+
+
+@dataclass
+class Findings:
+    # Jobs fail, never start, or run wrongly.
+    faults: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+
+    def for_node(self, is_member: bool) -> tuple[list[str], list[str]]:
+        """Refusals and warnings. A refusal would not help a node that is in the cluster already."""
+        return ([], [*self.faults, *self.remarks]) if is_member else (self.faults, self.remarks)
+
+
+def _of_name(found: Findings, here: Host, controller: Controller) -> None:
+    """1.2.0 gave a second line to a node that slurm.conf had under another name."""
+    names = controller.nodes_on(naming.short_hostname())
+    if not here.options.node_name and (others := [name for name in names if name != here.name]):
+        place = "its options" if here.options.dynamic else f"slurm.conf or {own_files.NODES}"
+        found.remarks.append(
+            f"slurm.conf has this host as {', '.join(others)}, and its slurmd runs as {here.name}, by {place}. Jobs "
+            "that go to the other name fail. Drain both, keep one of them, and restart slurmctld and slurmd."
+        )
+
+
+def _of_topology(found: Findings, here: Host, controller: Controller, dynamic: bool) -> None:
+    layout, name = controller.layout, here.name
+    if not layout or here.options.get("Topology"):
+        return
+    if dynamic and not topology.takes_dynamic_nodes(controller.settings):
+        found.faults.append(
+            f"With {layout.plugin}, Slurm 22.05 gives a dynamic node no job. Set slurm_node_registration to static."
+        )
+    if not layout.has(name):
+        found.faults.append(
+            f"The controller uses {layout.plugin}, and {name} is not in its topology.conf, so it can run no job. Add "
+            f"it where it is cabled, and restart slurmctld. For example:{conf.indented([layout.line_with(name)])}"
+        )
+    elif controller.knows(name) and not layout.has_placed(name) and not found.faults:
+        found.remarks.append(
+            f"slurmctld has not placed {name} in its topology yet, so it runs no job. Restart slurmctld."
+        )
+
+
+def _of_plugstack(found: Findings, here: Host, controller: Controller, renewed: Renewal) -> None:
+    wanted, folders = plugstack.plugins(controller.plugstack), here.plugin_folders(controller)
+    loaded = {plugin.name for plugin in plugstack.plugins(copies.stack_of(here, controller, renewed.written))}
+    # The site may keep a plugin elsewhere on its nodes.
+    own = {plugin.name: plugin for plugin in plugstack.plugins(copies.stack_of(here, controller))}
+    faults = {plugin: plugstack.fault(own.get(plugin.name, plugin), folders) for plugin in wanted}
+    is_held_back = any(plugin.is_required and fault for plugin, fault in faults.items())
+    for plugin, fault in faults.items():
+        effect = "Jobs that ask for a container would run on the bare host" if plugin.is_pyxis else "Jobs would lack it"
+        findings = found.faults if plugin.is_needed else found.remarks
+        if fault:
+            findings.append(
+                f"The controller's plugstack.conf loads {plugin.path}, which {fault}. {effect}. Install it here first."
+            )
+        elif plugin.name not in loaded and not is_held_back:
+            line = f"{'required' if plugin.is_required else 'optional'} {plugin.path}"
+            findings.append(
+                f"The controller's plugstack.conf loads {plugin.name}, and this node's own does not. {effect}. Add "
+                f"this to it, with the controller's options:{conf.indented([line])}"
+            )
+        elif plugin.is_pyxis and not which("enroot"):
+            found.remarks.append("pyxis runs containers with enroot, which is not installed here.")
+
+
+def missing_plugins(here: Host, controller: Controller) -> list[str]:
+    """Such as task/cgroup. Empty while Slurm is not installed."""
+    folders, missing = here.plugin_folders(controller), []
+    for key, kind in NODE_PLUGINS.items() if folders else ():
+        for stated in re.findall(r"[\w/]+", controller.settings.get(key, "").replace("(null)", "")):
+            name = stated.rpartition("/")[2]
+            # From 23.11 these have no file.
+            if name != "none" and not any(os.path.exists(f"{folder}/{kind}_{name}.so") for folder in folders):
+                missing.append(f"{kind}/{name}")
+    return missing
+
+
+def plugin_problem(missing: list[str]) -> str:
+    return f"slurm.conf names {', '.join(missing)}, which the Slurm on this host lacks. Install that here first."
+
+
+def _of_programs(found: Findings, here: Host, controller: Controller) -> None:
+    # The role gpu_health may bring its own in this very run.
+    scripts = [path for path in requirements.job_scripts(controller.settings) if not requirements.is_health_hook(path)]
+    found.faults += requirements.script_problems(scripts)
+    if missing := missing_plugins(here, controller):
+        found.faults.append(plugin_problem(missing))
+    check = controller.settings.get("HealthCheckProgram", "")
+    if check.startswith("/") and not requirements.is_health_hook(check) and not os.access(check, os.X_OK):
+        found.remarks.append(f"slurm.conf names {check} as HealthCheckProgram, and it cannot be run here.")
+
+
+def _is_confined(here: Host, controller: Controller, renewed: Renewal) -> bool:
+    if "cgroup" not in controller.settings.get("TaskPlugin", ""):
+        return False
+    if here.configless or "cgroup.conf" in renewed.written or not os.path.exists(here.config_path("cgroup.conf")):
+        return controller.constrains_devices
+    return constrains_devices(conf.flatten("cgroup.conf", here.read_config))
+
+
+def find(here: Host, controller: Controller, dynamic: bool, renewed: Renewal) -> Findings:
+    """Of the node as it will be with the files that are `renewed`."""
+    found = Findings()
+    _of_name(found, here, controller)
+    _of_topology(found, here, controller, dynamic)
+    _of_plugstack(found, here, controller, renewed)
+    _of_programs(found, here, controller)
+    for name in copies.own_versions(here, controller, renewed):
+        found.remarks.append(
+            f"{here.config_path(name)} differs from the controller's, and is left as this node's own. To have it "
+            "follow the controller's, remove it and run site."
+        )
+    if not _is_confined(here, controller, renewed):
+        found.remarks.append(UNCONFINED)
+    return found
+
+
+def is_member(here: Host, controller: Controller) -> bool:
+    """Also one that a run has deleted to register it anew."""
+    is_known = controller.knows(here.name) or record.load().held_node == here.name
+    return is_known and (here.slurmd.active or here.has_run(controller.settings))

@@ -1,0 +1,123 @@
+"""What a controller must offer before a GPU node can join it."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+from ..._host.versions import Version
+from .. import conf, hostlist
+from ..controller import reload_risks
+from ..controller.controller_info import JOB_SCRIPT, Controller, unchangeable
+from . import membership, registration
+from .registration import Wish
+
+RELEASES = list(map(Version.of, ("22.05", "23.02", "23.11", "24.05", "24.11", "25.05", "25.11", "26.05")))
+FIRST_DYNAMIC, FIRST_WIDER_WINDOW = Version.of("22.05"), Version.of("24.11")
+WIDEST_TREE = 65533
+PLAIN = Wish()
+
+
+def _release(text: str) -> Version:
+    return Version.of(".".join(str(Version.find(text) or "0").split(".")[:2]))
+
+
+def _listed(controller: Controller, key: str) -> list[str]:
+    return [item for item in controller.settings.get(key, "").split(",") if item not in ("", "(null)")]
+
+
+def missing_lines(controller: Controller, node: str, wish: Wish = PLAIN, configless: bool = False) -> list[str]:
+    settings, lines = controller.settings, []
+    kinds = _listed(controller, "GresTypes")
+    if lacking := [kind for kind in ("gpu", *["shard"] * bool(wish.shards)) if kind not in kinds]:
+        lines.append(f"GresTypes={','.join([*kinds, *lacking])}")
+    if configless and not reload_risks.serves_config(settings):
+        lines.append(
+            f"SlurmctldParameters={','.join([*_listed(controller, 'SlurmctldParameters'), 'enable_configless'])}"
+        )
+    joins_dynamically = wish.registration == "dynamic" and node not in hostlist.expand(controller.dynamic_nodes)
+    if (joins_dynamically or wish.shards) and settings.get("SelectType") != "select/cons_tres":
+        lines.append("SelectType=select/cons_tres")
+    if not joins_dynamically:
+        return lines
+    known = hostlist.expand(f"{controller.static_nodes},{controller.dynamic_nodes}")
+    room = settings.get("MaxNodeCount", "")
+    if node not in known and (not room.isdigit() or int(room) <= len(known)):
+        lines.append(f"MaxNodeCount={max(128, 2 * len(known))}")
+    if _release(settings["SLURM_VERSION"]) == FIRST_DYNAMIC and settings.get("TreeWidth") != str(WIDEST_TREE):
+        lines.append(f"TreeWidth={WIDEST_TREE}")
+    return lines
+
+
+def version_problem(node_version: str, controller_version: str) -> str | None:
+    node, controller = _release(node_version), _release(controller_version)
+    if min(node, controller) < FIRST_DYNAMIC:
+        return f"The role needs Slurm {FIRST_DYNAMIC}; the node has {node} and the controller {controller}."
+    # A release newer than the table counts as the next one.
+    behind = len({release for release in (*RELEASES, controller) if node < release <= controller})
+    window = 3 if controller >= FIRST_WIDER_WINDOW else 2
+    if node > controller or behind > window:
+        return (
+            f"slurmd {node} cannot join a {controller} controller, which takes its own release and {window} before. "
+            "Install a matching slurmd first; the role then uses it."
+        )
+    return None
+
+
+def _of_newcomer(controller: Controller, node: str, wish: Wish) -> Iterator[str]:
+    static = wish.registration == "static"
+    if lines := membership.missing_lines(node, wish.features or (), wish.partitions or (), controller.rules, static):
+        yield f"For slurm_node_partitions, the controller's slurm.conf lacks:{conf.indented(lines)}"
+    if static and controller.obstacles:
+        yield unchangeable(controller.obstacles)
+
+
+def problems(
+    controller: Controller,
+    node: str,
+    slurmd_version: str,
+    slurm_uid: int | None,
+    wish: Wish = PLAIN,
+    configless: bool = False,
+) -> Iterator[str]:
+    settings = controller.settings
+    is_dynamic = node in hostlist.expand(controller.dynamic_nodes)
+    if not is_dynamic and node not in hostlist.expand(controller.static_nodes):
+        yield from _of_newcomer(controller, node, wish)
+    elif objection := registration.mode_objection(node, is_dynamic, wish):
+        yield objection
+    if wish.shards and "mps" in _listed(controller, "GresTypes"):
+        yield "With mps in the controller's GresTypes, a job that asks for shards is not told its GPU. Remove mps."
+    if settings.get("AuthType") != "auth/munge":
+        yield f"The controller uses {settings.get('AuthType')}, and this role sets up munge only."
+    if problem := version_problem(slurmd_version, settings["SLURM_VERSION"]):
+        yield problem
+    if slurm_user(controller)[1] != slurm_uid:
+        name, uid = slurm_user(controller)
+        yield f"SlurmUser {name} needs the controller's uid here, {uid}, and would have {slurm_uid or 'none'}."
+    if lines := missing_lines(controller, node, wish, configless):
+        yield f"Set these in the controller's slurm.conf, and restart slurmctld:{conf.indented(lines)}"
+
+
+def job_scripts(settings: Mapping[str, str]) -> list[str]:
+    """A node that lacks one fails its first job. On 22.05, so does one where a pattern matches nothing."""
+    paths = (path for key, path in settings.items() if JOB_SCRIPT.fullmatch(key))
+    must_match = _release(settings.get("SLURM_VERSION", "")) == FIRST_DYNAMIC
+    return [path for path in paths if path.startswith("/") and (must_match or not re.search(r"[*?[]", path))]
+
+
+def is_health_hook(path: str) -> bool:
+    return os.path.basename(path).startswith("gpufleet-")
+
+
+def script_problems(paths: Iterable[str]) -> list[str]:
+    missing = [path for path in paths if not any(os.access(found, os.X_OK) for found in glob.glob(path))]
+    way_out = "Run the role gpu_health first." if any(map(is_health_hook, missing)) else "Install that here first."
+    return [f"slurm.conf runs {', '.join(missing)} with each job. {way_out}"] * bool(missing)
+
+
+def slurm_user(controller: Controller) -> tuple[str, int]:
+    found = re.fullmatch(r"(.*)\(([0-9]+)\)", controller.settings.get("SlurmUser", ""))
+    return (found[1], int(found[2])) if found else ("root", 0)

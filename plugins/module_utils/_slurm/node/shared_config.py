@@ -1,0 +1,111 @@
+"""What a node shares with its controller: slurm.conf and the munge key."""
+
+from __future__ import annotations
+
+import base64
+import binascii
+import contextlib
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from ..._host import files, record, systemd
+from ..._host.commands import run
+from ..._host.errors import FleetError, Refusal
+from ..client import slurm_cli
+from ..controller.controller_info import COMPANIONS, MUNGE_KEY, PRIVATE_FILES, Controller
+from . import copies
+from .slurmd_setup import Host
+
+
+@dataclass(frozen=True)
+class Gaps:
+    config_files: tuple[str, ...] = ()
+    munge_key: bool = False
+
+
+def decode_key(text: str) -> bytes | None:
+    try:
+        key = base64.b64decode("".join(text.split()), validate=True)
+    except (binascii.Error, ValueError) as error:
+        raise Refusal("slurm_node_munge_key must be base64: give the output of `base64 -w0 munge.key`.") from error
+    if key and not 32 <= len(key) <= 1024:
+        raise Refusal(f"A munge key has 32 to 1024 bytes, and slurm_node_munge_key has {len(key)}.")
+    return key or None
+
+
+def gaps(host: Host, controller: Controller | None, key: bytes | None) -> Gaps:
+    theirs = controller.munge_key_digest if controller else None
+    if key and theirs not in (None, files.digest(key)):
+        raise Refusal("slurm_node_munge_key is not the controller's key, and would cut the node off. Leave it unset.")
+    wanted_key, own_key = files.digest(key) or theirs, files.digest(files.read_bytes(MUNGE_KEY))
+    if not wanted_key and not own_key:
+        raise Refusal(f"The controller's {MUNGE_KEY} could not be read. Set slurm_node_munge_key.")
+    digests = controller.digests if controller and host.keeps_config else {}
+    return Gaps(tuple(name for name in digests if _lacks(host, name, digests[name])), wanted_key not in (None, own_key))
+
+
+def mode_of(name: str) -> int:
+    return 0o600 if name in PRIVATE_FILES else 0o644
+
+
+def _lacks(host: Host, name: str, digest: str | None) -> bool:
+    own = files.digest(files.read_bytes(host.config_path(name)))
+    return own is None or (own != digest and name not in COMPANIONS)
+
+
+@contextlib.contextmanager
+def borrowed_config(host: Host, shared: Mapping[str, str]) -> Iterator[None]:
+    """A configless node has a config only while slurmd runs, so Slurm's commands get a passing copy."""
+    if host.keeps_config or not shared:
+        yield
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        for name in (name for name in shared if not os.path.isabs(name) and ".." not in name):
+            files.replace(os.path.join(folder, name), base64.b64decode(shared[name]), 0o600)
+        os.environ["SLURM_CONF"] = os.path.join(folder, "slurm.conf")
+        try:
+            yield
+        finally:
+            del os.environ["SLURM_CONF"]
+
+
+def _try_credential(name: str) -> None:
+    run("unmunge", stdin=run("munge", "--no-input").checked()).checked()
+    slurm_cli.node(name)
+
+
+def establish(host: Host, shared: Mapping[str, str], key: bytes | None) -> bool:
+    """Write what differs and prove that the controller answers, or put it all back. True if anything changed."""
+    decoded = {name: base64.b64decode(encoded) for name, encoded in shared.items()}
+    contents = {
+        name: data for name, data in decoded.items() if host.keeps_config and _lacks(host, name, files.digest(data))
+    }
+    key = key if key != files.read_bytes(MUNGE_KEY) else None
+    formerly_stale = record.load().stale_services
+    stale = {*formerly_stale, *["slurmd"] * bool(contents or key), *["munge"] * bool(key)}
+    record.update(stale_services=tuple(sorted(stale)))
+    copies.remember(host, {name: data for name, data in contents.items() if name in COMPANIONS})
+    edits = files.Edits()
+    try:
+        for name, data in contents.items():
+            edits.write(host.config_path(name), data, mode_of(name))
+        if key:
+            edits.write(MUNGE_KEY, key, 0o400, "munge")
+        # munged reads its key only when it starts. Jobs do not notice a restart.
+        if "munge" in stale:
+            systemd.control("restart", "munge")
+        started = systemd.keep_running("munge")
+        _try_credential(host.name)
+    except FleetError as error:
+        edits.undo()
+        if key:
+            run("systemctl", "restart", "munge")
+        record.update(stale_services=formerly_stale)
+        raise FleetError(
+            f"This node cannot talk to its controller; slurm.conf and the munge key are as they were. {error}\n"
+            "Check that the controller's munged was restarted after its key changed, and that the clocks agree."
+        ) from error
+    record.update(stale_services=tuple(stale - {"munge"}))
+    return bool(contents or started or "munge" in stale)

@@ -1,0 +1,68 @@
+"""Keeps new jobs off this host while a role disturbs it."""
+
+from __future__ import annotations
+
+import os
+
+from ..._host import record, systemd
+from ..._host.errors import FleetError, Refusal
+from ..client import drains, installation, slurm_cli
+from ..client.drains import BY_ROLE
+from ..client.nodes import Node
+from . import naming
+from .options import Options
+
+CONFIG_FILES = ("/etc/slurm/slurm.conf", "/run/slurm/conf/slurm.conf", "/opt/slurm/etc/slurm.conf")
+
+
+def this_node() -> Node | None:
+    """None on a host that takes no Slurm jobs. Refuses if it may, and the controller cannot say."""
+    unit = systemd.service("slurmd")
+    found = installation.adopt(unit)
+    # With no config, Slurm's commands would search DNS for a controller.
+    has_config = found.conf_server or any(map(os.path.exists, (found.config_file, *CONFIG_FILES)))
+    if not unit.active and not (unit.exists and has_config):
+        return None
+    options = Options.of((systemd.running_argv(unit.pid) or systemd.next_start(unit).argv)[1:])
+    try:
+        name = naming.node_name(options, naming.ask_slurm)
+        node = slurm_cli.node(name)
+    except FleetError as error:
+        if not unit.active:
+            return None
+        raise Refusal(f"slurmd runs here, and the controller cannot say whether a job does. {error}") from error
+    if unit.active and not node:
+        raise Refusal(
+            f"slurmd runs here, but the controller knows no node {name}, so it cannot say whether a job does."
+        )
+    return node
+
+
+def slurmd_runs() -> bool:
+    return systemd.service("slurmd").active
+
+
+def check_allowed() -> None:
+    drains.refuse_on_parallelcluster(slurm_cli.config(), "Change the node's image instead.")
+
+
+def take(node: Node, reason: str) -> Node:
+    """Drain, and return the node as it is then: a job may have started since the plan."""
+    if update := drains.to_drain(node, BY_ROLE, reason):
+        check_allowed()
+        record.update(held_node=node.name)
+        drains.apply({node.name: update})
+    return drains.known([node.name])[0]
+
+
+def release() -> Node | None:
+    """Resume the node if the drain is still ours. Returns the node that was held, as it is now."""
+    name = record.load().held_node
+    if name:
+        installation.adopt(systemd.service("slurmd"))
+    node = slurm_cli.node(name) if name else None
+    if node and (update := drains.to_resume(node, BY_ROLE)):
+        drains.apply({node.name: update})
+        node = slurm_cli.node(node.name)
+    record.update(held_node=None)
+    return node
