@@ -17,7 +17,7 @@ from ..module_utils._host import wording
 from ..module_utils._host.errors import FleetError
 from ..plugin_utils import runs
 from ..plugin_utils.rollout import decision
-from ..plugin_utils.rollout.run_state import Ledger
+from ..plugin_utils.rollout.run_state import RunState
 
 # Roles check their variables' types but leave them as text.
 SETTINGS = {
@@ -64,7 +64,7 @@ class ActionModule(ActionBase):
                 self._warn_of_passing_versions()
             answers = _of_each_host(variables, "hold", "place", "status", "plan", "controller")
             return decision.decide(decision.begin(job, arguments["settings"], answers, now), now, [], [], check_mode)
-        ledger = Ledger.loads(variables["__fleet_round"]["ledger"])
+        ledger = RunState.loads(variables["__fleet_round"]["ledger"])
         if job == decision.ROLLOUT:
             downloads = {host: own.get("download", {}) for host, own in _of_each_host(variables, "download").items()}
             return decision.decide(decision.begin_rollout(ledger, downloads, now), now, [], [], check_mode)

@@ -68,7 +68,7 @@ from ..module_utils._nvidia.gpu import hardware
 KEYS = ("gpus", "cuda_version", "version", "kernel_module")
 
 
-def _need(request: object) -> choice.Need:
+def _need(request: object) -> choice.DriverRequirements:
     if not isinstance(request, Mapping) or not request.get("gpus"):
         raise Refusal("Give a dict with at least one GPU, such as {'gpus': ['T4'], 'cuda_version': '12.4'}.")
     if unknown := [str(key) for key in request if key not in KEYS]:
@@ -76,7 +76,7 @@ def _need(request: object) -> choice.Need:
     gpus = request["gpus"]
     listed = gpus.split(",") if isinstance(gpus, str) else gpus if isinstance(gpus, Sequence) else [gpus]
     cuda, version, module = (request.get(key) for key in KEYS[1:])
-    return choice.Need.stated(map(hardware.identify, listed), cuda, version, module)
+    return choice.DriverRequirements.stated(map(hardware.identify, listed), cuda, version, module)
 
 
 def nvidia_driver_for(request: object) -> dict[str, object]:

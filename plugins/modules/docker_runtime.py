@@ -87,7 +87,7 @@ restart_needed:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._docker import runtime_change
-from ..module_utils._docker.runtime import Wish
+from ..module_utils._docker.runtime import RuntimeRequest
 from ..module_utils._host.report import reporting
 
 
@@ -104,7 +104,7 @@ def main() -> None:
         supports_check_mode=True,
     )
     params = module.params
-    wish = Wish(params["name"], params["executable"], params["default"], params["state"] == "present")
+    wish = RuntimeRequest(params["name"], params["executable"], params["default"], params["state"] == "present")
     with reporting(module) as report:
         change = runtime_change.prepare(wish, params["config_file"], params["reload"])
         if not module.check_mode:

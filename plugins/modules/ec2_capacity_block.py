@@ -134,7 +134,7 @@ def main() -> None:
     )
     params = module.params
     with reporting(module) as report:
-        request = block.Request.of(params)
+        request = block.BlockRequest.of(params)
         block.ensure(session.Aws(params), request, params["wait"], params["wait_timeout"], report)
 
 

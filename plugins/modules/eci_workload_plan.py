@@ -104,7 +104,7 @@ def main() -> None:
             report.warnings += objects.elsewhere(ready, namespace) if namespace else []
             report.values.update(objects=ready, look_up=rollout.to_look_up(ready), rehearse=rollout.to_rehearse(ready))
         else:
-            plan = rollout.Rehearsal(definitions, params["answers"], params["live"]).plan(params["allow_replace"])
+            plan = rollout.DryRun(definitions, params["answers"], params["live"]).plan(params["allow_replace"])
             report.changed = module.check_mode and bool(plan.foundations or plan.apply)
             report.values["plan"] = asdict(plan)
 

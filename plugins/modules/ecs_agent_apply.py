@@ -63,7 +63,7 @@ def main() -> None:
     )
     params = module.arguments
     with reporting(module) as report, node_holds.site_step(Run.of(params["owner"])):
-        ecs_node_change.apply(ecs_node.Request.of(params["request"], params["settings"]), report)
+        ecs_node_change.apply(ecs_node.EcsAgentRequest.of(params["request"], params["settings"]), report)
 
 
 if __name__ == "__main__":

@@ -103,8 +103,8 @@ def main() -> None:
     )
     params = module.params
     with reporting(module) as report:
-        request = instance_change.Request(
-            **{field.name: params[field.name] for field in fields(instance_change.Request)}
+        request = instance_change.InstanceRequest(
+            **{field.name: params[field.name] for field in fields(instance_change.InstanceRequest)}
         )
         instance_change.ensure(session.Aws(params), request, report)
 

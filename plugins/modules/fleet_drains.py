@@ -63,7 +63,7 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils._aws import session
 from ..module_utils._host.report import reporting
 from ..module_utils._schedulers import ecs, slurm
-from ..module_utils._schedulers.model import ECS, SLURM, Orders
+from ..module_utils._schedulers.model import ECS, SLURM, DrainRequests
 
 
 def main() -> None:
@@ -76,12 +76,12 @@ def main() -> None:
         },
         supports_check_mode=True,
     )
-    params, orders = module.params, Orders(**module.params["orders"])
+    params, orders = module.params, DrainRequests(**module.params["orders"])
     with reporting(module) as report:
         if params["scheduler"] == ECS:
             look = ecs.carry_out(session.Aws(params), params["cluster"], orders, module.check_mode)
         else:
-            look = slurm.carry_out(Orders(names=orders.names) if module.check_mode else orders)
+            look = slurm.carry_out(DrainRequests(names=orders.names) if module.check_mode else orders)
         report.values = asdict(look)
         report.changed = report.values.pop("changed")
 

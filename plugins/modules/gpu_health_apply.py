@@ -49,7 +49,7 @@ def main() -> None:
         }
     )
     with reporting(module) as report, node_holds.site_step(Run.of(module.params["owner"])):
-        request = install.Request.of(module.params["request"])
+        request = install.HealthRequest.of(module.params["request"])
         planned = install.plan(request)
         report.changed, report.values["changes"] = bool(planned.changes), planned.changes
         install.apply(request, planned)

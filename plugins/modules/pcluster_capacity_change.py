@@ -165,11 +165,11 @@ def _holding(aws: session.Aws, params: dict[str, Any], report: Report) -> Abstra
     return hold.for_task(aws, name, Run.of(params["owner"]), is_first, report)
 
 
-def _change(params: dict[str, Any], request: capacity_change.Request, report: Report) -> None:
+def _change(params: dict[str, Any], request: capacity_change.CapacityChangeRequest, report: Report) -> None:
     asked = block.overridden(params["block"], params["block_answers"])
     options = report.values["block"] = _validated(block.ARGUMENTS, asked, "pcluster_capacity_block")
     layout = attach.Layout.of(_validated(LAYOUT, params["layout"], "the variables of pcluster_capacity"))
-    purchase = None if params["release_to"] else block.Request.of(options)
+    purchase = None if params["release_to"] else block.BlockRequest.of(options)
     file = config.load(params["config_file"]) if params["config_file"] else None
     with _holding(session.Aws(params, file.get("Region") if file else None), params, report) as held:
         change = capacity_change.Change(held, request, file, report)
@@ -210,7 +210,9 @@ def main() -> None:
     )
     params = module.params
     with reporting(module) as report:
-        request = capacity_change.Request(**{key.name: params[key.name] for key in fields(capacity_change.Request)})
+        request = capacity_change.CapacityChangeRequest(
+            **{key.name: params[key.name] for key in fields(capacity_change.CapacityChangeRequest)}
+        )
         if params["finish"]:
             with _holding(session.Aws(params), params, report) as held:
                 capacity_change.finish(held, request, report)

@@ -137,7 +137,9 @@ def main() -> None:
     )
     params = module.params
     with reporting(module) as report:
-        request = lifecycle.Request(**{field.name: params[field.name] for field in fields(lifecycle.Request)})
+        request = lifecycle.ClusterRequest(
+            **{field.name: params[field.name] for field in fields(lifecycle.ClusterRequest)}
+        )
         file = config.load(params["config_file"]) if params["config_file"] or params["state"] == "present" else None
         aws = session.Aws(params, file.get("Region") if file else None)
         if file and params["state"] == "present":

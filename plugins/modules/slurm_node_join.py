@@ -65,7 +65,7 @@ from ..module_utils._node.cards import cards_of
 from ..module_utils._nvidia.gpu import facts
 from ..module_utils._slurm.controller.controller_info import Controller
 from ..module_utils._slurm.node import join, shared_config, slurmd_setup
-from ..module_utils._slurm.node.registration import Wish
+from ..module_utils._slurm.node.registration import RegistrationRequest
 
 
 def main() -> None:
@@ -80,7 +80,11 @@ def main() -> None:
         }
     )
     params = module.params
-    wish, controller, shared = Wish.of(params["request"]), Controller.answered(params["request"]), params["shared"]
+    wish, controller, shared = (
+        RegistrationRequest.of(params["request"]),
+        Controller.answered(params["request"]),
+        params["shared"],
+    )
     with reporting(module) as report, node_holds.site_step(Run.of(params["owner"])):
         key = shared_config.decode_key(params["munge_key"] or shared.get("munge_key", ""))
         here = slurmd_setup.read(wish, controller)

@@ -40,7 +40,7 @@ from ..module_utils._node import request_options
 from ..module_utils._node.cards import cards_of
 from ..module_utils._nvidia.gpu import facts
 from ..module_utils._slurm.node import slurmd_setup, verify
-from ..module_utils._slurm.node.node_plan import Request
+from ..module_utils._slurm.node.node_plan import SlurmNodeRequest
 
 
 def main() -> None:
@@ -49,7 +49,7 @@ def main() -> None:
         supports_check_mode=True,
     )
     with reporting(module) as report:
-        request, cards = Request.of(module.params["request"], ""), cards_of(facts.read())
+        request, cards = SlurmNodeRequest.of(module.params["request"], ""), cards_of(facts.read())
         if cards is None:
             raise FleetError("The node's lines cannot be verified until the driver answers.")
         here = slurmd_setup.read(request.wish, request.controller)

@@ -100,7 +100,9 @@ def main() -> None:
         given = [key for key in partitions.LIMITS if params[key] is not None]
         limits = {key: times.limit_text(times.limit_minutes(params[key], key)) for key in given}
         timeout = params["wait_timeout"] if params["wait"] else None
-        request = partitions.Request(params["name"], params["state"], limits, params["allow_terminate"], timeout)
+        request = partitions.PartitionRequest(
+            params["name"], params["state"], limits, params["allow_terminate"], timeout
+        )
         partitions.ensure(request, report)
 
 

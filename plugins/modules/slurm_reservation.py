@@ -113,7 +113,7 @@ def main() -> None:
         if params["state"] == "absent":
             reservations.absent(params["name"], report)
         else:
-            request = reservations.Request(
+            request = reservations.ReservationRequest(
                 params["name"],
                 frozenset(slurm_cli.names_in(params["nodes"])),
                 times.moment(params["start_time"], "start_time") if params["start_time"] else None,

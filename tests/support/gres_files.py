@@ -10,7 +10,10 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client.nod
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.gres import Card, Detection
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node import registration, verify
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.options import Options
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.registration import Machine, Wish
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.registration import (
+    Machine,
+    RegistrationRequest,
+)
 
 WITH_NVML = Detection(frozenset({"nvml"}), frozenset())
 MAX_Q = "NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition"
@@ -47,11 +50,11 @@ class Site:
 
     def after_static(self, text):
         machine, node = self._asked(text)
-        return registration.settle(machine, Wish(registration="static"), node).gres_conf
+        return registration.settle(machine, RegistrationRequest(registration="static"), node).gres_conf
 
     def passes_verify(self, text):
         machine, node = self._asked(text)
-        return not list(verify.of_lines(machine, Wish(registration="verify"), node, "gres.conf"))
+        return not list(verify.of_lines(machine, RegistrationRequest(registration="verify"), node, "gres.conf"))
 
 
 def extra_keys(text):

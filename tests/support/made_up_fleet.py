@@ -10,10 +10,10 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._host import owne
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.processes import Process
 from ansible_collections.gpufleet.cluster.plugins.module_utils._schedulers import slurm
-from ansible_collections.gpufleet.cluster.plugins.module_utils._schedulers.model import Orders, Place, Work
+from ansible_collections.gpufleet.cluster.plugins.module_utils._schedulers.model import DrainRequests, Membership, Work
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client.nodes import Node
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils.rollout import decision
-from ansible_collections.gpufleet.cluster.plugins.plugin_utils.rollout.run_state import Ledger
+from ansible_collections.gpufleet.cluster.plugins.plugin_utils.rollout.run_state import RunState
 
 OLD, NEW = "535", "580"
 CHANGE_SECONDS, REBOOT_SECONDS = 100, 200
@@ -110,7 +110,7 @@ class Fleet:
             mock.patch.multiple(slurm, client=SimpleNamespace(find=self._nodes), _work_by_node=self._work, **NO_HOST),
             mock.patch.object(slurm.drains, "apply", self._apply),
         ):
-            return asdict(slurm.carry_out(Orders(**orders)))
+            return asdict(slurm.carry_out(DrainRequests(**orders)))
 
     def hold(self, name, owner, state, purpose, lease=600, **_):
         """As node_owner and its action plugin do it, with each run on a machine of its own."""
@@ -158,7 +158,7 @@ class Fleet:
         if each.silent_until > self.now:
             return SILENT
         if action == "place":
-            place = Place("slurm", "lab", name) if each.scheduled else Place()
+            place = Membership("slurm", "lab", name) if each.scheduled else Membership()
             return {"place": asdict(place), "faults": each.faults, "self_drained": False}
         modules = dict(zip(("kernel_module_from", "kernel_module_to"), each.kernel_modules, strict=True))
         if action == "plan":
@@ -189,7 +189,7 @@ class Playbook:
         while True:
             decided = decision.decide(ledger, fleet.now, looks, replies, self.check)
             self.lines += [*decided.warnings, *decided.lines]
-            self.result, ledger = json.loads(json.dumps(decided.result)), Ledger.loads(decided.ledger.dumps())
+            self.result, ledger = json.loads(json.dumps(decided.result)), RunState.loads(decided.ledger.dumps())
             if self.result["over"]:
                 return ledger
             assert ledger.rounds < 3000, self.lines[-10:]

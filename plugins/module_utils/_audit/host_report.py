@@ -63,7 +63,7 @@ def _described(found: Facts, root: Path) -> Row:
 
 def settings_for(params: Mapping[str, Any]) -> Settings:
     """The role gpu_health's, from the inventory or else from the host, with the audit's own on top."""
-    role = install.Request.of(params["gpu_health"]).config if params["gpu_health"] else config.usable()
+    role = install.HealthRequest.of(params["gpu_health"]).config if params["gpu_health"] else config.usable()
     below = role.checks if role else {}
     above = {name: value for name, value in (params["health"] or {}).items() if value is not None}
     return Settings.of({**below, **above, "severities": {**below.get("severities", {}), **above.get("severities", {})}})

@@ -42,7 +42,7 @@ def overridden(options: Mapping[str, Any], answers: Mapping[str, Any]) -> dict[s
 
 
 @dataclass(frozen=True)
-class Request:
+class BlockRequest:
     name: str | None
     reservation_id: str | None
     search: Search
@@ -55,11 +55,11 @@ class Request:
     approval: Approval | None = None
 
     @staticmethod
-    def of(options: Mapping[str, Any]) -> Request:
+    def of(options: Mapping[str, Any]) -> BlockRequest:
         if not (options["name"] or options["reservation_id"]):
             raise Refusal("A block needs a name or a reservation_id.")
         limit, extend_to = options["max_total_price"], options["extend_to"]
-        return Request(
+        return BlockRequest(
             name=options["name"] or None,
             reservation_id=options["reservation_id"] or None,
             search=Search.of(options),
@@ -83,7 +83,7 @@ class Plan:
     warnings: Sequence[str] = ()
 
 
-def _check_fit(block: Reservation, request: Request) -> None:
+def _check_fit(block: Reservation, request: BlockRequest) -> None:
     search = request.search
     if not block.is_block:
         raise Refusal(f"{block.id} is an ordinary reservation, not a Capacity Block.")
@@ -100,7 +100,7 @@ def _check_fit(block: Reservation, request: Request) -> None:
             )
 
 
-def _choose(aws: Aws, request: Request, search: Search) -> tuple[Offering, list[str]]:
+def _choose(aws: Aws, request: BlockRequest, search: Search) -> tuple[Offering, list[str]]:
     """The offer to buy, and warnings."""
     search.refuse_wrong_year(times.now())
     found = offerings.of_blocks(aws, search)
@@ -123,7 +123,7 @@ def _of_its_type(block: Reservation, known: Sequence[Reservation]) -> list[Reser
     return [other for other in known if other.is_block and other.instance_type == block.instance_type]
 
 
-def plan(aws: Aws, request: Request, timeout: float, zones: tuple[str, ...] = ()) -> Plan:
+def plan(aws: Aws, request: BlockRequest, timeout: float, zones: tuple[str, ...] = ()) -> Plan:
     """`zones` narrows the search, and does not bear on a block that exists."""
     if request.reservation_id:
         block = reservations.get(aws, request.reservation_id)
@@ -155,11 +155,15 @@ def plan(aws: Aws, request: Request, timeout: float, zones: tuple[str, ...] = ()
     return Plan(replace(would_be, start=offer.start, end=offer.end), offer, past.in_folder, warnings)
 
 
-def plan_extension(aws: Aws, block: Reservation, target: datetime, request: Request, timeout: float) -> extension.Step:
+def plan_extension(
+    aws: Aws, block: Reservation, target: datetime, request: BlockRequest, timeout: float
+) -> extension.Step:
     return extension.plan(aws, block, target, request.limit, request.buy_again, timeout, request.approval)
 
 
-def _extend(aws: Aws, block: Reservation, request: Request, wait: bool, timeout: float, report: Report) -> Reservation:
+def _extend(
+    aws: Aws, block: Reservation, request: BlockRequest, wait: bool, timeout: float, report: Report
+) -> Reservation:
     if not request.extend_to:
         return block
     if times.now() - request.extend_to >= timedelta(days=1):
@@ -183,7 +187,7 @@ def _extend(aws: Aws, block: Reservation, request: Request, wait: bool, timeout:
     return step.block
 
 
-def ensure(aws: Aws, request: Request, wait: bool, timeout: float, report: Report) -> Reservation:
+def ensure(aws: Aws, request: BlockRequest, wait: bool, timeout: float, report: Report) -> Reservation:
     def show(block: Reservation) -> Reservation:
         report.values["capacity_reservation"] = block.as_dict()
         return block

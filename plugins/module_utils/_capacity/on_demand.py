@@ -28,7 +28,7 @@ CHANGEABLE = {"instance_count": "size", "instance_match_criteria": "match_criter
 
 
 @dataclass(frozen=True)
-class Request:
+class OnDemandRequest:
     name: str | None
     reservation_id: str | None
     # Only the fields of Reservation that were asked for.
@@ -38,7 +38,7 @@ class Request:
     monthly_limit: Decimal | None = None
 
     @staticmethod
-    def of(options: Mapping[str, Any]) -> Request:
+    def of(options: Mapping[str, Any]) -> OnDemandRequest:
         if not (options["name"] or options["reservation_id"]):
             raise Refusal("A reservation needs a name or a reservation_id.")
         fields = {key: options[option] for option, key in (FIXED | CHANGEABLE).items() if options[option] is not None}
@@ -50,14 +50,14 @@ class Request:
         purge = options["purge_tags"] and options["tags"] is not None
         given = options["max_monthly_cost"]
         limit = None if given in (None, "") else offerings.money(given, "max_monthly_cost")
-        return Request(options["name"], options["reservation_id"], fields, tags, purge, limit)
+        return OnDemandRequest(options["name"], options["reservation_id"], fields, tags, purge, limit)
 
 
 def _committed(current: Reservation, now: datetime) -> bool:
     return bool(current.committed_until and current.committed_until > now)
 
 
-def changed(current: Reservation, request: Request, now: datetime) -> Reservation:
+def changed(current: Reservation, request: OnDemandRequest, now: datetime) -> Reservation:
     """The reservation as it should be. Refuses what EC2 could do only by replacing it."""
     wanted = replace(current, **request.fields, tags=tagging.merged(current, request.tags, request.purge_tags))
     for option, key in FIXED.items():
@@ -86,7 +86,7 @@ def changed(current: Reservation, request: Request, now: datetime) -> Reservatio
     return wanted
 
 
-def _look(aws: Aws, request: Request) -> tuple[Reservation | None, list[Reservation]]:
+def _look(aws: Aws, request: OnDemandRequest) -> tuple[Reservation | None, list[Reservation]]:
     """The reservation that is meant, and the others whose name is the same, or the same to a person."""
     if request.reservation_id:
         return reservations.find(aws, request.reservation_id), []
@@ -98,12 +98,14 @@ def _look(aws: Aws, request: Request) -> tuple[Reservation | None, list[Reservat
     return live, [found for found in named if found is not live]
 
 
-def _look_alike(request: Request, others: list[Reservation]) -> str | None:
+def _look_alike(request: OnDemandRequest, others: list[Reservation]) -> str | None:
     live = next((found for found in others if not found.ended), None)
     return f"The name {request.name!a} looks the same as {live.name!a}, which is {live.id}." if live else None
 
 
-def _price(aws: Aws, current: Reservation | None, wanted: Reservation, request: Request, report: Report) -> None:
+def _price(
+    aws: Aws, current: Reservation | None, wanted: Reservation, request: OnDemandRequest, report: Report
+) -> None:
     """Gives the cost of a new size or a later end, and holds any more spending to the ceiling."""
     lasts_longer = bool(current and current.end and (not wanted.end or wanted.end > current.end))
     if current and wanted.size == current.size and not lasts_longer:
@@ -196,7 +198,7 @@ def _shown(report: Report, before: Reservation | None, after: Reservation) -> No
         report.values["diff"]["after"] |= report.values.get("cost") or {}
 
 
-def present(aws: Aws, request: Request, timeout: float | None, report: Report) -> None:
+def present(aws: Aws, request: OnDemandRequest, timeout: float | None, report: Report) -> None:
     current, others = _look(aws, request)
     report.values["cost"] = None
     if not current and not request.reservation_id:
@@ -237,7 +239,7 @@ def present(aws: Aws, request: Request, timeout: float | None, report: Report) -
         raise FleetError(f"EC2 did not grant {wanted.id}: it is {wanted.state}.")
 
 
-def absent(aws: Aws, request: Request, timeout: float | None, report: Report) -> None:
+def absent(aws: Aws, request: OnDemandRequest, timeout: float | None, report: Report) -> None:
     current, others = _look(aws, request)
     report.values["capacity_reservation"] = current and current.as_dict()
     if not current and (alike := _look_alike(request, others)):

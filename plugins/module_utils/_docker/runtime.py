@@ -15,7 +15,7 @@ USUAL_PROGRAMS = {"nvidia": "nvidia-container-runtime"}
 
 
 @dataclass(frozen=True)
-class Wish:
+class RuntimeRequest:
     name: str = "nvidia"
     executable: str | None = None
     # None leaves the default as it is.
@@ -24,7 +24,7 @@ class Wish:
 
 
 @dataclass(frozen=True)
-class Seen:
+class DockerState:
     config: Config
     # The command line now, if a daemon runs, and at its next start.
     running: Flags | None = None
@@ -53,7 +53,7 @@ def same_program(one: str, other: str) -> bool:
     return os.path.join("/usr/bin", one) == os.path.join("/usr/bin", other)
 
 
-def _program(wish: Wish, seen: Seen, exists: Callable[[str], bool]) -> str:
+def _program(wish: RuntimeRequest, seen: DockerState, exists: Callable[[str], bool]) -> str:
     in_file = str((seen.config.get("runtimes") or {}).get(wish.name, {}).get("path") or "")
     stays = in_file and (same_program(in_file, wish.executable) if wish.executable else exists(in_file))
     program = seen.flag_runtimes.get(wish.name) or (
@@ -68,7 +68,7 @@ def _program(wish: Wish, seen: Seen, exists: Callable[[str], bool]) -> str:
     return program
 
 
-def _wanted_default(wish: Wish, seen: Seen) -> str | None:
+def _wanted_default(wish: RuntimeRequest, seen: DockerState) -> str | None:
     if wish.present and wish.default is not False:
         return wish.name if wish.default else None
     now = (seen.config.get("default-runtime"), seen.live and seen.live.default_runtime, seen.next_start.default_runtime)
@@ -78,7 +78,7 @@ def _wanted_default(wish: Wish, seen: Seen) -> str | None:
     return next((name for name in (now[2], now[0]) if name and name != wish.name), STOCK)
 
 
-def decide(wish: Wish, seen: Seen, exists: Callable[[str], bool]) -> Decision:
+def decide(wish: RuntimeRequest, seen: DockerState, exists: Callable[[str], bool]) -> Decision:
     if not wish.present and (wish.default or wish.name in seen.flag_runtimes):
         cause = "it is asked to be the default" if wish.default else "an --add-runtime flag of dockerd registers it"
         raise Refusal(f"The runtime {wish.name} cannot be removed: {cause}.")
@@ -111,7 +111,7 @@ def decide(wish: Wish, seen: Seen, exists: Callable[[str], bool]) -> Decision:
     return Decision(config, program, _beyond_reload(wish, program, config, seen), tuple(warnings))
 
 
-def _beyond_reload(wish: Wish, program: str | None, config: Config, seen: Seen) -> bool:
+def _beyond_reload(wish: RuntimeRequest, program: str | None, config: Config, seen: DockerState) -> bool:
     if not seen.live or not unmet(wish, program, seen.live):
         return False
     default_differs = _wanted_default(wish, seen) not in (None, seen.live.default_runtime)
@@ -120,7 +120,7 @@ def _beyond_reload(wish: Wish, program: str | None, config: Config, seen: Seen) 
     return clashes or (seen.default_is_a_flag and default_differs)
 
 
-def _belongs_in_file(name: str, program: str, config: Config, seen: Seen) -> bool:
+def _belongs_in_file(name: str, program: str, config: Config, seen: DockerState) -> bool:
     return (
         name not in seen.next_start.runtimes
         # The file's entry wins over the flag's.
@@ -131,7 +131,7 @@ def _belongs_in_file(name: str, program: str, config: Config, seen: Seen) -> boo
     )
 
 
-def unmet(wish: Wish, program: str | None, live: Live) -> str | None:
+def unmet(wish: RuntimeRequest, program: str | None, live: Live) -> str | None:
     """How the running daemon differs from the wish."""
     registered = live.runtimes.get(wish.name)
     if program is None and registered is not None:

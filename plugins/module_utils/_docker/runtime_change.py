@@ -14,14 +14,14 @@ from .._host.errors import FleetError, Refusal
 from .._host.plan import FileChange
 from . import daemon, daemon_json, runtime
 from .daemon import Daemon
-from .runtime import Decision, Seen, Wish
+from .runtime import Decision, DockerState, RuntimeRequest
 
 CONFIRM_SECONDS = 15
 
 
 @dataclass(frozen=True)
 class Change:
-    wish: Wish
+    wish: RuntimeRequest
     decision: Decision
     daemon: Daemon
     path: str
@@ -36,7 +36,9 @@ class Change:
         return self.text is not None or self.action is not None
 
 
-def prepare(wish: Wish, config_file: str | None = None, reload: bool = True, coming: Collection[str] = ()) -> Change:
+def prepare(
+    wish: RuntimeRequest, config_file: str | None = None, reload: bool = True, coming: Collection[str] = ()
+) -> Change:
     """Only reads. `coming` names programs that will be installed before the change is applied."""
     if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]*", wish.name) or wish.name == runtime.STOCK:
         raise Refusal(f"A runtime's name is made of a-z, 0-9 and _.-, and is not runc: {wish.name[:80]!r} will not do.")
@@ -48,7 +50,7 @@ def prepare(wish: Wish, config_file: str | None = None, reload: bool = True, com
         found = Daemon(systemd.Service("docker"))
     former = files.read(path)
     live = daemon.live() if reload and found.pid else None
-    seen = Seen(daemon_json.parse(former, path), found.running_flags, found.next_flags, live)
+    seen = DockerState(daemon_json.parse(former, path), found.running_flags, found.next_flags, live)
     decision = runtime.decide(
         wish, seen, lambda program: bool(which(program)) or any(runtime.same_program(program, each) for each in coming)
     )

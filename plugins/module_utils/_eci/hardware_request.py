@@ -15,7 +15,7 @@ from .model import Pod, Workload, type_names
 
 
 @dataclass(frozen=True)
-class Wish:
+class HardwareRequest:
     instance_types: tuple[str, ...] = ()
     gpu_model: str | None = None
     gpu_count: int | None = None
@@ -24,7 +24,7 @@ class Wish:
     containers: tuple[str, ...] = ()
 
     @classmethod
-    def stated(cls, options: Mapping[str, Any], where: str = "") -> Wish:
+    def stated(cls, options: Mapping[str, Any], where: str = "") -> HardwareRequest:
         names = [name for entry in options.get("instance_types") or () for name in type_names(entry) if name]
         wish = cls(
             tuple(dict.fromkeys(names)),
@@ -45,20 +45,20 @@ class Wish:
     def __bool__(self) -> bool:
         return any(vars(self).values())
 
-    def within(self, wider: Wish) -> Wish:
+    def within(self, wider: HardwareRequest) -> HardwareRequest:
         """The versions carry over. So does the hardware, unless this one names its own."""
         if not self:
             return self
-        base = Wish() if self.instance_types or self.gpu_model else wider
+        base = HardwareRequest() if self.instance_types or self.gpu_model else wider
         own = {field: value for field, value in vars(self).items() if value}
         return replace(replace(base, cuda=wider.cuda, driver=wider.driver), **own)
 
 
-def _named(options: Mapping[str, Any], option: str) -> dict[str, Wish]:
+def _named(options: Mapping[str, Any], option: str) -> dict[str, HardwareRequest]:
     entries = options.get(option) or ()
     if twice := [name for name, times in Counter(entry["name"] for entry in entries).items() if times > 1]:
         raise Refusal(f"{option} names {twice[0]} twice.")
-    return {entry["name"]: Wish.stated(entry, f"{option}[{entry['name']}].") for entry in entries}
+    return {entry["name"]: HardwareRequest.stated(entry, f"{option}[{entry['name']}].") for entry in entries}
 
 
 def _workload_names(workload: Workload) -> list[str]:
@@ -78,19 +78,19 @@ def _refuse_unknown(option: str, names: Iterable[str], known: set[str], what: st
 
 @dataclass(frozen=True)
 class Wishes:
-    everywhere: Wish
-    workloads: dict[str, Wish]
-    templates: dict[str, Wish]
+    everywhere: HardwareRequest
+    workloads: dict[str, HardwareRequest]
+    templates: dict[str, HardwareRequest]
 
     @classmethod
     def stated(cls, options: Mapping[str, Any]) -> Wishes:
-        return cls(Wish.stated(options), _named(options, "workloads"), _named(options, "templates"))
+        return cls(HardwareRequest.stated(options), _named(options, "workloads"), _named(options, "templates"))
 
     @property
-    def each(self) -> list[Wish]:
+    def each(self) -> list[HardwareRequest]:
         return [self.everywhere, *self.workloads.values(), *self.templates.values()]
 
-    def of(self, workload: Workload, pod: Pod) -> Wish:
+    def of(self, workload: Workload, pod: Pod) -> HardwareRequest:
         wish = self.everywhere
         for entries, names in (
             (self.workloads, _workload_names(workload)),

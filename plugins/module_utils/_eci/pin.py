@@ -10,7 +10,7 @@ from .._host.errors import Refusal
 from .._yaml.document import Path
 from . import drivers
 from .catalog import Catalog, InstanceType
-from .hardware_request import Wish, Wishes
+from .hardware_request import HardwareRequest, Wishes
 from .model import DRIVER, LABEL, TYPES, Container, Pod, Problem, Setting, Workload, count_of, is_expression, type_names
 
 
@@ -21,12 +21,12 @@ class Changes:
     pinned: list[Pod] = field(default_factory=list)
 
 
-def _gpu_containers(pod: Pod, wish: Wish) -> list[Container]:
+def _gpu_containers(pod: Pod, wish: HardwareRequest) -> list[Container]:
     named = [container for container in pod.containers if container.name in wish.containers]
     return named or pod.gpu_users or list(pod.containers[:1])
 
 
-def _types(pod: Pod, wish: Wish, catalog: Catalog) -> Any:
+def _types(pod: Pod, wish: HardwareRequest, catalog: Catalog) -> Any:
     if wish.gpu_model:
         chosen = _gpu_containers(pod, wish) if wish.gpu_count else []
         kept = [count_of(each.gpus) or 1 for each in pod.gpu_users if each not in chosen]
@@ -36,7 +36,7 @@ def _types(pod: Pod, wish: Wish, catalog: Catalog) -> Any:
     return pod.value(TYPES)
 
 
-def _limits(pod: Pod, wish: Wish, types: Sequence[InstanceType]) -> dict[Path, Any]:
+def _limits(pod: Pod, wish: HardwareRequest, types: Sequence[InstanceType]) -> dict[Path, Any]:
     found: dict[Path, Any] = {}
     for container in _gpu_containers(pod, wish):
         if container.patched is not None:
@@ -57,7 +57,7 @@ def _limits(pod: Pod, wish: Wish, types: Sequence[InstanceType]) -> dict[Path, A
     return found
 
 
-def _driver(pod: Pod, wish: Wish, types: Sequence[InstanceType]) -> Any:
+def _driver(pod: Pod, wish: HardwareRequest, types: Sequence[InstanceType]) -> Any:
     former = pod.value(DRIVER)
     named = drivers.named_by(former, types)
     cuda = drivers.cuda_needed([*_gpu_containers(pod, wish), *pod.gpu_users], wish.cuda)
@@ -75,7 +75,7 @@ def _driver(pod: Pod, wish: Wish, types: Sequence[InstanceType]) -> Any:
     return f"tesla={branch}" if branch else former
 
 
-def _pod(pod: Pod, wish: Wish, catalog: Catalog) -> dict[Path, Any]:
+def _pod(pod: Pod, wish: HardwareRequest, catalog: Catalog) -> dict[Path, Any]:
     """None removes a value. Empty if the wish is not about this pod."""
     stated = wish.instance_types or wish.gpu_model
     written = _types(pod, wish, catalog)

@@ -103,7 +103,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Rehearsal:
+class DryRun:
     objects: Sequence[Object]
     # What kubernetes.core answered to each of to_rehearse(objects).
     answers: Sequence[Object]

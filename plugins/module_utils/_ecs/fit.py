@@ -23,7 +23,7 @@ SHARE_ADVICE = (
 
 
 @dataclass(frozen=True)
-class Host:
+class HostResources:
     """What is free on it."""
 
     cpu: int
@@ -39,7 +39,7 @@ class Host:
     network_interfaces: int | None = None
 
 
-def limits(needs: Needs, host: Host) -> dict[str, int]:
+def limits(needs: Needs, host: HostResources) -> dict[str, int]:
     """The copies that each resource would allow, of those that the task uses."""
     found = {"memory": host.memory_mib // needs.memory_mib}
     if needs.cpu:
@@ -59,11 +59,11 @@ def limits(needs: Needs, host: Host) -> dict[str, int]:
     return found
 
 
-def copies(needs: Needs, host: Host) -> int:
+def copies(needs: Needs, host: HostResources) -> int:
     return max(0, min(limits(needs, host).values()))
 
 
-def limited_by(needs: Needs, hosts: Sequence[Host]) -> list[str]:
+def limited_by(needs: Needs, hosts: Sequence[HostResources]) -> list[str]:
     binding = {
         name for host in hosts for name, allowed in limits(needs, host).items() if allowed <= copies(needs, host)
     }
@@ -79,10 +79,10 @@ def _largest_share(pots: Sequence[int], count: int) -> int:
     return low
 
 
-def largest_size(needs: Needs, hosts: Sequence[Host], count: int) -> dict[str, int]:
+def largest_size(needs: Needs, hosts: Sequence[HostResources], count: int) -> dict[str, int]:
     """A size at which `count` copies fit, each put on the host where the task would have to shrink least."""
 
-    def room(host: Host) -> float:
+    def room(host: HostResources) -> float:
         ratios = [host.memory_mib / needs.memory_mib, *([host.cpu / needs.cpu] if needs.cpu else [])]
         ratios += [allowed for name, allowed in limits(needs, host).items() if name not in ("cpu", "memory")]
         return min(ratios)
@@ -100,7 +100,7 @@ def largest_size(needs: Needs, hosts: Sequence[Host], count: int) -> dict[str, i
     }
 
 
-def shortfalls(needs: Needs, hosts: Sequence[Host], count: int) -> list[str]:
+def shortfalls(needs: Needs, hosts: Sequence[HostResources], count: int) -> list[str]:
     size, fit = largest_size(needs, hosts, count), f"For {count} to fit," if count > 1 else "To fit,"
     advice = [
         f"{fit} it may take at most {size[key]} {unit}; it takes {taken}."
@@ -139,7 +139,7 @@ def shortfalls(needs: Needs, hosts: Sequence[Host], count: int) -> list[str]:
     return advice
 
 
-def answer(needs: Needs, hosts: Sequence[Host], sharing: str | None, wanted: int | None) -> dict[str, object]:
+def answer(needs: Needs, hosts: Sequence[HostResources], sharing: str | None, wanted: int | None) -> dict[str, object]:
     """Without a wanted count, the advice is about one more than fits."""
     if wanted is not None and not 1 <= wanted <= MAX_COUNT:
         raise Refusal(f"count must be 1 to {MAX_COUNT}.")

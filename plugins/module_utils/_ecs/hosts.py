@@ -12,7 +12,7 @@ from .._aws.session import DENIED, Aws, AwsError, Reply
 from .._host.errors import Refusal
 from . import instances, interfaces
 from .agent_request import MPS
-from .fit import Host
+from .fit import HostResources
 from .task_definition import Needs
 
 # The kernel keeps part of the nominal memory, and the driver part of a GPU's. A g4dn.xlarge shows 95.8% and its T4 91%.
@@ -20,7 +20,7 @@ LIKELY = {"memory": 0.95, "gpu_memory": 0.90}
 AT_BEST = {"memory": 0.99, "gpu_memory": 0.99}
 
 
-def given(host: Mapping[str, Any], sharing: str | None) -> Host:
+def given(host: Mapping[str, Any], sharing: str | None) -> HostResources:
     gpus, gpu_memory = host["gpus"], host["gpu_memory_mib"]
     if min(host["cpu"], host["memory_mib"], gpus, gpu_memory) < 0 or gpus > 64:
         raise Refusal("A host has 0 to 64 GPUs, and no negative amounts.")
@@ -29,7 +29,7 @@ def given(host: Mapping[str, Any], sharing: str | None) -> Host:
             f"host.cpu is in CPU units, 1024 for each vCPU: for {host['cpu']} vCPUs give {host['cpu'] * 1024}."
         )
     total_interfaces = host["network_interfaces"]
-    return Host(
+    return HostResources(
         host["cpu"],
         host["memory_mib"],
         gpus,
@@ -38,9 +38,11 @@ def given(host: Mapping[str, Any], sharing: str | None) -> Host:
     )
 
 
-def estimated(kind: InstanceType, sharing: str | None, reserved_mib: int, shares: Mapping[str, float] = LIKELY) -> Host:
+def estimated(
+    kind: InstanceType, sharing: str | None, reserved_mib: int, shares: Mapping[str, float] = LIKELY
+) -> HostResources:
     takes_mps = sharing in (None, MPS) and kind.gpu_fraction == 1
-    return Host(
+    return HostResources(
         cpu=kind.vcpus * 1024,
         memory_mib=max(0, int(kind.memory_mib * shares["memory"]) - reserved_mib),
         gpus=kind.gpus,
@@ -50,7 +52,7 @@ def estimated(kind: InstanceType, sharing: str | None, reserved_mib: int, shares
     )
 
 
-def reported(instance: Reply) -> Host:
+def reported(instance: Reply) -> HostResources:
     free, whole = (
         {item["name"]: item for item in instance.get(f"{kind}Resources", ())} for kind in ("remaining", "registered")
     )
@@ -58,7 +60,7 @@ def reported(instance: Reply) -> Host:
     shared = {device["gpuId"] for device in devices if device.get("sharingMode") != "IDLE"}
     gpus = set(free.get("GPU", {}).get("stringSetValue", ())) - shared
     takes_mps = "ecs.capability.gpu-sharing-mps" in attributes
-    return Host(
+    return HostResources(
         cpu=free.get("CPU", {}).get("integerValue", 0),
         memory_mib=free.get("MEMORY", {}).get("integerValue", 0),
         gpus=len(gpus),
@@ -78,7 +80,7 @@ def reported(instance: Reply) -> Host:
     )
 
 
-def of_type(aws: Aws, options: Mapping[str, Any], needs: Needs, warnings: list[str]) -> Host:
+def of_type(aws: Aws, options: Mapping[str, Any], needs: Needs, warnings: list[str]) -> HostResources:
     kind = instance_types.describe(aws, options["instance_type"])
     host, trunked = estimated(kind, options["gpu_sharing"], options["reserved_memory"]), options["eni_trunking"]
     if needs.network_interface and trunked is None:
@@ -91,7 +93,7 @@ def of_type(aws: Aws, options: Mapping[str, Any], needs: Needs, warnings: list[s
     return host if trunked else replace(host, network_interfaces=interfaces.of_type(kind))
 
 
-def of_cluster(aws: Aws, cluster: str, needs: Needs, warnings: list[str]) -> list[Host]:
+def of_cluster(aws: Aws, cluster: str, needs: Needs, warnings: list[str]) -> list[HostResources]:
     active = [each for each in instances.listed(aws, cluster, status="ACTIVE") if each.get("agentConnected")]
     found = [reported(instance) for instance in active]
     if not needs.network_interface:

@@ -36,7 +36,7 @@ def _find(aws: Aws, cluster: str, instance_id: str) -> Reply | None:
 
 
 @dataclass(frozen=True)
-class Request:
+class InstanceRequest:
     cluster: str
     instance_id: str
     state: str | None
@@ -46,7 +46,7 @@ class Request:
     wait_timeout: int
 
 
-def _await_empty(aws: Aws, request: Request, arn: str, report: Report) -> None:
+def _await_empty(aws: Aws, request: InstanceRequest, arn: str, report: Report) -> None:
     def left() -> str:
         report.values["tasks"] = instances.tasks(aws, request.cluster, arn)
         return instances.describe(report.values["tasks"])
@@ -62,7 +62,7 @@ def _await_empty(aws: Aws, request: Request, arn: str, report: Report) -> None:
         )
 
 
-def ensure(aws: Aws, request: Request, report: Report) -> None:
+def ensure(aws: Aws, request: InstanceRequest, report: Report) -> None:
     wanted = config.attributes_of({name: value for name, value in request.attributes.items() if value is not None})
     cluster, found = request.cluster, _find(aws, request.cluster, request.instance_id)
     if not found and request.state != "absent":

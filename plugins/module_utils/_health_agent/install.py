@@ -25,18 +25,18 @@ SEEN_AFTER_SECONDS = 300
 
 
 @dataclass(frozen=True)
-class Request:
+class HealthRequest:
     config: Config
     present: bool = True
 
     @classmethod
-    def of(cls, given: Mapping[str, Any]) -> Request:
+    def of(cls, given: Mapping[str, Any]) -> HealthRequest:
         checks = {name: given[name] for name in config.CHECK_OPTIONS}
         checks |= {name: given[name] or None for name in ("expected_gpus", "expected_pcie_width")}
         return cls(Config.of(given["action"], checks, given["aws_environment"]), given["state"] == "present")
 
 
-def _wanted(request: Request) -> dict[str, bytes | None]:
+def _wanted(request: HealthRequest) -> dict[str, bytes | None]:
     """In an order in which nothing calls what is not there yet."""
     texts = {str(config.PATH): request.config.text, **layout.scripts(), **layout.units()}
     if not request.present:
@@ -52,7 +52,7 @@ def _mode(path: str) -> int:
     return 0o755 if path in (layout.COMMAND, *layout.HOOKS) else 0o644
 
 
-def _differing(request: Request) -> dict[str, bytes | None]:
+def _differing(request: HealthRequest) -> dict[str, bytes | None]:
     def differs(path: str, data: bytes | None) -> bool:
         return files.read_bytes(path) != data or (data is not None and os.stat(path).st_mode & 0o777 != _mode(path))
 
@@ -91,7 +91,7 @@ def _check_count(wanted: Config) -> None:
         )
 
 
-def plan(request: Request) -> Plan:
+def plan(request: HealthRequest) -> Plan:
     result, timer = Plan(), systemd.service(TIMER)
     if request.present:
         _check_count(request.config)
@@ -124,7 +124,7 @@ def _set_baseline() -> None:
         state.save(replace(known, handled_at=time.time()))
 
 
-def apply(request: Request, planned: Plan) -> None:
+def apply(request: HealthRequest, planned: Plan) -> None:
     if "baseline" in planned.steps:
         _set_baseline()
     if not request.present and systemd.service(TIMER).exists:

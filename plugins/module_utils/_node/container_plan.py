@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .._docker import daemon, daemon_json, engine_packages, runtime_change
-from .._docker.runtime import USUAL_PROGRAMS, Wish
+from .._docker.runtime import USUAL_PROGRAMS, RuntimeRequest
 from .._host import files, systemd, wording
 from .._host.errors import Refusal
 from .._host.plan import Plan
@@ -21,7 +21,7 @@ FIREWALL_MODULES = ("xt_addrtype",)
 
 
 @dataclass(frozen=True)
-class Request:
+class ToolkitRequest:
     version: object
     engine: str
     default_runtime: bool
@@ -59,7 +59,7 @@ def _firewall_modules(packages: Packages) -> list[str]:
     return [*names, *kernels.extra_modules(following, FIREWALL_MODULES)]
 
 
-def plan(request: Request, packages: Packages, allow_restart: bool, sets_runtime: bool = True) -> Plan:
+def plan(request: ToolkitRequest, packages: Packages, allow_restart: bool, sets_runtime: bool = True) -> Plan:
     result = Plan()
     toolkit_plan.add_packages(
         result, packages, request.version, request.repo_url, request.repo_fingerprint, request.proxy
@@ -77,7 +77,7 @@ def plan(request: Request, packages: Packages, allow_restart: bool, sets_runtime
     # An rpm enables no service.
     if not packages.system.uses_apt and ("dockerd" in programs_of(result) or systemd.service("docker").disabled):
         result.add_step("enable", "enable Docker")
-    change = runtime_change.prepare(Wish(default=request.default_runtime), coming=programs_of(result))
+    change = runtime_change.prepare(RuntimeRequest(default=request.default_runtime), coming=programs_of(result))
     if change.text is not None:
         result.show(change.diff)
     if change.changed:

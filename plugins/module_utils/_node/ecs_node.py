@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._docker import daemon, runtime_change
-from .._docker.runtime import Wish
+from .._docker.runtime import RuntimeRequest
 from .._ecs import agent, config, config_change, gpu_filter, package, sharing
 from .._ecs.agent import Agent
 from .._ecs.agent_request import DEFAULT_RUNTIME, MPS, Wishes
@@ -26,7 +26,7 @@ DRIVER = "the driver"
 
 
 @dataclass(frozen=True)
-class Request:
+class EcsAgentRequest:
     wishes: Wishes
     source: package.Source
     allow_reregister: bool
@@ -34,18 +34,18 @@ class Request:
     timeout: int
 
     @staticmethod
-    def of(options: Mapping[str, Any], settings: Mapping[str, object]) -> Request:
+    def of(options: Mapping[str, Any], settings: Mapping[str, object]) -> EcsAgentRequest:
         source = package.Source(
             str(options["version"]), options["repo_url"], options["key_url"], options["repo_fingerprint"]
         )
         flags = options["allow_reregister"], options["allow_restart"]
-        return Request(Wishes.of(options, settings), source, *flags, int(options["wait_timeout"]))
+        return EcsAgentRequest(Wishes.of(options, settings), source, *flags, int(options["wait_timeout"]))
 
     @property
-    def runtime(self) -> Wish | None:
+    def runtime(self) -> RuntimeRequest | None:
         """None where Docker needs no nvidia runtime from us."""
         default = self.wishes.sharing == DEFAULT_RUNTIME if self.wishes.sharing else None
-        return Wish(default=default) if self.wishes.gpu_support else None
+        return RuntimeRequest(default=default) if self.wishes.gpu_support else None
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def tasks() -> list[str]:
     return [arn.rpartition("/")[2] for arn in dict.fromkeys([*agent.known_tasks(), *labelled]) if arn]
 
 
-def require_idle(request: Request, steps: Steps) -> None:
+def require_idle(request: EcsAgentRequest, steps: Steps) -> None:
     if steps.reregister and (running := tasks()):
         raise Refusal(f"A new registration would orphan the tasks {wording.some(running)}. Drain the host first.")
     if steps.filter_changes and (running := tasks()):
@@ -88,7 +88,7 @@ def require_idle(request: Request, steps: Steps) -> None:
         raise Refusal(f"{what} would stop {wording.some(hurt)}. Drain the host first, or set ecs_agent_allow_restart.")
 
 
-def _settings(request: Request, found: Agent) -> tuple[Edit, bool, list[str]]:
+def _settings(request: EcsAgentRequest, found: Agent) -> tuple[Edit, bool, list[str]]:
     """The edit of the user's file, whether the host registers anew, and warnings."""
     edit = Edit.of(config.USER_FILE, request.wishes.settings)
     before, after = config_change.in_force(edit.path, edit.before), config_change.in_force(edit.path, edit.after)
@@ -109,7 +109,7 @@ def _settings(request: Request, found: Agent) -> tuple[Edit, bool, list[str]]:
 
 
 def _check_mps(
-    request: Request, found: Agent, facts: Facts, settings: Mapping[str, str], coming: Collection[str]
+    request: EcsAgentRequest, found: Agent, facts: Facts, settings: Mapping[str, str], coming: Collection[str]
 ) -> None:
     version = found.version if found.installed else Version.find(request.source.version)
     if settings.get("ECS_EXTERNAL") == "true":
@@ -122,7 +122,9 @@ def _check_mps(
         raise Refusal(f"Sharing by MPS needs {sharing.MPS_PROGRAM}, which this host's driver lacks.")
 
 
-def _docker(request: Request, coming: Collection[str]) -> tuple[FileChange | None, runtime_change.Change | None, bool]:
+def _docker(
+    request: EcsAgentRequest, coming: Collection[str]
+) -> tuple[FileChange | None, runtime_change.Change | None, bool]:
     """The change of its flags, the change of its runtimes, and whether it must restart."""
     wish, found = request.runtime, daemon.find()
     if not which("dockerd") and "dockerd" not in coming:
@@ -133,14 +135,14 @@ def _docker(request: Request, coming: Collection[str]) -> tuple[FileChange | Non
         by_flag = bool(found.running_flags and found.running_flags.default_runtime == wish.name)
         if after != before or (found.pid and by_flag != wish.default):
             # What is left for daemon.json shows once the flags are in place.
-            runtime_change.prepare(Wish(), coming=coming)
+            runtime_change.prepare(RuntimeRequest(), coming=coming)
             options = FileChange(sharing.DOCKER_OPTIONS, before, after) if after != before else None
             return options, None, bool(found.pid) and by_flag != wish.default
     change = runtime_change.prepare(wish, coming=coming) if wish else None
     return None, change if change and change.changed else None, bool(change and change.decision.needs_restart)
 
 
-def _ignored_gpus(request: Request, found: Agent, facts: Facts) -> tuple[tuple[FileChange, ...], list[str]]:
+def _ignored_gpus(request: EcsAgentRequest, found: Agent, facts: Facts) -> tuple[tuple[FileChange, ...], list[str]]:
     """The changes of the filter, and warnings."""
     uuids = [device.uuid for device in facts.ignored if device.uuid and request.wishes.gpu_support]
     changes, warnings = gpu_filter.changes(uuids), []
@@ -162,7 +164,7 @@ def _why_start(found: Agent, gpus: int) -> str | None:
     return f"it has found {agent.gpus_found()} of {gpus} GPUs" if gpus and agent.gpus_found() != gpus else None
 
 
-def decide(request: Request, facts: Facts, coming: Collection[str] = ()) -> Steps:
+def decide(request: EcsAgentRequest, facts: Facts, coming: Collection[str] = ()) -> Steps:
     wishes, found = request.wishes, agent.find()
     if found.unit.masked:
         raise Refusal("Someone has masked ecs.service.")
@@ -191,7 +193,7 @@ def decide(request: Request, facts: Facts, coming: Collection[str] = ()) -> Step
     return steps
 
 
-def plan(request: Request, facts: Facts, coming: Collection[str]) -> Plan:
+def plan(request: EcsAgentRequest, facts: Facts, coming: Collection[str]) -> Plan:
     release, result = system.release(), Plan()
     installed = agent.find().installed and not package.is_unfinished()
     # Amazon Linux's package brings Docker with it.

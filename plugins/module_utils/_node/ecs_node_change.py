@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 from .._docker import daemon, runtime_change
-from .._docker.runtime import Wish
+from .._docker.runtime import RuntimeRequest
 from .._ecs import agent, gpu_filter, package, sharing
 from .._host import files, system, systemd
 from .._host.errors import FleetError
 from .._host.report import Report
 from .._nvidia.gpu import facts
 from . import ecs_node
-from .ecs_node import Request, Steps
+from .ecs_node import EcsAgentRequest, Steps
 
 
-def _set_runtime(wish: Wish) -> bool:
+def _set_runtime(wish: RuntimeRequest) -> bool:
     """Whether only a restart can apply it."""
     change = runtime_change.prepare(wish)
     runtime_change.apply(change)
     return change.decision.needs_restart
 
 
-def _change_docker(wish: Wish, steps: Steps) -> None:
+def _change_docker(wish: RuntimeRequest, steps: Steps) -> None:
     edits = files.Edits()
     if steps.options:
         edits.write(steps.options.path, steps.options.after.encode())
@@ -44,7 +44,7 @@ def _change_docker(wish: Wish, steps: Steps) -> None:
         raise FleetError(f"{error}\n{sharing.DOCKER_OPTIONS} is as it was before.") from error
 
 
-def _change(request: Request, steps: Steps) -> None:
+def _change(request: EcsAgentRequest, steps: Steps) -> None:
     if steps.start and steps.agent.unit.exists:
         # With the agent stopped no task arrives, so this second look is final.
         agent.stop()
@@ -62,7 +62,7 @@ def _change(request: Request, steps: Steps) -> None:
         _change_docker(request.runtime, steps)
 
 
-def apply(request: Request, report: Report) -> None:
+def apply(request: EcsAgentRequest, report: Report) -> None:
     if not agent.find().installed or package.is_unfinished():
         report.changed = True
         package.install(request.source, system.release())

@@ -27,13 +27,13 @@ ROLES = ("nvidia_driver", "nvidia_container_toolkit", "slurm_node", "ecs_agent",
 
 @dataclass(frozen=True)
 class Requests:
-    driver: driver_request.Request | None = None
-    containers: container_plan.Request | None = None
-    slurm: slurm_plan.Request | None = None
+    driver: driver_request.DriverRequest | None = None
+    containers: container_plan.ToolkitRequest | None = None
+    slurm: slurm_plan.SlurmNodeRequest | None = None
     allow_restart: bool = False
-    ecs: ecs_node.Request | None = None
+    ecs: ecs_node.EcsAgentRequest | None = None
     names_gpus: bool = False
-    health: health_install.Request | None = None
+    health: health_install.HealthRequest | None = None
     ignoring: IgnoreList = field(default_factory=IgnoreList)
 
     @classmethod
@@ -41,13 +41,13 @@ class Requests:
         driver, containers, slurm, ecs, health = (params[role] for role in ROLES)
         gpus = driver_request.named_gpus(params["gpus"])
         return cls(
-            driver and driver_request.Request(**driver, gpus=gpus),
-            containers and container_plan.Request(**containers),
-            slurm and slurm_plan.Request.of(slurm, params["munge_key"]),
+            driver and driver_request.DriverRequest(**driver, gpus=gpus),
+            containers and container_plan.ToolkitRequest(**containers),
+            slurm and slurm_plan.SlurmNodeRequest.of(slurm, params["munge_key"]),
             params["allow_restart"],
-            ecs and ecs_node.Request.of(ecs, params["ecs_settings"]),
+            ecs and ecs_node.EcsAgentRequest.of(ecs, params["ecs_settings"]),
             bool(gpus),
-            health and health_install.Request.of(health),
+            health and health_install.HealthRequest.of(health),
             ignore_list.stated(params.get("ignored_gpus")),
         )
 
@@ -78,7 +78,7 @@ class NodePlan:
 
 
 def _slurm(
-    request: slurm_plan.Request, packages: Packages, found: facts.Facts, driver: Plan | None, alone: bool
+    request: slurm_plan.SlurmNodeRequest, packages: Packages, found: facts.Facts, driver: Plan | None, alone: bool
 ) -> Plan:
     # After a reboot, module options may hide an ignored card.
     cards = cards_of(found, before_reboot=bool(driver and {"load", "may_reboot"} <= set(driver.steps)))

@@ -16,7 +16,7 @@ def _not_here(problem: str) -> Refusal:
     return Refusal(f"{problem} On {name} it is only checked, never installed: start from an image that has it.")
 
 
-def check_driver(request: driver_request.Request, facts: Facts) -> Plan:
+def check_driver(request: driver_request.DriverRequest, facts: Facts) -> Plan:
     need, driver = request.need(facts), facts.kernel.loaded
     if request.state == "absent" or request.toolkits or request.cuda_compat or request.module_options:
         raise _not_here("The request would change the driver or CUDA.")
@@ -27,7 +27,7 @@ def check_driver(request: driver_request.Request, facts: Facts) -> Plan:
     return Plan()
 
 
-def check_toolkit(request: container_plan.Request) -> Plan:
+def check_toolkit(request: container_plan.ToolkitRequest) -> Plan:
     if not which("nvidia-container-runtime"):
         raise _not_here("NVIDIA's container toolkit is missing.")
     if request.version:

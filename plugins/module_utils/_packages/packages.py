@@ -45,7 +45,7 @@ class Installed:
 
 
 @dataclass(frozen=True)
-class Offer:
+class Candidate:
     name: str
     version: str
     # Which repository has it.
@@ -57,7 +57,7 @@ class Offer:
 
 
 @dataclass(frozen=True)
-class Rehearsal:
+class Simulation:
     installs: Mapping[str, str]
     removes: tuple[str, ...]
 
@@ -140,7 +140,7 @@ class Packages(ABC):
         self._index.stage(path, text or "")
 
     @abstractmethod
-    def offers(self, patterns: Sequence[str], with_floors: bool = False) -> list[Offer]:
+    def offers(self, patterns: Sequence[str], with_floors: bool = False) -> list[Candidate]:
         """What can be downloaded under these names, newest first. A virtual package has no offer."""
 
     @abstractmethod
@@ -166,7 +166,7 @@ class Packages(ABC):
         """Rehearse from now on as if nothing were held under this label."""
 
     @abstractmethod
-    def _rehearse(self, plan: Plan, transaction: Transaction) -> Rehearsal: ...
+    def _rehearse(self, plan: Plan, transaction: Transaction) -> Simulation: ...
 
     @abstractmethod
     def _unfinished(self) -> list[str]:
@@ -182,7 +182,7 @@ class Packages(ABC):
         finish = [] if self._finishing else self._unfinished()
         return replace(transaction, install=transaction.install | begun, finish=finish)
 
-    def _note(self, transaction: Transaction, rehearsal: Rehearsal) -> None:
+    def _note(self, transaction: Transaction, rehearsal: Simulation) -> None:
         """That this transaction is planned."""
         self._finishing |= bool(transaction.finish)
 
@@ -198,7 +198,7 @@ class Packages(ABC):
         yield
         self.hold(plan, label, [package for package in self.coming.items() if chosen(*package)])
 
-    def _new_kernels(self, rehearsal: Rehearsal) -> list[str]:
+    def _new_kernels(self, rehearsal: Simulation) -> list[str]:
         installed = {name: package.version for name, package in self.installed.items()}
         return kernel_images.new_ones(rehearsal.installs, installed, os.uname().release)
 
@@ -208,7 +208,7 @@ class Packages(ABC):
     def _is_half_removed(self, name: str) -> bool:
         return name in self.installed and self.installed[name].half_removed
 
-    def _check(self, rehearsal: Rehearsal, ours: Callable[[str], bool]) -> None:
+    def _check(self, rehearsal: Simulation, ours: Callable[[str], bool]) -> None:
         touched = [name for name in (*rehearsal.installs, *rehearsal.removes) if name in self.installed]
         if held := [name for name in touched if self.installed[name].held]:
             raise Refusal(f"Someone holds {', '.join(held)}. If that may end, run `{self.unhold} {' '.join(held)}`.")
@@ -227,10 +227,12 @@ class Packages(ABC):
                 "that still has the packages of the installed kernel."
             )
 
-    def install(self, plan: Plan, transaction: Transaction, ours: Callable[[str], bool] = lambda _: False) -> Rehearsal:
+    def install(
+        self, plan: Plan, transaction: Transaction, ours: Callable[[str], bool] = lambda _: False
+    ) -> Simulation:
         """`ours` tells which packages may be removed on the way."""
         if not transaction:
-            return Rehearsal({}, ())
+            return Simulation({}, ())
         transaction = self._with_repairs(transaction)
         rehearsal = self._rehearse(plan, transaction)
         self._check(rehearsal, ours)
@@ -254,7 +256,7 @@ class Packages(ABC):
         return rehearsal
 
 
-def _dependencies(rehearsal: Rehearsal, transaction: Transaction) -> dict[str, str]:
+def _dependencies(rehearsal: Simulation, transaction: Transaction) -> dict[str, str]:
     # One kernel's rpm is asked for as name-version.
     return {
         name: version

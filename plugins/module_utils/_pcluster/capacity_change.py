@@ -21,7 +21,7 @@ from .update_plan import UpdatePlan
 
 
 @dataclass(frozen=True)
-class Request:
+class CapacityChangeRequest:
     cluster_name: str
     executable: str
     suppress_validators: Sequence[str]
@@ -50,7 +50,7 @@ class Request:
         return self.allow_repoint or self.allow_fleet_stop
 
 
-def finish(hold: ClusterHold, request: Request, report: Report) -> None:
+def finish(hold: ClusterHold, request: CapacityChangeRequest, report: Report) -> None:
     """Starts the fleet that an update stopped, and puts back the QueueUpdateStrategy that it borrowed."""
     aws = hold.aws
     cluster = stack.working(aws, request.cluster_name, request.wait_timeout)
@@ -58,7 +58,7 @@ def finish(hold: ClusterHold, request: Request, report: Report) -> None:
 
 
 class Change:
-    def __init__(self, hold: ClusterHold, request: Request, file: Config | None, report: Report) -> None:
+    def __init__(self, hold: ClusterHold, request: CapacityChangeRequest, file: Config | None, report: Report) -> None:
         aws = self.aws = hold.aws
         self.hold, self.request, self.file, self.report = hold, request, file, report
         if file and not os.access(os.path.dirname(os.path.realpath(file.source)), os.W_OK):

@@ -18,7 +18,7 @@ from .hold import ClusterHold
 
 
 @dataclass(frozen=True)
-class Request:
+class ClusterRequest:
     cluster_name: str
     executable: str
     suppress_validators: Sequence[str]
@@ -33,7 +33,7 @@ class Request:
         return Cli(self.executable, aws.region, self.cluster_name, version, self.suppress_validators)
 
 
-def _holding(aws: Aws, request: Request, report: Report) -> AbstractContextManager[ClusterHold | None]:
+def _holding(aws: Aws, request: ClusterRequest, report: Report) -> AbstractContextManager[ClusterHold | None]:
     """A cluster that does not exist has no hold, and CloudFormation lets only one run create it."""
     if not stack.find(aws, request.cluster_name):
         return nullcontext()
@@ -41,7 +41,7 @@ def _holding(aws: Aws, request: Request, report: Report) -> AbstractContextManag
     return hold.for_module(aws, request.cluster_name, "pcluster_cluster", patience, report)
 
 
-def _look(aws: Aws, request: Request, report: Report) -> Stack | None:
+def _look(aws: Aws, request: ClusterRequest, report: Report) -> Stack | None:
     cluster = stack.find(
         aws, request.cluster_name, request.wait_timeout if request.wait and not report.check_mode else None
     )
@@ -49,7 +49,7 @@ def _look(aws: Aws, request: Request, report: Report) -> Stack | None:
     return cluster
 
 
-def _create(aws: Aws, request: Request, wanted: Config, report: Report) -> None:
+def _create(aws: Aws, request: ClusterRequest, wanted: Config, report: Report) -> None:
     report.warnings += block_rules.check(None, wanted, block_rules.look_up(aws, wanted), ())
     report.warnings += request.cli(aws, None).create(wanted, report.check_mode).warnings
     report.changed = True
@@ -58,7 +58,7 @@ def _create(aws: Aws, request: Request, wanted: Config, report: Report) -> None:
         update.outcome(aws, request.cluster_name, request.wait_timeout, report)
 
 
-def present(aws: Aws, request: Request, wanted: Config, report: Report) -> None:
+def present(aws: Aws, request: ClusterRequest, wanted: Config, report: Report) -> None:
     with _holding(aws, request, report) as held:
         cluster = _look(aws, request, report)
         if not cluster:
@@ -69,7 +69,7 @@ def present(aws: Aws, request: Request, wanted: Config, report: Report) -> None:
             raise Refusal(f"Someone else has just created {cluster.name}. Run again.")
 
 
-def _update(held: ClusterHold, request: Request, cluster: Stack, wanted: Config, report: Report) -> None:
+def _update(held: ClusterHold, request: ClusterRequest, cluster: Stack, wanted: Config, report: Report) -> None:
     aws = held.aws
     stacks.require_working(aws, cluster)
     updater = update.Updater(held, request.cli(aws, cluster), cluster, request.wait_timeout, report)
@@ -98,7 +98,7 @@ def _update(held: ClusterHold, request: Request, cluster: Stack, wanted: Config,
             updater.apply(plan, request.wait)
 
 
-def _delete(held: ClusterHold, request: Request, cluster: Stack) -> None:
+def _delete(held: ClusterHold, request: ClusterRequest, cluster: Stack) -> None:
     aws = held.aws
     try:
         with held.sending("pcluster is asking for its deletion", by_pcluster=True):
@@ -110,14 +110,14 @@ def _delete(held: ClusterHold, request: Request, cluster: Stack) -> None:
             raise
 
 
-def absent(aws: Aws, request: Request, report: Report) -> None:
+def absent(aws: Aws, request: ClusterRequest, report: Report) -> None:
     with _holding(aws, request, report) as held:
         cluster = _look(aws, request, report)
         if held and cluster and cluster.status != "DELETE_IN_PROGRESS":
             _remove(held, request, cluster, report)
 
 
-def _remove(held: ClusterHold, request: Request, cluster: Stack, report: Report) -> None:
+def _remove(held: ClusterHold, request: ClusterRequest, cluster: Stack, report: Report) -> None:
     aws = held.aws
     if not request.allow_terminate and (nodes := stack.compute_nodes(aws, cluster)):
         raise Refusal(

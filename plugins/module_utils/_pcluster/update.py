@@ -20,7 +20,7 @@ from .update_plan import NOTHING, STOP, STRATEGY_ONLY, UpdatePlan
 
 
 @dataclass(frozen=True)
-class Debt:
+class PendingRestore:
     """What must be put back. It is stored before the thing is disturbed."""
 
     stack_id: str
@@ -57,10 +57,12 @@ class Updater:
         aws = self.aws = hold.aws
         self.hold, self.cli, self.cluster, self.timeout, self.report = hold, cli, cluster, timeout, report
         self._path = records.path("cluster-updates", cluster.name)
-        stored = records.read(aws, self._path, [field.name for field in fields(Debt)])
+        stored = records.read(aws, self._path, [field.name for field in fields(PendingRestore)])
         self._recorded = stored is not None
         # A record of a deleted cluster of the same name says nothing about this one.
-        self.debt = Debt(**stored) if stored and stored["stack_id"] == cluster.id else Debt(cluster.id)
+        self.debt = (
+            PendingRestore(**stored) if stored and stored["stack_id"] == cluster.id else PendingRestore(cluster.id)
+        )
         self.live = stored_config(aws, cluster)
         if self.owes and not debt_is_expected:
             left = (
@@ -70,7 +72,7 @@ class Updater:
 
     @property
     def owes(self) -> bool:
-        return self.debt != Debt(self.cluster.id)
+        return self.debt != PendingRestore(self.cluster.id)
 
     def own_config(self, stored: Config) -> Config:
         """Without the strategy that an unfinished run borrowed."""
@@ -96,7 +98,7 @@ class Updater:
                 "If that is intended, set allow_fleet_stop, or for the playbooks pcluster_capacity_allow_fleet_stop."
             )
 
-    def _owe(self, debt: Debt) -> None:
+    def _owe(self, debt: PendingRestore) -> None:
         self.hold.renew()
         self.debt, self._recorded = debt, True
         records.write(self.aws, self._path, asdict(debt), overwrite=True)

@@ -65,7 +65,12 @@ def _judge_efa(change: Change, decided: Attachment, block: Reservation, kind: In
 
 
 def _review(
-    change: Change, request: blocks.Request, planned: blocks.Plan, block: Reservation, layout: Layout, wanted: Config
+    change: Change,
+    request: blocks.BlockRequest,
+    planned: blocks.Plan,
+    block: Reservation,
+    layout: Layout,
+    wanted: Config,
 ) -> list[str]:
     aws = change.aws
     if planned.offer:
@@ -79,7 +84,7 @@ def _review(
     return warnings
 
 
-def run(change: Change, request: blocks.Request, layout: Layout) -> None:
+def run(change: Change, request: blocks.BlockRequest, layout: Layout) -> None:
     aws, base, report = change.aws, change.base, change.report
     if not layout.queues:
         raise Refusal("Name the queues that get the block in pcluster_capacity_queues, such as {train: 4}.")

@@ -12,7 +12,7 @@ from .._aws.session import Aws, Reply
 from .._ecs import instances, scale_in, service_risk
 from .._host import times
 from .._host.errors import FleetError
-from .model import OTHER, UPGRADE, USER, Look, Orders, Seen, Work
+from .model import OTHER, UPGRADE, USER, ClusterStatus, DrainRequests, NodeStatus, Work
 
 # "OWNER TIME REASON", and how the instance is kept from scale-in.
 MARK, KEPT = "gpufleet.drain", "gpufleet.kept"
@@ -51,14 +51,14 @@ class Instance:
     def marks_without(self, mark: str) -> dict[str, str]:
         return {name: value for name, value in self.marks.items() if name != mark}
 
-    def seen(self, work: Sequence[Work] = ()) -> Seen:
+    def seen(self, work: Sequence[Work] = ()) -> NodeStatus:
         mark = re.fullmatch(rf"({USER}|{UPGRADE}) ([0-9T:-]{{19}}Z) ?(.*)", self.marks.get(MARK, ""))
         since = times.moment(mark[2], MARK).timestamp() if mark else None
         claimed = since is not None and time.time() - since < CLAIM_SECONDS
         out = self.draining or claimed or not self.raw["agentConnected"]
         owner = (mark[1] if mark else OTHER) if self.draining else ""
         reason = mark[3] if mark and out else "DRAINING" if self.draining else "its agent is disconnected" * out
-        return Seen(self.name, out, owner, reason, since, self.gpus or 1, tuple(work), KEPT in self.marks)
+        return NodeStatus(self.name, out, owner, reason, since, self.gpus or 1, tuple(work), KEPT in self.marks)
 
 
 def _mark(owner: str, reason: str) -> str:
@@ -67,8 +67,8 @@ def _mark(owner: str, reason: str) -> str:
 
 
 class Cluster:
-    def __init__(self, aws: Aws, name: str, orders: Orders) -> None:
-        self.aws, self.name, self.orders, self.look = aws, name, orders, Look()
+    def __init__(self, aws: Aws, name: str, orders: DrainRequests) -> None:
+        self.aws, self.name, self.orders, self.look = aws, name, orders, ClusterStatus()
         self.instances = self._read()
 
     def _read(self, known: Collection[str] = ()) -> dict[str, Instance]:
@@ -212,7 +212,7 @@ def _work(task: Reply, services: Mapping[str, Reply], raw: Sequence[Reply], drai
     )
 
 
-def carry_out(aws: Aws, name: str, orders: Orders, check_mode: bool) -> Look:
+def carry_out(aws: Aws, name: str, orders: DrainRequests, check_mode: bool) -> ClusterStatus:
     cluster = Cluster(aws, name, orders)
     if not check_mode:
         cluster.carry_out()

@@ -7,19 +7,21 @@ from .._host import systemd
 from .._host.errors import Refusal
 from .._slurm.client import drains, slurm_cli
 from .._slurm.node import site_drain
-from .model import ECS, SLURM, Place
+from .model import ECS, SLURM, Membership
 
 
-def find() -> Place:
+def find() -> Membership:
     node, ecs = site_drain.this_node(), agent.find()
     if node and ecs.answers:
         raise Refusal("This host takes work from both Slurm and ECS, and only one of them would be drained.")
     if node:
         settings = slurm_cli.config()
-        return Place(SLURM, settings["ClusterName"], node.name, parallelcluster=drains.is_parallelcluster(settings))
+        return Membership(
+            SLURM, settings["ClusterName"], node.name, parallelcluster=drains.is_parallelcluster(settings)
+        )
     if ecs.arn and ecs.cluster:
-        return Place(ECS, ecs.cluster.rpartition("/")[2], ecs.arn.rpartition("/")[2], ecs.arn.split(":")[3])
+        return Membership(ECS, ecs.cluster.rpartition("/")[2], ecs.arn.rpartition("/")[2], ecs.arn.split(":")[3])
     for unit in ("slurmd", "ecs"):
         if (service := systemd.service(unit)).exists and not (service.disabled or service.masked):
             raise Refusal(f"{unit} is enabled here, but its scheduler does not answer for this host. Run `site` first.")
-    return Place()
+    return Membership()

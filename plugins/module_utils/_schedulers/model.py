@@ -14,7 +14,7 @@ USER, UPGRADE, HEALTH, OTHER = "user", "upgrade", "health", "other"
 
 
 @dataclass(frozen=True)
-class Place:
+class Membership:
     """Where a host stands in its scheduler. All is empty on a host that has none."""
 
     scheduler: str = ""
@@ -36,7 +36,7 @@ class Work:
 
 
 @dataclass(frozen=True)
-class Seen:
+class NodeStatus:
     """A node as its scheduler shows it."""
 
     name: str
@@ -55,7 +55,7 @@ class Seen:
     down: str = ""
 
     @classmethod
-    def of(cls, values: Mapping[str, Any]) -> Seen:
+    def of(cls, values: Mapping[str, Any]) -> NodeStatus:
         return cls(**{**values, "work": tuple(Work(**each) for each in values["work"])})
 
     @property
@@ -64,7 +64,7 @@ class Seen:
 
 
 @dataclass
-class Orders:
+class DrainRequests:
     """For one pool, by node."""
 
     owner: str = ""
@@ -85,10 +85,10 @@ class Orders:
 
 
 @dataclass
-class Look:
+class ClusterStatus:
     """The pool once its orders were carried out."""
 
-    nodes: list[Seen] = field(default_factory=list)
+    nodes: list[NodeStatus] = field(default_factory=list)
     # Why an order failed, by node.
     problems: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)

@@ -11,7 +11,7 @@ from .._host.errors import FleetError
 from .._slurm.client import drains, installation, jobs, slurm_cli
 from .._slurm.client.drains import Update
 from .._slurm.client.nodes import Node
-from .model import HEALTH, OTHER, UPGRADE, USER, Look, Orders, Seen, Work
+from .model import HEALTH, OTHER, UPGRADE, USER, ClusterStatus, DrainRequests, NodeStatus, Work
 
 PREFIXES = {USER: drains.BY_USER, UPGRADE: drains.BY_UPGRADE, HEALTH: drains.BY_HEALTH}
 # Cloud nodes that do not exist just now are neither in service nor out of it.
@@ -43,9 +43,9 @@ def _gpu_nodes(names: Collection[str]) -> dict[str, Node]:
     return {name: node for name, node in found.items() if (node.gpus or name in names) and not ABSENT & set(node.flags)}
 
 
-def _seen(node: Node, work: Iterable[Work]) -> Seen:
+def _seen(node: Node, work: Iterable[Work]) -> NodeStatus:
     owner, stamp = _owner(node), node.reason_time or ""
-    return Seen(
+    return NodeStatus(
         node.name,
         _is_out(node),
         owner,
@@ -77,7 +77,7 @@ def _confirm_empty(nodes: Iterable[Node], work: dict[str, list[Work]]) -> None:
             work[node.name] = [Work(f"job {job}") for job in node.jobs] or [ENDING]
 
 
-def _updates(orders: Orders, nodes: Mapping[str, Node], problems: dict[str, str]) -> dict[str, Update]:
+def _updates(orders: DrainRequests, nodes: Mapping[str, Node], problems: dict[str, str]) -> dict[str, Update]:
     updates = {}
     for name, owner in orders.resume.items():
         try:
@@ -94,8 +94,8 @@ def _updates(orders: Orders, nodes: Mapping[str, Node], problems: dict[str, str]
     return {name: update for name, update in updates.items() if update}
 
 
-def carry_out(orders: Orders) -> Look:
-    look, names, controller = Look(), set(orders.names), systemd.service("slurmctld")
+def carry_out(orders: DrainRequests) -> ClusterStatus:
+    look, names, controller = ClusterStatus(), set(orders.names), systemd.service("slurmctld")
     installation.adopt(controller if controller.active else systemd.service("slurmd"))
     # Counting and draining are one step for all runs that come through this host.
     with locks.holding("drains", 120) as locked:
@@ -108,7 +108,9 @@ def carry_out(orders: Orders) -> Look:
         taken = [name for name in orders.take if name in updates]
         if taken and orders.limit is not None and (excess := sum(map(_is_out, nodes.values())) - orders.limit) > 0:
             # A run that came through another host was as quick.
-            drains.apply(_updates(Orders(resume=dict.fromkeys(taken[-excess:], orders.owner)), nodes, look.problems))
+            drains.apply(
+                _updates(DrainRequests(resume=dict.fromkeys(taken[-excess:], orders.owner)), nodes, look.problems)
+            )
             nodes = _gpu_nodes(names)
     # After the drains, so that a job which slipped in is seen.
     work = _work_by_node()

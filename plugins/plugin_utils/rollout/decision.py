@@ -9,36 +9,38 @@ from typing import Any
 
 from ...module_utils._schedulers.model import UPGRADE, USER
 from . import engine, holds, maintenance, preview, report
-from .run_state import Ledger
-from .tick import Reply, Round
+from .run_state import RunState
+from .tick import Reply, Tick
 
 MAINTENANCE, PREVIEW, ROLLOUT = "maintenance", "preview", "rollout"
 
 
 @dataclass
 class Decision:
-    ledger: Ledger
+    ledger: RunState
     result: dict[str, Any]
     lines: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     pause: float = 0
 
 
-def begin(job: str, settings: Mapping[str, Any], answers: Mapping[str, Reply], now: float) -> Ledger:
-    ledger = Ledger(job, uuid.uuid4().hex[:12], dict(settings), now)
+def begin(job: str, settings: Mapping[str, Any], answers: Mapping[str, Reply], now: float) -> RunState:
+    ledger = RunState(job, uuid.uuid4().hex[:12], dict(settings), now)
     ledger.controllers = {name: answer["controller"] for name, answer in answers.items() if answer.get("controller")}
     (maintenance.begin if job == MAINTENANCE else preview.begin)(ledger, answers)
     return ledger
 
 
-def begin_rollout(ledger: Ledger, downloads: Mapping[str, Reply], now: float) -> Ledger:
+def begin_rollout(ledger: RunState, downloads: Mapping[str, Reply], now: float) -> RunState:
     ledger.job = ROLLOUT
     engine.begin(ledger, now, downloads)
     return ledger
 
 
-def decide(ledger: Ledger, now: float, looks: Sequence[Reply], replies: Sequence[Reply], check_mode: bool) -> Decision:
-    this = Round(ledger, now, looks, replies)
+def decide(
+    ledger: RunState, now: float, looks: Sequence[Reply], replies: Sequence[Reply], check_mode: bool
+) -> Decision:
+    this = Tick(ledger, now, looks, replies)
     decision = Decision(ledger, {"failure": ""})
     holds.hear(this)
     if ledger.job == PREVIEW:

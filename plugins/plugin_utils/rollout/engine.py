@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Mapping
 
 from ...module_utils._host import wording
-from ...module_utils._schedulers.model import UPGRADE, Seen
+from ...module_utils._schedulers.model import UPGRADE, NodeStatus
 from . import holds, host_state, ownership, replies, report, transitions, waves
 from .host_state import CHANGING, PENDING, PLACE, PLAN, Course, is_ending
-from .run_state import DONE, Host, Ledger
-from .tick import Reply, Round, problem
+from .run_state import DONE, HostProgress, RunState
+from .tick import Reply, Tick, problem
 
 # A node that is silent for a moment uses the budget too.
 STUCK_SECONDS = 30
@@ -18,15 +18,15 @@ POLL_SECONDS = 30
 SHOWN = 10
 
 
-def begin(ledger: Ledger, now: float, downloads: Mapping[str, Reply]) -> None:
+def begin(ledger: RunState, now: float, downloads: Mapping[str, Reply]) -> None:
     ledger.began = now
     for host in (host for host in ledger.hosts.values() if host.stage == PENDING):
         if cause := problem(reply := downloads[host.name]):
             outcome = host_state.UNREACHABLE if reply.get("unreachable") else host_state.NOT_UPGRADED
-            Course(Round(ledger, now), host).settle(outcome, f"The download failed. {cause}", True)
+            Course(Tick(ledger, now), host).settle(outcome, f"The download failed. {cause}", True)
 
 
-def _node(now: Round, pool: str, seen: Seen, host: Host | None) -> waves.Node:
+def _node(now: Tick, pool: str, seen: NodeStatus, host: HostProgress | None) -> waves.Node:
     jobs = [waves.Job(f"{pool} {work.id}", work.gpus, work.seconds_left, work.seconds_run) for work in seen.work]
     ours = seen.owner == UPGRADE and not host_state.is_marked(seen)
     if not host:
@@ -51,7 +51,7 @@ def _node(now: Round, pool: str, seen: Seen, host: Host | None) -> waves.Node:
     )
 
 
-def _fleet(now: Round) -> tuple[list[waves.Node], waves.Budget]:
+def _fleet(now: Tick) -> tuple[list[waves.Node], waves.Budget]:
     hosts = {(host.pool, host.node): host for host in now.hosts}
     nodes = [
         _node(now, pool, seen, hosts.get((pool, name)))
@@ -63,11 +63,11 @@ def _fleet(now: Round) -> tuple[list[waves.Node], waves.Budget]:
     return nodes, waves.Budget.of(now.ledger.settings["max_unavailable"])
 
 
-def next_wave(now: Round) -> waves.Wave:
+def next_wave(now: Tick) -> waves.Wave:
     return waves.plan(*_fleet(now))
 
 
-def _take(now: Round, host: Host) -> None:
+def _take(now: Tick, host: HostProgress) -> None:
     if not holds.has(host):
         ownership.ask_for_wave(Course(now, host))
     elif not Course(now, host).has_fresh_plan:
@@ -81,11 +81,11 @@ def _take(now: Round, host: Host) -> None:
         host.upgrade.taken = True
 
 
-def _can_move(now: Round, host: Host) -> bool:
+def _can_move(now: Tick, host: HostProgress) -> bool:
     return host.stage not in (PENDING, DONE) or (host.stage == PENDING and host.upgrade.retry_at > now.now)
 
 
-def _run_wave(now: Round) -> None:
+def _run_wave(now: Tick) -> None:
     ledger, fleet = now.ledger, _fleet(now)
     wave = waves.plan(*fleet)
     for name in wave.drain:
@@ -104,7 +104,7 @@ def _run_wave(now: Round) -> None:
         ledger.stopped = f"{wave.waiting} Bring those back, or raise driver_upgrade_max_unavailable."
 
 
-def _look_for_the_silent(now: Round) -> None:
+def _look_for_the_silent(now: Tick) -> None:
     """A host that did not answer at first may be rebooting for an earlier run, whose drain then has no host."""
     ledger, seated = now.ledger, {(host.pool, host.node) for host in now.hosts}
     orphans = any(
@@ -117,7 +117,7 @@ def _look_for_the_silent(now: Round) -> None:
         host.end(host_state.UNREACHABLE, host.note, failed=True)
 
 
-def _stop_if_due(now: Round) -> None:
+def _stop_if_due(now: Tick) -> None:
     ledger = now.ledger
     # Those that were out of order before the run say nothing about the new version.
     failures = sum(host.failed and not host.faults and not _was_left(host) for host in now.hosts)
@@ -130,11 +130,11 @@ def _stop_if_due(now: Round) -> None:
         ledger.stopped = ledger.stopped or " ".join(now.silences())
 
 
-def _was_left(host: Host) -> bool:
+def _was_left(host: HostProgress) -> bool:
     return host.outcome == host_state.LEFT_DRAINED and not host.upgrade.watched and not host.upgrade.starts
 
 
-def _progress(now: Round) -> list[str]:
+def _progress(now: Tick) -> list[str]:
     doing = []
     for host in (host for host in now.hosts if host.stage != DONE):
         seen = Course(now, host).seen
@@ -155,7 +155,7 @@ def _progress(now: Round) -> list[str]:
     return [", ".join(f"{count} {what}" for what, count in counts.items()), *doing[:SHOWN], *more]
 
 
-def advance(now: Round) -> None:
+def advance(now: Tick) -> None:
     ledger = now.ledger
     for name in dict.fromkeys((*now.hold_replies, *now.replies)):
         each, reply = Course(now, ledger.hosts[name]), now.replies.get(name)
@@ -176,7 +176,7 @@ def advance(now: Round) -> None:
     now.over = all(host.stage == DONE and not holds.has(host) for host in now.hosts)
 
 
-def is_complete(ledger: Ledger) -> bool:
+def is_complete(ledger: RunState) -> bool:
     return all(
         host.outcome in (host_state.UPGRADED, host_state.THERE, host_state.GONE) for host in ledger.hosts.values()
     )

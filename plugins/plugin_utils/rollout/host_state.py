@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ...module_utils._schedulers.model import UPGRADE, Seen
-from .run_state import DONE, Host
-from .tick import Round
+from ...module_utils._schedulers.model import UPGRADE, NodeStatus
+from .run_state import DONE, HostProgress
+from .tick import Tick
 
 # Phases of the maintenance record in which the host must stay out.
 OPEN = ("working", "rebooting", "interrupted")
@@ -26,11 +26,11 @@ RETRY_AFTER = 20
 FRESH_SECONDS = 120
 
 
-def is_marked(seen: Seen) -> bool:
+def is_marked(seen: NodeStatus) -> bool:
     return seen.owner == UPGRADE and seen.reason.startswith(LEFT)
 
 
-def is_ending(now: Round) -> bool:
+def is_ending(now: Tick) -> bool:
     """The run takes and starts nothing more."""
     ledger = now.ledger
     return bool(ledger.stopped) or now.now - ledger.began >= ledger.settings["timeout"]
@@ -38,15 +38,15 @@ def is_ending(now: Round) -> bool:
 
 @dataclass
 class Course:
-    round: Round
-    host: Host
+    round: Tick
+    host: HostProgress
 
     @property
-    def seen(self) -> Seen | None:
+    def seen(self) -> NodeStatus | None:
         host = self.host
         if host.pool:
             return self.round.seen.get(host.pool, {}).get(host.node)
-        return Seen(host.name, host.upgrade.taken, UPGRADE * host.upgrade.taken)
+        return NodeStatus(host.name, host.upgrade.taken, UPGRADE * host.upgrade.taken)
 
     @property
     def has_fresh_plan(self) -> bool:
@@ -76,6 +76,6 @@ class Course:
         return (self.host.upgrade.change or "driver upgrade").replace(" -> ", " to ")[:200]
 
 
-def is_proof(host: Host) -> bool:
+def is_proof(host: HostProgress) -> bool:
     """That its kind of card works with the new version."""
     return host.outcome in (UPGRADED, THERE) and not host.faults and host.upgrade.phase != "broken"

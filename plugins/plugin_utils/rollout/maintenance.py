@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 from ...module_utils._host import wording
 from ...module_utils._host.errors import Refusal
-from ...module_utils._schedulers.model import HEALTH, OTHER, SLURM, UPGRADE, USER, Place, Seen
+from ...module_utils._schedulers.model import HEALTH, OTHER, SLURM, UPGRADE, USER, Membership, NodeStatus
 from ...module_utils._slurm.client import drains
 from . import holds
 from .host_state import OPEN
-from .run_state import DONE, Host, Ledger
-from .tick import Reply, Round, problem, seat
+from .run_state import DONE, HostProgress, RunState
+from .tick import Reply, Tick, problem, seat
 
 DRAINED, RESUMED = "drained", "resumed"
 DRAINING, IN_SERVICE, LEFT_OUT, UNREACHABLE = "still draining", "already in service", "left out", "unreachable"
@@ -22,25 +22,25 @@ PATIENCE = 120
 SILENT = "Check that its slurmd or ECS agent runs and reaches the scheduler."
 
 
-def purpose(ledger: Ledger) -> str:
+def purpose(ledger: RunState) -> str:
     return "drain" if ledger.settings["state"] == DRAINED else "resume"
 
 
-def begin(ledger: Ledger, answers: Mapping[str, Reply]) -> None:
+def begin(ledger: RunState, answers: Mapping[str, Reply]) -> None:
     settings, draining = ledger.settings, ledger.settings["state"] == DRAINED
     settings["reason"] = drains.checked_reason(settings["reason"])
     unscheduled, terminated = [], []
     for name, answer in answers.items():
-        host = ledger.hosts[name] = Host(name, stage=NEW)
+        host = ledger.hosts[name] = HostProgress(name, stage=NEW)
         found = answer.get("place", {})
         if problem(found):
             if draining and answer.get("controller") and found.get("unreachable"):
                 # A dead node needs its drain most of all.
-                seat(ledger, host, Place(SLURM, name=name.partition(".")[0]), can_speak=False)
+                seat(ledger, host, Membership(SLURM, name=name.partition(".")[0]), can_speak=False)
             else:
                 host.end(UNREACHABLE, problem(found), failed=True)
             continue
-        place = Place(**found["place"])
+        place = Membership(**found["place"])
         seat(ledger, host, place)
         holds.note(host, answer["hold"], ledger.began)
         host.hold.contender = answer["hold"].get("contender", "")
@@ -62,7 +62,7 @@ def begin(ledger: Ledger, answers: Mapping[str, Reply]) -> None:
         )
 
 
-def _follow_other_runs(now: Round, host: Host, seen: Seen) -> None:
+def _follow_other_runs(now: Tick, host: HostProgress, seen: NodeStatus) -> None:
     if holds.was_just_freed(now, host) or (host.hold.contender and not seen.owner):
         # The run that was changing the host may have replaced or ended the drain just as ours was set.
         host.move(NEW, now.now)
@@ -73,7 +73,7 @@ def _follow_other_runs(now: Round, host: Host, seen: Seen) -> None:
         now.hold_requests[host.name] = holds.FREE
 
 
-def _drain(now: Round, host: Host, seen: Seen, check_mode: bool) -> None:
+def _drain(now: Tick, host: HostProgress, seen: NodeStatus, check_mode: bool) -> None:
     settings, orders = now.ledger.settings, now.orders_for(host.pool)
     theirs = f"Someone else's drain stays: {seen.reason}." * (seen.owner in (HEALTH, OTHER))
     if check_mode:
@@ -114,18 +114,18 @@ class Overrides:
     health: bool
 
     @classmethod
-    def of(cls, settings: Mapping[str, object], seen: Seen) -> Overrides:
+    def of(cls, settings: Mapping[str, object], seen: NodeStatus) -> Overrides:
         force = bool(settings["force"])
         # A fault may be why a node is down, so there `force` alone does not skip the health check.
         skips_health = bool(settings.get("skip_health_check")) or (force and not seen.down)
         return cls(force or bool(settings.get("override_drain")), skips_health)
 
 
-def _stays_down(seen: Seen) -> str:
+def _stays_down(seen: NodeStatus) -> str:
     return f"Slurm has it down: {seen.down}. node_maintenance_override_drain resumes it if its GPUs are healthy."
 
 
-def _objection(host: Host, seen: Seen, overrides: Overrides) -> tuple[str, bool]:
+def _objection(host: HostProgress, seen: NodeStatus, overrides: Overrides) -> tuple[str, bool]:
     """Why it is not resumed, and whether that is a failure."""
     if not holds.has(host):
         return host.hold.refusal, True
@@ -145,7 +145,7 @@ def _objection(host: Host, seen: Seen, overrides: Overrides) -> tuple[str, bool]
     return "", False
 
 
-def _order_resume(now: Round, host: Host, seen: Seen, check_mode: bool) -> None:
+def _order_resume(now: Tick, host: HostProgress, seen: NodeStatus, check_mode: bool) -> None:
     overrides = Overrides.of(now.ledger.settings, seen)
     objection, failed = _objection(host, seen, overrides)
     if not seen.out:
@@ -166,7 +166,7 @@ def _order_resume(now: Round, host: Host, seen: Seen, check_mode: bool) -> None:
     return None
 
 
-def _resume(now: Round, host: Host, seen: Seen, check_mode: bool) -> None:
+def _resume(now: Tick, host: HostProgress, seen: NodeStatus, check_mode: bool) -> None:
     if host.stage == NEW:
         _order_resume(now, host, seen, check_mode)
     elif not seen.out and seen.kept and now.refusal_of(host):
@@ -183,7 +183,7 @@ def _resume(now: Round, host: Host, seen: Seen, check_mode: bool) -> None:
         now.progress.append(f"{host.name} has yet to answer its scheduler")
 
 
-def advance(now: Round, check_mode: bool) -> None:
+def advance(now: Tick, check_mode: bool) -> None:
     ledger, draining = now.ledger, now.ledger.settings["state"] == DRAINED
     for host in (host for host in now.hosts if host.stage != DONE):
         if host.pool not in now.seen:

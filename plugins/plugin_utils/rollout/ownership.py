@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...module_utils._schedulers.model import OTHER, UPGRADE, Seen
+from ...module_utils._schedulers.model import OTHER, UPGRADE, NodeStatus
 from . import holds
 from .host_state import (
     CHANGING,
@@ -20,15 +20,15 @@ from .host_state import (
     is_ending,
     is_marked,
 )
-from .run_state import DONE, Host
-from .tick import Round
+from .run_state import DONE, HostProgress
+from .tick import Tick
 
 
-def _has_upgrade_drain(host: Host, seen: Seen) -> bool:
+def _has_upgrade_drain(host: HostProgress, seen: NodeStatus) -> bool:
     return bool(host.pool) and seen.owner == UPGRADE and not is_marked(seen)
 
 
-def is_needed(course: Course, seen: Seen) -> bool:
+def is_needed(course: Course, seen: NodeStatus) -> bool:
     """Whether the host's next step changes it or its drain. Those of a wave ask for themselves."""
     host = course.host
     if host.stage == PENDING:
@@ -51,7 +51,7 @@ def ask_for_wave(course: Course) -> None:
         now.calls[host.name] = PLAN
 
 
-def wait(course: Course, seen: Seen) -> None:
+def wait(course: Course, seen: NodeStatus) -> None:
     """For a host whose next step needs the hold."""
     host, now = course.host, course.round
     # No order can take effect meanwhile.
@@ -99,7 +99,7 @@ def hear(course: Course) -> bool:
     return True
 
 
-def keep_or_give_back(now: Round) -> None:
+def keep_or_give_back(now: Tick) -> None:
     for host in filter(holds.has, now.hosts):
         seen = Course(now, host).seen
         is_idle = host.stage == PENDING and seen is not None and not (seen.owner == UPGRADE or host.upgrade.taken)

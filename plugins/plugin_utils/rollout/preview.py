@@ -6,11 +6,11 @@ from collections.abc import Mapping
 
 from ...module_utils._host import wording
 from ...module_utils._host.errors import Refusal
-from ...module_utils._schedulers.model import Place
+from ...module_utils._schedulers.model import Membership
 from . import engine, host_state, waves
 from .host_state import Course
-from .run_state import Host, Ledger
-from .tick import Reply, Round, problem, seat
+from .run_state import HostProgress, RunState
+from .tick import Reply, Tick, problem, seat
 
 ROWS = 200
 
@@ -22,11 +22,11 @@ def _check(settings: Mapping[str, object]) -> None:
             raise Refusal(f"driver_upgrade_{name} must be at least 1, not {value}.")
 
 
-def begin(ledger: Ledger, answers: Mapping[str, Reply]) -> None:
+def begin(ledger: RunState, answers: Mapping[str, Reply]) -> None:
     _check(ledger.settings)
-    now, causes = Round(ledger, ledger.began), {}
+    now, causes = Tick(ledger, ledger.began), {}
     for name, answer in answers.items():
-        host = ledger.hosts[name] = Host(name)
+        host = ledger.hosts[name] = HostProgress(name)
         place, status, plan = given = [answer.get(key, {}) for key in ("place", "status", "plan")]
         if silent := next((reply for reply in given if reply.get("unreachable")), None):
             host.stage, host.note = host_state.PLACE, problem(silent)
@@ -34,7 +34,7 @@ def begin(ledger: Ledger, answers: Mapping[str, Reply]) -> None:
         if cause := problem(place) or problem(status):
             causes[name] = cause
             continue
-        seat(ledger, host, Place(**place["place"]))
+        seat(ledger, host, Membership(**place["place"]))
         each = Course(now, host)
         replies.take_plan(each, plan)
         # A host in the middle of a change, or broken by one, must not hold up the fleet.
@@ -51,7 +51,7 @@ def begin(ledger: Ledger, answers: Mapping[str, Reply]) -> None:
         raise Refusal("\n".join([*wording.by_message(causes), "Mend that, or leave those hosts out with --limit."]))
 
 
-def _standing(now: Round, host: Host) -> str:
+def _standing(now: Tick, host: HostProgress) -> str:
     seen = Course(now, host).seen
     if host.stage == host_state.PLACE:
         return host_state.UNREACHABLE
@@ -63,7 +63,7 @@ def _standing(now: Round, host: Host) -> str:
     return doing + f"; out: {seen.reason}" * seen.out + f"; skipped: {' '.join(host.faults)}" * host.failed
 
 
-def _table(now: Round) -> list[str]:
+def _table(now: Tick) -> list[str]:
     hosts = [host for host in now.hosts if host.upgrade.work or host.outcome != host_state.THERE]
     rows = [(host.name, host.upgrade.cards, host.upgrade.change, _standing(now, host)) for host in hosts]
     wave = engine.next_wave(now)
@@ -80,11 +80,11 @@ def _table(now: Round) -> list[str]:
     ]
 
 
-def downloaders(ledger: Ledger) -> list[str]:
+def downloaders(ledger: RunState) -> list[str]:
     return [host.name for host in ledger.hosts.values() if host.stage == host_state.PENDING]
 
 
-def advance(now: Round) -> list[str]:
+def advance(now: Tick) -> list[str]:
     """The plan, once every scheduler has answered."""
     if any(map(now.is_lost, now.ledger.pools)):
         raise Refusal(" ".join(now.silences()))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...module_utils._schedulers.model import Place
+from ...module_utils._schedulers.model import Membership
 from .host_state import (
     CHANGING,
     CLOSE,
@@ -127,7 +127,7 @@ def hear(course: Course, action: str, reply: Reply) -> None:
         return _hear_nothing(course, problem(reply))
     host.silent_since = None
     if action == PLACE:
-        seat(course.round.ledger, host, Place(**reply["place"]))
+        seat(course.round.ledger, host, Membership(**reply["place"]))
         course.settle("", stage=STATUS)
     elif action == STATUS:
         hear_status(course, reply)

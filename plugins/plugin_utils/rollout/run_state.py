@@ -67,7 +67,7 @@ class HoldState:
 
 
 @dataclass
-class Host:
+class HostProgress:
     name: str
     # Both are empty without a scheduler.
     pool: str = ""
@@ -96,12 +96,12 @@ class Host:
 
 
 @dataclass
-class Ledger:
+class RunState:
     job: str
     run: str
     settings: dict[str, Any]
     began: float
-    hosts: dict[str, Host] = field(default_factory=dict)
+    hosts: dict[str, HostProgress] = field(default_factory=dict)
     pools: dict[str, Pool] = field(default_factory=dict)
     # Each host's Slurm controller in the inventory.
     controllers: dict[str, str] = field(default_factory=dict)
@@ -119,10 +119,10 @@ class Ledger:
         return json.dumps(asdict(self))
 
     @classmethod
-    def loads(cls, text: str) -> Ledger:
+    def loads(cls, text: str) -> RunState:
         values = json.loads(text)
         hosts = {
-            name: Host(**{**each, "upgrade": Upgrade(**each["upgrade"]), "hold": HoldState(**each["hold"])})
+            name: HostProgress(**{**each, "upgrade": Upgrade(**each["upgrade"]), "hold": HoldState(**each["hold"])})
             for name, each in values["hosts"].items()
         }
         return cls(**{**values, "hosts": hosts, "pools": {key: Pool(**each) for key, each in values["pools"].items()}})

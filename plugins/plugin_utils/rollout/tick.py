@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from ...module_utils._schedulers.model import ECS, SLURM, Orders, Place, Seen
-from .run_state import Host, Ledger, Pool
+from ...module_utils._schedulers.model import ECS, SLURM, DrainRequests, Membership, NodeStatus
+from .run_state import HostProgress, Pool, RunState
 
 Reply = Mapping[str, Any]
 # A controller's restart or failover takes minutes.
@@ -26,7 +26,7 @@ def problem(reply: Reply) -> str:
     return " ".join(filter(None, (str(reply.get(key) or "").strip() for key in ("msg", "module_stderr"))))
 
 
-def seat(ledger: Ledger, host: Host, place: Place, can_speak: bool = True) -> None:
+def seat(ledger: RunState, host: HostProgress, place: Membership, can_speak: bool = True) -> None:
     if place.scheduler:
         controller = ledger.controllers.get(host.name, "") * (place.scheduler == SLURM)
         # Two clusters may have one name.
@@ -39,14 +39,16 @@ def seat(ledger: Ledger, host: Host, place: Place, can_speak: bool = True) -> No
             del pool.voices[1 + SPARE_VOICES :]
 
 
-class Round:
-    def __init__(self, ledger: Ledger, now: float, looks: Iterable[Reply] = (), replies: Sequence[Reply] = ()) -> None:
+class Tick:
+    def __init__(
+        self, ledger: RunState, now: float, looks: Iterable[Reply] = (), replies: Sequence[Reply] = ()
+    ) -> None:
         self.ledger, self.now = ledger, now
         self.replies = {reply["item"]["host"]: reply for reply in replies if "action" in reply["item"]}
         self.hold_replies = {reply["item"]["host"]: reply for reply in replies if "state" in reply["item"]}
-        self.seen: dict[str, dict[str, Seen]] = {}
+        self.seen: dict[str, dict[str, NodeStatus]] = {}
         self.problems: dict[str, Mapping[str, str]] = {}
-        self.orders: dict[str, Orders] = {}
+        self.orders: dict[str, DrainRequests] = {}
         # By host: `place`, or an action of the module node_upgrade.
         self.calls: dict[str, str] = {}
         # By host: a state of the module node_owner.
@@ -62,7 +64,7 @@ class Round:
         pool = self.ledger.pools[key]
         if "nodes" in look:
             pool.has_answered, pool.silent_since, pool.problem = True, None, ""
-            self.seen[key] = {node.name: node for node in map(Seen.of, look["nodes"])}
+            self.seen[key] = {node.name: node for node in map(NodeStatus.of, look["nodes"])}
             self.problems[key] = look["problems"]
             self.notes += look["notes"]
         else:
@@ -70,7 +72,7 @@ class Round:
             pool.silent_since = self.now if pool.silent_since is None else pool.silent_since
 
     @property
-    def hosts(self) -> Sequence[Host]:
+    def hosts(self) -> Sequence[HostProgress]:
         return list(self.ledger.hosts.values())
 
     @property
@@ -89,15 +91,15 @@ class Round:
             return pool.misses >= len(pool.voices)
         return self.now - pool.silent_since > POOL_PATIENCE
 
-    def refusal_of(self, host: Host) -> str:
+    def refusal_of(self, host: HostProgress) -> str:
         return self.problems.get(host.pool, {}).get(host.node, "")
 
-    def orders_for(self, pool: str) -> Orders:
-        return self.orders.setdefault(pool, Orders())
+    def orders_for(self, pool: str) -> DrainRequests:
+        return self.orders.setdefault(pool, DrainRequests())
 
-    def concerns(self, host: Host) -> bool:
+    def concerns(self, host: HostProgress) -> bool:
         """Whether an order or a call of this round is about the host."""
-        orders = self.orders.get(host.pool, Orders())
+        orders = self.orders.get(host.pool, DrainRequests())
         return host.name in self.calls or host.node in (*orders.take, *orders.hold, *orders.resume, *orders.keep)
 
     def pause(self) -> float:

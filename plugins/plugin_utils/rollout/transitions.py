@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...module_utils._schedulers.model import OTHER, UPGRADE, Seen
+from ...module_utils._schedulers.model import OTHER, UPGRADE, NodeStatus
 from . import holds, ownership
 from .host_state import (
     CHANGING,
@@ -25,7 +25,7 @@ from .host_state import (
     is_ending,
     is_marked,
 )
-from .run_state import DONE, Host
+from .run_state import DONE, HostProgress
 
 # Seconds for an order to take effect.
 PATIENCE = 120
@@ -33,7 +33,7 @@ PATIENCE = 120
 MOST_STARTS = 6
 
 
-def _back_in_service(host: Host, now: float) -> None:
+def _back_in_service(host: HostProgress, now: float) -> None:
     host.seconds_out += 0 if host.out_since is None else now - host.out_since
     host.out_since = None
 
@@ -44,7 +44,7 @@ def _hold(course: Course, reason: str) -> None:
         course.round.orders_for(course.host.pool).hold[course.host.node] = reason
 
 
-def start(course: Course, seen: Seen) -> None:
+def start(course: Course, seen: NodeStatus) -> None:
     """For a host that is out and empty. One that is only down, or not safe from scale-in, needs an order first."""
     host, memory = course.host, course.host.upgrade
     if not holds.has(host):
@@ -64,7 +64,7 @@ def start(course: Course, seen: Seen) -> None:
         course.settle(NOT_UPGRADED, "Its change does not start. Its cause is in ~/.ansible_async there.", True)
 
 
-def _pending(course: Course, seen: Seen) -> None:
+def _pending(course: Course, seen: NodeStatus) -> None:
     host, memory, ledger, now = course.host, course.host.upgrade, course.round.ledger, course.round.now
     refusal = course.round.refusal_of(host)
     memory.troubled_since = (memory.troubled_since or now) if refusal else None
@@ -85,12 +85,12 @@ def _pending(course: Course, seen: Seen) -> None:
             course.move(STATUS)
 
 
-def _awaits_restart(host: Host) -> bool:
+def _awaits_restart(host: HostProgress) -> bool:
     """Its change has stopped half way, and only another start moves it on."""
     return host.upgrade.phase == "interrupted" and not host.upgrade.started_at and host.silent_since is None
 
 
-def _changing(course: Course, seen: Seen) -> None:
+def _changing(course: Course, seen: NodeStatus) -> None:
     memory = course.host.upgrade
     if not seen.owner and memory.phase in OPEN:
         _hold(course, course.reason())
@@ -103,7 +103,7 @@ def _changing(course: Course, seen: Seen) -> None:
             course.settle(LEFT_DRAINED, f"Its change is unfinished, and it runs {seen.busy_with}.", True, MARK)
 
 
-def _release(course: Course, seen: Seen) -> None:
+def _release(course: Course, seen: NodeStatus) -> None:
     host, memory = course.host, course.host.upgrade
     late = course.round.now - host.since > PATIENCE
     proved = memory.phase in ("upgraded", "rolled_back")
@@ -131,7 +131,7 @@ def _release(course: Course, seen: Seen) -> None:
     return course.leave() if memory.phase == "none" else course.move(CLOSE)
 
 
-def _mark(course: Course, seen: Seen) -> None:
+def _mark(course: Course, seen: NodeStatus) -> None:
     host = course.host
     if host.pool and seen.owner in ("", UPGRADE) and not (is_marked(seen) and course.round.now > host.since):
         _hold(course, f"{LEFT}{' '.join(host.note.split())[:300].replace('|', '/')}")

@@ -9,7 +9,7 @@ from botocore import xform_name
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._ecs import service_risk
 from ansible_collections.gpufleet.cluster.plugins.module_utils._schedulers import ecs as pool
-from ansible_collections.gpufleet.cluster.plugins.module_utils._schedulers.model import Orders
+from ansible_collections.gpufleet.cluster.plugins.module_utils._schedulers.model import DrainRequests
 from tests.support.ecs_tasks import container, task
 
 MODULE = "fleet_drains"
@@ -204,6 +204,6 @@ def test_an_empty_list_makes_no_instance_gone_or_empty(cluster, empty):
     busy, idle, _ = cluster.names
     cluster.ecs.start_task(cluster=cluster.name, taskDefinition="app", containerInstances=[busy])
     cluster.tell(hold={busy: "x", idle: "x"})
-    orders = Orders("upgrade", [busy, idle, uuid.uuid4().hex])
+    orders = DrainRequests("upgrade", [busy, idle, uuid.uuid4().hex])
     look = pool.carry_out(Lagging(cluster, empty), cluster.name, orders, check_mode=True)
     assert {node.name: len(node.work) for node in look.nodes if node.out} == {busy: 1, idle: 0}

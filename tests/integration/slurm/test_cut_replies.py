@@ -14,7 +14,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._host.commands im
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.report import Report
 from ansible_collections.gpufleet.cluster.plugins.module_utils._schedulers import slurm as pool
-from ansible_collections.gpufleet.cluster.plugins.module_utils._schedulers.model import UPGRADE, Orders
+from ansible_collections.gpufleet.cluster.plugins.module_utils._schedulers.model import UPGRADE, DrainRequests
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client import (
     drains,
     jobs,
@@ -97,7 +97,7 @@ def replies(controller, monkeypatch):
 
 
 def look(names, **orders):
-    seen = pool.carry_out(Orders(UPGRADE, names, **orders)).nodes
+    seen = pool.carry_out(DrainRequests(UPGRADE, names, **orders)).nodes
     return {node.name: (node.out, bool(node.work)) for node in seen if node.name in names}
 
 

@@ -80,8 +80,8 @@ def _bring_up(*_):
 def _upgrade_plan(_request, earlier):
     host, state = current().machine, code("_operations.upgrade.state")
     versions = host.loaded or host.installed, NEW_DRIVER
-    old, new = (state.Side({"version": each, "kernel_module": "open"}, "", {}, {}, {}) for each in versions)
-    intent = state.Intent(
+    old, new = (state.SoftwareSet({"version": each, "kernel_module": "open"}, "", {}, {}, {}) for each in versions)
+    intent = state.UpgradePlan(
         earlier.old if earlier else old, new, state.Before([], [], {}, [], []), True, False, None, [], False
     )
     is_there = host.answers and host.loaded == NEW_DRIVER and not earlier

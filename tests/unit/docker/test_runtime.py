@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._docker import daemon, daemon_json, runtime
 from ansible_collections.gpufleet.cluster.plugins.module_utils._docker.daemon import Flags
-from ansible_collections.gpufleet.cluster.plugins.module_utils._docker.runtime import Seen, Wish
+from ansible_collections.gpufleet.cluster.plugins.module_utils._docker.runtime import DockerState, RuntimeRequest
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
 
 USUAL = {"nvidia": {"path": "nvidia-container-runtime"}}
@@ -15,7 +15,7 @@ IMAGES = "/etc/docker-runtimes.d/nvidia"
 
 def decide(config, *flags, **wish):
     return runtime.decide(
-        Wish(**wish), Seen(config, next_start=Flags.of(flags)), lambda program: "gone" not in program
+        RuntimeRequest(**wish), DockerState(config, next_start=Flags.of(flags)), lambda program: "gone" not in program
     ).config
 
 
@@ -126,5 +126,5 @@ def test_which_containers_use_a_gpu(host, environment, uses_gpu):
 )
 def test_a_restart_is_asked_for_only_when_a_reload_cannot_do(running, coming, default_now, needs_restart):
     live = daemon.Live({"nvidia": "nvidia-container-runtime"}, default_now)
-    seen = Seen({"runtimes": USUAL}, Flags.of(running), Flags.of(coming), live)
-    assert runtime.decide(Wish(default=True), seen, bool).needs_restart == needs_restart
+    seen = DockerState({"runtimes": USUAL}, Flags.of(running), Flags.of(coming), live)
+    assert runtime.decide(RuntimeRequest(default=True), seen, bool).needs_restart == needs_restart

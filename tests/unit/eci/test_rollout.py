@@ -38,7 +38,7 @@ def live(definition, applied=True, **fields):
 
 
 def actions(definitions, answers, existing=(), allow_replace=True):
-    plan = rollout.Rehearsal(ready(*definitions), answers, existing).plan(allow_replace)
+    plan = rollout.DryRun(ready(*definitions), answers, existing).plan(allow_replace)
     return [each["action"] for each in plan.actions]
 
 

@@ -184,13 +184,15 @@ def test_an_instance_as_ecs_reports_it():
             {"gpuId": gpu, "sharingMode": mode, "remainingMemoryInMiB": left} for gpu, (mode, left) in modes.items()
         ],
     }
-    assert hosts.reported(instance) == fit.Host(
+    assert hosts.reported(instance) == fit.HostResources(
         1024, 5000, 1, False, (22563, 6000), 1, frozenset(["tcp/22", "tcp/80"]), "i-1"
     )
 
 
 some_hosts = st.lists(
-    st.builds(fit.Host, st.integers(0, 9000), st.integers(100, 9000), st.integers(0, 4)), min_size=1, max_size=4
+    st.builds(fit.HostResources, st.integers(0, 9000), st.integers(100, 9000), st.integers(0, 4)),
+    min_size=1,
+    max_size=4,
 )
 some_needs = st.builds(task_definition.Needs, st.integers(0, 4000), st.integers(1, 4000), st.integers(0, 2))
 

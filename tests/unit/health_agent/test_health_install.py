@@ -41,7 +41,7 @@ def host(tmp_path, monkeypatch):
 
 
 def converge(present=True, action="auto", **checks):
-    request = install.Request(Config.of(action, checks, {}), present)
+    request = install.HealthRequest(Config.of(action, checks, {}), present)
     planned = install.plan(request)
     install.apply(request, planned)
     assert install.plan(request).changes == []
@@ -75,7 +75,7 @@ def test_a_masked_unit_stays_masked(host):
     timer.unlink()
     timer.symlink_to("/dev/null")
     host.program("systemctl", "echo LoadState=masked; echo ActiveState=inactive")
-    planned = install.plan(install.Request(Config()))
+    planned = install.plan(install.HealthRequest(Config()))
     assert (planned.changes, "masked" in planned.warnings[0]) == ([], True)
 
 

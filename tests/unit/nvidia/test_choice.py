@@ -8,12 +8,12 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors impo
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.versions import Version
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia import table
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver import choice
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver.choice import Driver, Need
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver.choice import Driver, DriverRequirements
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import hardware
 from tests.support.samples import samples
 
 needs = st.builds(
-    Need.stated,
+    DriverRequirements.stated,
     st.lists(st.sampled_from(sorted(table.MODELS)).map(hardware.identify), min_size=1, max_size=3),
     st.sampled_from([None, "10.2", "11.8", "12", "12.4", "12.9", "13.0", "13.4", "14.0"]),
     st.sampled_from([None, "470", "535", "550.90.07", "580", "595", "615", "620", "700"]),
@@ -36,7 +36,7 @@ def test_a_choice_suits_every_gpu_and_a_refusal_offers_one_that_does(need):
         assert need.kernel_module in (None, driver.kernel_module)
         assert need.version in (None, driver.version)
     elif way_out := re.search(r"Driver (\S+) with the (\w+) kernel module(?: and CUDA (\d+))? would work", outcome):
-        driver = choice.choose(Need.stated(need.gpus, way_out[3] or need.cuda, way_out[1], way_out[2]))
+        driver = choice.choose(DriverRequirements.stated(need.gpus, way_out[3] or need.cuda, way_out[1], way_out[2]))
     else:
         assert len(need.gpus) > 1, outcome
         return
@@ -47,7 +47,7 @@ def test_a_choice_suits_every_gpu_and_a_refusal_offers_one_that_does(need):
 
 def test_versions_compare_as_numbers_and_keep_their_zeros():
     offered = [Driver(Version.of(text), "open") for text in ("580.95.05", "580.105.08", "620.70.06")]
-    need = Need.stated([hardware.identify("T4")], "12.4", None, None)
+    need = DriverRequirements.stated([hardware.identify("T4")], "12.4", None, None)
     assert str(choice.choose_among(need, offered, "there").version) == "580.105.08"
 
 
@@ -62,12 +62,12 @@ def test_versions_compare_as_numbers_and_keep_their_zeros():
 def test_a_change_moves_only_what_was_asked_for(version, kernel_module, expected):
     versions = map(Version.of, ("580.65.06", "580.95.05", "595.71.05"))
     offered = [Driver(each, module) for each in versions for module in ("open", "proprietary")]
-    need = Need.stated([hardware.identify("T4")], None, version, kernel_module)
+    need = DriverRequirements.stated([hardware.identify("T4")], None, version, kernel_module)
     assert str(choice.choose_among(need, offered, "there", former=offered[1])) == expected
 
 
 def test_a_repository_with_nothing_that_fits_is_listed():
-    need = Need.stated([hardware.identify("T4")], "13.0", None, None)
+    need = DriverRequirements.stated([hardware.identify("T4")], "13.0", None, None)
     with pytest.raises(Refusal, match=r"as 580 \(open\) would. It has: 535.261.03"):
         choice.choose_among(need, [Driver(Version.of("535.261.03"), "open")], "Debian")
 
@@ -75,7 +75,9 @@ def test_a_repository_with_nothing_that_fits_is_listed():
 @pytest.mark.parametrize("path", samples("nvidia/pci/nvidia-open-supported-devices-*.txt"))
 def test_our_choice_of_module_agrees_with_nvidias_list_for_the_open_one(path):
     def chosen(device_id):
-        return choice.choose(Need.stated([hardware.by_device_id(device_id)], None, None, None)).kernel_module
+        return choice.choose(
+            DriverRequirements.stated([hardware.by_device_id(device_id)], None, None, None)
+        ).kernel_module
 
     listed = {int(each, 16) for each in re.findall(r"(?m)^0x(\w{4}) ", path.read_text())}
     older = [each for each in range(min(listed)) if hardware.architecture_of(each)]

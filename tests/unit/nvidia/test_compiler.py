@@ -6,7 +6,7 @@ import pytest
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.plan import Plan
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver import compiler
-from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.packages import Offer
+from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.packages import Candidate
 
 RELEASE = "6.8.0-60-generic"
 HWE = "x86_64-linux-gnu-gcc-12 (Ubuntu 12.3.0-1ubuntu1~22.04) 12.3.0"
@@ -62,7 +62,7 @@ def apt(installed, main, universe=""):
     offered = main.split()
     return SimpleNamespace(
         has=lambda name: name in installed.split(),
-        offers=lambda names: [Offer(name, "1", "") for name in names if name in offered],
+        offers=lambda names: [Candidate(name, "1", "") for name in names if name in offered],
         add_components=lambda _, components: offered.extend(universe.split() if "universe" in components else []),
         complaints="",
     )

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver import driver_set
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver.choice import Need
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver.choice import DriverRequirements
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import hardware
-from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.packages import Installed, Offer
+from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.packages import Candidate, Installed
 from lab.standins import drivers
 
 VERSIONS = ["470.256.02", "535.247.01", "550.107.02", "570.211.01", "580.65.06", "580.95.05", "595.71.05", "620.70.06"]
@@ -36,7 +36,7 @@ BYSTANDERS = {"nvidia-container-toolkit": "1.20.2-1", "libnvjitlink-12-4": "12.4
 
 @dataclass(frozen=True)
 class Item:
-    offer: Offer
+    offer: Candidate
     driver: str
     gives: frozenset
 
@@ -45,7 +45,7 @@ def item(package, driver):
     files = {"usr/bin/nvidia-smi": "smi", "usr/lib/nvidia/fabric-version": "fabric"}
     gives = {files[path] for path in package.files if path in files}
     gives |= {package.files[path] for path in package.files if path.endswith("/prebuilt")}
-    return Item(Offer(package.name, package.version, "repo"), driver, frozenset(gives))
+    return Item(Candidate(package.name, package.version, "repo"), driver, frozenset(gives))
 
 
 with mock.patch("lab.standins.kernels.module", lambda _, licence: "proprietary" if licence == "NVIDIA" else "open"):
@@ -86,8 +86,10 @@ def workable(items, fabric):
 
 
 def plan(request, installed, items, fabric):
-    need = Need.stated(map(hardware.identify, request["gpus"]), request["cuda"], request["version"], request["module"])
-    host = driver_set.Host(
+    need = DriverRequirements.stated(
+        map(hardware.identify, request["gpus"]), request["cuda"], request["version"], request["module"]
+    )
+    host = driver_set.PackageState(
         {name: Installed(version) for name, version in installed.items()}, fabrics=frozenset(["nvswitch"] * fabric)
     )
     return driver_set.decide(need, host, lambda _: [each.offer for each in items], "there")
@@ -176,7 +178,10 @@ def test_of_two_names_around_a_rename_one_is_taken():
     [("multi-node", "nvidia-imex", "nvidia-fabricmanager"), ("nvlink5", "nvlsm", "nvidia-imex")],
 )
 def test_blackwell_gets_imex_or_nvlsm(fabric, present, absent):
-    need, host = Need.stated([hardware.identify("B200")], None, None, None), driver_set.Host({}, None, {fabric})
+    need, host = (
+        DriverRequirements.stated([hardware.identify("B200")], None, None, None),
+        driver_set.PackageState({}, None, {fabric}),
+    )
     install = driver_set.decide(need, host, lambda _: [each.offer for each in SHELVES["rpm"]], "").transaction.install
     assert (present in install, absent in install) == (True, False)
 
@@ -193,9 +198,10 @@ def test_blackwell_gets_imex_or_nvlsm(fabric, present, absent):
 )
 def test_a_stream_is_switched_only_when_it_differs(enabled, streams, change):
     offers = [replace(each.offer, streams=streams) for each in SHELVES["rpm"]]
-    need = Need.stated([hardware.identify("T4")], None, "580", None)
+    need = DriverRequirements.stated([hardware.identify("T4")], None, "580", None)
     assert (
-        driver_set.decide(need, driver_set.Host({}, stream=enabled), lambda _: offers, "").transaction.streams == change
+        driver_set.decide(need, driver_set.PackageState({}, stream=enabled), lambda _: offers, "").transaction.streams
+        == change
     )
 
 
@@ -211,15 +217,17 @@ def test_an_older_version_than_a_streams_kernel_module_takes_the_stream_and_hotf
         in_stream = not offer.name.startswith("kmod-") or "580.95.05" in offer.version
         return replace(offer, streams=("nvidia-driver:580-open",) if in_stream else ())
 
-    need, offers = Need.stated([hardware.identify("T4")], None, "580.65.06", None), SHELVES["rpm"]
-    planned = driver_set.decide(need, driver_set.Host({}), lambda _: [listed(each.offer) for each in offers], "")
+    need, offers = DriverRequirements.stated([hardware.identify("T4")], None, "580.65.06", None), SHELVES["rpm"]
+    planned = driver_set.decide(
+        need, driver_set.PackageState({}), lambda _: [listed(each.offer) for each in offers], ""
+    )
     assert (planned.transaction.streams, planned.transaction.hotfixes) == ({"nvidia-driver": "580-open"}, ["repo"])
 
 
 def ubuntus(version, desktop=False):
     with mock.patch("lab.standins.kernels.module", return_value=""):
         packages = drivers.ubuntu(drivers.Release(version, "0ubuntu0.24.04.1"), own=True, desktop=desktop)
-        return [Offer(package.name, package.version, "repo") for package in packages]
+        return [Candidate(package.name, package.version, "repo") for package in packages]
 
 
 @pytest.mark.parametrize(
@@ -237,8 +245,8 @@ def ubuntus(version, desktop=False):
 )
 def test_ubuntus_flavour_is_the_installed_one_or_else_that_for_the_cards(installed, data_centre, version, module):
     offers = [*ubuntus("580.142", True), *ubuntus("580.126.20"), *ubuntus("570.211.01", True), *ubuntus("570.211.01")]
-    host = driver_set.Host({name: Installed(at) for name, at in installed.items()}, data_centre=data_centre)
-    need = Need.stated([hardware.identify("H100")], None, version, None)
+    host = driver_set.PackageState({name: Installed(at) for name, at in installed.items()}, data_centre=data_centre)
+    need = DriverRequirements.stated([hardware.identify("H100")], None, version, None)
     install = driver_set.decide(need, host, lambda _: offers, "").transaction.install
     assert next(iter(install)) == module
     assert {"-server" in name for name in install} == {"-server" in module}

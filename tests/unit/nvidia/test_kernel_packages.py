@@ -8,14 +8,14 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver.ke
     Kernels,
     followers_or_hold,
 )
-from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.packages import Installed, Offer, matches
+from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.packages import Candidate, Installed, matches
 
 ROCKY, UBUNTU = System("rhel", "9", "aarch64"), System("ubuntu", "24.04", "x86_64")
 BUILT, NEWER = "5.14.0-9999.el9", "5.14.0-10000.el9"
 
 
 def kernels(system, installed, offered):
-    offers = [Offer(name, version, "") for name in offered.split() for version in (NEWER, BUILT, "5.14.0-1.el9")]
+    offers = [Candidate(name, version, "") for name in offered.split() for version in (NEWER, BUILT, "5.14.0-1.el9")]
     return Kernels(
         SimpleNamespace(
             system=system,

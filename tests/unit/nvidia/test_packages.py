@@ -11,9 +11,9 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver im
     driver_set,
     driver_source,
 )
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver.choice import Driver, Need
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver.choice import Driver, DriverRequirements
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.toolkit import toolkit_plan
-from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.packages import Installed, Offer
+from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.packages import Candidate, Installed
 from tests.support.samples import samples
 
 
@@ -26,12 +26,12 @@ def test_strays_are_driver_packages_at_another_version():
 @pytest.mark.parametrize("path", samples("nvidia/apt/*.Packages"))
 def test_every_driver_in_debians_index_has_a_whole_set(path):
     stanzas = re.findall(r"(?ms)^Package: (\S+)$.*?^Version: (\S+)$", path.read_text())
-    offers = [Offer(name, version, "debian") for name, version in stanzas]
+    offers = [Candidate(name, version, "debian") for name, version in stanzas]
     drivers = {found for offer in offers if (found := driver_packages.driver_of(offer.name, offer.version))}
     assert len(drivers) >= 3
     for each in drivers:
-        need = Need((), None, each.version, each.kernel_module)
-        chosen = driver_set.decide(need, driver_set.Host({}), lambda _: offers, "").transaction.install
+        need = DriverRequirements((), None, each.version, each.kernel_module)
+        chosen = driver_set.decide(need, driver_set.PackageState({}), lambda _: offers, "").transaction.install
         assert driver_packages.is_whole({name: Installed(version) for name, version in chosen.items()}, each)
 
 
@@ -54,11 +54,11 @@ def test_each_release_has_its_own_repository_and_key(system, key):
 
 def test_the_toolkit_is_the_newest_whole_release():
     offers = [
-        Offer(name, version, "repo")
+        Candidate(name, version, "repo")
         for name in toolkit_plan.PACKAGES
         for version in ("1.9.0-1", "1.20.2-1", "1.21.0~rc.1-1")
     ]
-    offers.append(Offer(toolkit_plan.PACKAGES[0], "1.22.0-1", "repo"))
+    offers.append(Candidate(toolkit_plan.PACKAGES[0], "1.22.0-1", "repo"))
     assert toolkit_plan.choose(offers, None, "repo") == "1.20.2-1"
     assert toolkit_plan.choose(offers, Version.of("1.9"), "repo") == "1.9.0-1"
     with pytest.raises(Refusal, match=r"It has: 1\.9\.0, 1\.20\.2"):
@@ -69,9 +69,11 @@ CUDA = [
     offer
     for release, cublas in (("12.4.1", "12.4.5.8"), ("12.4.0", "12.4.2.65"))
     for offer in (
-        Offer("cuda-toolkit-12-4", f"{release}-1", "", floors=(("cuda-libraries-12-4", release), ("libc6", "2.17"))),
-        Offer("cuda-libraries-12-4", f"{release}-1", "", floors=(("libcublas-12-4", cublas),)),
-        Offer("libcublas-12-4", f"{cublas}-1", ""),
+        Candidate(
+            "cuda-toolkit-12-4", f"{release}-1", "", floors=(("cuda-libraries-12-4", release), ("libc6", "2.17"))
+        ),
+        Candidate("cuda-libraries-12-4", f"{release}-1", "", floors=(("libcublas-12-4", cublas),)),
+        Candidate("libcublas-12-4", f"{cublas}-1", ""),
     )
 ]
 

@@ -14,16 +14,16 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver im
     driver_set,
     prebuilt_install,
 )
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver.choice import Driver, Need
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver.choice import Driver, DriverRequirements
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import hardware
-from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.packages import Installed, Offer, matches
+from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.packages import Candidate, Installed, matches
 from lab import repository
 from lab.settings import KERNELS
 
 OLD, NEW = KERNELS
 with mock.patch("lab.standins.kernels.module", return_value=""):
     OFFERS = [
-        Offer(each.name, each.version, "", floors=tuple(re.findall(r"(\S+) \(>?= ([^)]+)\)", needs)))
+        Candidate(each.name, each.version, "", floors=tuple(re.findall(r"(\S+) \(>?= ([^)]+)\)", needs)))
         for each in sorted(repository.ubuntu_drivers("24.04"), key=lambda each: natural(each.version), reverse=True)
         for needs in [each.relations.get("Depends", "")]
     ]
@@ -63,8 +63,10 @@ class Machine:
 
     def ask(self, version, releases):
         source = self.source()
-        need = Need.stated([hardware.identify("H100")], None, version, None)
-        decision = prebuilt_install.decide(need, driver_set.Host(self.installed, data_centre=True), source, releases)
+        need = DriverRequirements.stated([hardware.identify("H100")], None, version, None)
+        decision = prebuilt_install.decide(
+            need, driver_set.PackageState(self.installed, data_centre=True), source, releases
+        )
         assert set(decision.transaction.remove) <= set(self.versions) - set(decision.transaction.install)
         kept = {name: at for name, at in self.versions.items() if name not in decision.transaction.remove}
         branch = decision.driver.version.major

@@ -10,12 +10,16 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._host.system impo
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.versions import Version
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.cuda import cuda_plan
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver import driver_install
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver.choice import Need
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver.choice import DriverRequirements
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import hardware
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu.facts import Facts
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu.kernel import Kernel
 from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.apt import apt_plan
-from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.packages import Installed, Offer, Rehearsal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.packages import (
+    Candidate,
+    Installed,
+    Simulation,
+)
 
 DRIVER = dict.fromkeys(("nvidia-kernel-open-dkms", "nvidia-driver-cuda", "libcuda1"), "580.65.06-1")
 TOOLKIT = {"cuda-toolkit-12-4": "12.4.1-1"}
@@ -25,9 +29,9 @@ TOOLKIT = {"cuda-toolkit-12-4": "12.4.1-1"}
 def source(tmp_path, monkeypatch):
     def make(installed=None, offered=None, brings=None):
         packages = {name: Installed(version) for name, version in (installed or {}).items()}
-        offers = [Offer(name, version, "") for name, version in (offered or {}).items()]
+        offers = [Candidate(name, version, "") for name, version in (offered or {}).items()]
         monkeypatch.setattr(apt_plan.dpkg, "installed", lambda _: packages)
-        monkeypatch.setattr(apt_plan.Index, "rehearse", lambda *_: Rehearsal({**offered, **(brings or {})}, ()))
+        monkeypatch.setattr(apt_plan.Index, "rehearse", lambda *_: Simulation({**offered, **(brings or {})}, ()))
         apt = apt_plan.Apt(System("debian", "12", "x86_64"), tmp_path)
         return SimpleNamespace(
             plan=Plan(), packages=apt, prebuilt=False, driver_offers=lambda _: offers, cuda_offers=lambda _: offers
@@ -40,7 +44,7 @@ def source(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("gpu", "on_the_bus"), [("g6f.large", False), ("L4", True)])
 def test_a_slice_of_a_gpu_keeps_the_driver_that_it_has_and_gets_none(source, gpu, on_the_bus):
     request = SimpleNamespace(persistence=False, fabrics=lambda _: frozenset())
-    asked = request, Need((hardware.identify(gpu),)), Facts(Kernel("6.1", needs_grid=on_the_bus), ())
+    asked = request, DriverRequirements((hardware.identify(gpu),)), Facts(Kernel("6.1", needs_grid=on_the_bus), ())
     assert not driver_install.decide(*asked, source(installed=DRIVER), ["6.1"]).transaction
     with pytest.raises(Refusal, match="GRID driver"):
         driver_install.decide(*asked, source(offered=DRIVER), ["6.1"])

@@ -20,7 +20,7 @@ BUILDER = Facts(Kernel("6.1"), ())
 
 def request(gpus="T4", **variables):
     defaults = {name.removeprefix("nvidia_driver_"): value for name, value in DEFAULTS.items()}
-    return driver_request.Request(**{**defaults, **variables, "gpus": driver_request.named_gpus(gpus)})
+    return driver_request.DriverRequest(**{**defaults, **variables, "gpus": driver_request.named_gpus(gpus)})
 
 
 @pytest.mark.parametrize("value", [["12.8", 12.4], "12.8, 12.4", "12.8\r\n12.4\r\n", "['12.8', '12.4']"])

@@ -30,13 +30,13 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.upgra
     state,
     steps,
 )
-from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.upgrade.request import Request
+from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.upgrade.request import UpgradeRequest
 from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.packages import Installed
 from tests.support.runs import FIRST, SECOND
 
 OLD, NEW = "580.65.06", "580.95.05"
 GPU = gpu_settings.Saved("GPU-1", smi.Settings(mig=True), (mig.Instance(4, 9, (0, 0)),))
-INTENT = state.Intent(
+INTENT = state.UpgradePlan(
     *(
         software_set.Side({"version": each, "kernel_module": "open"}, "", {"libcuda1": each}, {}, {})
         for each in (OLD, NEW)
@@ -56,7 +56,7 @@ class Killed(BaseException):
 
 
 def request(run="a", command="", timeout=600):
-    return Request(None, None, False, command, timeout, run, False)
+    return UpgradeRequest(None, None, False, command, timeout, run, False)
 
 
 def act(action):

@@ -11,7 +11,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._host.system impo
 from ansible_collections.gpufleet.cluster.plugins.module_utils._packages import openpgp, packages
 from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.apt import apt_plan, apt_sources
 from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.apt.apt_sources import Source
-from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.packages import Installed, Rehearsal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.packages import Installed, Simulation
 
 DEBIAN = Source("http://mirror/debian", "trixie", ("main", "contrib"), "/k.gpg")
 
@@ -58,9 +58,9 @@ def test_a_url_cannot_carry_secrets_or_more_config(url):
 @pytest.mark.parametrize(
     ("rehearsal", "message"),
     [
-        (Rehearsal({"slurmd": "2"}, ()), "upgrade and restart slurmd"),
-        (Rehearsal({}, ("trainer",)), "would remove trainer"),
-        (Rehearsal({"libc6": "2"}, ()), "apt-mark unhold libc6"),
+        (Simulation({"slurmd": "2"}, ()), "upgrade and restart slurmd"),
+        (Simulation({}, ("trainer",)), "would remove trainer"),
+        (Simulation({"libc6": "2"}, ()), "apt-mark unhold libc6"),
     ],
 )
 def test_side_effects_of_an_install_are_refused(monkeypatch, tmp_path, rehearsal, message):

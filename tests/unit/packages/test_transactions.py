@@ -11,7 +11,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._packages import 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.apt.apt_plan import Apt
 from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.packages import (
     Packages,
-    Rehearsal,
+    Simulation,
     any_version,
 )
 
@@ -22,7 +22,7 @@ class Bringing(Apt):
         self.installs = installs
 
     def _rehearse(self, plan, transaction):
-        return Rehearsal(self.installs, ())
+        return Simulation(self.installs, ())
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,10 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client.nod
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.gres import Card, Detection
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node import gpu_types, gres_edit, registration
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.options import Options
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.registration import Machine, Wish
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.registration import (
+    Machine,
+    RegistrationRequest,
+)
 from tests.support.gres_files import FAULTS, MAX_Q, NOISE, WITH_NVML, extra_keys, sites
 
 T4S = [Card("Tesla T4", "/dev/nvidia1"), Card("Tesla T4", "/dev/nvidia0")]
@@ -20,7 +23,9 @@ JOINED = Node("g1", flags=("DYNAMIC_NORM",), gpus={"t4": 2}, memory_mib=980)
 
 
 def described(text, node=None, cards=T4S, wish=None, **more):
-    return registration.describe(Machine("g1", cards, 1000, Options(), text, **more), wish or Wish(), node)
+    return registration.describe(
+        Machine("g1", cards, 1000, Options(), text, **more), wish or RegistrationRequest(), node
+    )
 
 
 @given(sites())
@@ -139,7 +144,7 @@ def test_a_comment_in_latin_1_keeps_its_bytes(tmp_path):
 def test_shard_lines_keep_their_keys_when_the_count_changes():
     text = "Name=gpu Type=t4 File=/dev/nvidia[0-1]\n"
     text += "Name=shard Count=4 File=/dev/nvidia0\nName=shard Count=4 File=/dev/nvidia1\n"
-    assert described(text, JOINED, wish=Wish(shards=6)).gres_conf == text.replace("Count=4", "Count=6")
+    assert described(text, JOINED, wish=RegistrationRequest(shards=6)).gres_conf == text.replace("Count=4", "Count=6")
 
 
 def test_a_card_that_comes_back_under_another_minor_takes_its_keys_along():

@@ -58,6 +58,6 @@ def test_closing_starts_no_job_and_no_node_and_reopening_undoes_it(state):
 @given(st.none() | st.integers(-5, 5), st.none() | st.integers(500, 900), st.integers(0, 60))
 def test_a_reservation_that_is_as_asked_stays_so_as_time_passes(hours, minutes, passed):
     start = None if hours is None else NOW + timedelta(hours=hours)
-    request = reservations.Request("r", frozenset("g"), start, minutes, frozenset(["root"]), frozenset())
+    request = reservations.ReservationRequest("r", frozenset("g"), start, minutes, frozenset(["root"]), frozenset())
     made = reservations.wanted_from(request, None, NOW)
     assert reservations.wanted_from(request, made, NOW + timedelta(minutes=passed)) == made

@@ -19,7 +19,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node impor
 )
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.copies import Renewal
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.options import Options
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.slurmd_setup import Host
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.slurmd_setup import SlurmdSetup
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.topology import Topology
 
 CONFINING = "ConstrainDevices=yes\n"
@@ -35,7 +35,7 @@ def here(tmp_path, monkeypatch):
     monkeypatch.setattr(plugstack, "which", lambda _program: None)
     monkeypatch.setattr(readiness, "which", lambda program: program)
     slurmd = systemd.Service("slurmd", True, False, False, False, 0, "")
-    return Host("g1", slurmd, "", "", Options(), 1000, str(tmp_path / "slurm.conf"), prefix=str(tmp_path))
+    return SlurmdSetup("g1", slurmd, "", "", Options(), 1000, str(tmp_path / "slurm.conf"), prefix=str(tmp_path))
 
 
 def digests(texts):

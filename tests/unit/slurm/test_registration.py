@@ -9,7 +9,10 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client.nod
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.gres import Card
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node import registration, slurmd_action
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.options import Options
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.registration import Machine, Wish
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.registration import (
+    Machine,
+    RegistrationRequest,
+)
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.slurmd_action import Action
 
 
@@ -18,20 +21,22 @@ def bare(minors=(0,), memory=128517):
 
 
 def joined(machine):
-    first = registration.describe(machine, Wish(), None)
+    first = registration.describe(machine, RegistrationRequest(), None)
     node = Node("g1", flags=("DYNAMIC_NORM",), gpus=first.gpus, memory_mib=first.memory_mib)
     return replace(machine, options=Options.parse(str(first.options)), gres_conf=first.gres_conf), node
 
 
 def next_step(machine, node, running=True, stale=False, **wish):
-    return slurmd_action.decide(machine, registration.describe(machine, Wish(**wish), node), node, running, stale)
+    return slurmd_action.decide(
+        machine, registration.describe(machine, RegistrationRequest(**wish), node), node, running, stale
+    )
 
 
 def test_memory_that_moves_a_little_changes_nothing():
     machine, node = joined(bare())
     after_firmware = replace(machine, memory_mib=128516)
     assert node.memory_mib <= 128516
-    assert registration.describe(after_firmware, Wish(), node).options == machine.options
+    assert registration.describe(after_firmware, RegistrationRequest(), node).options == machine.options
     assert next_step(after_firmware, node).action is Action.NOTHING
 
 
@@ -56,7 +61,7 @@ def test_under_a_job_slurmd_is_never_restarted_and_its_gpus_never_renumbered(min
 
 def test_copies_of_the_controllers_files_change_only_on_an_idle_node():
     machine, node = joined(bare())
-    wanted = registration.describe(machine, Wish(), node)
+    wanted = registration.describe(machine, RegistrationRequest(), node)
     idle = slurmd_action.decide(machine, wanted, node, True, False, ["cgroup.conf"])
     busy = slurmd_action.decide(machine, wanted, replace(node, jobs=("7",)), True, False, ["cgroup.conf"])
     assert (idle.action, idle.renew_files) == (Action.RESTART, True)
@@ -65,14 +70,14 @@ def test_copies_of_the_controllers_files_change_only_on_an_idle_node():
 
 
 def test_nvidia0_as_the_seventh_gpu_is_the_seventh_line():
-    lines = registration.describe(bare((1, 2, 3, 4, 5, 6, 0, 7)), Wish(), None).gres_conf.splitlines()
+    lines = registration.describe(bare((1, 2, 3, 4, 5, 6, 0, 7)), RegistrationRequest(), None).gres_conf.splitlines()
     assert lines[6] == "Name=gpu Type=t4 File=/dev/nvidia0"
     assert not any("Cores" in line for line in lines)
 
 
 def test_a_sites_own_options_stay():
     theirs = Options.parse("-v -N big1 --conf='Weight=5 gres=gpu:1,shard:8 Features=ib'")
-    ours = registration.describe(replace(bare(memory=1000), options=theirs), Wish(), None).options
+    ours = registration.describe(replace(bare(memory=1000), options=theirs), RegistrationRequest(), None).options
     assert str(ours) == "-v -N big1 -Z --conf 'RealMemory=980 Gres=gpu:t4:1,shard:8 Feature=ib Weight=5'"
     assert ours.node_name == "big1"
     assert Options.parse(str(ours.drained())) == ours
@@ -81,4 +86,4 @@ def test_a_sites_own_options_stay():
 @pytest.mark.parametrize("feature", ["a b", "x'; reboot", "a State=DOWN", "a,b"])
 def test_a_feature_cannot_carry_more_options(feature):
     with pytest.raises(Refusal, match="may hold only"):
-        registration.describe(bare(), Wish(features=[feature]), None)
+        registration.describe(bare(), RegistrationRequest(features=[feature]), None)

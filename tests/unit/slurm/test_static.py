@@ -16,11 +16,14 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node impor
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.cluster_config import ClusterConfig
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.membership import Rule
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.options import Options
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.registration import Machine, Wish
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.registration import (
+    Machine,
+    RegistrationRequest,
+)
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.slurmd_action import Action
 from tests.support.gres_files import WITH_NVML
 
-STATIC, VERIFY = Wish(registration="static"), Wish(registration="verify")
+STATIC, VERIFY = RegistrationRequest(registration="static"), RegistrationRequest(registration="verify")
 GRES = "Name=gpu Type=t4 File=/dev/nvidia1\nName=gpu Type=t4 File=/dev/nvidia0\n"
 CARDS = [Card("Tesla T4", "/dev/nvidia1"), Card("Tesla T4", "/dev/nvidia0")]
 SITES = Machine("g1", CARDS, 128517, Options(), GRES, layout={"CPUs": "8"})
@@ -130,7 +133,7 @@ def test_a_configless_node_adds_only_what_the_controllers_gres_conf_lacks(site_g
 
 def test_a_dynamic_configless_node_prints_its_gres_lines_since_it_writes_nothing_on_the_controller():
     with pytest.raises(Refusal, match="\n    NodeName=g1 Name=gpu Type=t4 File=/dev/nvidia1\n"):
-        registration.settle(configless(), Wish(), None)
+        registration.settle(configless(), RegistrationRequest(), None)
 
 
 def test_verify_says_nothing_of_a_right_node_and_gives_each_line_of_a_missing_one():

@@ -10,7 +10,7 @@ from ..._host import files, wording
 from ..._host.errors import Refusal
 from ..._host.plan import Plan, Transaction
 from ..._host.versions import Version
-from ..._packages.packages import Offer, Packages
+from ..._packages.packages import Candidate, Packages
 from ..driver import driver_packages
 from ..driver.driver_source import Source
 
@@ -31,7 +31,7 @@ def _belongs(name: str, release: Version) -> bool:
     return bool(re.fullmatch(rf"(cuda|lib|gds).*{_suffix(release)}(-config-common)?", name))
 
 
-def toolkit(offers: Sequence[Offer], release: Version) -> dict[str, str]:
+def toolkit(offers: Sequence[Candidate], release: Version) -> dict[str, str]:
     """One update of a toolkit. Its parts depend on "this version or later", so each is taken at that very version."""
     metapackages = [offer for offer in offers if offer.name == f"cuda-toolkit{_suffix(release)}"]
     queue = [offer for offer in metapackages if (at := Version.find(offer.version)) and at.within(release)][:1]

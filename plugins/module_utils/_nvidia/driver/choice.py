@@ -26,7 +26,7 @@ class Driver:
 
 
 @dataclass(frozen=True)
-class Need:
+class DriverRequirements:
     gpus: tuple[Gpu, ...]
     cuda: Version | None = None
     version: Version | None = None
@@ -35,7 +35,9 @@ class Need:
     compat: bool = False
 
     @classmethod
-    def stated(cls, gpus: Iterable[Gpu], cuda: object, version: object, module: object, prefix: str = "") -> Need:
+    def stated(
+        cls, gpus: Iterable[Gpu], cuda: object, version: object, module: object, prefix: str = ""
+    ) -> DriverRequirements:
         if module not in (None, "", "auto", *KERNEL_MODULES):
             raise Refusal(f"{prefix}kernel_module must be auto, open or proprietary, not {module!r}.")
         need = cls(
@@ -61,14 +63,14 @@ def cuda_paired(cuda: Version | None) -> Version:
     return Version.of(table.CUDA_PAIRED[max(known)] if known else "0")
 
 
-def uses_compat(need: Need, driver: Driver) -> bool:
+def uses_compat(need: DriverRequirements, driver: Driver) -> bool:
     if not need.compat or not need.cuda or driver.version.reaches(cuda_paired(need.cuda)):
         return False
     known = [major for major in table.COMPAT_FIRST_BRANCH if major <= need.cuda.major]
     return bool(known) and driver.version.major >= table.COMPAT_FIRST_BRANCH[max(known)]
 
 
-def _objections(need: Need, driver: Driver) -> Iterator[str]:
+def _objections(need: DriverRequirements, driver: Driver) -> Iterator[str]:
     branch = driver.version.major
     if need.version and not driver.version.within(need.version):
         yield f"{need.version} is asked for"
@@ -93,12 +95,12 @@ def _objections(need: Need, driver: Driver) -> Iterator[str]:
         yield f"there is no proprietary kernel module after branch {table.LAST_PROPRIETARY_BRANCH}"
 
 
-def objections(need: Need, driver: Driver) -> list[str]:
+def objections(need: DriverRequirements, driver: Driver) -> list[str]:
     """Why this driver will not do; empty if it will."""
     return list(dict.fromkeys(_objections(need, driver)))
 
 
-def _rank(need: Need, driver: Driver) -> tuple[object, ...]:
+def _rank(need: DriverRequirements, driver: Driver) -> tuple[object, ...]:
     branch, preferred = driver.version.major, table.PREFERRED_BRANCHES
     usual_module = table.OPEN if branch >= table.OPEN_IS_DEFAULT_FROM else table.PROPRIETARY
     return (
@@ -110,17 +112,17 @@ def _rank(need: Need, driver: Driver) -> tuple[object, ...]:
     )
 
 
-def best(need: Need, offered: Iterable[Driver]) -> Driver | None:
+def best(need: DriverRequirements, offered: Iterable[Driver]) -> Driver | None:
     fitting = [driver for driver in offered if not objections(need, driver)]
     return max(fitting, key=lambda driver: _rank(need, driver), default=None)
 
 
-def _known(need: Need) -> list[Driver]:
+def _known(need: DriverRequirements) -> list[Driver]:
     branches = [need.version] if need.version else [Version.of(str(branch)) for branch in table.END_OF_LIFE]
     return [Driver(version, module) for version in branches for module in KERNEL_MODULES]
 
 
-def _way_out(need: Need) -> str:
+def _way_out(need: DriverRequirements) -> str:
     last_cuda = min((gpu.architecture.last_cuda_major or 99 for gpu in need.gpus), default=99)
     older_cuda = Version.of(str(last_cuda)) if need.cuda and need.cuda.major > last_cuda else need.cuda
     free = replace(need, version=None, kernel_module=None)
@@ -136,7 +138,7 @@ def _way_out(need: Need) -> str:
     return "No one driver runs all these GPUs: put them in separate hosts."
 
 
-def choose(need: Need) -> Driver:
+def choose(need: DriverRequirements) -> Driver:
     """The best branch that NVIDIA makes, whatever a repository offers."""
     if driver := best(need, _known(need)):
         return driver
@@ -148,7 +150,9 @@ def choose(need: Need) -> Driver:
     raise Refusal(f"No driver fits: {'; '.join(either_way or dict.fromkeys(causes))}. {_way_out(need)}")
 
 
-def choose_among(need: Need, offered: Collection[Driver], where: str, former: Driver | None = None) -> Driver:
+def choose_among(
+    need: DriverRequirements, offered: Collection[Driver], where: str, former: Driver | None = None
+) -> Driver:
     """A new kernel module does not bring a new version with it, nor a patch release a new kernel module."""
     ideal = choose(need)
     same_version = [driver for driver in offered if former and driver.version == former.version]
@@ -164,7 +168,7 @@ def choose_among(need: Need, offered: Collection[Driver], where: str, former: Dr
     raise Refusal(f"No driver in {where} fits this host and request, as {ideal} would. It has: {listed}.")
 
 
-def reasons(need: Need, driver: Driver) -> list[str]:
+def reasons(need: DriverRequirements, driver: Driver) -> list[str]:
     branch, found = driver.version.major, []
     if need.version:
         found.append(f"Driver {need.version} was asked for.")
@@ -186,7 +190,7 @@ def reasons(need: Need, driver: Driver) -> list[str]:
     return found
 
 
-def warnings(need: Need, driver: Driver, today: datetime.date) -> list[str]:
+def warnings(need: DriverRequirements, driver: Driver, today: datetime.date) -> list[str]:
     branch = driver.version.major
     found = [gpu.warning for gpu in need.gpus if gpu.warning]
     end = table.END_OF_LIFE.get(branch)

@@ -16,9 +16,9 @@ from .. import table
 from ..gpu import fabric, kernel
 from ..gpu.facts import Facts
 from . import compiler, dkms, driver_packages, driver_set, prebuilt, prebuilt_install
-from .choice import Driver, Need
+from .choice import Driver, DriverRequirements
 from .driver_packages import PATTERNS, PERSISTENCE
-from .driver_request import Request, is_data_centre
+from .driver_request import DriverRequest, is_data_centre
 from .driver_set import Decision
 from .driver_source import Source
 from .kernel_packages import Kernels
@@ -27,7 +27,7 @@ ROOT = Path("/")
 LABEL, FABRIC_LABEL = "nvidia-driver", "nvidia-fabric"
 
 
-def _decide_for_dkms(need: Need, host: driver_set.Host, source: Source) -> Decision:
+def _decide_for_dkms(need: DriverRequirements, host: driver_set.PackageState, source: Source) -> Decision:
     try:
         decision = driver_set.decide(need, host, source.driver_offers, str(source))
     except Refusal as refusal:
@@ -38,9 +38,11 @@ def _decide_for_dkms(need: Need, host: driver_set.Host, source: Source) -> Decis
     return decision
 
 
-def decide(request: Request, need: Need, facts: Facts, source: Source, releases: Sequence[str]) -> Decision:
+def decide(
+    request: DriverRequest, need: DriverRequirements, facts: Facts, source: Source, releases: Sequence[str]
+) -> Decision:
     packages = source.packages
-    host = driver_set.Host(
+    host = driver_set.PackageState(
         packages.installed,
         facts.kernel.loaded,
         request.fabrics(facts),

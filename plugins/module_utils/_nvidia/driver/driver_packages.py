@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ..._host.plan import Transaction
 from ..._host.versions import Version
-from ..._packages.packages import Installed, Offer, matches
+from ..._packages.packages import Candidate, Installed, matches
 from .. import table
 from ..gpu import fabric
 from .choice import Driver
@@ -78,9 +78,9 @@ def installed_drivers(installed: Mapping[str, Installed]) -> list[Driver]:
     return sorted(driver for name, package in packages.items() if (driver := driver_of(name, package.version)))
 
 
-def by_version(offers: Iterable[Offer]) -> dict[Version, dict[str, Offer]]:
+def by_version(offers: Iterable[Candidate]) -> dict[Version, dict[str, Candidate]]:
     """Each name's newest revision of each upstream version. Offers come newest first."""
-    found: dict[Version, dict[str, Offer]] = {}
+    found: dict[Version, dict[str, Candidate]] = {}
     for offer in offers:
         if upstream := Version.find(offer.version):
             found.setdefault(upstream, {}).setdefault(offer.name, offer)

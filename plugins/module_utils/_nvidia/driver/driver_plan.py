@@ -29,10 +29,10 @@ from . import (
     prebuilt_install,
     uvm,
 )
-from .choice import Driver, Need
+from .choice import Driver, DriverRequirements
 from .driver_load import Goal
 from .driver_packages import PERSISTENCE, is_driver_package
-from .driver_request import Request
+from .driver_request import DriverRequest
 from .driver_source import Source
 from .kernel_packages import Kernels
 
@@ -61,7 +61,9 @@ def kernel_releases(facts: Facts) -> list[str]:
     return [running, following] if following and natural(following) > natural(running) else [running]
 
 
-def plan(request: Request, facts: Facts, packages: Packages, running_work: RunningWork, upgrade: bool = False) -> Plan:
+def plan(
+    request: DriverRequest, facts: Facts, packages: Packages, running_work: RunningWork, upgrade: bool = False
+) -> Plan:
     """An `upgrade` brings the driver up in its own way, and has decided itself whether an image may be changed."""
     need, result, releases = request.need(facts), Plan(), kernel_releases(facts)
     nvidia = driver_source.nvidia_repository(request.repo_url, request.repo_fingerprint, request.proxy, packages.system)
@@ -115,7 +117,7 @@ def plan(request: Request, facts: Facts, packages: Packages, running_work: Runni
     return result
 
 
-def _goal(result: Plan, request: Request, facts: Facts, driver: Driver, packages: Packages) -> Goal:
+def _goal(result: Plan, request: DriverRequest, facts: Facts, driver: Driver, packages: Packages) -> Goal:
     fabrics, present = request.fabrics(facts), [facts.kernel.fabric or ""]
     on_builder = not facts.own_devices
     tames_unit = False
@@ -140,7 +142,9 @@ def _goal(result: Plan, request: Request, facts: Facts, driver: Driver, packages
     )
 
 
-def guard_replacement(result: Plan, request: Request, facts: Facts, needed: str, running_work: RunningWork) -> None:
+def guard_replacement(
+    result: Plan, request: DriverRequest, facts: Facts, needed: str, running_work: RunningWork
+) -> None:
     loaded = facts.kernel.loaded
     if not request.allow_replace:
         raise Refusal(
@@ -153,7 +157,7 @@ def guard_replacement(result: Plan, request: Request, facts: Facts, needed: str,
     result.add_step("replace", f"give up the loaded driver {loaded}; a Slurm node stays drained until one answers")
 
 
-def await_reboot(result: Plan, request: Request, cause: str, running_work: RunningWork) -> None:
+def await_reboot(result: Plan, request: DriverRequest, cause: str, running_work: RunningWork) -> None:
     work = running_work() if request.allow_reboot else []
     if request.allow_reboot and not work:
         result.add_step("load", f"reboot, because {cause}")
@@ -162,7 +166,7 @@ def await_reboot(result: Plan, request: Request, cause: str, running_work: Runni
         result.warnings.append(f"A reboot is due: {cause}. {advice}")
 
 
-def _bring_up(result: Plan, request: Request, facts: Facts, goal: Goal, running_work: RunningWork) -> None:
+def _bring_up(result: Plan, request: DriverRequest, facts: Facts, goal: Goal, running_work: RunningWork) -> None:
     units, modules = driver_load.units(goal.services), goal.modules(facts.kernel)
     if files.read(module_files.LOAD_FILE) != module_files.load_text(modules):
         result.add_step("load", f"have each boot load {', '.join(modules) or 'no further module'}")
@@ -193,7 +197,7 @@ def _bring_up(result: Plan, request: Request, facts: Facts, goal: Goal, running_
         result.add_step(uvm.STEP, "load nvidia_uvm, create /dev/nvidia-uvm and verify that CUDA starts")
 
 
-def _warn(result: Plan, request: Request, need: Need, goal: Goal) -> None:
+def _warn(result: Plan, request: DriverRequest, need: DriverRequirements, goal: Goal) -> None:
     result.warnings += choice.warnings(need, goal.driver, datetime.date.today())
     if goal.on_builder:
         result.warnings.append(f"This host has no GPU, so it is set up as an image: {goal.driver} is not tried.")

@@ -10,7 +10,7 @@ from ..cuda import cuda_plan
 from ..gpu.facts import Facts
 from . import compiler, driver_install, driver_plan, driver_set, image_driver, kernel_packages, module_files, uvm
 from .driver_plan import RunningWork
-from .driver_request import Request
+from .driver_request import DriverRequest
 
 LABELS = (driver_install.LABEL, driver_install.FABRIC_LABEL, kernel_packages.LABEL, cuda_plan.LABEL)
 FILES = (
@@ -22,7 +22,7 @@ FILES = (
 )
 
 
-def plan(request: Request, facts: Facts, packages: Packages, running_work: RunningWork) -> Plan:
+def plan(request: DriverRequest, facts: Facts, packages: Packages, running_work: RunningWork) -> Plan:
     result = Plan(values={"goal": {}})
     if origin := image_driver.origin(facts, packages):
         raise Refusal(f"This role removes only a driver from DKMS packages. {origin}")

@@ -14,7 +14,7 @@ from .. import table
 from ..gpu import hardware
 from ..gpu.facts import Facts
 from ..gpu.hardware import Gpu
-from .choice import Need
+from .choice import DriverRequirements
 
 MAX_ITEMS = 64
 
@@ -47,7 +47,7 @@ def _release(value: object, name: str) -> Version:
 
 
 @dataclass(frozen=True)
-class Request:
+class DriverRequest:
     state: str
     version: object
     cuda_version: object
@@ -86,7 +86,7 @@ class Request:
     def fabrics(self, facts: Facts) -> frozenset[str]:
         return frozenset(filter(None, [facts.kernel.fabric, *(gpu.fabric for gpu in self.gpus)]))
 
-    def need(self, facts: Facts) -> Need:
+    def need(self, facts: Facts) -> DriverRequirements:
         own = [hardware.by_device_id(int(device.pci_id[5:], 16)) for device in facts.own_devices if device.pci_id]
         if not own and not self.gpus:
             raise Refusal(
@@ -94,7 +94,7 @@ class Request:
                 "name the cards in nvidia_driver_gpus."
             )
         gpus = [*own, *self.gpus]
-        need = Need.stated(gpus, self.cuda_version, self.version, self.kernel_module, "nvidia_driver_")
+        need = DriverRequirements.stated(gpus, self.cuda_version, self.version, self.kernel_module, "nvidia_driver_")
         cuda = max(filter(None, [need.cuda, *self.toolkits]), default=None)
         if self.cuda_compat and (not cuda or len(cuda.parts) < 2):
             raise Refusal('nvidia_driver_cuda_compat needs a release such as "13.0" in nvidia_driver_cuda_version.')

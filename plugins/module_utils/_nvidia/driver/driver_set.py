@@ -9,18 +9,18 @@ from dataclasses import dataclass, field
 from ..._host.errors import Refusal
 from ..._host.plan import Transaction
 from ..._host.versions import Version
-from ..._packages.packages import Installed, Offer
+from ..._packages.packages import Candidate, Installed
 from .. import table
 from ..gpu import fabric
 from . import choice, driver_packages
-from .choice import Driver, Need
+from .choice import Driver, DriverRequirements
 from .driver_packages import PERSISTENCE, UserSpace
 
 MODULE = "nvidia-driver"
 
 
 @dataclass(frozen=True)
-class Host:
+class PackageState:
     installed: Mapping[str, Installed]
     loaded: Driver | None = None
     fabrics: frozenset[str] = frozenset()
@@ -47,7 +47,7 @@ class Decision:
 class _Shelf:
     """What a repository has for one driver on one host."""
 
-    def __init__(self, host: Host, driver: Driver, aligned: Mapping[str, Offer], others: set[str]) -> None:
+    def __init__(self, host: PackageState, driver: Driver, aligned: Mapping[str, Candidate], others: set[str]) -> None:
         self.host, self.driver, self.aligned, self.others = host, driver, aligned, others
         self.available = {name: offer.version for name, offer in aligned.items()}
         self.missing: list[str] = []
@@ -125,21 +125,23 @@ def _streams_for(driver: Driver) -> tuple[str, str]:
     return f"{driver.version.major}-dkms", "latest-dkms"
 
 
-def _lacking_parts(host: Host, driver: Driver) -> list[fabric.Part]:
+def _lacking_parts(host: PackageState, driver: Driver) -> list[fabric.Part]:
     parts = fabric.parts(host.fabrics)
     return [part for part in parts if not driver_packages.has(host.installed, part.names, driver.version)]
 
 
-def _lacks_nvlsm(host: Host) -> bool:
+def _lacks_nvlsm(host: PackageState) -> bool:
     return table.NVLINK5 in host.fabrics and "nvlsm" not in host.installed
 
 
-def _lacks_packages(host: Host, driver: Driver) -> bool:
+def _lacks_packages(host: PackageState, driver: Driver) -> bool:
     whole = driver_packages.is_whole(host.installed, driver)
     return not whole or bool(_lacking_parts(host, driver)) or _lacks_nvlsm(host)
 
 
-def _shelves(host: Host, offers: Sequence[Offer], drivers: set[Driver]) -> dict[Driver, tuple[Transaction, str]]:
+def _shelves(
+    host: PackageState, offers: Sequence[Candidate], drivers: set[Driver]
+) -> dict[Driver, tuple[Transaction, str]]:
     """For each driver its transaction, and what the repository lacks for it."""
     versions, names = driver_packages.by_version(offers), {offer.name for offer in offers}
     shelves = [_Shelf(host, driver, versions.get(driver.version, {}), names) for driver in drivers]
@@ -150,11 +152,11 @@ def _whole(shelves: Mapping[Driver, tuple[Transaction, str]]) -> set[Driver]:
     return {driver for driver, (_, missing) in shelves.items() if not missing}
 
 
-def _drivers_in(offers: Sequence[Offer]) -> set[Driver]:
+def _drivers_in(offers: Sequence[Candidate]) -> set[Driver]:
     return {driver for offer in offers if (driver := driver_packages.driver_of(offer.name, offer.version))}
 
 
-def _of_one_flavour(need: Need, host: Host, offers: Sequence[Offer]) -> Sequence[Offer]:
+def _of_one_flavour(need: DriverRequirements, host: PackageState, offers: Sequence[Candidate]) -> Sequence[Candidate]:
     """Leaves out Ubuntu's other flavour, unless only that one meets the request."""
     server = driver_packages.wants_server(host.installed, host.data_centre)
     if server is None or not any("-server" in offer.name for offer in offers):
@@ -163,7 +165,9 @@ def _of_one_flavour(need: Need, host: Host, offers: Sequence[Offer]) -> Sequence
     return same if choice.best(need, _whole(_shelves(host, same, _drivers_in(same)))) else offers
 
 
-def decide(need: Need, host: Host, offers: Callable[[Version | None], Sequence[Offer]], where: str) -> Decision:
+def decide(
+    need: DriverRequirements, host: PackageState, offers: Callable[[Version | None], Sequence[Candidate]], where: str
+) -> Decision:
     """`offers` reads a repository, and may be told which version is looked for."""
     drivers = driver_packages.installed_drivers(host.installed)
     fitting = [driver for driver in drivers if not choice.objections(need, driver)]

@@ -10,7 +10,7 @@ from ..._host.system import System
 from ..._host.versions import Version
 from ..._packages.apt.apt_plan import Apt
 from ..._packages.dnf.dnf_plan import Dnf
-from ..._packages.packages import Offer, Packages, Repository, base_url
+from ..._packages.packages import Candidate, Packages, Repository, base_url
 from ..gpu import fabric
 from . import driver_packages
 
@@ -59,10 +59,10 @@ class Source:
         if not dnf.add_release(self.plan, "nvidia-release"):
             raise Refusal(f"No repository has nvidia-release. Set nvidia_driver_source to nvidia.{dnf.complaints}")
 
-    def _configured(self) -> list[Offer]:
+    def _configured(self) -> list[Candidate]:
         return self.packages.offers([*driver_packages.PATTERNS, *fabric.UNALIGNED])
 
-    def driver_offers(self, version: Version | None) -> list[Offer]:
+    def driver_offers(self, version: Version | None) -> list[Candidate]:
         """Plans whatever the host needs to use this source, unless its own sources have that version."""
         packages = self.packages
         if version and version in driver_packages.by_version(configured := self._configured()):
@@ -78,7 +78,7 @@ class Source:
             addresses = {"amazonlinux-nvidia"}
         return [offer for offer in self._configured() if offer.address in addresses]
 
-    def cuda_offers(self, pattern: str) -> list[Offer]:
+    def cuda_offers(self, pattern: str) -> list[Candidate]:
         """Of the systems' own repositories only Amazon's has NVIDIA's CUDA packages."""
         if self.from_distro and isinstance(self.packages, Dnf):
             self._add_amazon(self.packages)

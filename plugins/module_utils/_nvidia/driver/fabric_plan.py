@@ -9,7 +9,7 @@ from ..._host.errors import Refusal
 from ..._host.plan import Plan
 from ..gpu import fabric, fabric_state
 from ..gpu.facts import Facts
-from .driver_request import Request
+from .driver_request import DriverRequest
 
 RESET_STEP = "reset"
 
@@ -27,7 +27,7 @@ def _cause(plan: Plan, facts: Facts) -> str | None:
     return None
 
 
-def add(plan: Plan, request: Request, facts: Facts, running_work: Callable[[], list[str]]) -> bool:
+def add(plan: Plan, request: DriverRequest, facts: Facts, running_work: Callable[[], list[str]]) -> bool:
     """True if a reset or a reboot is to bring fabric manager back, so that nothing else may start it."""
     if not (cause := _cause(plan, facts)):
         plan.values["fabric_manager_ran"] = _runs(facts)

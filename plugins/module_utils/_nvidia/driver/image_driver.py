@@ -10,7 +10,7 @@ from ..._host.plan import Plan
 from ..._packages.packages import Packages
 from ..gpu.facts import Facts
 from . import choice, dkms, driver_install, driver_packages
-from .choice import Driver, Need
+from .choice import Driver, DriverRequirements
 
 ROOT = Path("/")
 
@@ -32,7 +32,7 @@ def is_packaged(packages: Packages) -> bool:
     return dkms.has_archive(ROOT) and bool(driver_packages.installed_drivers(packages.installed))
 
 
-def find(facts: Facts, packages: Packages, need: Need) -> Driver | None:
+def find(facts: Facts, packages: Packages, need: DriverRequirements) -> Driver | None:
     seen = facts.kernel
     if not origin(facts, packages):
         return None
@@ -45,7 +45,7 @@ def find(facts: Facts, packages: Packages, need: Need) -> Driver | None:
     raise Refusal(f"The driver here has no module for kernel {seen.release}. {origin(facts, packages)}")
 
 
-def keep(plan: Plan, packages: Packages, facts: Facts, need: Need, driver: Driver) -> None:
+def keep(plan: Plan, packages: Packages, facts: Facts, need: DriverRequirements, driver: Driver) -> None:
     if causes := choice.objections(need, driver):
         raise Refusal(
             f"Driver {driver} will not do: {'; '.join(causes)}. Packages are never laid over such a driver. "

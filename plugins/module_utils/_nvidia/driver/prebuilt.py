@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from ..._host.plan import Transaction
 from ..._host.versions import Version
-from ..._packages.packages import Installed, Offer, matches
+from ..._packages.packages import Candidate, Installed, matches
 from . import driver_packages
 from .driver_packages import PREBUILT, PREBUILT_PARTS
 
@@ -29,13 +29,13 @@ def _name(dkms_name: str, kernel: str) -> str:
 class Modules:
     """Prebuilt packages in a repository, newest first and with their floors."""
 
-    offers: Sequence[Offer]
+    offers: Sequence[Candidate]
 
-    def find(self, dkms_name: str, version: str, release: str) -> Offer | None:
+    def find(self, dkms_name: str, version: str, release: str) -> Candidate | None:
         name, wanted = _name(dkms_name, release), Version.find(version)
         return next((each for each in self.offers if each.name == name and _driver_version(each) == wanted), None)
 
-    def narrow(self, offers: Sequence[Offer], releases: Sequence[str]) -> list[Offer]:
+    def narrow(self, offers: Sequence[Candidate], releases: Sequence[str]) -> list[Candidate]:
         """Leaves out the DKMS packages whose module is not prebuilt for all these kernels."""
         return [
             offer
@@ -60,7 +60,7 @@ class Modules:
         return chosen
 
 
-def _driver_version(offer: Offer) -> Version | None:
+def _driver_version(offer: Candidate) -> Version | None:
     """The package's own version is the kernel's."""
     floors = (at for name, at in offer.floors if name.startswith("nvidia-kernel-common"))
     return Version.find(next(floors, ""))

@@ -9,12 +9,12 @@ from pathlib import Path
 from ..._host.errors import Refusal
 from ..._host.plan import Transaction
 from ..._host.versions import Version
-from ..._packages.packages import Offer, Packages
+from ..._packages.packages import Candidate, Packages
 from ..gpu import kernel
 from ..gpu.facts import Facts
 from . import choice, dkms, driver_packages, driver_set, prebuilt
-from .choice import Driver, Need
-from .driver_request import Request
+from .choice import Driver, DriverRequirements
+from .driver_request import DriverRequest
 from .driver_set import Decision
 from .driver_source import Source
 from .kernel_packages import Kernels
@@ -22,7 +22,7 @@ from .kernel_packages import Kernels
 ROOT = Path("/")
 
 
-def is_wanted(request: Request, need: Need, facts: Facts, packages: Packages) -> bool:
+def is_wanted(request: DriverRequest, need: DriverRequirements, facts: Facts, packages: Packages) -> bool:
     asked, loaded = request.source == "prebuilt", facts.kernel.loaded
     if packages.system.distro != "ubuntu":
         if asked:
@@ -35,7 +35,7 @@ def is_wanted(request: Request, need: Need, facts: Facts, packages: Packages) ->
     return asked or (request.source == "distro" and dkms.is_rejected(ROOT, on_ubuntu=True))
 
 
-def working_driver(need: Need, facts: Facts, packages: Packages) -> Driver | None:
+def working_driver(need: DriverRequirements, facts: Facts, packages: Packages) -> Driver | None:
     """A prebuilt driver that works and meets the request is kept as an image's is."""
     driver = facts.kernel.loaded
     if not driver or not facts.answers or not prebuilt.in_use(packages.installed) or choice.objections(need, driver):
@@ -67,8 +67,10 @@ def add_for_later_kernels(source: Source, driver: Driver, releases: Sequence[str
     return prebuilt.releases_in(transaction, lacking)
 
 
-def _choose(need: Need, host: driver_set.Host, source: Source, releases: Sequence[str]) -> Decision:
-    def offers(installed_version: Version | None) -> list[Offer]:
+def _choose(
+    need: DriverRequirements, host: driver_set.PackageState, source: Source, releases: Sequence[str]
+) -> Decision:
+    def offers(installed_version: Version | None) -> list[Candidate]:
         listed = source.driver_offers(installed_version)
         # A driver is not given up because a later kernel has no module of it. The plan warns of that.
         needed = releases[:1] if installed_version else releases
@@ -84,7 +86,9 @@ def _choose(need: Need, host: driver_set.Host, source: Source, releases: Sequenc
         ) from refusal
 
 
-def decide(need: Need, host: driver_set.Host, source: Source, releases: Sequence[str]) -> Decision:
+def decide(
+    need: DriverRequirements, host: driver_set.PackageState, source: Source, releases: Sequence[str]
+) -> Decision:
     """`releases` are the kernels that need the module, oldest first."""
     packages, installed = source.packages, driver_packages.with_prebuilt(host.installed)
     in_use, former = prebuilt.in_use(host.installed), driver_packages.installed_drivers(installed)

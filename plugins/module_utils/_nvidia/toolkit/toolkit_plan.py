@@ -10,7 +10,7 @@ from ..._host.errors import Refusal
 from ..._host.plan import Plan, Transaction
 from ..._host.system import System
 from ..._host.versions import Version
-from ..._packages.packages import Offer, Packages, Repository, base_url
+from ..._packages.packages import Candidate, Packages, Repository, base_url
 from .. import table
 
 LABEL = "nvidia-container-toolkit"
@@ -23,7 +23,7 @@ PACKAGES = (
 FINGERPRINT = "C95B321B61E88C1809C4F759DDCAE044F796ECB0"
 
 
-def choose(offers: Sequence[Offer], wanted: Version | None, where: str) -> str:
+def choose(offers: Sequence[Candidate], wanted: Version | None, where: str) -> str:
     """The newest release of which all four packages are on offer. A release candidate is never chosen."""
     whole = set.intersection(*({offer.version for offer in offers if offer.name == name} for name in PACKAGES))
     releases = sorted((found, version) for version in whole if "~" not in version and (found := Version.find(version)))

@@ -17,8 +17,8 @@ from ..._nvidia.gpu import hardware, ignore_list, kernel
 from ..._nvidia.gpu.ignore_list import IgnoreList
 from . import change, planning, software_set, state
 from .planning import ROOT, Planned
-from .request import Request
-from .state import BROKEN, WORKING, Intent, Upgrade
+from .request import UpgradeRequest
+from .state import BROKEN, WORKING, Upgrade, UpgradePlan
 
 
 def _kind() -> str:
@@ -30,11 +30,11 @@ def _kind() -> str:
     return " and ".join(sorted(models)) + (f" with {seen.fabric}" if seen.fabric else "")
 
 
-def _earlier(upgrade: Upgrade | None) -> Intent | None:
+def _earlier(upgrade: Upgrade | None) -> UpgradePlan | None:
     return upgrade.intent if upgrade and upgrade.phase in (BROKEN, WORKING) else None
 
 
-def _plan(request: Request, ignoring: IgnoreList, report: Report) -> None:
+def _plan(request: UpgradeRequest, ignoring: IgnoreList, report: Report) -> None:
     upgrade = state.load()
     if upgrade and upgrade.phase == WORKING and (intent := upgrade.intent):
         # Half way, the host's packages and faults say nothing. nvidia-smi would also load the module again.
@@ -69,7 +69,7 @@ def _plan(request: Request, ignoring: IgnoreList, report: Report) -> None:
     )
 
 
-def _download(request: Request, report: Report) -> None:
+def _download(request: UpgradeRequest, report: Report) -> None:
     upgrade = state.load()
     # A change that has begun fetches for itself.
     if not (upgrade and upgrade.phase == WORKING):
@@ -112,13 +112,13 @@ def act(params: Mapping[str, Any], report: Report) -> None:
         raise Refusal("An upgrade needs root. Set `become: true` on the play.")
     action = params["action"]
     if action == "plan":
-        _plan(Request.of(params), ignore_list.stated(params.get("ignored_gpus")), report)
+        _plan(UpgradeRequest.of(params), ignore_list.stated(params.get("ignored_gpus")), report)
         return
     if not report.check_mode:
         if action == "download":
-            _download(Request.of(params), report)
+            _download(UpgradeRequest.of(params), report)
         elif action == "change":
-            report.changed = change.change(Request.of(params), Run.of(params["owner"]))
+            report.changed = change.change(UpgradeRequest.of(params), Run.of(params["owner"]))
         elif action == "close":
             report.changed = _close()
     report.values.update(_status())

@@ -8,8 +8,8 @@ from ..._host.errors import FleetError
 from ..._host.ownership import Run
 from . import gpu_users, planning, state, steps
 from .gpu_users import Occupied
-from .request import Request
-from .state import BLOCKED, BROKEN, BUSY, PLAN, ROLLED_BACK, UPGRADED, WORKING, Intent, Upgrade
+from .request import UpgradeRequest
+from .state import BLOCKED, BROKEN, BUSY, PLAN, ROLLED_BACK, UPGRADED, WORKING, Upgrade, UpgradePlan
 from .steps import Steps
 
 # Enough to outlast a look by `status`, and a health check.
@@ -23,7 +23,7 @@ def _said(error: Exception) -> str:
     return str(error) if isinstance(error, FleetError) else f"{type(error).__name__}: {error}"
 
 
-def _take_up(request: Request) -> Upgrade | None:
+def _take_up(request: UpgradeRequest) -> Upgrade | None:
     """None if the record is an end that stands."""
     found = state.load()
     if not found or found.phase == BUSY:
@@ -44,7 +44,7 @@ def _stand_back(upgrade: Upgrade, phase: str, cause: str) -> None:
         upgrade.end(phase, cause)
 
 
-def _prepare(upgrade: Upgrade, request: Request) -> None:
+def _prepare(upgrade: Upgrade, request: UpgradeRequest) -> None:
     try:
         gpu_users.require_no_work()
         planned, _ = planning.download(request, upgrade.intent)
@@ -76,7 +76,7 @@ def _walk(walk: Steps) -> None:
         in_order[name]()
 
 
-def _carry_out(upgrade: Upgrade, intent: Intent, request: Request) -> None:
+def _carry_out(upgrade: Upgrade, intent: UpgradePlan, request: UpgradeRequest) -> None:
     walk = Steps(upgrade, intent, request)
     while upgrade.phase == WORKING:
         try:
@@ -98,7 +98,7 @@ def _carry_out(upgrade: Upgrade, intent: Intent, request: Request) -> None:
             upgrade.end(phase, f"{upgrade.failure or ''} The host works with {walk.side.title}.".strip())
 
 
-def change(request: Request, owner: Run) -> bool:
+def change(request: UpgradeRequest, owner: Run) -> bool:
     """Whether this call did anything."""
     with locks.holding(locks.UPGRADE, ALIVE_SECONDS) as alone:
         if not alone or systemd.shutting_down() or not (upgrade := _take_up(request)):

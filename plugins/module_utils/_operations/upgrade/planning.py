@@ -36,9 +36,9 @@ from ..._packages.packages import Installed, Packages
 from ..._slurm.client import drains, slurm_cli
 from ..._slurm.node import site_drain
 from . import software_set
-from .request import Request
+from .request import UpgradeRequest
 from .software_set import Side
-from .state import Before, Intent
+from .state import Before, UpgradePlan
 
 ROOT = Path("/")
 
@@ -50,7 +50,7 @@ class Planned:
     toolkit_from: str = ""
     toolkit_to: str = ""
     # None if the host is there already.
-    intent: Intent | None = None
+    intent: UpgradePlan | None = None
     changes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     kernel_module_from: str = ""
@@ -139,7 +139,7 @@ def _reboot_cause(found: Facts) -> str | None:
     return loaded_modules.stuck() or ("nvidia_drm is in use" if "nvidia_drm" in loaded_modules.in_use() else None)
 
 
-def _objections(request: Request, intent: Intent, packages: Packages) -> Iterator[str]:
+def _objections(request: UpgradeRequest, intent: UpgradePlan, packages: Packages) -> Iterator[str]:
     lacking = software_set.store().lacking(intent.old.downloads)
     offers = packages.offers([glob.escape(name) for name, _ in lacking]) if lacking else []
     if gone := sorted(set(lacking) - {(offer.name, offer.version) for offer in offers}):
@@ -164,7 +164,7 @@ def _objections(request: Request, intent: Intent, packages: Packages) -> Iterato
         yield f"The upgrade needs a reboot, because {intent.reboot_cause}. {way_out}"
 
 
-def _changes(intent: Intent, plans: Sequence[Plan]) -> list[str]:
+def _changes(intent: UpgradePlan, plans: Sequence[Plan]) -> list[str]:
     # The role's words for how it would replace a driver do not hold here.
     changes = [each for plan in plans for each in plan.changes if not each.startswith("give up the loaded driver")]
     changes += [f"make {path} again, with the same device names and hooks" for path in intent.before.cdi]
@@ -177,7 +177,7 @@ def _changes(intent: Intent, plans: Sequence[Plan]) -> list[str]:
     return changes + [f"put back on {gpu.uuid}: {gpu.summary}" for gpu in intent.before.gpus if gpu.summary]
 
 
-def _plan(request: Request, packages: Packages, found: Facts, earlier: Intent | None) -> Planned:
+def _plan(request: UpgradeRequest, packages: Packages, found: Facts, earlier: UpgradePlan | None) -> Planned:
     former = _installed_driver(packages, found)
     if earlier and found.answers and former not in (earlier.old.driver, earlier.new.driver):
         # Someone has mended the host in another way since.
@@ -205,7 +205,7 @@ def _plan(request: Request, packages: Packages, found: Facts, earlier: Intent | 
     )
     if not (reloads or earlier) and old.toolkit == new.toolkit:
         return planned
-    intent = Intent(
+    intent = UpgradePlan(
         old,
         new,
         earlier.before if earlier and earlier.reloads else _before(found, reloads),
@@ -234,7 +234,7 @@ def _image() -> str | None:
     return None
 
 
-def _as_imaged(request: Request, found: Facts) -> Planned:
+def _as_imaged(request: UpgradeRequest, found: Facts) -> Planned:
     preinstalled.check_driver(request.driver, found)
     if request.containers:
         preinstalled.check_toolkit(request.containers)
@@ -242,7 +242,7 @@ def _as_imaged(request: Request, found: Facts) -> Planned:
 
 
 @contextmanager
-def planning(request: Request, earlier: Intent | None) -> Iterator[tuple[Planned, Packages | None]]:
+def planning(request: UpgradeRequest, earlier: UpgradePlan | None) -> Iterator[tuple[Planned, Packages | None]]:
     """`earlier` is that of an attempt which left the host broken. Its way back still holds."""
     if request.driver.state == "absent":
         raise Refusal("nvidia_driver_state is absent, so there is no driver to upgrade to.")
@@ -271,7 +271,7 @@ def planning(request: Request, earlier: Intent | None) -> Iterator[tuple[Planned
         yield planned, packages
 
 
-def download(request: Request, earlier: Intent | None) -> tuple[Planned, bool]:
+def download(request: UpgradeRequest, earlier: UpgradePlan | None) -> tuple[Planned, bool]:
     """Also tells whether anything was fetched."""
     with planning(request, earlier) as (planned, packages):
         if not (planned.intent and packages):

@@ -16,9 +16,9 @@ SHELL_WORDS = ("&&", "||", "|", ";", "&", ">", ">>", "<", "2>&1")
 
 
 @dataclass(frozen=True)
-class Request:
-    driver: driver_request.Request
-    containers: container_plan.Request | None
+class UpgradeRequest:
+    driver: driver_request.DriverRequest
+    containers: container_plan.ToolkitRequest | None
     ecs: bool
     validate_command: str
     validate_timeout: int
@@ -26,12 +26,12 @@ class Request:
     allow_image: bool
 
     @classmethod
-    def of(cls, params: Mapping[str, Any]) -> Request:
+    def of(cls, params: Mapping[str, Any]) -> UpgradeRequest:
         containers = params["nvidia_container_toolkit"]
         return cls(
             # The upgrade itself is the opt-in.
-            driver_request.Request(**{**params["nvidia_driver"], "allow_replace": True}),
-            container_plan.Request(**containers) if containers else None,
+            driver_request.DriverRequest(**{**params["nvidia_driver"], "allow_replace": True}),
+            container_plan.ToolkitRequest(**containers) if containers else None,
             params["ecs"],
             params["validate_command"] or "",
             params["validate_timeout"],

@@ -10,7 +10,6 @@ from ..._host.errors import Refusal
 from ..._host.stored import Damaged
 from ..._nvidia.gpu.gpu_settings import Saved
 from ..._nvidia.toolkit.cdi_choices import Choices
-from .software_set import Side
 
 FORMAT = 1
 # The phases that are stored. Only the first is open.
@@ -43,9 +42,9 @@ class Before:
 
 
 @dataclass(frozen=True)
-class Intent:
-    old: Side
-    new: Side
+class UpgradePlan:
+    old: SoftwareSet
+    new: SoftwareSet
     before: Before
     # False if only the container toolkit changes.
     reloads: bool
@@ -57,8 +56,8 @@ class Intent:
     default_runtime: bool
 
     @classmethod
-    def of(cls, stored: dict[str, Any]) -> Intent:
-        sides = {name: Side(**stored[name]) for name in ("old", "new")}
+    def of(cls, stored: dict[str, Any]) -> UpgradePlan:
+        sides = {name: SoftwareSet(**stored[name]) for name in ("old", "new")}
         return cls(**{**stored, **sides, "before": Before.of(stored["before"])})
 
 
@@ -71,7 +70,7 @@ class Upgrade:
     driver_from: str = ""
     driver_to: str = ""
     # At the step `plan`, that of an earlier attempt which left the host broken.
-    intent: Intent | None = None
+    intent: UpgradePlan | None = None
     # The units that we have stopped, in that order.
     stopped: list[str] = field(default_factory=list)
     # Whether files or packages may differ from the old side's.
@@ -101,7 +100,7 @@ def load() -> Upgrade | None:
         values = dict(stored)
         if (found := values.pop("format")) != FORMAT:
             raise Refusal(f"{record.PATH} has an upgrade of format {found}. Finish it with the release that began it.")
-        return Upgrade(**{**values, "intent": values["intent"] and Intent.of(values["intent"])})
+        return Upgrade(**{**values, "intent": values["intent"] and UpgradePlan.of(values["intent"])})
     except (ValueError, KeyError, TypeError) as error:
         raise Damaged(record.PATH, f"its upgrade cannot be read ({error!r})", record.WAY_OUT) from error
 

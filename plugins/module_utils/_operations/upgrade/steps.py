@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..._docker import runtime_change
-from ..._docker.runtime import Wish
+from ..._docker.runtime import RuntimeRequest
 from ..._ecs import agent
 from ..._health_agent import verdict
 from ..._host import files, systemd, wording
@@ -22,9 +22,9 @@ from ..._slurm import conf, gres
 from ..._slurm.client import installation
 from ..._slurm.node import gres_edit, site_drain
 from . import gpu_users, planning, software_set, state
-from .request import Request
+from .request import UpgradeRequest
 from .software_set import Side
-from .state import Intent, Upgrade
+from .state import Upgrade, UpgradePlan
 
 ROOT = Path("/")
 ECS, SLURMD = "ecs", "slurmd"
@@ -39,15 +39,15 @@ def to_stop() -> list[str]:
     return list(dict.fromkeys([*[ECS] * systemd.service(ECS).active, *[SLURMD] * slurmd_holds, *clients.running()]))
 
 
-def stops_docker(intent: Intent) -> bool:
+def stops_docker(intent: UpgradePlan) -> bool:
     return "restart" in intent.docker_steps or (intent.reloads and "docker" in clients.running())
 
 
 @dataclass
 class Steps:
     upgrade: Upgrade
-    intent: Intent
-    request: Request
+    intent: UpgradePlan
+    request: UpgradeRequest
 
     @property
     def side(self) -> Side:
@@ -179,7 +179,7 @@ class Steps:
         if "enable" in wanted:
             systemd.enable(systemd.service("docker"))
         if "runtime" in wanted:
-            runtime_change.apply(runtime_change.prepare(Wish(default=self.intent.default_runtime)))
+            runtime_change.apply(runtime_change.prepare(RuntimeRequest(default=self.intent.default_runtime)))
         if "restart" in wanted:
             gpu_users.require_no_work(any_container=True)
             systemd.control("restart", "docker")

@@ -11,7 +11,7 @@ from pathlib import Path
 from ..._host import files
 from ..._host.commands import Result, run
 from ..._host.errors import Refusal
-from ..packages import Offer, PrivateIndex, Rehearsal
+from ..packages import Candidate, PrivateIndex, Simulation
 from . import apt_sources, dpkg
 
 # These would install, delete or report on the host.
@@ -120,23 +120,23 @@ class Index(PrivateIndex):
                 found[fields["Package"], fields["Version"]] = tuple(floors)
         return found
 
-    def offers(self, names: Iterable[str], with_floors: bool) -> list[Offer]:
+    def offers(self, names: Iterable[str], with_floors: bool) -> list[Candidate]:
         wanted = sorted(set(names))
         if not wanted:
             return []
         listed = self._ask("apt-cache", "madison", *wanted).checked()
         floors = self._floors(wanted) if with_floors else {}
         return [
-            Offer(name, version, apt_sources.address(uri), floors=floors.get((name, version), ()))
+            Candidate(name, version, apt_sources.address(uri), floors=floors.get((name, version), ()))
             for name, version, uri in re.findall(r"(?m)^\s*(\S+) \|\s+(\S+) \| (\S+) .*Packages$", listed)
             if name in wanted
         ]
 
-    def rehearse(self, arguments: Sequence[str]) -> Rehearsal:
+    def rehearse(self, arguments: Sequence[str]) -> Simulation:
         done = self._ask("apt-get", "--simulate", "-oquiet=1", "--no-install-recommends", "install", *arguments)
         if not done.ok:
             raise Refusal(f"apt cannot install {' '.join(arguments)}:\n{done.said}{self.complaints}")
         if not re.search(r"(?m)^([0-9]+ upgraded, |Summary:)", done.out) or not done.out.endswith("\n"):
             raise Refusal(f"apt's plan for {' '.join(arguments)} is cut short.")
         installs = re.findall(r"(?m)^Inst (\S+) (?:\[\S*\] )?\((\S+)", done.out)
-        return Rehearsal(dict(installs), tuple(re.findall(r"(?m)^Remv (\S+)", done.out)))
+        return Simulation(dict(installs), tuple(re.findall(r"(?m)^Remv (\S+)", done.out)))

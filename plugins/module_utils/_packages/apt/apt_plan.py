@@ -14,7 +14,7 @@ from ..._host.plan import Plan, Transaction
 from ..._host.system import System
 from ..._host.versions import Version
 from .. import openpgp
-from ..packages import Offer, Packages, Rehearsal, Repository, matches
+from ..packages import Candidate, Packages, Repository, Simulation, matches
 from . import apt_sources, dpkg
 from .apt_index import Index
 
@@ -41,10 +41,10 @@ class Apt(Packages):
         super().__init__(system, dpkg.installed(system.architecture))
         self._index = Index(scratch)
         # On an unfinished host, apt can rehearse a transaction only together with those that repair the host.
-        self._earlier, self._earlier_effect = Transaction(), Rehearsal({}, ())
+        self._earlier, self._earlier_effect = Transaction(), Simulation({}, ())
         self._warned: set[str] = set()
 
-    def offers(self, patterns: Sequence[str], with_floors: bool = False) -> list[Offer]:
+    def offers(self, patterns: Sequence[str], with_floors: bool = False) -> list[Candidate]:
         names = [name for name in (*self._index.names(), *self.installed) if matches(name, patterns)]
         return self._index.offers(names, with_floors)
 
@@ -152,22 +152,22 @@ class Apt(Packages):
         removes = [name for name in fix.removes if name not in (*wanted.install, *wanted.remove)]
         return replace(wanted, install=wanted.install | missing, remove=[*wanted.remove, *removes])
 
-    def _note(self, transaction: Transaction, rehearsal: Rehearsal) -> None:
+    def _note(self, transaction: Transaction, rehearsal: Simulation) -> None:
         super()._note(transaction, rehearsal)
         if self._finishing:
             self._earlier.add(transaction)
             before = self._earlier_effect
-            self._earlier_effect = Rehearsal(
+            self._earlier_effect = Simulation(
                 {**before.installs, **rehearsal.installs}, before.removes + rehearsal.removes
             )
 
-    def _rehearse(self, plan: Plan, transaction: Transaction) -> Rehearsal:
+    def _rehearse(self, plan: Plan, transaction: Transaction) -> Simulation:
         both = Transaction(self._earlier.install | transaction.install, [*self._earlier.remove, *transaction.remove])
         whole, before = self._index.rehearse(dpkg.arguments(both)), self._earlier_effect
         again = {
             name: at for name, at in both.install.items() if name in self.installed and self.installed[name].damaged
         }
-        return Rehearsal(
+        return Simulation(
             {name: at for name, at in {**again, **whole.installs}.items() if before.installs.get(name) != at},
             tuple(name for name in whole.removes if name not in before.removes),
         )

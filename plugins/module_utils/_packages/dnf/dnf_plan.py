@@ -14,7 +14,7 @@ from ..._host.plan import FileChange, Plan, Transaction
 from ..._host.system import System
 from ..._host.versions import Version
 from .. import daemons, openpgp
-from ..packages import Offer, Packages, Rehearsal, Repository, any_version, matches, specs
+from ..packages import Candidate, Packages, Repository, Simulation, any_version, matches, specs
 from . import rpm, versionlock
 from .dnf_index import REPOSITORIES, Index
 
@@ -57,9 +57,9 @@ class Dnf(Packages):
         self._lock_file = versionlock.path()
         self._locks_on_host = self._locks = files.read(self._lock_file) or ""
 
-    def offers(self, patterns: Sequence[str], with_floors: bool = False) -> list[Offer]:
+    def offers(self, patterns: Sequence[str], with_floors: bool = False) -> list[Candidate]:
         return [
-            Offer(
+            Candidate(
                 each["name"],
                 each["version"],
                 each["address"],
@@ -144,16 +144,16 @@ class Dnf(Packages):
         # Given the newer of two versions, dnf_script removes the older.
         return replace(wanted, install={name: self.coming[name] for name in wanted.finish} | wanted.install)
 
-    def _rehearse(self, plan: Plan, transaction: Transaction) -> Rehearsal:
+    def _rehearse(self, plan: Plan, transaction: Transaction) -> Simulation:
         # dnf would say only that it finds no such version.
         if locked := [name for name, at in transaction.install.items() if at and self._locked_elsewhere(name, at)]:
-            return Rehearsal(dict.fromkeys(locked, ""), ())
+            return Simulation(dict.fromkeys(locked, ""), ())
         whole = replace(transaction, streams=plan.packages.streams | transaction.streams, pins=plan.packages.pins)
         try:
             answer = self._index.ask("rehearse", transaction=asdict(whole))
         except Refusal as refusal:
             raise Refusal(f"dnf cannot install {' '.join(specs(transaction.install))}. {refusal}") from refusal
-        return Rehearsal(answer["installs"], tuple(answer["removes"]))
+        return Simulation(answer["installs"], tuple(answer["removes"]))
 
     def _locked_elsewhere(self, name: str, version: str) -> bool:
         return name in self.installed and self.installed[name].held and self.installed[name].version != version

@@ -28,7 +28,7 @@ def _close_partitions_if_reserved(nodes: frozenset[str], report: Report) -> None
     ]
     if others:
         names = [found.name for found in partitions.find().values() if nodes.intersection(hostlist.expand(found.nodes))]
-        partitions.ensure(partitions.Request(names, "closed", {}, by_holder=True), Report())
+        partitions.ensure(partitions.PartitionRequest(names, "closed", {}, by_holder=True), Report())
         report.warnings.append(
             f"All of {', '.join(names)} is closed, since {others[0]} also reserves a node that goes."
         )
@@ -38,7 +38,9 @@ def empty(names: Collection[str], timeout: float, report: Report) -> None:
     nodes, listed = frozenset(names), hostlist.fold(names)
     held = Report()
     flags = frozenset({"ignore_jobs", "overlap"})
-    reservations.present(reservations.Request(RESERVATION, nodes, None, None, frozenset({"root"}), flags), held)
+    reservations.present(
+        reservations.ReservationRequest(RESERVATION, nodes, None, None, frozenset({"root"}), flags), held
+    )
     report.changed |= held.changed
     _close_partitions_if_reserved(nodes, report)
 
@@ -61,7 +63,7 @@ def close(state: str, queues: Sequence[str], nodes: Collection[str], timeout: fl
             empty(nodes, 0, report)
     try:
         if queues:
-            partitions.ensure(partitions.Request(queues, state, {}, timeout=timeout, by_holder=True), report)
+            partitions.ensure(partitions.PartitionRequest(queues, state, {}, timeout=timeout, by_holder=True), report)
         if nodes:
             empty(nodes, timeout, report)
     except partitions.StillRunning as busy:
@@ -70,5 +72,5 @@ def close(state: str, queues: Sequence[str], nodes: Collection[str], timeout: fl
 
 
 def reopen(report: Report) -> None:
-    partitions.ensure(partitions.Request(None, "reopened", {}, by_holder=True), report)
+    partitions.ensure(partitions.PartitionRequest(None, "reopened", {}, by_holder=True), report)
     reservations.absent(RESERVATION, report)

@@ -31,7 +31,7 @@ class Partition:
 
 
 @dataclass(frozen=True)
-class Request:
+class PartitionRequest:
     names: Sequence[str] | None
     state: str | None
     limits: Mapping[str, str]
@@ -126,7 +126,7 @@ def _await_empty(partitions: Sequence[Partition], timeout: float, shared_nodes: 
         raise StillRunning(timeout, names, left)
 
 
-def _named(request: Request, known: Mapping[str, Partition], former: Mapping[str, str]) -> list[Partition]:
+def _named(request: PartitionRequest, known: Mapping[str, Partition], former: Mapping[str, str]) -> list[Partition]:
     if request.names is None and request.state != "reopened":
         raise Refusal("name is required, except with state=reopened.")
     if unknown := [name for name in request.names or () if name not in known]:
@@ -134,7 +134,7 @@ def _named(request: Request, known: Mapping[str, Partition], former: Mapping[str
     return [found for name, found in known.items() if name in (former if request.names is None else request.names)]
 
 
-def _without_updating(named: list[Partition], request: Request, report: Report) -> list[Partition]:
+def _without_updating(named: list[Partition], request: PartitionRequest, report: Report) -> list[Partition]:
     """This host cannot see whether an update is over, so only a name overrules the playbook that closed for it."""
     marked = _record()[1]
     updating = [found.name for found in named if found.name in marked]
@@ -157,7 +157,7 @@ def _close(partitions: Sequence[Partition], by_holder: bool) -> dict[str, Partit
     return now
 
 
-def _forget(request: Request, wanted: Mapping[str, Partition], known: Mapping[str, Partition]) -> None:
+def _forget(request: PartitionRequest, wanted: Mapping[str, Partition], known: Mapping[str, Partition]) -> None:
     def settled(name: str, former: str) -> bool:
         # One that a stopped fleet holds INACTIVE is reopened by a later run.
         return name in wanted and (request.state != "reopened" or wanted[name].state in (former, *STARTS_JOBS))
@@ -165,7 +165,7 @@ def _forget(request: Request, wanted: Mapping[str, Partition], known: Mapping[st
     _remember({name: former for name, former in closed().items() if name in known and not settled(name, former)})
 
 
-def ensure(request: Request, report: Report) -> None:
+def ensure(request: PartitionRequest, report: Report) -> None:
     known, former = find(), closed()
     named, on_parallelcluster = _named(request, known, former), drains.is_parallelcluster(slurm_cli.config())
     named = _without_updating(named, request, report)

@@ -40,7 +40,7 @@ class Reservation:
 
 
 @dataclass(frozen=True)
-class Request:
+class ReservationRequest:
     name: str
     nodes: frozenset[str]
     # None is now, for a new one.
@@ -65,7 +65,7 @@ def find() -> dict[str, Reservation]:
     return {found.name: found for found in map(parse, slurm_cli.records("reservation"))}
 
 
-def wanted_from(request: Request, current: Reservation | None, now: datetime) -> Reservation:
+def wanted_from(request: ReservationRequest, current: Reservation | None, now: datetime) -> Reservation:
     start = request.start
     if not start or start <= now:
         start = current.start if current and current.start <= now else now.replace(microsecond=0)
@@ -138,7 +138,7 @@ def _check_name(name: str) -> None:
         raise Refusal("Reservations named pcluster-* are ParallelCluster's: it makes its own, and deletes the others.")
 
 
-def present(request: Request, report: Report) -> None:
+def present(request: ReservationRequest, report: Report) -> None:
     _check_name(request.name)
     if not request.nodes or not request.users:
         raise Refusal("A reservation needs nodes and users.")

@@ -11,7 +11,7 @@ from ..._host import files, stored
 from .. import conf
 from ..controller.controller_info import COMPANIONS, MUNGE_KEY, Controller
 from . import drop_in, plugstack
-from .slurmd_setup import Host
+from .slurmd_setup import SlurmdSetup
 
 # The digests that each of our copies may have, by path. Two, since a run may end before or after its write.
 RECORD = Path("/var/lib/gpufleet/slurm-copies.json")
@@ -44,7 +44,7 @@ def is_ours(path: str) -> bool:
     return os.path.basename(path) in COMPANIONS and _is_from_first_join(path)
 
 
-def remember(host: Host, coming: Mapping[str, bytes]) -> None:
+def remember(host: SlurmdSetup, coming: Mapping[str, bytes]) -> None:
     """Before these files are written. It also notes the copies of 1.2.0, while their times still tell."""
     recorded = _recorded()
     unrecorded = (path for path in map(host.config_path, COMPANIONS) if path not in recorded and is_ours(path))
@@ -68,11 +68,11 @@ class Renewal:
         return [*self.written, *self.removed]
 
 
-def differing(host: Host, digests: Mapping[str, str], names: Iterable[str]) -> list[str]:
+def differing(host: SlurmdSetup, digests: Mapping[str, str], names: Iterable[str]) -> list[str]:
     return [name for name in names if name in digests and _digest(host.config_path(name)) != digests[name]]
 
 
-def stack_of(host: Host, controller: Controller, written: Iterable[str] = ()) -> dict[str, str]:
+def stack_of(host: SlurmdSetup, controller: Controller, written: Iterable[str] = ()) -> dict[str, str]:
     """The plugstack files that slurmd reads here, once those `written` are the controller's."""
     served = [plugstack.USUAL_NAME] if host.configless else []
     if host.configless and controller.serves_includes:
@@ -83,7 +83,7 @@ def stack_of(host: Host, controller: Controller, written: Iterable[str] = ()) ->
     ).texts()
 
 
-def _of_plugstack(host: Host, controller: Controller) -> Renewal:
+def _of_plugstack(host: SlurmdSetup, controller: Controller) -> Renewal:
     wanted, present = plugstack.plugins(controller.plugstack), stack_of(host, controller)
     ours = [name for name in present if is_ours(host.config_path(name))]
     sites = {plugin.name for name in present.keys() - ours for plugin in plugstack.plugins_in(present[name])}
@@ -106,7 +106,7 @@ def _of_plugstack(host: Host, controller: Controller) -> Renewal:
     return Renewal(written, [name for name in ours if name not in controller.plugstack])
 
 
-def renewal(host: Host, controller: Controller | None) -> Renewal:
+def renewal(host: SlurmdSetup, controller: Controller | None) -> Renewal:
     if not controller:
         return Renewal()
     changed = differing(host, controller.digests, COMPANIONS if host.keeps_config else ())
@@ -114,7 +114,7 @@ def renewal(host: Host, controller: Controller | None) -> Renewal:
     return Renewal([*(name for name in changed if is_ours(host.config_path(name))), *stack.written], stack.removed)
 
 
-def own_versions(host: Host, controller: Controller, renewed: Renewal) -> list[str]:
+def own_versions(host: SlurmdSetup, controller: Controller, renewed: Renewal) -> list[str]:
     """The node's own files that say something else than the controller's."""
     names = [] if host.configless else differing(host, controller.digests, COMPANIONS)
     return [

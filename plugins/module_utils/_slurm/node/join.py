@@ -22,9 +22,9 @@ from ..gres import Card
 from . import copies, drop_in, readiness, registration, requirements, shared_config, site_drain, slurmd_action
 from .copies import Renewal
 from .options import PASSING_REASON
-from .registration import Description, Machine, Wish
+from .registration import Description, Machine, RegistrationRequest
 from .slurmd_action import Action, Step
-from .slurmd_setup import Host
+from .slurmd_setup import SlurmdSetup
 
 REGISTRATION_SECONDS = 120
 BURN_IN = "burn-in"
@@ -49,7 +49,7 @@ class Visit:
     refusal: str = ""
     controller: Controller | None = None
 
-    def renewal(self, host: Host) -> Renewal:
+    def renewal(self, host: SlurmdSetup) -> Renewal:
         """Of the files that were fetched."""
         found = copies.renewal(host, self.controller if self.shared else None)
         return replace(found, written=[name for name in found.written if name in self._copies])
@@ -58,7 +58,7 @@ class Visit:
     def _copies(self) -> Mapping[str, str]:
         return {**self.shared.get("files", {}), **self.shared.get("plugstack_files", {})}
 
-    def renew(self, host: Host, edits: files.Edits) -> None:
+    def renew(self, host: SlurmdSetup, edits: files.Edits) -> None:
         renewal = self.renewal(host)
         contents = {name: base64.b64decode(self._copies[name]) for name in renewal.written}
         copies.remember(host, contents)
@@ -74,7 +74,7 @@ class Visit:
         return (lambda name: texts.get(name, "")) if texts else None
 
 
-def _write(host: Host, wanted: Description, chosen: Step, edits: files.Edits) -> None:
+def _write(host: SlurmdSetup, wanted: Description, chosen: Step, edits: files.Edits) -> None:
     # A deleted node comes back without its drain, and would take a job at once.
     options = wanted.options.drained() if record.load().reason_to_restore else wanted.options
     if chosen.write_options:
@@ -116,7 +116,7 @@ def _forget(node: Node) -> None:
         raise
 
 
-def _restore_drain(host: Host, wanted: Description) -> None:
+def _restore_drain(host: SlurmdSetup, wanted: Description) -> None:
     reason, node = record.load().reason_to_restore, slurm_cli.node(host.name)
     if reason and node:
         # 22.05 registers the state and drops the reason.
@@ -127,7 +127,7 @@ def _restore_drain(host: Host, wanted: Description) -> None:
         record.update(reason_to_restore=None)
 
 
-def _carry_out(host: Host, visit: Visit, wanted: Description, chosen: Step, node: Node | None) -> bool:
+def _carry_out(host: SlurmdSetup, visit: Visit, wanted: Description, chosen: Step, node: Node | None) -> bool:
     if node and chosen.action is Action.REGISTER_ANEW:
         _forget(node)
         node = None
@@ -155,7 +155,7 @@ def _carry_out(host: Host, visit: Visit, wanted: Description, chosen: Step, node
     return edits.changed or chosen.action is not Action.NOTHING
 
 
-def _is_new(host: Host, node: Node | None) -> bool:
+def _is_new(host: SlurmdSetup, node: Node | None) -> bool:
     """A static node is known before it first starts. slurmd's spool tells that from one that is only switched off."""
     if node is None:
         return True
@@ -164,7 +164,7 @@ def _is_new(host: Host, node: Node | None) -> bool:
     return not host.has_run(slurm_cli.config())
 
 
-def _check_newcomer(host: Host, wish: Wish, visit: Visit) -> None:
+def _check_newcomer(host: SlurmdSetup, wish: RegistrationRequest, visit: Visit) -> None:
     """The plan could not look at a Slurm that was yet to be installed, nor at the health check's hooks."""
     faults = requirements.script_problems(requirements.job_scripts(slurm_cli.config()))
     if visit.controller and not visit.second and not readiness.is_member(host, visit.controller):
@@ -191,7 +191,9 @@ def _own_address() -> str:
     return ""
 
 
-def _definition(machine: Machine, wish: Wish, wanted: Description, node: Node | None, lines: bool) -> Definition:
+def _definition(
+    machine: Machine, wish: RegistrationRequest, wanted: Description, node: Node | None, lines: bool
+) -> Definition:
     new = [name for name in wish.partitions or () if name not in machine.config.partitions]
     if not lines:
         return Definition(machine.name, partitions=new)
@@ -200,7 +202,7 @@ def _definition(machine: Machine, wish: Wish, wanted: Description, node: Node | 
     return Definition(machine.name, line, wanted.gres_lines, new, hostname, _own_address())
 
 
-def _give_up(host: Host, node: Node | None, refusal: str) -> FleetError:
+def _give_up(host: SlurmdSetup, node: Node | None, refusal: str) -> FleetError:
     """The node goes back to work as it was."""
     if node and not host.slurmd.active and not _is_new(host, node):
         systemd.control("start", "slurmd")
@@ -209,7 +211,7 @@ def _give_up(host: Host, node: Node | None, refusal: str) -> FleetError:
     return FleetError(refusal or f"The controller's config still lacks the lines of {host.name}.")
 
 
-def _awaits_slurmd(host: Host, visit: Visit, wanted: Description) -> bool:
+def _awaits_slurmd(host: SlurmdSetup, visit: Visit, wanted: Description) -> bool:
     """24.11 may go on showing a node's former GRES until slurmd registers, though it has the new line."""
     read = visit.reader
     if not read or visit.refusal or host.slurmd.active:
@@ -219,7 +221,7 @@ def _awaits_slurmd(host: Host, visit: Visit, wanted: Description) -> bool:
     )
 
 
-def _is_stale(host: Host, machine: Machine) -> bool:
+def _is_stale(host: SlurmdSetup, machine: Machine) -> bool:
     if "slurmd" in record.load().stale_services:
         return True
     if not (host.configless and host.slurmd.active and host.options.configless):
@@ -228,7 +230,7 @@ def _is_stale(host: Host, machine: Machine) -> bool:
     return any(read(cached, host.name) != read(machine.gres_conf, host.name) for read in (gres.listed, gres.shards))
 
 
-def join(host: Host, cards: Sequence[Card], wish: Wish, visit: Visit) -> Joined:
+def join(host: SlurmdSetup, cards: Sequence[Card], wish: RegistrationRequest, visit: Visit) -> Joined:
     machine, node, unfinished = host.machine(cards, wish, visit.reader), slurm_cli.node(host.name), record.load()
     outdated, static = visit.renewal(host).names, wish.registration == "static"
     try:

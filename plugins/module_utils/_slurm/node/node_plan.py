@@ -33,8 +33,8 @@ from . import (
     verify,
 )
 from .copies import Renewal
-from .registration import Description, Wish
-from .slurmd_setup import Host
+from .registration import Description, RegistrationRequest
+from .slurmd_setup import SlurmdSetup
 
 APT_PACKAGES = {"munged": "munge", "slurmd": "slurmd", "scontrol": "slurm-client"}
 RPM_PACKAGES = {"munged": "munge", "slurmd": "slurm-slurmd", "scontrol": "slurm"}
@@ -43,28 +43,32 @@ DEBIAN_USER = ("slurm", 64030)
 
 
 @dataclass(frozen=True)
-class Request:
+class SlurmNodeRequest:
     controller_name: str
     # None, with the cause, if Ansible could not ask the controller.
     controller: Controller | None
     controller_problem: str
     munge_key: str
-    wish: Wish
+    wish: RegistrationRequest
 
     @classmethod
-    def of(cls, params: Mapping[str, Any], munge_key: str) -> Request:
+    def of(cls, params: Mapping[str, Any], munge_key: str) -> SlurmNodeRequest:
         problem = str(params["answer"].get("problem", "")).strip()
-        return cls(params["controller"], Controller.answered(params), problem, munge_key, Wish.of(params))
+        return cls(
+            params["controller"], Controller.answered(params), problem, munge_key, RegistrationRequest.of(params)
+        )
 
 
 def plan_image(packages: Packages) -> Plan:
     """An image gets no config and no key: its nodes join with their first run."""
     result = Plan(steps=["image"])
-    _packages(result, packages, slurmd_setup.read(Wish()))
+    _packages(result, packages, slurmd_setup.read(RegistrationRequest()))
     return result
 
 
-def plan(request: Request, packages: Packages, cards: Sequence[Card] | None, on_bus: Sequence[Card] = ()) -> Plan:
+def plan(
+    request: SlurmNodeRequest, packages: Packages, cards: Sequence[Card] | None, on_bus: Sequence[Card] = ()
+) -> Plan:
     """`cards` is None while the driver does not answer. The diff then shows those that are expected `on_bus`."""
     if not request.controller_name:
         raise Refusal("Set slurm_node_controller to the host that runs slurmctld.")
@@ -104,20 +108,20 @@ def plan(request: Request, packages: Packages, cards: Sequence[Card] | None, on_
     return result
 
 
-def _renew(result: Plan, request: Request, here: Host, renewal: Renewal) -> None:
+def _renew(result: Plan, request: SlurmNodeRequest, here: SlurmdSetup, renewal: Renewal) -> None:
     for name in renewal.written:
         result.add_step("consult", preview.copy(result, here, request.controller, request.controller_name, name))
     for name in renewal.removed:
         result.add_step("consult", f"remove {here.config_path(name)}, which {request.controller_name} no longer has")
 
 
-def _whole_join(wish: Wish, here: Host) -> str:
+def _whole_join(wish: RegistrationRequest, here: SlurmdSetup) -> str:
     places = [here.options_file, *[here.gres_file] * (not here.configless)]
     places += ["the controller's config"] * (wish.registration == "static")
     return f"describe this host's GPUs in {' and '.join(places)}, and register it"
 
 
-def _verification(request: Request, here: Host, cards: Sequence[Card] | None) -> Plan:
+def _verification(request: SlurmNodeRequest, here: SlurmdSetup, cards: Sequence[Card] | None) -> Plan:
     result = Plan()
     if cards is None:
         result.add_step("verify", "verify the node's lines once the driver answers")
@@ -130,14 +134,14 @@ def _verification(request: Request, here: Host, cards: Sequence[Card] | None) ->
     return result
 
 
-def _without_controller(result: Plan, request: Request, here: Host) -> None:
+def _without_controller(result: Plan, request: SlurmNodeRequest, here: SlurmdSetup) -> None:
     cause = f"The Slurm controller {request.controller_name} could not be asked: {request.controller_problem}"
     if not os.path.exists(here.config_in_use):
         raise Refusal(f"{cause}\nAnsible must reach it as root, to copy slurm.conf and the munge key.")
     result.warnings.append(f"{cause}\nThe node's own slurm.conf is used.")
 
 
-def _drop_in(result: Plan, here: Host, installs: bool) -> None:
+def _drop_in(result: Plan, here: SlurmdSetup, installs: bool) -> None:
     if installs or not here.configless:
         result.want_file(drop_in.PATH, drop_in.text(here.config_file))
     elif (former := files.read(drop_in.PATH)) != drop_in.text(None):
@@ -145,7 +149,7 @@ def _drop_in(result: Plan, here: Host, installs: bool) -> None:
         result.reloads_systemd = not here.keeps_config
 
 
-def _packages(result: Plan, packages: Packages, here: Host) -> str:
+def _packages(result: Plan, packages: Packages, here: SlurmdSetup) -> str:
     """Returns the version that slurmd will have. A Slurm that the site installed itself is used as it is."""
     names = APT_PACKAGES if packages.system.uses_apt else RPM_PACKAGES
     missing = [
@@ -181,7 +185,9 @@ def _slurm_uid(result: Plan, controller: Controller) -> int | None:
     return uid
 
 
-def _check_readiness(result: Plan, controller: Controller, wish: Wish, here: Host, renewal: Renewal) -> list[str]:
+def _check_readiness(
+    result: Plan, controller: Controller, wish: RegistrationRequest, here: SlurmdSetup, renewal: Renewal
+) -> list[str]:
     """Returns what is refused."""
     is_member = readiness.is_member(here, controller)
     refused, warnings = readiness.find(here, controller, wish.registration == "dynamic", renewal).for_node(is_member)
@@ -195,7 +201,7 @@ def _check_readiness(result: Plan, controller: Controller, wish: Wish, here: Hos
     return refused
 
 
-def _of_new_config(controller: Controller, here: Host) -> list[str]:
+def _of_new_config(controller: Controller, here: SlurmdSetup) -> list[str]:
     """What the node lacks for a slurm.conf that it is about to get."""
     scripts = requirements.job_scripts(controller.settings)
     # The role gpu_health may bring its own in this very run, so the join looks for those.
@@ -209,8 +215,8 @@ def _of_new_config(controller: Controller, here: Host) -> list[str]:
 def _check_controller(
     result: Plan,
     controller: Controller,
-    wish: Wish,
-    here: Host,
+    wish: RegistrationRequest,
+    here: SlurmdSetup,
     slurmd_version: str,
     gaps: shared_config.Gaps,
     renewal: Renewal,
@@ -229,7 +235,7 @@ def _check_controller(
         raise Refusal("\n".join(dict.fromkeys(problems)))
 
 
-def _on_controller(result: Plan, request: Request, wanted: Description, chosen: slurmd_action.Step) -> None:
+def _on_controller(result: Plan, request: SlurmNodeRequest, wanted: Description, chosen: slurmd_action.Step) -> None:
     controller, defines = request.controller, chosen.action is slurmd_action.Action.DEFINE
     if not controller:
         if defines:
@@ -247,7 +253,9 @@ def _on_controller(result: Plan, request: Request, wanted: Description, chosen: 
         result.add_step("join", "finish an earlier run's change on the controller")
 
 
-def _registration(result: Plan, here: Host, cards: Sequence[Card], request: Request, renewal: Renewal) -> None:
+def _registration(
+    result: Plan, here: SlurmdSetup, cards: Sequence[Card], request: SlurmNodeRequest, renewal: Renewal
+) -> None:
     unfinished, wish, controller = record.load(), request.wish, request.controller
     try:
         node = slurm_cli.node(here.name)

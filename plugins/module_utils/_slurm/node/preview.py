@@ -11,15 +11,15 @@ from .. import conf
 from ..controller.controller_info import Controller
 from ..gres import Card
 from . import readiness, registration
-from .registration import Wish
-from .slurmd_setup import Host
+from .registration import RegistrationRequest
+from .slurmd_setup import SlurmdSetup
 
 
 def change(path: str, before: str, after: str) -> FileChange:
     return FileChange(path, conf.printable(before), conf.printable(after))
 
 
-def copy(result: Plan, here: Host, controller: Controller | None, source: str, name: str) -> str:
+def copy(result: Plan, here: SlurmdSetup, controller: Controller | None, source: str, name: str) -> str:
     """Adds the diff of one of the controller's files, and returns the change in words."""
     path, texts = here.config_path(name), {**controller.texts, **controller.plugstack} if controller else {}
     if name in texts:
@@ -29,8 +29,8 @@ def copy(result: Plan, here: Host, controller: Controller | None, source: str, n
 
 def first_join(
     result: Plan,
-    here: Host,
-    wish: Wish,
+    here: SlurmdSetup,
+    wish: RegistrationRequest,
     controller: Controller | None,
     cards: Sequence[Card] | None,
     on_bus: Sequence[Card],

@@ -13,7 +13,7 @@ from ..controller import own_files
 from ..controller.controller_info import NODE_PLUGINS, Controller, constrains_devices
 from . import copies, naming, plugstack, requirements, topology
 from .copies import Renewal
-from .slurmd_setup import Host
+from .slurmd_setup import SlurmdSetup
 
 UNCONFINED = (
     "Jobs are not confined to their GPUs, so any job can use them all. That needs task/cgroup in TaskPlugin of "
@@ -36,7 +36,7 @@ class Findings:
         return ([], [*self.faults, *self.remarks]) if is_member else (self.faults, self.remarks)
 
 
-def _of_name(found: Findings, here: Host, controller: Controller) -> None:
+def _of_name(found: Findings, here: SlurmdSetup, controller: Controller) -> None:
     """1.2.0 gave a second line to a node that slurm.conf had under another name."""
     names = controller.nodes_on(naming.short_hostname())
     if not here.options.node_name and (others := [name for name in names if name != here.name]):
@@ -47,7 +47,7 @@ def _of_name(found: Findings, here: Host, controller: Controller) -> None:
         )
 
 
-def _of_topology(found: Findings, here: Host, controller: Controller, dynamic: bool) -> None:
+def _of_topology(found: Findings, here: SlurmdSetup, controller: Controller, dynamic: bool) -> None:
     layout, name = controller.layout, here.name
     if not layout or here.options.get("Topology"):
         return
@@ -66,7 +66,7 @@ def _of_topology(found: Findings, here: Host, controller: Controller, dynamic: b
         )
 
 
-def _of_plugstack(found: Findings, here: Host, controller: Controller, renewed: Renewal) -> None:
+def _of_plugstack(found: Findings, here: SlurmdSetup, controller: Controller, renewed: Renewal) -> None:
     wanted, folders = plugstack.plugins(controller.plugstack), here.plugin_folders(controller)
     loaded = {plugin.name for plugin in plugstack.plugins(copies.stack_of(here, controller, renewed.written))}
     # The site may keep a plugin elsewhere on its nodes.
@@ -90,7 +90,7 @@ def _of_plugstack(found: Findings, here: Host, controller: Controller, renewed: 
             found.remarks.append("pyxis runs containers with enroot, which is not installed here.")
 
 
-def missing_plugins(here: Host, controller: Controller) -> list[str]:
+def missing_plugins(here: SlurmdSetup, controller: Controller) -> list[str]:
     """Such as task/cgroup. Empty while Slurm is not installed."""
     folders, missing = here.plugin_folders(controller), []
     for key, kind in NODE_PLUGINS.items() if folders else ():
@@ -106,7 +106,7 @@ def plugin_problem(missing: list[str]) -> str:
     return f"slurm.conf names {', '.join(missing)}, which the Slurm on this host lacks. Install that here first."
 
 
-def _of_programs(found: Findings, here: Host, controller: Controller) -> None:
+def _of_programs(found: Findings, here: SlurmdSetup, controller: Controller) -> None:
     # The role gpu_health may bring its own in this very run.
     scripts = [path for path in requirements.job_scripts(controller.settings) if not requirements.is_health_hook(path)]
     found.faults += requirements.script_problems(scripts)
@@ -117,7 +117,7 @@ def _of_programs(found: Findings, here: Host, controller: Controller) -> None:
         found.remarks.append(f"slurm.conf names {check} as HealthCheckProgram, and it cannot be run here.")
 
 
-def _is_confined(here: Host, controller: Controller, renewed: Renewal) -> bool:
+def _is_confined(here: SlurmdSetup, controller: Controller, renewed: Renewal) -> bool:
     if "cgroup" not in controller.settings.get("TaskPlugin", ""):
         return False
     if here.configless or "cgroup.conf" in renewed.written or not os.path.exists(here.config_path("cgroup.conf")):
@@ -125,7 +125,7 @@ def _is_confined(here: Host, controller: Controller, renewed: Renewal) -> bool:
     return constrains_devices(conf.flatten("cgroup.conf", here.read_config))
 
 
-def find(here: Host, controller: Controller, dynamic: bool, renewed: Renewal) -> Findings:
+def find(here: SlurmdSetup, controller: Controller, dynamic: bool, renewed: Renewal) -> Findings:
     """Of the node as it will be with the files that are `renewed`."""
     found = Findings()
     _of_name(found, here, controller)
@@ -142,7 +142,7 @@ def find(here: Host, controller: Controller, dynamic: bool, renewed: Renewal) ->
     return found
 
 
-def is_member(here: Host, controller: Controller) -> bool:
+def is_member(here: SlurmdSetup, controller: Controller) -> bool:
     """Also one that a run has deleted to register it anew."""
     is_known = controller.knows(here.name) or record.load().held_node == here.name
     return is_known and (here.slurmd.active or here.has_run(controller.settings))

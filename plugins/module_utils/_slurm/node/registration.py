@@ -29,7 +29,7 @@ def _words(given: Sequence[str] | None) -> list[str] | None:
 
 
 @dataclass(frozen=True)
-class Wish:
+class RegistrationRequest:
     """None keeps what the node has."""
 
     features: Sequence[str] | None = None
@@ -42,7 +42,7 @@ class Wish:
     configless: bool | None = None
 
     @classmethod
-    def of(cls, params: Mapping[str, Any]) -> Wish:
+    def of(cls, params: Mapping[str, Any]) -> RegistrationRequest:
         return cls(
             _words(params["features"]),
             params["real_memory"] or None,
@@ -115,7 +115,7 @@ def gres_text(gpus: dict[str, int]) -> str:
     return ",".join(f"gpu:{kind}:{count}" if kind else f"gpu:{count}" for kind, count in gpus.items())
 
 
-def check(wish: Wish, memory_mib: int) -> None:
+def check(wish: RegistrationRequest, memory_mib: int) -> None:
     if odd := [feature for feature in wish.features or () if not re.fullmatch(r"\w[\w.+:-]*", feature, re.ASCII)]:
         raise Refusal(f"The feature {odd[0][:80]!r} may hold only letters, digits and _.+:-")
     if wish.real_memory is not None and not 0 < wish.real_memory <= memory_mib:
@@ -131,7 +131,7 @@ def real_memory(detected: int, former: int | None) -> int:
     return former if former and detected * 0.9 <= former <= detected else detected * 98 // 100
 
 
-def _refuse_loss(machine: Machine, wish: Wish, node: Node) -> None:
+def _refuse_loss(machine: Machine, wish: RegistrationRequest, node: Node) -> None:
     hardware = machine.hardware
     is_explained = hardware.ignored and gres_check.has_registered_cards(machine.whole_gres, hardware, node.gpus)
     if len(hardware.cards) < sum(node.gpus.values()) and not is_explained:
@@ -151,7 +151,7 @@ def _refuse_loss(machine: Machine, wish: Wish, node: Node) -> None:
     )
 
 
-def is_sites(machine: Machine, wish: Wish, node: Node | None) -> bool:
+def is_sites(machine: Machine, wish: RegistrationRequest, node: Node | None) -> bool:
     """The site wrote the node's description, so whatever works in it is right."""
     return bool(node and (wish.registration == "verify" or not (node.dynamic or machine.config.own_line)))
 
@@ -199,7 +199,7 @@ def _own_gres_conf(machine: Machine, wanted: Description, node: Node | None) -> 
     return gres_edit.with_shards(text, machine.name, wanted.shards)
 
 
-def _memory(machine: Machine, wish: Wish, node: Node | None) -> int:
+def _memory(machine: Machine, wish: RegistrationRequest, node: Node | None) -> int:
     if wish.real_memory:
         return wish.real_memory
     # 1 is Slurm's default, with which no job that asks for memory starts.
@@ -209,7 +209,7 @@ def _memory(machine: Machine, wish: Wish, node: Node | None) -> int:
     return real_memory(machine.memory_mib, node.memory_mib if node else int(stated) if stated.isdigit() else None)
 
 
-def _features(machine: Machine, wish: Wish, node: Node | None) -> tuple[str, ...]:
+def _features(machine: Machine, wish: RegistrationRequest, node: Node | None) -> tuple[str, ...]:
     former = node.features if node else (machine.options.get("Feature") or "").split(",")
     features = [feature for feature in (former if wish.features is None else wish.features) if feature]
     if wish.partitions is None:
@@ -226,7 +226,7 @@ def _options(machine: Machine, dynamic: bool, resources: Mapping[str, str]) -> O
     return replace(options.setting(**resources), dynamic=True) if dynamic else replace(options, dynamic=False, conf={})
 
 
-def describe(machine: Machine, wish: Wish, node: Node | None) -> Description:
+def describe(machine: Machine, wish: RegistrationRequest, node: Node | None) -> Description:
     check(wish, machine.memory_mib)
     sites, verifies = is_sites(machine, wish, node), wish.registration == "verify"
     dynamic = machine.options.dynamic if verifies else wish.registration == "dynamic"
@@ -290,13 +290,13 @@ def gres_correction(machine: Machine, wanted: Description, place: str) -> str:
     return f"{place} does not describe the GPUs of {machine.name}. These should be its only lines for them:{shown}"
 
 
-def partition_objections(machine: Machine, wish: Wish, wanted: Description) -> Iterator[str]:
+def partition_objections(machine: Machine, wish: RegistrationRequest, wanted: Description) -> Iterator[str]:
     known, creates = machine.config.partitions, wish.registration == "static"
     if lines := membership.missing_lines(machine.name, wanted.features, wish.partitions or (), known, creates):
         yield f"For slurm_node_partitions, the controller's slurm.conf lacks:{conf.indented(lines)}"
 
 
-def mode_objection(name: str, is_dynamic: bool, wish: Wish) -> str | None:
+def mode_objection(name: str, is_dynamic: bool, wish: RegistrationRequest) -> str | None:
     if wish.registration == "dynamic" and not is_dynamic:
         return f"{name} is a static node of slurm.conf. Set slurm_node_registration to static or verify."
     if wish.registration == "static" and is_dynamic:
@@ -307,7 +307,7 @@ def mode_objection(name: str, is_dynamic: bool, wish: Wish) -> str | None:
     return None
 
 
-def settle(machine: Machine, wish: Wish, node: Node | None) -> Description:
+def settle(machine: Machine, wish: RegistrationRequest, node: Node | None) -> Description:
     """The description, or a refusal with the lines that only the site may write."""
     if node and (objection := mode_objection(node.name, node.dynamic, wish)):
         raise Refusal(objection)

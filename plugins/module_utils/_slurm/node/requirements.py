@@ -12,12 +12,12 @@ from .. import conf, hostlist
 from ..controller import reload_risks
 from ..controller.controller_info import JOB_SCRIPT, Controller, unchangeable
 from . import membership, registration
-from .registration import Wish
+from .registration import RegistrationRequest
 
 RELEASES = list(map(Version.of, ("22.05", "23.02", "23.11", "24.05", "24.11", "25.05", "25.11", "26.05")))
 FIRST_DYNAMIC, FIRST_WIDER_WINDOW = Version.of("22.05"), Version.of("24.11")
 WIDEST_TREE = 65533
-PLAIN = Wish()
+PLAIN = RegistrationRequest()
 
 
 def _release(text: str) -> Version:
@@ -28,7 +28,9 @@ def _listed(controller: Controller, key: str) -> list[str]:
     return [item for item in controller.settings.get(key, "").split(",") if item not in ("", "(null)")]
 
 
-def missing_lines(controller: Controller, node: str, wish: Wish = PLAIN, configless: bool = False) -> list[str]:
+def missing_lines(
+    controller: Controller, node: str, wish: RegistrationRequest = PLAIN, configless: bool = False
+) -> list[str]:
     settings, lines = controller.settings, []
     kinds = _listed(controller, "GresTypes")
     if lacking := [kind for kind in ("gpu", *["shard"] * bool(wish.shards)) if kind not in kinds]:
@@ -66,7 +68,7 @@ def version_problem(node_version: str, controller_version: str) -> str | None:
     return None
 
 
-def _of_newcomer(controller: Controller, node: str, wish: Wish) -> Iterator[str]:
+def _of_newcomer(controller: Controller, node: str, wish: RegistrationRequest) -> Iterator[str]:
     static = wish.registration == "static"
     if lines := membership.missing_lines(node, wish.features or (), wish.partitions or (), controller.rules, static):
         yield f"For slurm_node_partitions, the controller's slurm.conf lacks:{conf.indented(lines)}"
@@ -79,7 +81,7 @@ def problems(
     node: str,
     slurmd_version: str,
     slurm_uid: int | None,
-    wish: Wish = PLAIN,
+    wish: RegistrationRequest = PLAIN,
     configless: bool = False,
 ) -> Iterator[str]:
     settings = controller.settings

@@ -16,7 +16,7 @@ from ..._host.errors import FleetError, Refusal
 from ..client import slurm_cli
 from ..controller.controller_info import COMPANIONS, MUNGE_KEY, PRIVATE_FILES, Controller
 from . import copies
-from .slurmd_setup import Host
+from .slurmd_setup import SlurmdSetup
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def decode_key(text: str) -> bytes | None:
     return key or None
 
 
-def gaps(host: Host, controller: Controller | None, key: bytes | None) -> Gaps:
+def gaps(host: SlurmdSetup, controller: Controller | None, key: bytes | None) -> Gaps:
     theirs = controller.munge_key_digest if controller else None
     if key and theirs not in (None, files.digest(key)):
         raise Refusal("slurm_node_munge_key is not the controller's key, and would cut the node off. Leave it unset.")
@@ -50,13 +50,13 @@ def mode_of(name: str) -> int:
     return 0o600 if name in PRIVATE_FILES else 0o644
 
 
-def _lacks(host: Host, name: str, digest: str | None) -> bool:
+def _lacks(host: SlurmdSetup, name: str, digest: str | None) -> bool:
     own = files.digest(files.read_bytes(host.config_path(name)))
     return own is None or (own != digest and name not in COMPANIONS)
 
 
 @contextlib.contextmanager
-def borrowed_config(host: Host, shared: Mapping[str, str]) -> Iterator[None]:
+def borrowed_config(host: SlurmdSetup, shared: Mapping[str, str]) -> Iterator[None]:
     """A configless node has a config only while slurmd runs, so Slurm's commands get a passing copy."""
     if host.keeps_config or not shared:
         yield
@@ -76,7 +76,7 @@ def _try_credential(name: str) -> None:
     slurm_cli.node(name)
 
 
-def establish(host: Host, shared: Mapping[str, str], key: bytes | None) -> bool:
+def establish(host: SlurmdSetup, shared: Mapping[str, str], key: bytes | None) -> bool:
     """Write what differs and prove that the controller answers, or put it all back. True if anything changed."""
     decoded = {name: base64.b64decode(encoded) for name, encoded in shared.items()}
     contents = {

@@ -20,13 +20,13 @@ from ..gres import Card, Detection
 from . import cpus, naming
 from .cluster_config import ClusterConfig
 from .options import PASSING_REASON, Options
-from .registration import Machine, Wish
+from .registration import Machine, RegistrationRequest
 
 VARIABLE = "SLURMD_OPTIONS"
 
 
 @dataclass(frozen=True)
-class Host:
+class SlurmdSetup:
     # Slurm's name for the node.
     name: str
     slurmd: systemd.Service
@@ -81,7 +81,7 @@ class Host:
         alias = {"NodeHostname": hostname} if hostname != self.name else {}
         return {**alias, **cpus.layout()}
 
-    def machine(self, cards: Sequence[Card], wish: Wish, read: conf.Reader | None = None) -> Machine:
+    def machine(self, cards: Sequence[Card], wish: RegistrationRequest, read: conf.Reader | None = None) -> Machine:
         """`read` gives the controller's files, where they have been fetched."""
         config = ClusterConfig.of(read or self.read_config, self.name, self.configless)
         text = config.gres if self.configless else conf.read(self.gres_file)
@@ -127,7 +127,7 @@ def _options_source(unit: systemd.Service, must_be_writable: bool) -> tuple[str,
     return (existing or start.environment_files)[-1], Options.parse(start.environment.get(VARIABLE, ""))
 
 
-def _name(wish: Wish, options: Options, ask_slurm: bool, controller: Controller | None) -> str:
+def _name(wish: RegistrationRequest, options: Options, ask_slurm: bool, controller: Controller | None) -> str:
     def lookup(hostname: str) -> Sequence[str]:
         # A slurm.conf that Slurm cannot read is about to be replaced, or is reported by the next command.
         with contextlib.suppress(FleetError):
@@ -138,7 +138,7 @@ def _name(wish: Wish, options: Options, ask_slurm: bool, controller: Controller 
     return naming.node_name(options, lookup, joins_dynamically=wish.registration == "dynamic")
 
 
-def read(wish: Wish, controller: Controller | None = None) -> Host:
+def read(wish: RegistrationRequest, controller: Controller | None = None) -> SlurmdSetup:
     slurm_cli.be_patient()
     unit = systemd.service("slurmd")
     found, verifies = installation.adopt(unit), wish.registration == "verify"
@@ -155,4 +155,4 @@ def read(wish: Wish, controller: Controller | None = None) -> Host:
     has_config = os.path.exists(installation.CACHED_CONFIG if is_configless else found.config_file)
     # A slurmd that is yet to start will read the controller's lines, and not those that are here now.
     name = _name(wish, options, has_config and (unit.active or not controller), controller)
-    return Host(name, unit, path, text, options, memory, found.config_file, configless, server, found.prefix)
+    return SlurmdSetup(name, unit, path, text, options, memory, found.config_file, configless, server, found.prefix)

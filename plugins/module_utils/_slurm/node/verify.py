@@ -15,11 +15,11 @@ from ..controller.controller_info import Controller
 from ..gres import Card
 from . import readiness, registration, requirements, slurmd_action
 from .copies import Renewal
-from .registration import Machine, Wish
-from .slurmd_setup import Host
+from .registration import Machine, RegistrationRequest
+from .slurmd_setup import SlurmdSetup
 
 
-def of_lines(machine: Machine, wish: Wish, node: Node | None, gres_file: str) -> Iterator[str]:
+def of_lines(machine: Machine, wish: RegistrationRequest, node: Node | None, gres_file: str) -> Iterator[str]:
     wanted = registration.describe(machine, wish, node)
     if node is None or wanted.differences(node):
         yield registration.correction(machine, wanted, node)
@@ -31,7 +31,7 @@ def of_lines(machine: Machine, wish: Wish, node: Node | None, gres_file: str) ->
 
 
 def findings(
-    here: Host, cards: Sequence[Card], wish: Wish, controller: Controller | None
+    here: SlurmdSetup, cards: Sequence[Card], wish: RegistrationRequest, controller: Controller | None
 ) -> tuple[list[str], list[str]]:
     """What is wrong, and what is only worth a warning."""
     wrong, warnings = _of_node(here, cards, wish, controller)
@@ -43,7 +43,7 @@ def findings(
 
 
 def _of_node(
-    here: Host, cards: Sequence[Card], wish: Wish, controller: Controller | None
+    here: SlurmdSetup, cards: Sequence[Card], wish: RegistrationRequest, controller: Controller | None
 ) -> tuple[list[str], list[str]]:
     wrong, node, asked = [], None, False
     if not here.slurmd.active:
