@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from ...module_utils._host import wording
 from ...module_utils._host.errors import Refusal
 from ...module_utils._schedulers.model import Membership
-from . import engine, host_state, waves
+from . import engine, host_state, replies, waves
 from .host_state import Course
 from .run_state import HostProgress, RunState
 from .tick import Reply, Tick, problem, seat
