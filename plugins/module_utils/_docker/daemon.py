@@ -105,12 +105,14 @@ def live() -> Live:
 
 
 def container_of(inspected: Mapping[str, Any]) -> Container:
-    host = inspected["HostConfig"]
+    settings = inspected["HostConfig"]
     environment = dict(entry.partition("=")[::2] for entry in inspected["Config"].get("Env") or [])
     by_environment = environment.get("NVIDIA_VISIBLE_DEVICES", "") not in ("", "void", "none")
-    by_device = any(device["PathOnHost"].startswith("/dev/nvidia") for device in host.get("Devices") or [])
-    uses_gpu = bool(host.get("DeviceRequests")) or by_device or (by_environment and "nvidia" in host["Runtime"])
-    return Container(inspected["Name"].lstrip("/"), host["Runtime"], uses_gpu, inspected["Config"].get("Labels") or {})
+    by_device = any(device["PathOnHost"].startswith("/dev/nvidia") for device in settings.get("Devices") or [])
+    uses_gpu = bool(settings.get("DeviceRequests")) or by_device or (by_environment and "nvidia" in settings["Runtime"])
+    return Container(
+        inspected["Name"].lstrip("/"), settings["Runtime"], uses_gpu, inspected["Config"].get("Labels") or {}
+    )
 
 
 def containers(daemon: Daemon) -> list[Container]:

@@ -147,15 +147,15 @@ def make(requests: Requests, seen: facts.Facts | None = None) -> NodePlan:
     check_start()
     ecs, held, result = requests.ecs, record.load().held_node, NodePlan()
     # The health check alone needs no package, and so runs on any system.
-    host = _system(requests) if requests.driver or requests.containers or requests.slurm or ecs else None
+    this_system = _system(requests) if requests.driver or requests.containers or requests.slurm or ecs else None
     needs_facts = requests.driver or requests.slurm or ecs or requests.ignoring
     found = (seen or facts.read(ignoring=requests.ignoring)) if needs_facts else None
     health_config = requests.health.config if requests.health else None
     result.roles[VARIABLE] = ignored_gpus.plan(requests.ignoring, found, health_config)
     if found:
         _check_purpose(requests, found)
-    if host:
-        with package_manager.planning(host) as packages:
+    if this_system:
+        with package_manager.planning(this_system) as packages:
             _with_packages(result, requests, packages, found)
     elif found:
         _as_imaged(result, requests, found)

@@ -38,7 +38,7 @@ OLD, NEW = "580.65.06", "580.95.05"
 GPU = gpu_settings.Saved("GPU-1", smi.Settings(mig=True), (mig.Instance(4, 9, (0, 0)),))
 INTENT = state.UpgradePlan(
     *(
-        software_set.Side({"version": each, "kernel_module": "open"}, "", {"libcuda1": each}, {}, {})
+        software_set.SoftwareSet({"version": each, "kernel_module": "open"}, "", {"libcuda1": each}, {}, {})
         for each in (OLD, NEW)
     ),
     state.Before([GPU], ["nvidia"], {}, [("GPU-1", "/dev/nvidia0")], []),

@@ -27,14 +27,14 @@ ROOT = Path("/")
 LABEL, FABRIC_LABEL = "nvidia-driver", "nvidia-fabric"
 
 
-def _decide_for_dkms(need: DriverRequirements, host: driver_set.PackageState, source: Source) -> Decision:
+def _decide_for_dkms(need: DriverRequirements, state: driver_set.PackageState, source: Source) -> Decision:
     try:
-        decision = driver_set.decide(need, host, source.driver_offers, str(source))
+        decision = driver_set.decide(need, state, source.driver_offers, str(source))
     except Refusal as refusal:
         raise Refusal(f"{refusal}{source.packages.complaints}") from refusal
     if decision.reasons:
         # Prebuilt modules beside DKMS's depend on the former driver.
-        decision.transaction.remove += filter(driver_packages.PREBUILT_PARTS.fullmatch, host.installed)
+        decision.transaction.remove += filter(driver_packages.PREBUILT_PARTS.fullmatch, state.installed)
     return decision
 
 
@@ -42,7 +42,7 @@ def decide(
     request: DriverRequest, need: DriverRequirements, facts: Facts, source: Source, releases: Sequence[str]
 ) -> Decision:
     packages = source.packages
-    host = driver_set.PackageState(
+    state = driver_set.PackageState(
         packages.installed,
         facts.kernel.loaded,
         request.fabrics(facts),
@@ -51,9 +51,9 @@ def decide(
         data_centre=is_data_centre(facts, need.gpus),
     )
     if source.prebuilt:
-        decision = prebuilt_install.decide(need, host, source, releases)
+        decision = prebuilt_install.decide(need, state, source, releases)
     else:
-        decision = _decide_for_dkms(need, host, source)
+        decision = _decide_for_dkms(need, state, source)
     if decision.reasons and (facts.kernel.needs_grid or any(gpu.needs_grid for gpu in need.gpus)):
         raise Refusal("A slice of a GPU needs its provider's GRID driver, which no repository has. Install that first.")
     return decision

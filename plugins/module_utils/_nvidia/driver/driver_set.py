@@ -47,8 +47,8 @@ class Decision:
 class _Shelf:
     """What a repository has for one driver on one host."""
 
-    def __init__(self, host: PackageState, driver: Driver, aligned: Mapping[str, Candidate], others: set[str]) -> None:
-        self.host, self.driver, self.aligned, self.others = host, driver, aligned, others
+    def __init__(self, state: PackageState, driver: Driver, aligned: Mapping[str, Candidate], others: set[str]) -> None:
+        self.state, self.driver, self.aligned, self.others = state, driver, aligned, others
         self.available = {name: offer.version for name, offer in aligned.items()}
         self.missing: list[str] = []
 
@@ -75,39 +75,39 @@ class _Shelf:
                 wanted[name] = self.available[name]
                 if name.startswith("lib"):
                     wanted |= self._unaligned(part.program)
-                elif part.program in self.host.installed:
+                elif part.program in self.state.installed:
                     result.remove.append(part.program)
         if fabric.MANAGER in parts:
             wanted |= {name: self.available[name] for kind in fabric.SWITCH_LIBRARIES for name in named(kind)[:1]}
-        if _lacks_nvlsm(self.host):
+        if _lacks_nvlsm(self.state):
             wanted |= self._unaligned("nvlsm")
 
     def _stream(self) -> dict[str, str]:
         # A stream lists all of its branch's packages, but of the kernel module's only the newest.
         streams = {stream for offer in self.aligned.values() for stream in offer.streams}
         wanted = next((each for each in _streams_for(self.driver) if f"{MODULE}:{each}" in streams), "")
-        return {MODULE: wanted} if wanted != self.host.stream else {}
+        return {MODULE: wanted} if wanted != self.state.stream else {}
 
     def transaction(self) -> Transaction:
         """Fills `missing` with whatever keeps it from being whole."""
-        host, driver = self.host, self.driver
-        module = driver_packages.module_package(self.available, driver, host.installed)
+        state, driver = self.state, self.driver
+        module = driver_packages.module_package(self.available, driver, state.installed)
         if not module:
             self.missing.append("the kernel module")
             return Transaction()
         user_space = UserSpace.of(module, self.available[module], driver)
-        if driver_packages.is_whole(host.installed, driver):
-            result, parts = Transaction(), _lacking_parts(host, driver)
+        if driver_packages.is_whole(state.installed, driver):
+            result, parts = Transaction(), _lacking_parts(state, driver)
         else:
             wanted = [module, *(name for group in user_space.needed for name in self._first(group, group[-1]))]
             wanted += [name for name in user_space.usual if name in self.available]
-            result = driver_packages.move(host.installed, self.available, driver, wanted)
+            result = driver_packages.move(state.installed, self.available, driver, wanted)
             # What the site has installed moves along, whether or not we see a use for it.
-            had = [part for part in (fabric.MANAGER, fabric.IMEX) if any(map(part.names.fullmatch, host.installed))]
-            parts = list(dict.fromkeys([*fabric.parts(host.fabrics), *had]))
+            had = [part for part in (fabric.MANAGER, fabric.IMEX) if any(map(part.names.fullmatch, state.installed))]
+            parts = list(dict.fromkeys([*fabric.parts(state.fabrics), *had]))
         self._add_fabric(result, parts)
         # On Ubuntu the daemon leaves with this package, whose successor has it only before 580.
-        if host.lacks_persistence or any(name.startswith("nvidia-compute-utils") for name in result.remove):
+        if state.lacks_persistence or any(name.startswith("nvidia-compute-utils") for name in result.remove):
             if name := next((name for name in user_space.persistence if name in self.available), None):
                 result.install[name] = self.available[name]
             elif PERSISTENCE in self.others and "kernel" in module:
@@ -125,26 +125,26 @@ def _streams_for(driver: Driver) -> tuple[str, str]:
     return f"{driver.version.major}-dkms", "latest-dkms"
 
 
-def _lacking_parts(host: PackageState, driver: Driver) -> list[fabric.Part]:
-    parts = fabric.parts(host.fabrics)
-    return [part for part in parts if not driver_packages.has(host.installed, part.names, driver.version)]
+def _lacking_parts(state: PackageState, driver: Driver) -> list[fabric.Part]:
+    parts = fabric.parts(state.fabrics)
+    return [part for part in parts if not driver_packages.has(state.installed, part.names, driver.version)]
 
 
-def _lacks_nvlsm(host: PackageState) -> bool:
-    return table.NVLINK5 in host.fabrics and "nvlsm" not in host.installed
+def _lacks_nvlsm(state: PackageState) -> bool:
+    return table.NVLINK5 in state.fabrics and "nvlsm" not in state.installed
 
 
-def _lacks_packages(host: PackageState, driver: Driver) -> bool:
-    whole = driver_packages.is_whole(host.installed, driver)
-    return not whole or bool(_lacking_parts(host, driver)) or _lacks_nvlsm(host)
+def _lacks_packages(state: PackageState, driver: Driver) -> bool:
+    whole = driver_packages.is_whole(state.installed, driver)
+    return not whole or bool(_lacking_parts(state, driver)) or _lacks_nvlsm(state)
 
 
 def _shelves(
-    host: PackageState, offers: Sequence[Candidate], drivers: set[Driver]
+    state: PackageState, offers: Sequence[Candidate], drivers: set[Driver]
 ) -> dict[Driver, tuple[Transaction, str]]:
     """For each driver its transaction, and what the repository lacks for it."""
     versions, names = driver_packages.by_version(offers), {offer.name for offer in offers}
-    shelves = [_Shelf(host, driver, versions.get(driver.version, {}), names) for driver in drivers]
+    shelves = [_Shelf(state, driver, versions.get(driver.version, {}), names) for driver in drivers]
     return {shelf.driver: (shelf.transaction(), ", ".join(shelf.missing)) for shelf in shelves}
 
 
@@ -156,35 +156,35 @@ def _drivers_in(offers: Sequence[Candidate]) -> set[Driver]:
     return {driver for offer in offers if (driver := driver_packages.driver_of(offer.name, offer.version))}
 
 
-def _of_one_flavour(need: DriverRequirements, host: PackageState, offers: Sequence[Candidate]) -> Sequence[Candidate]:
+def _of_one_flavour(need: DriverRequirements, state: PackageState, offers: Sequence[Candidate]) -> Sequence[Candidate]:
     """Leaves out Ubuntu's other flavour, unless only that one meets the request."""
-    server = driver_packages.wants_server(host.installed, host.data_centre)
+    server = driver_packages.wants_server(state.installed, state.data_centre)
     if server is None or not any("-server" in offer.name for offer in offers):
         return offers
     same = [each for each in offers if not each.name.startswith("nvidia-dkms") or ("-server" in each.name) == server]
-    return same if choice.best(need, _whole(_shelves(host, same, _drivers_in(same)))) else offers
+    return same if choice.best(need, _whole(_shelves(state, same, _drivers_in(same)))) else offers
 
 
 def decide(
-    need: DriverRequirements, host: PackageState, offers: Callable[[Version | None], Sequence[Candidate]], where: str
+    need: DriverRequirements, state: PackageState, offers: Callable[[Version | None], Sequence[Candidate]], where: str
 ) -> Decision:
     """`offers` reads a repository, and may be told which version is looked for."""
-    drivers = driver_packages.installed_drivers(host.installed)
+    drivers = driver_packages.installed_drivers(state.installed)
     fitting = [driver for driver in drivers if not choice.objections(need, driver)]
-    kept, reasons = host.loaded if host.loaded in fitting else max(fitting, default=None), []
+    kept, reasons = state.loaded if state.loaded in fitting else max(fitting, default=None), []
     if kept:
-        lacking = _lacks_packages(host, kept)
-        if not lacking and not host.lacks_persistence and host.stream in ("", *_streams_for(kept)):
+        lacking = _lacks_packages(state, kept)
+        if not lacking and not state.lacks_persistence and state.stream in ("", *_streams_for(kept)):
             return Decision(kept)
-        transaction, missing = _shelves(host, offers(kept.version), {kept})[kept]
+        transaction, missing = _shelves(state, offers(kept.version), {kept})[kept]
         if not missing or not lacking:
             return Decision(kept, transaction)
         reasons.append(f"For the installed {kept}, {where} lacks {missing}.")
     # What no driver can do is refused without asking a repository.
     choice.choose(need)
-    listed = _of_one_flavour(need, host, offers(None))
+    listed = _of_one_flavour(need, state, offers(None))
     offered = _drivers_in(listed)
-    shelves = _shelves(host, listed, offered)
+    shelves = _shelves(state, listed, offered)
     whole = _whole(shelves)
     former = max(drivers, default=None)
     driver = choice.choose_among(need, whole if choice.best(need, whole) else offered, where, former)

@@ -68,7 +68,7 @@ def add_for_later_kernels(source: Source, driver: Driver, releases: Sequence[str
 
 
 def _choose(
-    need: DriverRequirements, host: driver_set.PackageState, source: Source, releases: Sequence[str]
+    need: DriverRequirements, state: driver_set.PackageState, source: Source, releases: Sequence[str]
 ) -> Decision:
     def offers(installed_version: Version | None) -> list[Candidate]:
         listed = source.driver_offers(installed_version)
@@ -78,7 +78,7 @@ def _choose(
 
     choice.choose(need)
     try:
-        return driver_set.decide(need, host, offers, f"{source} of modules for kernel {' and '.join(releases)}")
+        return driver_set.decide(need, state, offers, f"{source} of modules for kernel {' and '.join(releases)}")
     except Refusal as refusal:
         raise Refusal(
             f"{refusal} Ubuntu builds a new driver only for its newest kernels, so an older kernel must be updated "
@@ -87,16 +87,16 @@ def _choose(
 
 
 def decide(
-    need: DriverRequirements, host: driver_set.PackageState, source: Source, releases: Sequence[str]
+    need: DriverRequirements, state: driver_set.PackageState, source: Source, releases: Sequence[str]
 ) -> Decision:
     """`releases` are the kernels that need the module, oldest first."""
-    packages, installed = source.packages, driver_packages.with_prebuilt(host.installed)
-    in_use, former = prebuilt.in_use(host.installed), driver_packages.installed_drivers(installed)
+    packages, installed = source.packages, driver_packages.with_prebuilt(state.installed)
+    in_use, former = prebuilt.in_use(state.installed), driver_packages.installed_drivers(installed)
     if not in_use or not set(former) & set(kernel.on_disk(ROOT, releases[0])):
         # The module has to be installed, whatever else of the driver is there.
         for name in filter(driver_packages.MODULE.fullmatch, list(installed)):
             installed[name] = replace(installed[name], configured=False)
-    decision = _choose(need, replace(host, installed=installed), source, releases)
+    decision = _choose(need, replace(state, installed=installed), source, releases)
     driver = decision.driver
     lacking = [release for release in releases if driver not in kernel.on_disk(ROOT, release)]
     if not lacking and not decision.installs_module:
@@ -108,4 +108,4 @@ def decide(
         versions, kernels = decision.transaction.install, sorted({*releases, *older})
     modules = _module_packages(packages, versions, driver, kernels)
     replaces = not in_use or driver not in former
-    return replace(decision, transaction=prebuilt.rewrite(decision.transaction, host.installed, modules, replaces))
+    return replace(decision, transaction=prebuilt.rewrite(decision.transaction, state.installed, modules, replaces))

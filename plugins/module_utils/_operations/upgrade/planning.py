@@ -37,7 +37,7 @@ from ..._slurm.client import drains, slurm_cli
 from ..._slurm.node import site_drain
 from . import software_set
 from .request import UpgradeRequest
-from .software_set import Side
+from .software_set import SoftwareSet
 from .state import Before, UpgradePlan
 
 ROOT = Path("/")
@@ -81,7 +81,9 @@ def _toolkit(version: str | None) -> str:
     return str(Version.find(version or "") or "")
 
 
-def _sides(plans: Sequence[Plan], packages: Packages, found: Facts, earlier: Side | None) -> tuple[Side, Side]:
+def _sides(
+    plans: Sequence[Plan], packages: Packages, found: Facts, earlier: SoftwareSet | None
+) -> tuple[SoftwareSet, SoftwareSet]:
     texts: dict[str, str | None] = {}
     for plan in plans:
         texts |= {**plan.files, **dict.fromkeys(plan.removed_files)}
@@ -96,10 +98,12 @@ def _sides(plans: Sequence[Plan], packages: Packages, found: Facts, earlier: Sid
     releases = driver_plan.kernel_releases(found)
     kernels = [each for each in releases if each in goal["kernels"] or each == found.kernel.release]
     name, cuda = toolkit_plan.PACKAGES[0], cast("str | None", plans[0].values.get("cuda"))
-    new = Side({**goal, "kernels": kernels}, _toolkit(packages.coming.get(name)), new_packages, texts, locks, cuda)
+    new = SoftwareSet(
+        {**goal, "kernels": kernels}, _toolkit(packages.coming.get(name)), new_packages, texts, locks, cuda
+    )
     former, locked = _installed_driver(packages, found), files.peek(versionlock.path())
     built = [each for each in kernels if former in kernel.on_disk(ROOT, each)]
-    old = Side(
+    old = SoftwareSet(
         {**goal, "version": str(former.version), "kernel_module": former.kernel_module, "kernels": built},
         _toolkit(packages.installed[name].version if name in packages.installed else None),
         old_packages,
@@ -249,14 +253,14 @@ def planning(request: UpgradeRequest, earlier: UpgradePlan | None) -> Iterator[t
     request.validation()
     found, image = facts.read(), _image()
     try:
-        host = system.read()
+        this_system = system.read()
     except system.Unsupported:
         if not request.ecs:
             raise
         yield _as_imaged(request, found), None
         return
     way_out = "Build or name another image with the new driver, or set allow_image to change this host anyway."
-    with package_manager.planning(host) as packages:
+    with package_manager.planning(this_system) as packages:
         packages.drained_first = True
         try:
             planned = _plan(request, packages, found, earlier)

@@ -23,7 +23,7 @@ STORE = Path("/var/cache/gpufleet/upgrade")
 
 
 @dataclass(frozen=True)
-class Side:
+class SoftwareSet:
     # The fields of a Goal, whose kernels are all that need the module.
     load: dict[str, Any]
     toolkit: str
@@ -56,7 +56,7 @@ def store() -> Store:
     return Store(system.read(), STORE)
 
 
-def _write_files(side: Side) -> None:
+def _write_files(side: SoftwareSet) -> None:
     for path, text in side.texts.items():
         if text is None:
             Path(path).unlink(missing_ok=True)
@@ -68,7 +68,7 @@ def _write_files(side: Side) -> None:
             files.replace(versionlock.path(), versionlock.with_block(locks, label, block).encode())
 
 
-def install(side: Side) -> None:
+def install(side: SoftwareSet) -> None:
     """From the downloaded files alone."""
     started = time.time()
     _write_files(side)
@@ -81,7 +81,7 @@ def install(side: Side) -> None:
     systemd.reload()
 
 
-def build(side: Side, add_on_sources: Sequence[str]) -> None:
+def build(side: SoftwareSet, add_on_sources: Sequence[str]) -> None:
     """All that the next boot loads, too."""
     releases, plan = list(dict.fromkeys([*side.goal.kernels, os.uname().release])), Plan()
     for release in releases:

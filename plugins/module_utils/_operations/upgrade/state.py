@@ -10,6 +10,7 @@ from ..._host.errors import Refusal
 from ..._host.stored import Damaged
 from ..._nvidia.gpu.gpu_settings import Saved
 from ..._nvidia.toolkit.cdi_choices import Choices
+from .software_set import SoftwareSet
 
 FORMAT = 1
 # The phases that are stored. Only the first is open.

@@ -23,7 +23,7 @@ from ..._slurm.client import installation
 from ..._slurm.node import gres_edit, site_drain
 from . import gpu_users, planning, software_set, state
 from .request import UpgradeRequest
-from .software_set import Side
+from .software_set import SoftwareSet
 from .state import Upgrade, UpgradePlan
 
 ROOT = Path("/")
@@ -50,7 +50,7 @@ class Steps:
     request: UpgradeRequest
 
     @property
-    def side(self) -> Side:
+    def side(self) -> SoftwareSet:
         return self.intent.old if self.upgrade.failure else self.intent.new
 
     def in_order(self) -> dict[str, Callable[[], None]]:

@@ -62,10 +62,10 @@ class Apt(Packages):
         return [source for name in sorted(texts) for source in apt_sources.parse(name, texts[name])]
 
     def _use_proxy(self, plan: Plan, repository: Repository) -> None:
-        host, proxy = urlsplit(repository.url).hostname, repository.proxy
-        lines = "".join(f'Acquire::{scheme}::Proxy::{host} "{proxy}";\n' for scheme in ("http", "https"))
+        server, proxy = urlsplit(repository.url).hostname, repository.proxy
+        lines = "".join(f'Acquire::{scheme}::Proxy::{server} "{proxy}";\n' for scheme in ("http", "https"))
         path = f"/etc/apt/apt.conf.d/gpufleet-{repository.name}-proxy.conf"
-        self._want(plan, path, f"{files.MANAGED}\n{lines}" if proxy and host else None)
+        self._want(plan, path, f"{files.MANAGED}\n{lines}" if proxy and server else None)
 
     def add_repository(self, plan: Plan, repository: Repository) -> str:
         """A flat repository."""

@@ -104,8 +104,8 @@ def _jobs_by_node(*options: str) -> dict[str, set[str]]:
     jobs: dict[str, set[str]] = {}
     for job, state, hosts in re.findall(r"(?m)^(\S+)\|(\w+)\|(\S+)$", queue("%i|%T|%N", *options)):
         if state not in ("PENDING", *FINISHED.split()):
-            for host in hostlist.expand(hosts):
-                jobs.setdefault(host, set()).add(job)
+            for name in hostlist.expand(hosts):
+                jobs.setdefault(name, set()).add(job)
     return jobs
 
 

@@ -109,8 +109,8 @@ class Controller:
 
 def address(settings: Mapping[str, str]) -> tuple[str, int]:
     """SlurmctldHost is a name, or name(address)."""
-    host = settings.get("SlurmctldHost[0]", "").rstrip(")").rpartition("(")[2]
-    return host, int(settings.get("SlurmctldPort", "6817").partition("-")[0])
+    address = settings.get("SlurmctldHost[0]", "").rstrip(")").rpartition("(")[2]
+    return address, int(settings.get("SlurmctldPort", "6817").partition("-")[0])
 
 
 def settings_here() -> dict[str, str]:

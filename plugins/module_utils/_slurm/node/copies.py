@@ -44,13 +44,13 @@ def is_ours(path: str) -> bool:
     return os.path.basename(path) in COMPANIONS and _is_from_first_join(path)
 
 
-def remember(host: SlurmdSetup, coming: Mapping[str, bytes]) -> None:
+def remember(here: SlurmdSetup, coming: Mapping[str, bytes]) -> None:
     """Before these files are written. It also notes the copies of 1.2.0, while their times still tell."""
     recorded = _recorded()
-    unrecorded = (path for path in map(host.config_path, COMPANIONS) if path not in recorded and is_ours(path))
+    unrecorded = (path for path in map(here.config_path, COMPANIONS) if path not in recorded and is_ours(path))
     digests = {**recorded, **{path: [str(_digest(path))] for path in unrecorded}}
     for name, data in coming.items():
-        path = host.config_path(name)
+        path = here.config_path(name)
         digests[path] = list(filter(None, [_digest(path), files.digest(data)]))
     if digests != recorded:
         stored.save(RECORD, FORMAT, {"digests": digests})
@@ -68,24 +68,24 @@ class Renewal:
         return [*self.written, *self.removed]
 
 
-def differing(host: SlurmdSetup, digests: Mapping[str, str], names: Iterable[str]) -> list[str]:
-    return [name for name in names if name in digests and _digest(host.config_path(name)) != digests[name]]
+def differing(here: SlurmdSetup, digests: Mapping[str, str], names: Iterable[str]) -> list[str]:
+    return [name for name in names if name in digests and _digest(here.config_path(name)) != digests[name]]
 
 
-def stack_of(host: SlurmdSetup, controller: Controller, written: Iterable[str] = ()) -> dict[str, str]:
+def stack_of(here: SlurmdSetup, controller: Controller, written: Iterable[str] = ()) -> dict[str, str]:
     """The plugstack files that slurmd reads here, once those `written` are the controller's."""
-    served = [plugstack.USUAL_NAME] if host.configless else []
-    if host.configless and controller.serves_includes:
+    served = [plugstack.USUAL_NAME] if here.configless else []
+    if here.configless and controller.serves_includes:
         served += [name for name in controller.plugstack if not os.path.isabs(name)]
     planned = {name: controller.plugstack[name] for name in (*written, *served) if name in controller.plugstack}
     return plugstack.Stack(
-        os.path.dirname(host.config_in_use), plugstack.main_name(controller.settings), planned
+        os.path.dirname(here.config_in_use), plugstack.main_name(controller.settings), planned
     ).texts()
 
 
-def _of_plugstack(host: SlurmdSetup, controller: Controller) -> Renewal:
-    wanted, present = plugstack.plugins(controller.plugstack), stack_of(host, controller)
-    ours = [name for name in present if is_ours(host.config_path(name))]
+def _of_plugstack(here: SlurmdSetup, controller: Controller) -> Renewal:
+    wanted, present = plugstack.plugins(controller.plugstack), stack_of(here, controller)
+    ours = [name for name in present if is_ours(here.config_path(name))]
     sites = {plugin.name for name in present.keys() - ours for plugin in plugstack.plugins_in(present[name])}
     is_complete = {plugin.name for plugin in wanted} <= sites
 
@@ -95,32 +95,32 @@ def _of_plugstack(host: SlurmdSetup, controller: Controller) -> Renewal:
         if is_complete or any(plugin.name in sites for plugin in plugstack.plugins_in(controller.plugstack[name])):
             return False
         # Debian's package brings a file that loads nothing.
-        return not sites or not os.path.exists(host.config_path(name))
+        return not sites or not os.path.exists(here.config_path(name))
 
-    local = [name for name in controller.plugstack if os.path.isabs(name) or host.keeps_config]
-    written = list(filter(may_write, differing(host, controller.plugstack_digests, local)))
+    local = [name for name in controller.plugstack if os.path.isabs(name) or here.keeps_config]
+    written = list(filter(may_write, differing(here, controller.plugstack_digests, local)))
     # slurmd does not start without a plugin that is required.
-    folders = host.plugin_folders(controller)
+    folders = here.plugin_folders(controller)
     if written and any(plugin.is_required and plugstack.fault(plugin, folders) for plugin in wanted):
         return Renewal()
     return Renewal(written, [name for name in ours if name not in controller.plugstack])
 
 
-def renewal(host: SlurmdSetup, controller: Controller | None) -> Renewal:
+def renewal(here: SlurmdSetup, controller: Controller | None) -> Renewal:
     if not controller:
         return Renewal()
-    changed = differing(host, controller.digests, COMPANIONS if host.keeps_config else ())
-    stack = _of_plugstack(host, controller)
-    return Renewal([*(name for name in changed if is_ours(host.config_path(name))), *stack.written], stack.removed)
+    changed = differing(here, controller.digests, COMPANIONS if here.keeps_config else ())
+    stack = _of_plugstack(here, controller)
+    return Renewal([*(name for name in changed if is_ours(here.config_path(name))), *stack.written], stack.removed)
 
 
-def own_versions(host: SlurmdSetup, controller: Controller, renewed: Renewal) -> list[str]:
+def own_versions(here: SlurmdSetup, controller: Controller, renewed: Renewal) -> list[str]:
     """The node's own files that say something else than the controller's."""
-    names = [] if host.configless else differing(host, controller.digests, COMPANIONS)
+    names = [] if here.configless else differing(here, controller.digests, COMPANIONS)
     return [
         name
         for name in names
         if name not in renewed.written
-        and os.path.exists(host.config_path(name))
-        and conf.meaning(conf.read(host.config_path(name))) != controller.meanings.get(name)
+        and os.path.exists(here.config_path(name))
+        and conf.meaning(conf.read(here.config_path(name))) != controller.meanings.get(name)
     ]

@@ -49,23 +49,23 @@ class Visit:
     refusal: str = ""
     controller: Controller | None = None
 
-    def renewal(self, host: SlurmdSetup) -> Renewal:
+    def renewal(self, here: SlurmdSetup) -> Renewal:
         """Of the files that were fetched."""
-        found = copies.renewal(host, self.controller if self.shared else None)
+        found = copies.renewal(here, self.controller if self.shared else None)
         return replace(found, written=[name for name in found.written if name in self._copies])
 
     @property
     def _copies(self) -> Mapping[str, str]:
         return {**self.shared.get("files", {}), **self.shared.get("plugstack_files", {})}
 
-    def renew(self, host: SlurmdSetup, edits: files.Edits) -> None:
-        renewal = self.renewal(host)
+    def renew(self, here: SlurmdSetup, edits: files.Edits) -> None:
+        renewal = self.renewal(here)
         contents = {name: base64.b64decode(self._copies[name]) for name in renewal.written}
-        copies.remember(host, contents)
+        copies.remember(here, contents)
         for name, data in contents.items():
-            edits.write(host.config_path(name), data, shared_config.mode_of(name))
+            edits.write(here.config_path(name), data, shared_config.mode_of(name))
         for name in renewal.removed:
-            edits.remove(host.config_path(name))
+            edits.remove(here.config_path(name))
 
     @property
     def reader(self) -> conf.Reader | None:
@@ -74,15 +74,15 @@ class Visit:
         return (lambda name: texts.get(name, "")) if texts else None
 
 
-def _write(host: SlurmdSetup, wanted: Description, chosen: Step, edits: files.Edits) -> None:
+def _write(here: SlurmdSetup, wanted: Description, chosen: Step, edits: files.Edits) -> None:
     # A deleted node comes back without its drain, and would take a job at once.
     options = wanted.options.drained() if record.load().reason_to_restore else wanted.options
     if chosen.write_options:
-        edits.write(host.options_file, conf.encode(host.with_options(options)))
-    if chosen.write_gres and not host.configless:
-        if wanted.gres_conf != conf.read(host.gres_file):
-            host.check_gres_is_own()
-        edits.write(host.gres_file, conf.encode(wanted.gres_conf))
+        edits.write(here.options_file, conf.encode(here.with_options(options)))
+    if chosen.write_gres and not here.configless:
+        if wanted.gres_conf != conf.read(here.gres_file):
+            here.check_gres_is_own()
+        edits.write(here.gres_file, conf.encode(wanted.gres_conf))
 
 
 def _await_registration(name: str, wanted: Description | None, former: Node | None) -> None:
@@ -116,35 +116,35 @@ def _forget(node: Node) -> None:
         raise
 
 
-def _restore_drain(host: SlurmdSetup, wanted: Description) -> None:
-    reason, node = record.load().reason_to_restore, slurm_cli.node(host.name)
+def _restore_drain(here: SlurmdSetup, wanted: Description) -> None:
+    reason, node = record.load().reason_to_restore, slurm_cli.node(here.name)
     if reason and node:
         # 22.05 registers the state and drops the reason.
         if node.has_drain and node.reason in (None, PASSING_REASON):
             slurm_cli.update([node.name], "DRAIN", reason)
         if not wanted.differences(node):
-            files.replace(host.options_file, conf.encode(host.with_options(wanted.options)))
+            files.replace(here.options_file, conf.encode(here.with_options(wanted.options)))
         record.update(reason_to_restore=None)
 
 
-def _carry_out(host: SlurmdSetup, visit: Visit, wanted: Description, chosen: Step, node: Node | None) -> bool:
+def _carry_out(here: SlurmdSetup, visit: Visit, wanted: Description, chosen: Step, node: Node | None) -> bool:
     if node and chosen.action is Action.REGISTER_ANEW:
         _forget(node)
         node = None
     if chosen.action not in (Action.NOTHING, Action.RELOAD):
         record.update(stale_services=("slurmd",))
     edits = files.Edits()
-    _write(host, wanted, chosen, edits)
+    _write(here, wanted, chosen, edits)
     if chosen.renew_files:
-        visit.renew(host, edits)
+        visit.renew(here, edits)
     if chosen.action is Action.RELOAD:
         systemd.control("reload", "slurmd")
     elif chosen.action is not Action.NOTHING:
-        if not host.keeps_config:
+        if not here.keeps_config:
             systemd.reload_for("slurmd")
         try:
             systemd.control("start" if chosen.action is Action.START else "restart", "slurmd")
-            _await_registration(host.name, None if chosen.postponed else wanted, node)
+            _await_registration(here.name, None if chosen.postponed else wanted, node)
         except FleetError:
             # A node that was valid gets its old files back. A new one keeps them, to be looked at.
             if node and not node.invalid and chosen.action is Action.RESTART:
@@ -155,20 +155,20 @@ def _carry_out(host: SlurmdSetup, visit: Visit, wanted: Description, chosen: Ste
     return edits.changed or chosen.action is not Action.NOTHING
 
 
-def _is_new(host: SlurmdSetup, node: Node | None) -> bool:
+def _is_new(here: SlurmdSetup, node: Node | None) -> bool:
     """A static node is known before it first starts. slurmd's spool tells that from one that is only switched off."""
     if node is None:
         return True
-    if node.dynamic or host.slurmd.active or node.slurmd_started not in (None, "None"):
+    if node.dynamic or here.slurmd.active or node.slurmd_started not in (None, "None"):
         return False
-    return not host.has_run(slurm_cli.config())
+    return not here.has_run(slurm_cli.config())
 
 
-def _check_newcomer(host: SlurmdSetup, wish: RegistrationRequest, visit: Visit) -> None:
+def _check_newcomer(here: SlurmdSetup, wish: RegistrationRequest, visit: Visit) -> None:
     """The plan could not look at a Slurm that was yet to be installed, nor at the health check's hooks."""
     faults = requirements.script_problems(requirements.job_scripts(slurm_cli.config()))
-    if visit.controller and not visit.second and not readiness.is_member(host, visit.controller):
-        faults += readiness.find(host, visit.controller, wish.registration == "dynamic", visit.renewal(host)).faults
+    if visit.controller and not visit.second and not readiness.is_member(here, visit.controller):
+        faults += readiness.find(here, visit.controller, wish.registration == "dynamic", visit.renewal(here)).faults
     if faults:
         raise Refusal("\n".join(dict.fromkeys(faults)))
 
@@ -202,73 +202,73 @@ def _definition(
     return Definition(machine.name, line, wanted.gres_lines, new, hostname, _own_address())
 
 
-def _give_up(host: SlurmdSetup, node: Node | None, refusal: str) -> FleetError:
+def _give_up(here: SlurmdSetup, node: Node | None, refusal: str) -> FleetError:
     """The node goes back to work as it was."""
-    if node and not host.slurmd.active and not _is_new(host, node):
+    if node and not here.slurmd.active and not _is_new(here, node):
         systemd.control("start", "slurmd")
-        _await_registration(host.name, None, node)
+        _await_registration(here.name, None, node)
     site_drain.release()
-    return FleetError(refusal or f"The controller's config still lacks the lines of {host.name}.")
+    return FleetError(refusal or f"The controller's config still lacks the lines of {here.name}.")
 
 
-def _awaits_slurmd(host: SlurmdSetup, visit: Visit, wanted: Description) -> bool:
+def _awaits_slurmd(here: SlurmdSetup, visit: Visit, wanted: Description) -> bool:
     """24.11 may go on showing a node's former GRES until slurmd registers, though it has the new line."""
     read = visit.reader
-    if not read or visit.refusal or host.slurmd.active:
+    if not read or visit.refusal or here.slurmd.active:
         return False
     return any(
-        line.startswith(wanted.line) for line in own_files.lines_by_node(read(own_files.NODES)).get(host.name, ())
+        line.startswith(wanted.line) for line in own_files.lines_by_node(read(own_files.NODES)).get(here.name, ())
     )
 
 
-def _is_stale(host: SlurmdSetup, machine: Machine) -> bool:
+def _is_stale(here: SlurmdSetup, machine: Machine) -> bool:
     if "slurmd" in record.load().stale_services:
         return True
-    if not (host.configless and host.slurmd.active and host.options.configless):
+    if not (here.configless and here.slurmd.active and here.options.configless):
         return False
-    cached = conf.flatten("gres.conf", host.read_config)
-    return any(read(cached, host.name) != read(machine.gres_conf, host.name) for read in (gres.listed, gres.shards))
+    cached = conf.flatten("gres.conf", here.read_config)
+    return any(read(cached, here.name) != read(machine.gres_conf, here.name) for read in (gres.listed, gres.shards))
 
 
-def join(host: SlurmdSetup, cards: Sequence[Card], wish: RegistrationRequest, visit: Visit) -> Joined:
-    machine, node, unfinished = host.machine(cards, wish, visit.reader), slurm_cli.node(host.name), record.load()
-    outdated, static = visit.renewal(host).names, wish.registration == "static"
+def join(here: SlurmdSetup, cards: Sequence[Card], wish: RegistrationRequest, visit: Visit) -> Joined:
+    machine, node, unfinished = here.machine(cards, wish, visit.reader), slurm_cli.node(here.name), record.load()
+    outdated, static = visit.renewal(here).names, wish.registration == "static"
     try:
         wanted = registration.settle(machine, wish, node)
     except Refusal as error:
         if visit.second:
-            raise _give_up(host, node, visit.refusal or str(error)) from error
+            raise _give_up(here, node, visit.refusal or str(error)) from error
         raise
     if node and drains.owns(node, drains.BY_ROLE):
         record.update(held_node=node.name)
-    stale = _is_stale(host, machine)
-    chosen = slurmd_action.decide(machine, wanted, node, host.slurmd.active, stale, outdated)
-    if visit.second and chosen.action is Action.DEFINE and node and _awaits_slurmd(host, visit, wanted):
+    stale = _is_stale(here, machine)
+    chosen = slurmd_action.decide(machine, wanted, node, here.slurmd.active, stale, outdated)
+    if visit.second and chosen.action is Action.DEFINE and node and _awaits_slurmd(here, visit, wanted):
         chosen = Step(Action.START)
     if visit.second and chosen.action is Action.DEFINE:
-        if host.slurmd.active and not visit.refusal:
-            return Joined(False, node, [f"{host.name} has become free for the change that waited. Run again."])
-        raise _give_up(host, node, visit.refusal)
-    is_new = _is_new(host, node)
+        if here.slurmd.active and not visit.refusal:
+            return Joined(False, node, [f"{here.name} has become free for the change that waited. Run again."])
+        raise _give_up(here, node, visit.refusal)
+    is_new = _is_new(here, node)
     if is_new:
-        _check_newcomer(host, wish, visit)
+        _check_newcomer(here, wish, visit)
     if is_new and wish.joins_drained and (node or not static):
         _keep_for_burn_in(node)
-        node = slurm_cli.node(host.name)
+        node = slurm_cli.node(here.name)
     if node and chosen.action in (Action.RESTART, Action.REGISTER_ANEW, Action.DEFINE):
         node = site_drain.take(node, "registering again")
-        chosen = slurmd_action.decide(machine, wanted, node, host.slurmd.active, stale, outdated)
+        chosen = slurmd_action.decide(machine, wanted, node, here.slurmd.active, stale, outdated)
     if chosen.action is Action.DEFINE:
         # With its former GPUs it would register as invalid, and Slurm would overwrite the reason of its drain.
         systemd.control("stop", "slurmd")
         return Joined(True, node, definition=_definition(machine, wish, wanted, node, lines=True))
-    changed = host.configless and drop_in.allow_configless()
-    changed |= _carry_out(host, visit, wanted, chosen, node)
-    _restore_drain(host, wanted)
+    changed = here.configless and drop_in.allow_configless()
+    changed |= _carry_out(here, visit, wanted, chosen, node)
+    _restore_drain(here, wanted)
     changed |= systemd.keep_running("slurmd") or unfinished != record.Record()
     changed |= site_drain.release() is not None
-    drains.wait_until_responding([host.name], REGISTRATION_SECONDS)
-    joined, rest = drains.known([host.name])[0], _definition(machine, wish, wanted, node, lines=False)
+    drains.wait_until_responding([here.name], REGISTRATION_SECONDS)
+    joined, rest = drains.known([here.name])[0], _definition(machine, wish, wanted, node, lines=False)
     if static and not chosen.postponed and not visit.second and (rest.partitions or visit.shared.get("unfinished")):
         return Joined(changed, joined, definition=rest)
     if visit.refusal:

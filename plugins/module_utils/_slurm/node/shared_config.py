@@ -35,30 +35,30 @@ def decode_key(text: str) -> bytes | None:
     return key or None
 
 
-def gaps(host: SlurmdSetup, controller: Controller | None, key: bytes | None) -> Gaps:
+def gaps(here: SlurmdSetup, controller: Controller | None, key: bytes | None) -> Gaps:
     theirs = controller.munge_key_digest if controller else None
     if key and theirs not in (None, files.digest(key)):
         raise Refusal("slurm_node_munge_key is not the controller's key, and would cut the node off. Leave it unset.")
     wanted_key, own_key = files.digest(key) or theirs, files.digest(files.read_bytes(MUNGE_KEY))
     if not wanted_key and not own_key:
         raise Refusal(f"The controller's {MUNGE_KEY} could not be read. Set slurm_node_munge_key.")
-    digests = controller.digests if controller and host.keeps_config else {}
-    return Gaps(tuple(name for name in digests if _lacks(host, name, digests[name])), wanted_key not in (None, own_key))
+    digests = controller.digests if controller and here.keeps_config else {}
+    return Gaps(tuple(name for name in digests if _lacks(here, name, digests[name])), wanted_key not in (None, own_key))
 
 
 def mode_of(name: str) -> int:
     return 0o600 if name in PRIVATE_FILES else 0o644
 
 
-def _lacks(host: SlurmdSetup, name: str, digest: str | None) -> bool:
-    own = files.digest(files.read_bytes(host.config_path(name)))
+def _lacks(here: SlurmdSetup, name: str, digest: str | None) -> bool:
+    own = files.digest(files.read_bytes(here.config_path(name)))
     return own is None or (own != digest and name not in COMPANIONS)
 
 
 @contextlib.contextmanager
-def borrowed_config(host: SlurmdSetup, shared: Mapping[str, str]) -> Iterator[None]:
+def borrowed_config(here: SlurmdSetup, shared: Mapping[str, str]) -> Iterator[None]:
     """A configless node has a config only while slurmd runs, so Slurm's commands get a passing copy."""
-    if host.keeps_config or not shared:
+    if here.keeps_config or not shared:
         yield
         return
     with tempfile.TemporaryDirectory() as folder:
@@ -76,28 +76,28 @@ def _try_credential(name: str) -> None:
     slurm_cli.node(name)
 
 
-def establish(host: SlurmdSetup, shared: Mapping[str, str], key: bytes | None) -> bool:
+def establish(here: SlurmdSetup, shared: Mapping[str, str], key: bytes | None) -> bool:
     """Write what differs and prove that the controller answers, or put it all back. True if anything changed."""
     decoded = {name: base64.b64decode(encoded) for name, encoded in shared.items()}
     contents = {
-        name: data for name, data in decoded.items() if host.keeps_config and _lacks(host, name, files.digest(data))
+        name: data for name, data in decoded.items() if here.keeps_config and _lacks(here, name, files.digest(data))
     }
     key = key if key != files.read_bytes(MUNGE_KEY) else None
     formerly_stale = record.load().stale_services
     stale = {*formerly_stale, *["slurmd"] * bool(contents or key), *["munge"] * bool(key)}
     record.update(stale_services=tuple(sorted(stale)))
-    copies.remember(host, {name: data for name, data in contents.items() if name in COMPANIONS})
+    copies.remember(here, {name: data for name, data in contents.items() if name in COMPANIONS})
     edits = files.Edits()
     try:
         for name, data in contents.items():
-            edits.write(host.config_path(name), data, mode_of(name))
+            edits.write(here.config_path(name), data, mode_of(name))
         if key:
             edits.write(MUNGE_KEY, key, 0o400, "munge")
         # munged reads its key only when it starts. Jobs do not notice a restart.
         if "munge" in stale:
             systemd.control("restart", "munge")
         started = systemd.keep_running("munge")
-        _try_credential(host.name)
+        _try_credential(here.name)
     except FleetError as error:
         edits.undo()
         if key:
