@@ -88,10 +88,12 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._docker import runtime_change
 from ..module_utils._docker.runtime import RuntimeRequest
+from ..module_utils._host.host import Host
 from ..module_utils._host.report import reporting
 
 
 def main() -> None:
+    host = Host()
     module = AnsibleModule(
         argument_spec={
             "name": {"type": "str", "default": "nvidia"},
@@ -106,9 +108,9 @@ def main() -> None:
     params = module.params
     wish = RuntimeRequest(params["name"], params["executable"], params["default"], params["state"] == "present")
     with reporting(module) as report:
-        change = runtime_change.prepare(wish, params["config_file"], params["reload"])
+        change = runtime_change.prepare(host, wish, params["config_file"], params["reload"])
         if not module.check_mode:
-            runtime_change.apply(change)
+            runtime_change.apply(host, change)
         report.changed, report.warnings = change.changed, list(change.decision.warnings)
         report.values.update(
             diff=change.diff.as_diff(),

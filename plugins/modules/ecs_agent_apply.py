@@ -47,12 +47,14 @@ from ansible.module_utils.basic import AnsibleModule  # noqa: F401 - validate-mo
 
 from ..module_utils._ecs.secret_arguments import ModuleWithSecrets
 from ..module_utils._host import node_holds
+from ..module_utils._host.host import Host
 from ..module_utils._host.ownership import Run
 from ..module_utils._host.report import reporting
 from ..module_utils._node import ecs_node, ecs_node_change
 
 
 def main() -> None:
+    host = Host()
     module = ModuleWithSecrets(
         argument_spec={
             "owner": {"type": "dict"},
@@ -62,8 +64,8 @@ def main() -> None:
         supports_check_mode=False,
     )
     params = module.arguments
-    with reporting(module) as report, node_holds.site_step(Run.of(params["owner"])):
-        ecs_node_change.apply(ecs_node.EcsAgentRequest.of(params["request"], params["settings"]), report)
+    with reporting(module) as report, node_holds.site_step(host, Run.of(params["owner"])):
+        ecs_node_change.apply(host, ecs_node.EcsAgentRequest.of(params["request"], params["settings"]), report)
 
 
 if __name__ == "__main__":

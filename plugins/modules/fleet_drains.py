@@ -61,12 +61,14 @@ from dataclasses import asdict
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._aws import session
+from ..module_utils._host.host import Host
 from ..module_utils._host.report import reporting
 from ..module_utils._schedulers import ecs, slurm
 from ..module_utils._schedulers.model import ECS, SLURM, DrainRequests
 
 
 def main() -> None:
+    host = Host()
     module = AnsibleModule(
         argument_spec={
             **session.ARGUMENTS,
@@ -81,7 +83,7 @@ def main() -> None:
         if params["scheduler"] == ECS:
             look = ecs.carry_out(session.Aws(params), params["cluster"], orders, module.check_mode)
         else:
-            look = slurm.carry_out(DrainRequests(names=orders.names) if module.check_mode else orders)
+            look = slurm.carry_out(host, DrainRequests(names=orders.names) if module.check_mode else orders)
         report.values = asdict(look)
         report.changed = report.values.pop("changed")
 

@@ -36,23 +36,25 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._health_agent import install
 from ..module_utils._host import node_holds
+from ..module_utils._host.host import Host
 from ..module_utils._host.ownership import Run
 from ..module_utils._host.report import reporting
 from ..module_utils._node import request_options
 
 
 def main() -> None:
+    host = Host()
     module = AnsibleModule(
         argument_spec={
             "owner": {"type": "dict"},
             "request": {"type": "dict", "required": True, "options": request_options.HEALTH},
         }
     )
-    with reporting(module) as report, node_holds.site_step(Run.of(module.params["owner"])):
+    with reporting(module) as report, node_holds.site_step(host, Run.of(module.params["owner"])):
         request = install.HealthRequest.of(module.params["request"])
-        planned = install.plan(request)
+        planned = install.plan(host, request)
         report.changed, report.values["changes"] = bool(planned.changes), planned.changes
-        install.apply(request, planned)
+        install.apply(host, request, planned)
 
 
 if __name__ == "__main__":

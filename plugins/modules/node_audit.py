@@ -64,12 +64,14 @@ from ..module_utils import _compile_once  # noqa: F401
 from ..module_utils._audit import host_report
 from ..module_utils._audit.minimums import Minimums
 from ..module_utils._ecs.secret_arguments import ModuleWithSecrets
+from ..module_utils._host.host import Host
 from ..module_utils._host.report import reporting
 from ..module_utils._node import planner, request_options
 from ..module_utils._nvidia.health import settings
 
 
 def main() -> None:
+    host = Host()
     overrides = {name: {"type": option["type"]} for name, option in settings.ARGUMENTS.items()}
     module = ModuleWithSecrets(
         argument_spec={
@@ -84,7 +86,7 @@ def main() -> None:
     params = module.arguments
     with reporting(module) as report:
         minimums = Minimums.of(params["min_driver_version"], params["min_toolkit_version"])
-        report.values["row"] = asdict(host_report.look(params, host_report.settings_for(params), minimums))
+        report.values["row"] = asdict(host_report.look(host, params, host_report.settings_for(host, params), minimums))
 
 
 if __name__ == "__main__":

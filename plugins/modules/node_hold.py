@@ -57,12 +57,14 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._host import node_holds
 from ..module_utils._host.errors import Refusal
+from ..module_utils._host.host import Host
 from ..module_utils._host.ownership import Run
 from ..module_utils._host.report import reporting
 from ..module_utils._node import site_hold, workload
 
 
 def main() -> None:
+    host = Host()
     module = AnsibleModule(
         argument_spec={
             "owner": {"type": "dict"},
@@ -76,10 +78,10 @@ def main() -> None:
         run = Run.of(params["owner"])
         report.values.update(work=[], run=run.id)
         if params["state"] == "released":
-            site_hold.end_site(run, report)
+            site_hold.end_site(host, run, report)
             return
-        with node_holds.site_step(run):
-            workload.clear_host(params["reason"], report)
+        with node_holds.site_step(host, run):
+            workload.clear_host(host, params["reason"], report)
         if (work := report.values["work"]) and not params["may_wait"]:
             raise Refusal(
                 f"Work has started here since the plan, which rules out {params['reason']}: {', '.join(work)}. "

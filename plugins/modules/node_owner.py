@@ -68,30 +68,32 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._host import node_holds
+from ..module_utils._host.host import Host
 from ..module_utils._host.node_holds import Subject
 from ..module_utils._host.ownership import Run
 from ..module_utils._host.report import Report, reporting
 from ..module_utils._node import site_hold
 
 
-def _take(run: Run, params: dict[str, Any], report: Report) -> None:
+def _take(host: Host, run: Run, params: dict[str, Any], report: Report) -> None:
     purpose, lease = params["purpose"], params["lease"]
     if purpose == "drain":
         try:
-            site_hold.take_for_drain(run, lease, report.check_mode)
+            site_hold.take_for_drain(host, run, lease, report.check_mode)
         finally:
-            report.values["contender"] = site_hold.contender(run)
+            report.values["contender"] = site_hold.contender(host, run)
     elif purpose == "resume":
-        site_hold.take_for_resume(run, lease, params["override_drain"], report.check_mode)
+        site_hold.take_for_resume(host, run, lease, params["override_drain"], report.check_mode)
     elif report.check_mode:
-        node_holds.check(run)
+        node_holds.check(host, run)
     elif purpose == "site":
-        site_hold.take_for_site(run)
+        site_hold.take_for_site(host, run)
     else:
-        node_holds.take(run, lease=lease)
+        node_holds.take(host, run, lease=lease)
 
 
 def main() -> None:
+    host = Host()
     module = AnsibleModule(
         argument_spec={
             "owner": {"type": "dict"},
@@ -108,13 +110,13 @@ def main() -> None:
         run, report.values["owner"] = Run.of(params["owner"]), params["owner"]
         subject = Subject.DRAIN if params["purpose"] == "drain" else Subject.NODE
         if params["state"] == "taken":
-            _take(run, params, report)
+            _take(host, run, params, report)
         elif params["state"] == "free":
-            node_holds.check(run)
+            node_holds.check(host, run)
         elif params["state"] == "renewed" and not module.check_mode:
-            node_holds.renew(run, subject, params["lease"])
+            node_holds.renew(host, run, subject, params["lease"])
         elif not module.check_mode:
-            node_holds.release(run, subject)
+            node_holds.release(host, run, subject)
 
 
 if __name__ == "__main__":

@@ -40,12 +40,12 @@ msg:
 """
 
 import time
-from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._host import node_holds, system
 from ..module_utils._host.errors import FleetError
+from ..module_utils._host.host import Host
 from ..module_utils._host.ownership import Run
 from ..module_utils._host.plan import Transaction
 from ..module_utils._host.report import reporting
@@ -54,13 +54,14 @@ from ..module_utils._packages import package_manager
 
 
 def main() -> None:
+    host = Host()
     module = AnsibleModule(argument_spec={"owner": {"type": "dict"}, "transaction": {"type": "dict", "required": True}})
-    with reporting(module) as report, node_holds.site_step(Run.of(module.params["owner"])):
+    with reporting(module) as report, node_holds.site_step(host, Run.of(module.params["owner"])):
         report.changed, started = True, time.time()
         try:
-            package_manager.carry_out(system.read(), Transaction(**module.params["transaction"]))
+            package_manager.carry_out(host, system.read(host), Transaction(**module.params["transaction"]))
         except FleetError as error:
-            raise FleetError(f"{error}{dkms.build_errors(Path('/'), since=started)}") from error
+            raise FleetError(f"{error}{dkms.build_errors(host, since=started)}") from error
 
 
 if __name__ == "__main__":

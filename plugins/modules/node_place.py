@@ -53,23 +53,25 @@ from dataclasses import asdict
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._health_agent import state, verdict
+from ..module_utils._host.host import Host
 from ..module_utils._host.report import reporting
 from ..module_utils._schedulers import host_membership
 
 
 def main() -> None:
+    host = Host()
     module = AnsibleModule(
         argument_spec={"health": {"type": "bool", "default": False}, "repaired": {"type": "bool", "default": False}},
         supports_check_mode=True,
     )
     with reporting(module) as report:
         report.values = {
-            "place": asdict(host_membership.find()),
-            "self_drained": bool(state.load().drained_for),
+            "place": asdict(host_membership.find(host)),
+            "self_drained": bool(state.load(host).drained_for),
             "faults": [],
         }
         if module.params["health"] and not (module.check_mode and module.params["repaired"]):
-            report.values["faults"] = verdict.errors(module.params["repaired"])
+            report.values["faults"] = verdict.errors(host, module.params["repaired"])
 
 
 if __name__ == "__main__":

@@ -43,19 +43,20 @@ from ansible.module_utils.basic import AnsibleModule  # noqa: F401 - validate-mo
 
 from ..module_utils import _compile_once  # noqa: F401
 from ..module_utils._ecs.secret_arguments import ModuleWithSecrets
-from ..module_utils._host import snapshot
 from ..module_utils._host.errors import FleetError
+from ..module_utils._host.host import Host
 from ..module_utils._host.ownership import Held, Run
 from ..module_utils._node import planner, request_options, site_hold
 
 
 def main() -> None:
+    host = Host()
     arguments = {**request_options.ARGUMENTS, "owner": {"type": "dict"}}
     module = ModuleWithSecrets(argument_spec=arguments, supports_check_mode=True)
     try:
-        with snapshot.taken():
-            requests = planner.Requests.of(module.arguments)
-            plan, other = site_hold.plan_for_site(requests, Run.of(module.params["owner"]), module.check_mode)
+        with host.snapshot():
+            requests = planner.Requests.of(host, module.arguments)
+            plan, other = site_hold.plan_for_site(host, requests, Run.of(module.params["owner"]), module.check_mode)
     except Held as held:
         module.fail_json(msg=str(held), held=held.as_dict())
     except FleetError as error:
@@ -65,7 +66,7 @@ def main() -> None:
     for warning in (warning for role in plan.roles.values() for warning in role.warnings):
         module.warn(warning)
     diffs = [change.as_diff() for role in plan.roles.values() for change in role.diffs] if module.check_mode else []
-    result = {"changes": plan.changes, "roles": plan.for_tasks(), **({"held": other.as_dict()} if other else {})}
+    result = {"changes": plan.changes, "roles": plan.for_tasks(host), **({"held": other.as_dict()} if other else {})}
     module.exit_json(changed=module.check_mode and bool(plan.changes), diff=diffs, **result)
 
 

@@ -124,12 +124,14 @@ run:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._host.host import Host
 from ..module_utils._host.report import reporting
 from ..module_utils._node import request_options
 from ..module_utils._operations.upgrade import actions
 
 
 def main() -> None:
+    host = Host()
     module = AnsibleModule(
         argument_spec={
             "owner": {"type": "dict"},
@@ -151,7 +153,7 @@ def main() -> None:
         supports_check_mode=True,
     )
     with reporting(module) as report:
-        actions.act(module.params, report)
+        actions.act(host, module.params, report)
 
 
 if __name__ == "__main__":

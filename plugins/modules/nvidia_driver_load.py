@@ -51,12 +51,14 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._host import node_holds
 from ..module_utils._host.errors import FleetError
+from ..module_utils._host.host import Host
 from ..module_utils._host.ownership import Run
 from ..module_utils._host.report import reporting
 from ..module_utils._nvidia.driver import driver_load
 
 
 def main() -> None:
+    host = Host()
     module = AnsibleModule(
         argument_spec={
             "owner": {"type": "dict"},
@@ -65,9 +67,13 @@ def main() -> None:
             "rebooted": {"type": "bool", "default": False},
         }
     )
-    with reporting(module) as report, node_holds.site_step(Run.of(module.params["owner"])):
+    with reporting(module) as report, node_holds.site_step(host, Run.of(module.params["owner"])):
         goal, ran = module.params["goal"], module.params["fabric_manager_ran"]
-        cause = driver_load.bring_up(driver_load.Goal(**goal), report, ran) if goal else driver_load.unload(report)
+        cause = (
+            driver_load.bring_up(host, driver_load.Goal(**goal), report, ran)
+            if goal
+            else driver_load.unload(host, report)
+        )
         report.values["reboot_cause"] = cause or ""
         if cause and module.params["rebooted"]:
             raise FleetError(f"After the reboot {cause}. The initramfs may hold another module.")

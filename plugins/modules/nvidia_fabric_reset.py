@@ -44,17 +44,19 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._host import node_holds
 from ..module_utils._host.errors import FleetError
+from ..module_utils._host.host import Host
 from ..module_utils._host.ownership import Run
 from ..module_utils._host.report import reporting
 from ..module_utils._node import fabric_reset
 
 
 def main() -> None:
+    host = Host()
     module = AnsibleModule(argument_spec={"owner": {"type": "dict"}, "may_reboot": {"type": "bool", "default": False}})
-    with reporting(module) as report, node_holds.site_step(Run.of(module.params["owner"])):
+    with reporting(module) as report, node_holds.site_step(host, Run.of(module.params["owner"])):
         report.changed = True
         try:
-            fabric_reset.carry_out()
+            fabric_reset.carry_out(host)
         except FleetError as error:
             if not module.params["may_reboot"]:
                 raise

@@ -104,9 +104,11 @@ unchecked:
 """
 
 from dataclasses import asdict, replace
+from functools import partial
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._host.host import Host
 from ..module_utils._host.report import reporting
 from ..module_utils._node import workload
 from ..module_utils._nvidia.gpu import ignore_list
@@ -114,6 +116,7 @@ from ..module_utils._nvidia.health import observation, rules, settings
 
 
 def main() -> None:
+    host = Host()
     module = AnsibleModule(
         argument_spec={
             **settings.ARGUMENTS,
@@ -123,10 +126,10 @@ def main() -> None:
         supports_check_mode=True,
     )
     with reporting(module) as report:
-        ignoring = ignore_list.stated(module.params["ignored_gpus"])
+        ignoring = ignore_list.stated(host, module.params["ignored_gpus"])
         chosen = replace(settings.Settings.of(module.params), ignoring=ignoring)
-        obstacles = (lambda: ["check mode"]) if module.check_mode else workload.gpu_owners
-        seen = observation.read(chosen, module.params["dcgm_level"], obstacles)
+        obstacles = (lambda: ["check mode"]) if module.check_mode else partial(workload.gpu_owners, host)
+        seen = observation.read(host, chosen, module.params["dcgm_level"], obstacles)
         health = rules.judge(seen, chosen)
         report.warnings += ignoring.warnings([*seen.facts.devices, *seen.facts.ignored])
         report.values |= {"healthy": health.healthy, **asdict(health)}

@@ -41,17 +41,23 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils import _compile_once  # noqa: F401
 from ..module_utils._host.errors import FleetError
+from ..module_utils._host.host import Host
 from ..module_utils._slurm.controller import controller_info
 
 
 def main() -> None:
+    host = Host()
     module = AnsibleModule(
         argument_spec={"secrets": {"type": "bool", "default": False}},
         supports_check_mode=True,
     )
     try:
         shows_diff = module.check_mode and module._diff
-        found = controller_info.contents() if module.params["secrets"] else asdict(controller_info.read(shows_diff))
+        found = (
+            controller_info.contents(host)
+            if module.params["secrets"]
+            else asdict(controller_info.read(host, shows_diff))
+        )
     except FleetError as error:
         module.fail_json(msg=str(error))
     module.exit_json(changed=False, controller=found)

@@ -43,15 +43,17 @@ declined:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._host.host import Host
 from ..module_utils._host.report import reporting
 from ..module_utils._slurm.controller import config_change
 from ..module_utils._slurm.controller.own_files import Definition
 
 
 def main() -> None:
+    host = Host()
     module = AnsibleModule(argument_spec={"definitions": {"type": "list", "elements": "dict", "required": True}})
     with reporting(module) as report:
-        outcome = config_change.apply([Definition(**each) for each in module.params["definitions"]])
+        outcome = config_change.apply(host, [Definition(**each) for each in module.params["definitions"]])
         report.changed, report.warnings, report.values["declined"] = outcome.changed, outcome.warnings, outcome.declined
 
 

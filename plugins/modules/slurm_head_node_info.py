@@ -59,11 +59,13 @@ from dataclasses import asdict
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._host.errors import Refusal
+from ..module_utils._host.host import Host
 from ..module_utils._host.report import reporting
 from ..module_utils._slurm.client import jobs, partitions, reservations, slurm_cli
 
 
 def main() -> None:
+    host = Host()
     module = AnsibleModule(
         argument_spec={
             "cluster_name": {"type": "str", "required": True},
@@ -72,16 +74,16 @@ def main() -> None:
         supports_check_mode=True,
     )
     with reporting(module) as report:
-        found, expected = slurm_cli.config().get("ClusterName", ""), module.params["cluster_name"]
+        found, expected = slurm_cli.config(host).get("ClusterName", ""), module.params["cluster_name"]
         if found.lower() != expected.lower():
             raise Refusal(
                 f"This host's Slurm cluster is {found}, not {expected}. Name the head node in "
                 "pcluster_capacity_head_node."
             )
-        jobs.refuse_stranding(module.params["to_remove"])
-        report.values["partitions"] = [asdict(partition) for partition in partitions.find().values()]
-        report.values["closed"] = list(partitions.closed())
-        report.values["reservations"] = [reservation.as_dict() for reservation in reservations.find().values()]
+        jobs.refuse_stranding(host, module.params["to_remove"])
+        report.values["partitions"] = [asdict(partition) for partition in partitions.find(host).values()]
+        report.values["closed"] = list(partitions.closed(host))
+        report.values["reservations"] = [reservation.as_dict() for reservation in reservations.find(host).values()]
 
 
 if __name__ == "__main__":

@@ -56,11 +56,13 @@ running:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._host.host import Host
 from ..module_utils._host.report import reporting
 from ..module_utils._slurm.client import leaving_nodes, slurm_cli
 
 
 def main() -> None:
+    host = Host()
     module = AnsibleModule(
         argument_spec={
             "state": {"type": "str", "choices": ["closed", "inactive", "reopened"], "default": "closed"},
@@ -72,11 +74,11 @@ def main() -> None:
     params = module.params
     with reporting(module) as report:
         if params["state"] == "reopened":
-            leaving_nodes.reopen(report)
+            leaving_nodes.reopen(host, report)
         else:
             nodes = slurm_cli.names_in(params["nodes"]) if params["nodes"] else []
             report.values["running"] = leaving_nodes.close(
-                params["state"], params["queues"], nodes, params["wait_timeout"], report
+                host, params["state"], params["queues"], nodes, params["wait_timeout"], report
             )
 
 

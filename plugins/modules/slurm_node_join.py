@@ -58,6 +58,7 @@ from dataclasses import asdict
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._host import node_holds
+from ..module_utils._host.host import Host
 from ..module_utils._host.ownership import Run
 from ..module_utils._host.report import reporting
 from ..module_utils._node import request_options
@@ -69,6 +70,7 @@ from ..module_utils._slurm.node.registration import RegistrationRequest
 
 
 def main() -> None:
+    host = Host()
     module = AnsibleModule(
         argument_spec={
             "owner": {"type": "dict"},
@@ -85,16 +87,16 @@ def main() -> None:
         Controller.answered(params["request"]),
         params["shared"],
     )
-    with reporting(module) as report, node_holds.site_step(Run.of(params["owner"])):
+    with reporting(module) as report, node_holds.site_step(host, Run.of(params["owner"])):
         key = shared_config.decode_key(params["munge_key"] or shared.get("munge_key", ""))
-        here = slurmd_setup.read(wish, controller)
+        here = slurmd_setup.read(host, wish, controller)
         with shared_config.borrowed_config(here, shared.get("files", {})):
             report.changed = shared_config.establish(here, shared.get("files", {}), key)
-            if (cards := cards_of(facts.read())) is None:
+            if (cards := cards_of(facts.read(host))) is None:
                 report.warnings.append("slurmd is left as it is until the driver answers. Run again after the reboot.")
                 return
             visit = join.Visit(shared, params["second_visit"], params["refusal"], controller)
-            joined = join.join(slurmd_setup.read(wish, controller), cards, wish, visit)
+            joined = join.join(slurmd_setup.read(host, wish, controller), cards, wish, visit)
         report.changed |= joined.changed
         report.warnings, report.values["node"] = joined.warnings, joined.node.as_dict() if joined.node else {}
         if joined.definition:

@@ -90,11 +90,13 @@ left_alone:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._host.host import Host
 from ..module_utils._host.report import reporting
 from ..module_utils._slurm.client import slurm_cli, state_change
 
 
 def main() -> None:
+    host = Host()
     module = AnsibleModule(
         argument_spec={
             "name": {"type": "list", "elements": "str", "required": True},
@@ -112,15 +114,15 @@ def main() -> None:
     with reporting(module) as report:
         names = slurm_cli.names_in(params["name"])
         if params["state"] == "drained":
-            change = state_change.drain(names, params["reason"] or "", params["allow_terminate"])
+            change = state_change.drain(host, names, params["reason"] or "", params["allow_terminate"])
         else:
-            change = state_change.resume(names, params["force"])
+            change = state_change.resume(host, names, params["force"])
         report.changed = bool(change.updates)
         if not module.check_mode:
-            change.apply(params["wait_timeout"] if params["wait"] else None)
+            change.apply(Host(), params["wait_timeout"] if params["wait"] else None)
         report.values.update(
             diff=change.diff(),
-            nodes=[node.as_dict() for node in slurm_cli.find(names)],
+            nodes=[node.as_dict() for node in slurm_cli.find(host, names)],
             changed_nodes=list(change.updates),
             left_alone=[node.name for node in change.left_alone],
         )

@@ -35,6 +35,7 @@ findings:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._host.errors import FleetError
+from ..module_utils._host.host import Host
 from ..module_utils._host.report import reporting
 from ..module_utils._node import request_options
 from ..module_utils._node.cards import cards_of
@@ -44,15 +45,16 @@ from ..module_utils._slurm.node.node_plan import SlurmNodeRequest
 
 
 def main() -> None:
+    host = Host()
     module = AnsibleModule(
         argument_spec={"request": {"type": "dict", "options": request_options.SLURM, "required": True}},
         supports_check_mode=True,
     )
     with reporting(module) as report:
-        request, cards = SlurmNodeRequest.of(module.params["request"], ""), cards_of(facts.read())
+        request, cards = SlurmNodeRequest.of(module.params["request"], ""), cards_of(facts.read(host))
         if cards is None:
             raise FleetError("The node's lines cannot be verified until the driver answers.")
-        here = slurmd_setup.read(request.wish, request.controller)
+        here = slurmd_setup.read(host, request.wish, request.controller)
         wrong, report.warnings = verify.findings(here, cards, request.wish, request.controller)
         report.values["findings"] = wrong
         if wrong:

@@ -78,11 +78,13 @@ partitions:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._host import times
+from ..module_utils._host.host import Host
 from ..module_utils._host.report import reporting
 from ..module_utils._slurm.client import partitions
 
 
 def main() -> None:
+    host = Host()
     module = AnsibleModule(
         argument_spec={
             "name": {"type": "list", "elements": "str"},
@@ -103,7 +105,7 @@ def main() -> None:
         request = partitions.PartitionRequest(
             params["name"], params["state"], limits, params["allow_terminate"], timeout
         )
-        partitions.ensure(request, report)
+        partitions.ensure(host, request, report)
 
 
 if __name__ == "__main__":

@@ -86,11 +86,13 @@ unlimited_jobs:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._host import times
+from ..module_utils._host.host import Host
 from ..module_utils._host.report import reporting
 from ..module_utils._slurm.client import reservations, slurm_cli
 
 
 def main() -> None:
+    host = Host()
     module = AnsibleModule(
         argument_spec={
             "name": {"type": "str", "required": True},
@@ -111,7 +113,7 @@ def main() -> None:
     params = module.params
     with reporting(module) as report:
         if params["state"] == "absent":
-            reservations.absent(params["name"], report)
+            reservations.absent(host, params["name"], report)
         else:
             request = reservations.ReservationRequest(
                 params["name"],
@@ -121,7 +123,7 @@ def main() -> None:
                 frozenset(params["users"]),
                 frozenset(params["flags"]),
             )
-            reservations.present(request, report)
+            reservations.present(host, request, report)
 
 
 if __name__ == "__main__":

@@ -10,10 +10,13 @@ from pathlib import Path
 
 import pytest
 
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import pci
 from tests.support.gpu_host import GpuHost, smi_xml, xid
 
-pytestmark = pytest.mark.skipif(any(each.is_gpu for each in pci.read(Path("/"))), reason="a real GPU would be audited")
+pytestmark = pytest.mark.skipif(
+    any(each.is_gpu for each in pci.read(Host(Path("/")))), reason="a real GPU would be audited"
+)
 
 ODD_NAME, ODD_GPU = "=<b>{{ 6*7 }}$(id)", "{{ 7*7 }} $(id)"
 

@@ -7,6 +7,7 @@ import pytest
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._docker import engine_packages
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError, Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.plan import Plan, Transaction
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.system import System
 from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.upgrade.planning import package_sides
@@ -51,7 +52,7 @@ def host(tmp_path, monkeypatch):
 def planned(*wanted):
     """As two roles would: one that wants these packages, and then Docker's."""
     first, second = Plan(), Plan()
-    with package_manager.planning(DEBIAN) as packages:
+    with package_manager.planning(Host(), DEBIAN) as packages:
         packages.install(first, any_version(name for name in wanted if not packages.has(name)))
         packages.finish_interrupted(first)
         engine_packages.add(second, packages, "", "", "", ())
@@ -61,8 +62,8 @@ def planned(*wanted):
 
 def site(*wanted):
     for plan in planned(*wanted):
-        package_manager.carry_out(DEBIAN, plan.packages)
-    assert (planned(*wanted), dpkg.has_journal()) == ([], False)
+        package_manager.carry_out(Host(), DEBIAN, plan.packages)
+    assert (planned(*wanted), dpkg.has_journal(Host())) == ([], False)
 
 
 @pytest.mark.parametrize("wanted", [(), ("tool",)], ids=["alone", "after another role"])
@@ -76,7 +77,7 @@ def test_dockers_first_install_is_finished(host, package, script, wanted):
 
 def test_containerd_that_is_unpacked_only_in_dpkgs_journal_is_finished(host):
     host.sh(POWER_LOSS)
-    assert (host.states()["containerd"], dpkg.has_journal()) == ("unpacked 1", True)
+    assert (host.states()["containerd"], dpkg.has_journal(Host())) == ("unpacked 1", True)
     assert "containerd" not in (host.root / "var/lib/dpkg/status").read_text()
     site()
     assert host.states() == WHOLE
@@ -126,13 +127,13 @@ def test_a_later_role_keeps_the_version_that_an_earlier_one_chose(host):
     host.offer("tool", "2")
     host.publish()
     first, second = Plan(), Plan()
-    with package_manager.planning(DEBIAN) as packages:
+    with package_manager.planning(Host(), DEBIAN) as packages:
         packages.install(first, Transaction({"tool": "2"}))
         packages.install(second, any_version(["other"]))
     assert first.changes == ["finish the interrupted install of tool", "install tool=2"]
     assert second.changes == ["install other"]
     for plan in (first, second):
-        package_manager.carry_out(DEBIAN, plan.packages)
+        package_manager.carry_out(Host(), DEBIAN, plan.packages)
     assert host.states()["tool"] == "installed 2"
 
 
@@ -153,7 +154,7 @@ def test_no_daemon_is_restarted_under_work_even_if_that_began_after_the_plan(hos
     with pytest.raises(Refusal, match=message):
         planned("tool")
     with pytest.raises(Refusal, match=message):
-        package_manager.carry_out(DEBIAN, plan.packages)
+        package_manager.carry_out(Host(), DEBIAN, plan.packages)
     Store(DEBIAN, host.root / "store").bring_to({})
     assert host.scripts() == before
 
@@ -188,15 +189,15 @@ def test_a_package_that_came_as_a_file_is_finished_from_that_file(host):
     host.offer("agent")
     host.interrupt("apt-get -y install ./repo/agent_1.deb", "agent", "preinst")
     [plan] = planned()
-    assert (plan.changes, dpkg.is_unfinished("agent")) == ([], True)
+    assert (plan.changes, dpkg.is_unfinished(Host(), "agent")) == ([], True)
     with pytest.raises(Refusal, match="install of agent was interrupted, and no repository has"):
         planned("tool")
-    dpkg.add(str(host.root / "repo/agent_1.deb"), 60)
+    dpkg.add(Host(), str(host.root / "repo/agent_1.deb"), 60)
     assert host.states() == WHOLE | {"agent": "installed 1"}
 
 
 def upgrade_plan(host):
-    with package_manager.planning(DEBIAN) as packages:
+    with package_manager.planning(Host(), DEBIAN) as packages:
         packages.drained_first = True
         packages.install(Plan(), Transaction({"tool": "2"}))
         _, new = package_sides(packages.installed, packages.coming, {})
@@ -246,4 +247,4 @@ def test_a_list_of_packages_that_is_cut_within_a_line_or_empty_is_an_error(host)
     for length in range(len(whole)):
         host.program("dpkg-query", f"printf %s '{whole[:length]}'")
         with pytest.raises(FleetError, match=r"cut short|no package at all"):
-            dpkg.installed("amd64")
+            dpkg.installed(Host(), "amd64")

@@ -8,6 +8,7 @@ from unittest import mock
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host import ownership
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.processes import Process
 from ansible_collections.gpufleet.cluster.plugins.module_utils._schedulers import slurm
 from ansible_collections.gpufleet.cluster.plugins.module_utils._schedulers.model import DrainRequests, Membership, Work
@@ -110,7 +111,7 @@ class Fleet:
             mock.patch.multiple(slurm, client=SimpleNamespace(find=self._nodes), _work_by_node=self._work, **NO_HOST),
             mock.patch.object(slurm.drains, "apply", self._apply),
         ):
-            return asdict(slurm.carry_out(DrainRequests(**orders)))
+            return asdict(slurm.carry_out(Host(), DrainRequests(**orders)))
 
     def hold(self, name, owner, state, purpose, lease=600, **_):
         """As node_owner and its action plugin do it, with each run on a machine of its own."""

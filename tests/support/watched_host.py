@@ -3,10 +3,12 @@
 import functools
 import time
 from dataclasses import replace
+from functools import partial
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent import config, state, watch
 from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent.config import Config
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host import locks, record
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import facts
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.health import observation
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client import slurm_cli
@@ -29,9 +31,9 @@ class WatchedHost(GpuHost):
         for module, name in ((config, "config.json"), (state, "state.json"), (record, "record.json")):
             monkeypatch.setattr(module, "PATH", root / name)
         monkeypatch.setattr(locks, "FOLDER", root / "run")
-        read_facts = facts.read
+        read_facts = partial(facts.read, Host())
         monkeypatch.setattr(facts, "read", lambda timeout, _=None, ignoring=None: read_facts(timeout, root, ignoring))
-        monkeypatch.setattr(observation, "read", functools.partial(observation.read, root=root))
+        monkeypatch.setattr(observation, "read", functools.partial(partial(observation.read, Host()), root=root))
         monkeypatch.setattr(site_drain, "this_node", self._this_node)
         monkeypatch.setattr(slurm_cli, "config", lambda: self.slurm_conf)
         monkeypatch.setattr(slurm_cli, "update", lambda _names, _state, reason: self.drain(reason))
@@ -54,4 +56,4 @@ class WatchedHost(GpuHost):
         self.write("proc/uptime", f"{seconds} 1")
 
     def check(self, action="auto", **checks):
-        return " ".join(watch.check(Config.of(action, checks, self.aws)))
+        return " ".join(watch.check(Host(), Config.of(action, checks, self.aws)))

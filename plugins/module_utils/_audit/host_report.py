@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 from .._health_agent import config, install, verdict
 from .._health_agent.state import State
-from .._host import snapshot, system
+from .._host import system
 from .._host.errors import FleetError
+from .._host.host import Host
 from .._node import planner
 from .._nvidia.gpu import ignore_list
 from .._nvidia.gpu.facts import Facts
@@ -23,22 +24,22 @@ from .row import Row
 GPU_FIELDS = ("name", "uuid", "pci_address", "pci_id", "memory_mib")
 
 
-def _plan(requests: Mapping[str, Any], found: Facts) -> planner.NodePlan:
+def _plan(host: Host, requests: Mapping[str, Any], found: Facts) -> planner.NodePlan:
     if not any(requests[role] for role in planner.ROLES):
         return planner.NodePlan()
     try:
-        return planner.make(planner.Requests.of(requests), found)
+        return planner.make(host, planner.Requests.of(host, requests), found)
     except FleetError as error:
         return planner.NodePlan(refusals=[str(error)])
     except Exception as error:  # noqa: BLE001 - a plan that trips over a broken host must not hide its health
         return planner.NodePlan(refusals=[f"Its plan failed with {error!r}."])
 
 
-def _described(found: Facts, root: Path) -> Row:
+def _described(host: Host, found: Facts) -> Row:
     readers: dict[str, Callable[[], dict[str, Any]]] = {
-        "The packages": lambda: software.packages(root, found),
-        "Docker's default runtime": software.default_runtime,
-        "The scheduler's state": scheduler.read,
+        "The packages": lambda: software.packages(host, found),
+        "Docker's default runtime": partial(software.default_runtime, host),
+        "The scheduler's state": partial(scheduler.read, host),
     }
     fields, unchecked = {}, []
     for subject, reader in readers.items():
@@ -54,38 +55,38 @@ def _described(found: Facts, root: Path) -> Row:
         driver_installed=found.installed,
         kernel_module=module.kernel_module if module else None,
         cuda=found.report.cuda_version if found.report else None,
-        system=system.release().get("PRETTY_NAME"),
+        system=system.release(host).get("PRETTY_NAME"),
         kernel=found.kernel.release,
-        pending_reboot=software.pending_reboot(root, found),
+        pending_reboot=software.pending_reboot(host, found),
         **fields,
     )
 
 
-def settings_for(params: Mapping[str, Any]) -> Settings:
+def settings_for(host: Host, params: Mapping[str, Any]) -> Settings:
     """The role gpu_health's, from the inventory or else from the host, with the audit's own on top."""
-    role = install.HealthRequest.of(params["gpu_health"]).config if params["gpu_health"] else config.usable()
+    role = install.HealthRequest.of(params["gpu_health"]).config if params["gpu_health"] else config.usable(host)
     below = role.checks if role else {}
     above = {name: value for name, value in (params["health"] or {}).items() if value is not None}
     return Settings.of({**below, **above, "severities": {**below.get("severities", {}), **above.get("severities", {})}})
 
 
-def _remembered() -> tuple[State, list[str]]:
+def _remembered(host: Host) -> tuple[State, list[str]]:
     try:
-        return verdict.known_state(), []
+        return verdict.known_state(host), []
     except FleetError as error:
         return State(), [f"Earlier repairs are unknown: {error}"]
 
 
-def look(requests: Mapping[str, Any], settings: Settings, minimums: Minimums, root: Path = Path("/")) -> Row:
+def look(host: Host, requests: Mapping[str, Any], settings: Settings, minimums: Minimums) -> Row:
     # With no role to compare it with, a host is judged by its own copy of the list.
     listed = requests.get("ignored_gpus")
     by_inventory = listed or any(requests[role] for role in planner.ROLES)
-    ignoring = ignore_list.stated(listed if by_inventory else None, root)
-    seen = observation.read(replace(settings, ignoring=ignoring), root=root)
-    known, gaps = _remembered()
+    ignoring = ignore_list.stated(host, listed if by_inventory else None)
+    seen = observation.read(host, replace(settings, ignoring=ignoring))
+    known, gaps = _remembered(host)
     health = rules.judge(seen, known.for_reports(settings))
-    with snapshot.taken():
-        row, plan = _described(seen.facts, root), _plan(requests, seen.facts)
+    with host.snapshot():
+        row, plan = _described(host, seen.facts), _plan(host, requests, seen.facts)
     found = [
         *problems.of_health(health),
         *minimums.problems(row),

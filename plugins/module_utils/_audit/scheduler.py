@@ -6,6 +6,7 @@ from typing import Any
 
 from .._ecs import agent
 from .._host.errors import FleetError
+from .._host.host import Host
 from .._slurm.client.nodes import Node
 from .._slurm.node import site_drain
 
@@ -25,14 +26,14 @@ def _fields(scheduler: str, state: str, reason: str | None = None) -> dict[str, 
     return {"scheduler": scheduler, "scheduler_state": state, "scheduler_reason": reason}
 
 
-def read() -> dict[str, Any]:
+def read(host: Host) -> dict[str, Any]:
     try:
-        node = site_drain.this_node()
+        node = site_drain.this_node(host)
     except FleetError as error:
         return _fields(SLURM, "unknown", str(error))
     if node:
         return _fields(SLURM, slurm_state(node), node.reason)
-    ecs = agent.find()
+    ecs = agent.find(host)
     if not ecs.unit.exists:
         return {}
     return _fields(ECS, "registered" if ecs.answers else "not registered" if ecs.unit.active else "stopped")

@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .._host import files, snapshot, systemd
-from .._host.commands import Result, run
+from .._host import systemd
+from .._host.commands import Result
 from .._host.errors import FleetError
+from .._host.host import Host, once
 
 CONFIG_FILE = "/etc/docker/daemon.json"
 # Amazon Linux turns each program here into an --add-runtime flag when Docker starts.
@@ -65,24 +66,26 @@ class Daemon:
         return (self.running_flags or self.next_flags).config_file
 
 
-def find() -> Daemon:
+def find(host: Host) -> Daemon:
     """Without asking Docker: that would start a stopped daemon through its socket."""
-    unit = systemd.service("docker")
+    unit = systemd.service(host, "docker")
     pid = unit.pid if unit.active else 0
-    if not unit.exists and (written := files.peek("/var/run/docker.pid")).isdigit():
-        pid = int(written) if files.peek(f"/proc/{written}/comm") == "dockerd" else 0
-    running = Flags.of(systemd.running_argv(pid)) if pid else None
+    if not unit.exists and (written := host.peek("/var/run/docker.pid")).isdigit():
+        pid = int(written) if host.peek(f"/proc/{written}/comm") == "dockerd" else 0
+    running = Flags.of(systemd.running_argv(host, pid)) if pid else None
     if not unit.exists:
         return Daemon(unit, pid, running, running or Flags())
-    start = systemd.next_start(unit)
-    programs = sorted(RUNTIME_FOLDER.glob("*")) if "DOCKER_ADD_RUNTIMES" in start.command else []
-    added = [f"--add-runtime={program.name}={program}" for program in programs if os.access(program, os.X_OK)]
+    start = systemd.next_start(host, unit)
+    programs = sorted(host.path(RUNTIME_FOLDER).glob("*")) if "DOCKER_ADD_RUNTIMES" in start.command else []
+    added = [
+        f"--add-runtime={program.name}={program}" for program in programs if os.access(host.path(program), os.X_OK)
+    ]
     return Daemon(unit, pid, running, Flags.of([*start.argv, *added]))
 
 
-def _docker(*arguments: str) -> Result:
+def _docker(host: Host, *arguments: str) -> Result:
     # The local daemon, whatever root's own client settings point at.
-    return run("docker", *arguments, env={"DOCKER_HOST": None, "DOCKER_CONTEXT": "default"})
+    return host.run("docker", *arguments, env={"DOCKER_HOST": None, "DOCKER_CONTEXT": "default"})
 
 
 def _json(done: Result) -> Any:
@@ -93,14 +96,14 @@ def _json(done: Result) -> Any:
         raise FleetError(f"The output of `docker {done.argv[1]}` is cut short, or is no JSON.") from error
 
 
-@snapshot.once
-def live() -> Live:
-    shown = _docker("info", "--format", "[{{json .Runtimes}}, {{json .DefaultRuntime}}, {{json .CgroupDriver}}]")
+@once
+def live(host: Host) -> Live:
+    shown = _docker(host, "info", "--format", "[{{json .Runtimes}}, {{json .DefaultRuntime}}, {{json .CgroupDriver}}]")
     shown.checked()
     runtimes, default, cgroup_driver = _json(shown)
     if not default:
         # Old clients exit 0 when no daemon answers; this one says why.
-        _docker("version").checked()
+        _docker(host, "version").checked()
     return Live({name: entry.get("path", "") for name, entry in (runtimes or {}).items()}, default, cgroup_driver)
 
 
@@ -115,7 +118,7 @@ def container_of(inspected: Mapping[str, Any]) -> Container:
     )
 
 
-def containers(daemon: Daemon) -> list[Container]:
-    ids = snapshot.confirmed(lambda: dict.fromkeys(_docker("ps", "--quiet").lines())) if daemon.pid else {}
+def containers(host: Host, daemon: Daemon) -> list[Container]:
+    ids = host.confirmed(lambda: dict.fromkeys(_docker(host, "ps", "--quiet").lines())) if daemon.pid else {}
     # One may end between the two commands, and inspect then fails but shows the others.
-    return [container_of(each) for each in _json(_docker("inspect", *ids))] if ids else []
+    return [container_of(each) for each in _json(_docker(host, "inspect", *ids))] if ids else []

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .._host.commands import which
 from .._host.plan import Plan
 from .._packages.packages import Packages, Repository, any_version, base_url
 
@@ -15,7 +14,7 @@ FINGERPRINT = "060A61C51B558A7F742B77AAC52FEB6B621E9F35"
 def add(plan: Plan, packages: Packages, url: str, fingerprint: str, proxy: str, also: Sequence[str]) -> None:
     """`also` goes in the same transaction, so that Docker's dependencies do not choose other versions of it."""
     system = packages.system
-    if which("dockerd") and all(packages.has(name) for name in ENGINES if name in packages.installed):
+    if packages.host.which("dockerd") and all(packages.has(name) for name in ENGINES if name in packages.installed):
         packages.install(plan, any_version(also))
         return
     if system.uses_apt:

@@ -8,9 +8,10 @@ import signal
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from .._host import files, systemd, wording
-from .._host.commands import wait_for, which
+from .._host import systemd, wording
+from .._host.commands import wait_for
 from .._host.errors import FleetError, Refusal
+from .._host.host import Host
 from .._host.plan import FileChange
 from . import daemon, daemon_json, runtime
 from .daemon import Daemon
@@ -37,27 +38,29 @@ class Change:
 
 
 def prepare(
-    wish: RuntimeRequest, config_file: str | None = None, reload: bool = True, coming: Collection[str] = ()
+    host: Host, wish: RuntimeRequest, config_file: str | None = None, reload: bool = True, coming: Collection[str] = ()
 ) -> Change:
     """Only reads. `coming` names programs that will be installed before the change is applied."""
     if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]*", wish.name) or wish.name == runtime.STOCK:
         raise Refusal(f"A runtime's name is made of a-z, 0-9 and _.-, and is not runc: {wish.name[:80]!r} will not do.")
-    found = daemon.find()
+    found = daemon.find(host)
     path = config_file or found.config_file
-    if os.path.realpath(path) != os.path.realpath(found.config_file):
+    if host.realpath(path) != host.realpath(found.config_file):
         if reload:
             raise Refusal(f"Docker reads {found.config_file}, not {path}. To edit the file only, set reload to false.")
         found = Daemon(systemd.Service("docker"))
-    former = files.read(path)
-    live = daemon.live() if reload and found.pid else None
+    former = host.read(path)
+    live = daemon.live(host) if reload and found.pid else None
     seen = DockerState(daemon_json.parse(former, path), found.running_flags, found.next_flags, live)
     decision = runtime.decide(
-        wish, seen, lambda program: bool(which(program)) or any(runtime.same_program(program, each) for each in coming)
+        wish,
+        seen,
+        lambda program: bool(host.which(program)) or any(runtime.same_program(program, each) for each in coming),
     )
     if (
         reload
         and not wish.present
-        and (users := [each.name for each in daemon.containers(found) if each.runtime == wish.name])
+        and (users := [each.name for each in daemon.containers(host, found) if each.runtime == wish.name])
     ):
         raise Refusal(f"The containers {wording.some(users)} run with {wish.name}, and could not restart without it.")
     text = daemon_json.render(decision.config, former) if decision.config != seen.config else None
@@ -72,25 +75,27 @@ def prepare(
     return Change(wish, decision, found, path, text, diff, action)
 
 
-def _activate(change: Change) -> None:
+def _activate(host: Host, change: Change) -> None:
     if change.action == "start":
-        systemd.control("start", "docker")
+        systemd.control(host, "start", "docker")
     else:
         os.kill(change.daemon.pid, signal.SIGHUP)
     # Docker answers a rejected reload with nothing but a line in its log.
-    differs = wait_for(lambda: runtime.unmet(change.wish, change.decision.program, daemon.live()), CONFIRM_SECONDS, 0.3)
+    differs = wait_for(
+        lambda: runtime.unmet(change.wish, change.decision.program, daemon.live(host)), CONFIRM_SECONDS, 0.3
+    )
     if differs:
-        complaints = [line for line in systemd.last_words("docker").splitlines() if "level=error" in line]
+        complaints = [line for line in systemd.last_words(host, "docker").splitlines() if "level=error" in line]
         raise FleetError(f"Docker rejected {change.path} and {differs}. {' '.join(complaints[-1:])}")
 
 
-def apply(change: Change) -> None:
-    edits = files.Edits()
+def apply(host: Host, change: Change) -> None:
+    edits = host.edits()
     if change.text is not None:
         edits.write(change.path, change.text.encode())
     try:
         if change.action:
-            _activate(change)
+            _activate(host, change)
     except FleetError as error:
         edits.undo()
         raise FleetError(f"{error}\n{change.path} is as it was before.") from error

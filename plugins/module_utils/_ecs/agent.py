@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .._host import files, systemd
-from .._host.commands import run, wait_for
+from .._host import systemd
+from .._host.commands import wait_for
 from .._host.errors import FleetError
+from .._host.host import Host
 from .._host.versions import Version
 from . import bolt
 
@@ -33,9 +34,8 @@ class Agent:
     answers: bool = False
     version: Version | None = None
 
-    @property
-    def installed(self) -> bool:
-        return self.unit.exists and os.path.exists(PROGRAM)
+    def is_installed(self, host: Host) -> bool:
+        return self.unit.exists and host.exists(PROGRAM)
 
 
 def _ask(path: str) -> dict[str, Any]:
@@ -66,8 +66,8 @@ def saved_registration(state: Path = STATE) -> tuple[str | None, str | None]:
     return cluster or None, arn or None
 
 
-def find() -> Agent:
-    unit = systemd.service("ecs")
+def find(host: Host) -> Agent:
+    unit = systemd.service(host, "ecs")
     said = _introspect("/v1/metadata") if unit.active else {}
     if said.get("ContainerInstanceArn"):
         return Agent(
@@ -88,57 +88,57 @@ def tasks() -> list[str]:
     return []
 
 
-def changed_since_start(path: str | Path) -> bool:
-    return os.path.exists(path) and os.path.getmtime(path) > systemd.started_at("ecs")
+def changed_since_start(host: Host, path: str | Path) -> bool:
+    return host.exists(path) and os.path.getmtime(host.path(path)) > systemd.started_at(host, "ecs")
 
 
-def gpus_found() -> int:
+def gpus_found(host: Host) -> int:
     """At its latest start. When it finds no device, it leaves the former start's file in place."""
     try:
-        return len(json.loads(files.peek(GPU_INFO))["GPUIDs"]) if changed_since_start(GPU_INFO) else 0
+        return len(json.loads(host.peek(GPU_INFO))["GPUIDs"]) if changed_since_start(host, GPU_INFO) else 0
     except (ValueError, KeyError, TypeError):
         return 0
 
 
-def in_user_data() -> bool:
+def in_user_data(host: Host) -> bool:
     """Amazon's unit starts only after user data has ended, so waiting for it from there never ends."""
-    booting = run("systemctl", "is-active", "cloud-final").out.strip() == "activating"
-    return booting and "cloud-final.service" in run("systemctl", "show", "--property=After", "ecs").out
+    booting = host.run("systemctl", "is-active", "cloud-final").out.strip() == "activating"
+    return booting and "cloud-final.service" in host.run("systemctl", "show", "--property=After", "ecs").out
 
 
-def stop() -> None:
+def stop(host: Host) -> None:
     """Its tasks run on, and no new one arrives."""
-    systemd.control("stop", "ecs")
+    systemd.control(host, "stop", "ecs")
 
 
-def forget_registration() -> None:
-    if STATE.exists():
+def forget_registration(host: Host) -> None:
+    if host.exists(STATE):
         STATE.replace(STATE.with_suffix(".db.former"))
 
 
-def _last_words() -> str:
-    logs = [files.peek(f"/var/log/ecs/{name}.log")[-20000:] for name in ("ecs-init", "ecs-agent")]
+def _last_words(host: Host) -> str:
+    logs = [host.peek(f"/var/log/ecs/{name}.log")[-20000:] for name in ("ecs-init", "ecs-agent")]
     complaints = [line for log in logs for line in re.findall(r"(?mi)^.*\b(?:error|critical)\b.*", log)[-2:]]
-    return "\n".join(complaints) or systemd.last_words("ecs")
+    return "\n".join(complaints) or systemd.last_words(host, "ecs")
 
 
-def start(timeout: float | None) -> Agent:
+def start(host: Host, timeout: float | None) -> Agent:
     """With a timeout, waits until it has registered."""
-    run("systemctl", "enable", "--no-reload", "ecs").checked()
-    run("systemctl", "reset-failed", "ecs")
-    run("systemctl", "start", "--no-block", "ecs").checked()
+    host.run("systemctl", "enable", "--no-reload", "ecs").checked()
+    host.run("systemctl", "reset-failed", "ecs")
+    host.run("systemctl", "start", "--no-block", "ecs").checked()
     if timeout is None:
-        return find()
+        return find(host)
 
     def unregistered() -> str | None:
-        if find().answers:
+        if find(host).answers:
             return None
         # It takes a missing network or role in its stride, and exits 5 only where waiting cannot help.
-        shown = run("systemctl", "show", "--property=ExecMainStatus,SubState", "ecs").out.split()
+        shown = host.run("systemctl", "show", "--property=ExecMainStatus,SubState", "ecs").out.split()
         if "ExecMainStatus=5" in shown and {"SubState=failed", "SubState=auto-restart"} & set(shown):
-            raise FleetError(f"The ECS agent gave up.\n{_last_words()}")
+            raise FleetError(f"The ECS agent gave up.\n{_last_words(host)}")
         return "unregistered"
 
     if wait_for(unregistered, timeout, 0.5, slowest=5):
-        raise FleetError(f"The ECS agent has not registered after {timeout:g} seconds.\n{_last_words()}")
-    return find()
+        raise FleetError(f"The ECS agent has not registered after {timeout:g} seconds.\n{_last_words(host)}")
+    return find(host)

@@ -9,6 +9,7 @@ from typing import Any, Optional
 
 from .._host import files
 from .._host.errors import Refusal
+from .._host.host import Host
 
 USER_FILE = "/etc/ecs/ecs.config"
 # Loses to the other. Only with the GPU flag here does the agent wait for GPUs that appear late at boot.
@@ -23,12 +24,12 @@ BOM = "\ufeff"
 Settings = Mapping[str, Optional[str]]
 
 
-def read(path: str) -> str | None:
+def read(host: Host, path: str) -> str | None:
     """With its BOM, which the agent takes for part of the first key."""
-    text = files.read(path)
+    text = host.read(path)
     if re.search(r"\r[^\r\n]", text or ""):
         raise Refusal(f"{path} ends lines with a lone CR, so the agent reads them as one. Save it with LF.")
-    return BOM + text if text is not None and (files.read_bytes(path) or b"").startswith(BOM.encode()) else text
+    return BOM + text if text is not None and (host.read_bytes(path) or b"").startswith(BOM.encode()) else text
 
 
 def parse(text: str) -> dict[str, str]:

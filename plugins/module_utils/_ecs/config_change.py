@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from .._host import files
 from .._host.errors import Refusal
+from .._host.host import Host
 from .._host.plan import FileChange
 from . import config
 from .config import ATTRIBUTES, CLUSTER, RESERVED_MEMORY, Settings
@@ -23,8 +24,8 @@ class Edit:
     settings: Settings
 
     @staticmethod
-    def of(path: str, settings: Settings) -> Edit:
-        before = config.read(path)
+    def of(host: Host, path: str, settings: Settings) -> Edit:
+        before = config.read(host, path)
         return Edit(path, before, config.edit(before or "", settings), settings)
 
     @property
@@ -55,10 +56,10 @@ def _meaning(text: str) -> object:
         return text
 
 
-def in_force(path: str, text: str | None) -> dict[str, str]:
+def in_force(host: Host, path: str, text: str | None) -> dict[str, str]:
     """What the agent would read, if the file at this path had this text."""
     own = (config.INSTANCE_FILE, config.USER_FILE)
-    texts = [text if each == path else config.read(each) for each in own] if path in own else [text]
+    texts = [text if each == path else config.read(host, each) for each in own] if path in own else [text]
     return {key: value for each in texts for key, value in config.parse(each or "").items()}
 
 

@@ -10,10 +10,9 @@ import os
 import shlex
 import sys
 from collections.abc import Collection
-from pathlib import Path
 
 from .._host import files, systemd
-from .._host.commands import run
+from .._host.host import Host
 from .._host.plan import FileChange
 from .agent import GPU_INFO
 
@@ -42,30 +41,30 @@ if os.path.exists(path):
 '''
 
 
-def _wanted(uuids: Collection[str]) -> dict[str, str]:
+def _wanted(host: Host, uuids: Collection[str]) -> dict[str, str]:
     """In an order in which the unit never names a program that is not there."""
     if not uuids:
         return {DROP_IN: "", PROGRAM: ""}
-    python = "/usr/bin/python3" if os.path.exists("/usr/bin/python3") else os.path.realpath(sys.executable)
+    python = "/usr/bin/python3" if host.exists("/usr/bin/python3") else os.path.realpath(sys.executable)
     command = shlex.join([python, "-I", PROGRAM, str(GPU_INFO), *sorted(uuids)])
     return {PROGRAM: SOURCE, DROP_IN: f"{files.MANAGED}\n[Service]\nExecStartPre={command}\n"}
 
 
-def changes(uuids: Collection[str]) -> tuple[FileChange, ...]:
+def changes(host: Host, uuids: Collection[str]) -> tuple[FileChange, ...]:
     """An empty text stands for no file."""
-    found = (FileChange(path, files.read(path), text) for path, text in _wanted(uuids).items())
+    found = (FileChange(path, host.read(path), text) for path, text in _wanted(host, uuids).items())
     return tuple(change for change in found if (change.before or "") != change.after)
 
 
-def apply(planned: Collection[FileChange]) -> None:
+def apply(host: Host, planned: Collection[FileChange]) -> None:
     for change in planned:
         if change.after:
-            files.replace(change.path, change.after.encode())
+            host.replace(change.path, change.after.encode())
         else:
-            Path(change.path).unlink(missing_ok=True)
+            host.remove(change.path)
     # NeedDaemonReload misses a drop-in in a new folder.
-    in_force = DROP_IN in run("systemctl", "show", "--property=DropInPaths", "ecs").out
-    if planned or in_force != os.path.exists(DROP_IN):
-        systemd.reload()
+    in_force = DROP_IN in host.run("systemctl", "show", "--property=DropInPaths", "ecs").out
+    if planned or in_force != host.exists(DROP_IN):
+        systemd.reload(host)
     elif in_force:
-        systemd.reload_for("ecs")
+        systemd.reload_for(host, "ecs")

@@ -9,9 +9,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from .._host import files
-from .._host.commands import run, which
 from .._host.errors import FleetError, Refusal
+from .._host.host import Host
 from .._host.system import DEBIAN_ARCHITECTURES
 from .._packages import openpgp
 from .._packages.apt import dpkg
@@ -44,9 +43,9 @@ def file_name(version: str, release: Mapping[str, str], machine: str) -> str:
     raise Refusal(f"Amazon has no ECS agent for {release.get('PRETTY_NAME', 'this system')} on {machine}.")
 
 
-def downloads(source: Source, release: Mapping[str, str]) -> dict[str, str]:
-    name, base = file_name(source.version, release, os.uname().machine), base_url(source.repo_url, "ecs_agent_repo_url")
-    if name.endswith(".rpm") and not which("gpgv"):
+def downloads(host: Host, source: Source, release: Mapping[str, str]) -> dict[str, str]:
+    name, base = file_name(source.version, release, host.machine), base_url(source.repo_url, "ecs_agent_repo_url")
+    if name.endswith(".rpm") and not host.which("gpgv"):
         raise Refusal("Checking the agent's signature needs gpgv. Install the package gnupg2.")
     urls = {
         name: f"{base}/{name}",
@@ -56,29 +55,29 @@ def downloads(source: Source, release: Mapping[str, str]) -> dict[str, str]:
     return {str(FOLDER / file): url for file, url in urls.items()}
 
 
-def _install(what: str) -> None:
+def _install(host: Host, what: str) -> None:
     if what.endswith(".rpm"):
-        run("dnf" if which("dnf") else "yum", "-y", "install", what, timeout=1800).checked()
+        host.run("dnf" if host.which("dnf") else "yum", "-y", "install", what, timeout=1800).checked()
     else:
-        dpkg.add(what, 1800)
+        dpkg.add(host, what, 1800)
 
 
-def is_unfinished() -> bool:
+def is_unfinished(host: Host) -> bool:
     """An rpm is on record only once its files are in place."""
-    return not which("dnf") and dpkg.is_unfinished("amazon-ecs-init")
+    return not host.which("dnf") and dpkg.is_unfinished(host, "amazon-ecs-init")
 
 
-def install(source: Source, release: Mapping[str, str]) -> None:
+def install(host: Host, source: Source, release: Mapping[str, str]) -> None:
     """From the files of `downloads`."""
-    package, signature, key = downloads(source, release)
+    package, signature, key = downloads(host, source, release)
     try:
         keyring = FOLDER / "key.gpg"
-        keyring.write_bytes(openpgp.keyring(files.peek(key), source.fingerprint or FINGERPRINT, source.key_url))
-        if not which("gpgv"):
-            _install("gpgv")
-        checked = run("gpgv", "--keyring", str(keyring), signature, package)
+        keyring.write_bytes(openpgp.keyring(host.peek(key), source.fingerprint or FINGERPRINT, source.key_url))
+        if not host.which("gpgv"):
+            _install(host, "gpgv")
+        checked = host.run("gpgv", "--keyring", str(keyring), signature, package)
         if not checked.ok:
             raise FleetError(f"{os.path.basename(package)} is not installed: its signature is wrong. {checked.said}")
-        _install(package)
+        _install(host, package)
     finally:
-        shutil.rmtree(FOLDER, ignore_errors=True)
+        shutil.rmtree(host.path(FOLDER), ignore_errors=True)

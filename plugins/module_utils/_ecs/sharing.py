@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from .._host import envfile, files, systemd
-from .._host.commands import run
+from .._host.host import Host
 from .._host.versions import Version
 
 DOCKER_OPTIONS = "/etc/sysconfig/docker"
@@ -40,13 +40,13 @@ def with_flag(text: str, wanted: bool) -> str:
     return envfile.assign(text, "OPTIONS", (f"{others} {FLAG}" if wanted else others).strip())
 
 
-def options_apply(docker: systemd.Service) -> bool:
-    start = systemd.next_start(docker) if docker.exists else None
+def options_apply(host: Host, docker: systemd.Service) -> bool:
+    start = systemd.next_start(host, docker) if docker.exists else None
     return bool(start and DOCKER_OPTIONS in start.environment_files and "$OPTIONS" in start.command)
 
 
-def mps_differs(wanted: bool) -> bool:
-    unit = systemd.service(MPS)
+def mps_differs(host: Host, wanted: bool) -> bool:
+    unit = systemd.service(host, MPS)
     return (
         not (unit.exists and unit.runs_and_returns)
         if wanted
@@ -54,11 +54,11 @@ def mps_differs(wanted: bool) -> bool:
     )
 
 
-def set_mps(wanted: bool) -> None:
-    if wanted and not systemd.service(MPS).exists:
-        files.replace(MPS_FILE, MPS_UNIT.encode())
+def set_mps(host: Host, wanted: bool) -> None:
+    if wanted and not systemd.service(host, MPS).exists:
+        host.replace(MPS_FILE, MPS_UNIT.encode())
     if wanted:
-        systemd.keep_running(MPS)
+        systemd.keep_running(host, MPS)
     else:
-        run("systemctl", "disable", "--no-reload", MPS).checked()
-        systemd.control("stop", MPS)
+        host.run("systemctl", "disable", "--no-reload", MPS).checked()
+        systemd.control(host, "stop", MPS)

@@ -11,6 +11,7 @@ from typing import Any
 
 from .._host import stored
 from .._host.errors import Refusal
+from .._host.host import Host
 from .._nvidia.health import settings
 from .._nvidia.health.settings import Settings
 
@@ -62,9 +63,9 @@ class Config:
         return json.dumps({"format": FORMAT, **asdict(self)}, indent=2, sort_keys=True) + "\n"
 
 
-def installed() -> Config | None:
+def installed(host: Host) -> Config | None:
     way_out = "The role gpu_health writes it anew."
-    if not (values := stored.load(PATH, FORMAT, KINDS, way_out)):
+    if not (values := stored.load(host, PATH, FORMAT, KINDS, way_out)):
         return None
     try:
         return Config.of(values["action"], values["checks"], values["aws_environment"])
@@ -72,8 +73,8 @@ def installed() -> Config | None:
         raise stored.Damaged(PATH, str(error), way_out) from error
 
 
-def usable() -> Config | None:
+def usable(host: Host) -> Config | None:
     try:
-        return installed()
+        return installed(host)
     except Refusal:
         return None

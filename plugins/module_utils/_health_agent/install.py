@@ -6,12 +6,11 @@ import os
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
-from .._host import files, stored, systemd
-from .._host.commands import run
+from .._host import stored, systemd
 from .._host.errors import Refusal
+from .._host.host import Host
 from .._host.plan import FileChange, Plan
 from .._nvidia.gpu import pci
 from .._nvidia.health import kernel_log, xids
@@ -36,54 +35,56 @@ class HealthRequest:
         return cls(Config.of(given["action"], checks, given["aws_environment"]), given["state"] == "present")
 
 
-def _wanted(request: HealthRequest) -> dict[str, bytes | None]:
+def _wanted(host: Host, request: HealthRequest) -> dict[str, bytes | None]:
     """In an order in which nothing calls what is not there yet."""
     texts = {str(config.PATH): request.config.text, **layout.scripts(), **layout.units()}
     if not request.present:
         # slurm.conf may still name the hooks. Without the command they do nothing.
         gone = [*(path for path in texts if path not in layout.HOOKS), layout.ZIPAPP]
-        return {path: None for path in gone if os.path.realpath(path) != os.devnull}
+        return {path: None for path in gone if host.realpath(path) != os.devnull}
     wanted = {layout.ZIPAPP: bundle.build(), **{path: text.encode() for path, text in texts.items()}}
     # A link to /dev/null is someone's mask.
-    return {path: data for path, data in wanted.items() if os.path.realpath(path) != os.devnull}
+    return {path: data for path, data in wanted.items() if host.realpath(path) != os.devnull}
 
 
 def _mode(path: str) -> int:
     return 0o755 if path in (layout.COMMAND, *layout.HOOKS) else 0o644
 
 
-def _differing(request: HealthRequest) -> dict[str, bytes | None]:
+def _differing(host: Host, request: HealthRequest) -> dict[str, bytes | None]:
     def differs(path: str, data: bytes | None) -> bool:
-        return files.read_bytes(path) != data or (data is not None and os.stat(path).st_mode & 0o777 != _mode(path))
+        return host.read_bytes(path) != data or (
+            data is not None and os.stat(host.path(path)).st_mode & 0o777 != _mode(path)
+        )
 
-    return {path: data for path, data in _wanted(request).items() if differs(path, data)}
+    return {path: data for path, data in _wanted(host, request).items() if differs(path, data)}
 
 
-def _state_is_usable() -> bool:
+def _state_is_usable(host: Host) -> bool:
     try:
-        state.load()
+        state.load(host)
     except stored.Damaged:
         return False
-    return state.PATH.exists()
+    return host.exists(state.PATH)
 
 
-def _old_message_would_drain(wanted: Config) -> bool:
+def _old_message_would_drain(host: Host, wanted: Config) -> bool:
     """A new program knows more faults than the one that has been reading the log, and they may be long repaired."""
-    settings = state.load().for_drains(wanted.settings)
-    events = xids.unrepaired(kernel_log.read(settings.timeout).events, settings.repaired_at)
+    settings = state.load(host).for_drains(wanted.settings)
+    events = xids.unrepaired(kernel_log.read(host, settings.timeout).events, settings.repaired_at)
     old = xids.findings(event for event in events if event.time < time.time() - SEEN_AFTER_SECONDS)
     return any(settings.severities.get(each.check, each.severity) == ERROR for each in old)
 
 
-def _check_count(wanted: Config) -> None:
+def _check_count(host: Host, wanted: Config) -> None:
     """A wrong count in a group's variables would drain the whole group. An image's builder has no GPU at all."""
     expected, count = (
         wanted.settings.expected_gpus or 0,
-        sum(each.is_gpu and not each.passed_through for each in pci.read(Path("/"))),
+        sum(each.is_gpu and not each.passed_through for each in pci.read(host)),
     )
     if not 0 < count < expected or wanted.action == REPORT:
         return
-    before = config.usable()
+    before = config.usable(host)
     if not before or before.action == REPORT or before.settings.expected_gpus != expected:
         raise Refusal(
             f"gpu_health_expected_gpus is {expected} and this host has {count}, so the check would drain it at once. "
@@ -91,23 +92,23 @@ def _check_count(wanted: Config) -> None:
         )
 
 
-def plan(request: HealthRequest) -> Plan:
-    result, timer = Plan(), systemd.service(TIMER)
+def plan(host: Host, request: HealthRequest) -> Plan:
+    result, timer = Plan(), systemd.service(host, TIMER)
     if request.present:
-        _check_count(request.config)
+        _check_count(host, request.config)
     elif timer.active:
         result.add_step("stop", f"stop {TIMER}")
-    differing = _differing(request)
+    differing = _differing(host, request)
     for path, data in differing.items():
         if data is None or path == layout.ZIPAPP:
             result.changes.append(f"{'remove' if data is None else 'write'} {path}")
         else:
-            result.show(FileChange(path, (files.read_bytes(path) or b"").decode(errors="replace"), data.decode()))
+            result.show(FileChange(path, (host.read_bytes(path) or b"").decode(errors="replace"), data.decode()))
     result.values["state"] = "present" if request.present else "absent"
     if not request.present:
         return result
-    needs_baseline = str(config.PATH) in differing or not _state_is_usable()
-    if needs_baseline or (layout.ZIPAPP in differing and _old_message_would_drain(request.config)):
+    needs_baseline = str(config.PATH) in differing or not _state_is_usable(host)
+    if needs_baseline or (layout.ZIPAPP in differing and _old_message_would_drain(host, request.config)):
         result.add_step("baseline", "let only kernel messages from now on cause a drain")
     if timer.masked:
         result.warnings.append(f"Someone has masked {TIMER}, so nothing checks the GPUs between jobs.")
@@ -116,26 +117,26 @@ def plan(request: HealthRequest) -> Plan:
     return result
 
 
-def _set_baseline() -> None:
+def _set_baseline(host: Host) -> None:
     """What an old message tells of may have been repaired long ago. If not, nvidia-smi still shows the fault."""
-    if not _state_is_usable():
-        state.PATH.unlink(missing_ok=True)
-    with state.changing() as known:
-        state.save(replace(known, handled_at=time.time()))
+    if not _state_is_usable(host):
+        host.remove(state.PATH)
+    with state.changing(host) as known:
+        state.save(host, replace(known, handled_at=time.time()))
 
 
-def apply(request: HealthRequest, planned: Plan) -> None:
+def apply(host: Host, request: HealthRequest, planned: Plan) -> None:
     if "baseline" in planned.steps:
-        _set_baseline()
-    if not request.present and systemd.service(TIMER).exists:
-        systemd.control("stop", TIMER)
-        run("systemctl", "disable", "--no-reload", TIMER)
-    for path, data in _differing(request).items():
+        _set_baseline(host)
+    if not request.present and systemd.service(host, TIMER).exists:
+        systemd.control(host, "stop", TIMER)
+        host.run("systemctl", "disable", "--no-reload", TIMER)
+    for path, data in _differing(host, request).items():
         if data is None:
-            os.unlink(path)
+            host.remove(path)
         else:
-            files.replace(path, data, _mode(path))
-            os.chmod(path, _mode(path))
+            host.replace(path, data, _mode(path))
+            os.chmod(host.path(path), _mode(path))
     if "start" in planned.steps:
-        run("systemctl", "enable", "--no-reload", TIMER).checked()
-        systemd.control("start", TIMER)
+        host.run("systemctl", "enable", "--no-reload", TIMER).checked()
+        systemd.control(host, "start", TIMER)

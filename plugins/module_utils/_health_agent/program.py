@@ -8,6 +8,7 @@ import sys
 import syslog
 
 from .._host.errors import FleetError, Refusal
+from .._host.host import Host
 from . import config, prolog, verdict, watch
 from .config import Config
 
@@ -22,19 +23,19 @@ COMMANDS = {
 }
 
 
-def _installed() -> Config:
-    if found := config.installed():
+def _installed(host: Host) -> Config:
+    if found := config.installed(host):
         return found
     raise Refusal(f"{config.PATH} is missing. The role gpu_health writes it.")
 
 
-def _show(repaired: bool) -> int:
-    health = verdict.current(repaired)
+def _show(host: Host, repaired: bool) -> int:
+    health = verdict.current(host, repaired)
     for finding in health.findings:
         print(f"{finding.severity} {finding.check}: {verdict.sentence(finding)}")
     for gap in health.unchecked:
         print(f"unchecked: {gap}")
-    if reason := verdict.known_state().drained_for:
+    if reason := verdict.known_state(host).drained_for:
         print(f"drained for: {reason}")
     print("healthy" if health.healthy else "unhealthy")
     return 0 if health.healthy else SICK
@@ -47,6 +48,7 @@ def _log(line: str) -> None:
 
 
 def main(arguments: list[str]) -> int:
+    host = Host()
     parser = argparse.ArgumentParser(prog="gpufleet-health", description="Checks this host's GPUs.")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, purpose in COMMANDS.items():
@@ -55,12 +57,12 @@ def main(arguments: list[str]) -> int:
     try:
         if command == "prolog":
             job, node = os.environ.get("SLURM_JOB_ID", ""), os.environ.get("SLURMD_NODENAME", "")
-            return TURN_AWAY if prolog.turns_away(_installed(), job, node, _log) else 0
+            return TURN_AWAY if prolog.turns_away(host, _installed(host), job, node, _log) else 0
         if command == "check":
-            for line in watch.check(_installed()):
+            for line in watch.check(host, _installed(host)):
                 print(line, flush=True)
             return 0
-        return _show(repaired=command == "repaired")
+        return _show(host, repaired=command == "repaired")
     except (FleetError, OSError) as error:
         said = f"{error}{' Run it as root.' * isinstance(error, PermissionError)}"
         print(said, file=sys.stderr)

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 
 from .._host.errors import FleetError
+from .._host.host import Host
 from .._nvidia.gpu import facts
 from .._nvidia.health import kernel_log
 from .._nvidia.health.findings import Finding
@@ -20,22 +21,22 @@ LOOK_SECONDS = 3
 REVOKE_SECONDS = 2
 
 
-def _errors(config: Config) -> list[Finding]:
+def _errors(host: Host, config: Config) -> list[Finding]:
     # With an uptime of 0 the fabric and its links are left to the timer, as is all that takes a second sample.
-    seen = Observation(facts.read(LOOK_SECONDS), kernel_log.read(LOOK_SECONDS), uptime=0)
+    seen = Observation(facts.read(host, LOOK_SECONDS), kernel_log.read(host, LOOK_SECONDS), uptime=0)
     # A mismatch may pass too, but not in time for this job.
-    errors = watch.new_errors(seen, config)
+    errors = watch.new_errors(host, seen, config)
     return [each for each in errors if each.check not in watch.PASSING or each.check == "version_mismatch"]
 
 
-def _scontrol(*arguments: str) -> str:
-    return slurm_cli.slurm("scontrol", *arguments).checked()
+def _scontrol(host: Host, *arguments: str) -> str:
+    return slurm_cli.slurm(host, "scontrol", *arguments).checked()
 
 
-def _send_back(job: str, node: str, say: Callable[[str], None]) -> bool:
+def _send_back(host: Host, job: str, node: str, say: Callable[[str], None]) -> bool:
     """Whether the prolog must fail. Failing alone would hold a batch job until someone releases it, or cancel it."""
     fields = "--Format=JobID:|,BatchFlag:|,Requeue:|,BatchHost:|,JobArrayID:"
-    shown = slurm_cli.lines("squeue", "--all", "--noheader", f"--jobs={job}", fields)
+    shown = slurm_cli.lines(host, "squeue", "--all", "--noheader", f"--jobs={job}", fields)
     found = re.search(rf"(?m)^{job}\|([0-9]+)\|([0-9]+)\|(\S*)\|([0-9_+]+) *$", shown)
     if not found:
         raise FleetError(f"Job {job} is not in the queue.")
@@ -49,26 +50,26 @@ def _send_back(job: str, node: str, say: Callable[[str], None]) -> bool:
         say(f"Job {job} goes on: it forbids a requeue, and its script may have begun on {found[3]}.")
         return False
     if forbidden:
-        _scontrol("update", f"jobid={job}", "requeue=1")
+        _scontrol(host, "update", f"jobid={job}", "requeue=1")
     try:
-        _scontrol("requeue", job)
+        _scontrol(host, "requeue", job)
     finally:
         if forbidden:
-            _scontrol("update", f"jobid={job}", "requeue=0")
+            _scontrol(host, "update", f"jobid={job}", "requeue=0")
     say(f"Job {job} is back in the queue.")
     time.sleep(REVOKE_SECONDS)
     return False
 
 
-def turns_away(config: Config, job: str, node: str, say: Callable[[str], None]) -> bool:
-    with watch.on_duty() as duty:
-        errors = _errors(config) if duty else []
+def turns_away(host: Host, config: Config, job: str, node: str, say: Callable[[str], None]) -> bool:
+    with watch.on_duty(host) as duty:
+        errors = _errors(host, config) if duty else []
     if not errors:
         return False
     for finding in errors:
         say(verdict.sentence(finding))
-    outcome = watch.drain(errors, config, patience=10)
+    outcome = watch.drain(host, errors, config, patience=10)
     say(outcome.said)
     if not re.fullmatch(r"[0-9]+", job):
         raise FleetError("SLURM_JOB_ID names no job.")
-    return outcome.out_of_service and _send_back(job, node, say)
+    return outcome.out_of_service and _send_back(host, job, node, say)

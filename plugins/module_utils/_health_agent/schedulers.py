@@ -10,6 +10,7 @@ from .._aws.signed import Denied
 from .._ecs import agent
 from .._ecs.own_instance import ACTIVE, DRAINING, OwnInstance
 from .._host.errors import FleetError, Refusal
+from .._host.host import Host
 from .._nvidia.health.findings import Finding
 from .._slurm.client import drains, slurm_cli
 from .._slurm.client.nodes import Node
@@ -39,6 +40,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Slurm:
+    host: Host
     node: Node
     action: str
 
@@ -46,10 +48,10 @@ class Slurm:
         return self.node.has_drain
 
     def drain(self, reason: str, errors: Sequence[Finding]) -> Outcome:
-        if self.action == AUTO and drains.is_parallelcluster(slurm_cli.config()):
+        if self.action == AUTO and drains.is_parallelcluster(slurm_cli.config(self.host)):
             return Outcome("Not drained, since ParallelCluster would terminate the node. See gpu_health_action.")
         if update := drains.to_drain(self.node, drains.BY_HEALTH, reason):
-            drains.apply({self.node.name: update})
+            drains.apply(self.host, {self.node.name: update})
             return Outcome(f"Drained {self.node.name}.", True, True, is_ours=True)
         by_person, is_ours = not drains.owns(self.node, drains.BY_UPGRADE), drains.owns(self.node, drains.BY_HEALTH)
         return Outcome(f"{self.node.name} is drained already: {self.node.summary}.", True, by_person, is_ours)
@@ -57,6 +59,7 @@ class Slurm:
 
 @dataclass(frozen=True)
 class Ecs:
+    host: Host
     instance: OwnInstance
 
     def is_drained(self, known: State) -> bool | None:
@@ -100,10 +103,10 @@ class Ecs:
             raise full
 
 
-def find(config: Config) -> Slurm | Ecs | None:
-    if node := site_drain.this_node():
-        return Slurm(node, config.action)
-    ecs = agent.find()
+def find(host: Host, config: Config) -> Slurm | Ecs | None:
+    if node := site_drain.this_node(host):
+        return Slurm(host, node, config.action)
+    ecs = agent.find(host)
     if ecs.unit.exists and ecs.cluster and ecs.arn:
-        return Ecs(OwnInstance(ecs.cluster, ecs.arn, config.aws_environment))
+        return Ecs(host, OwnInstance(ecs.cluster, ecs.arn, config.aws_environment))
     return None

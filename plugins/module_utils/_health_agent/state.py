@@ -10,6 +10,7 @@ from pathlib import Path
 
 from .._host import locks, stored
 from .._host.errors import FleetError
+from .._host.host import Host
 from .._nvidia.health.settings import CLOCK_SKEW_SECONDS, Settings
 
 PATH = Path("/var/lib/gpufleet/health.json")
@@ -56,30 +57,30 @@ def _since(settings: Settings, moment: float) -> Settings:
     return settings if ahead else replace(settings, repaired_at=max(settings.repaired_at, moment))
 
 
-def load() -> State:
-    if not (values := stored.load(PATH, FORMAT, KINDS, "The role gpu_health writes it anew.")):
+def load(host: Host) -> State:
+    if not (values := stored.load(host, PATH, FORMAT, KINDS, "The role gpu_health writes it anew.")):
         return State()
     values["tasks"] = tuple(values["tasks"])
     return State(**{key: values[key] for key in KINDS})
 
 
-def load_or_forget() -> State:
+def load_or_forget(host: Host) -> State:
     """A damaged file must not keep a sick host in service. Without it, all of this boot's messages count."""
     try:
-        return load()
+        return load(host)
     except stored.Damaged:
         return State()
 
 
-def save(state: State) -> None:
-    if state != load_or_forget():
-        stored.save(PATH, FORMAT, asdict(state))
+def save(host: Host, state: State) -> None:
+    if state != load_or_forget(host):
+        stored.save(host, PATH, FORMAT, asdict(state))
 
 
 @contextmanager
-def changing(timeout: float = 120) -> Iterator[State]:
+def changing(host: Host, timeout: float = 120) -> Iterator[State]:
     """The timer, prologs and playbooks take turns."""
-    with locks.holding("health", timeout) as had:
+    with locks.holding(host, "health", timeout) as had:
         if not had:
             raise FleetError(f"Another health check has not ended within {timeout:g} seconds.")
-        yield load_or_forget()
+        yield load_or_forget(host)

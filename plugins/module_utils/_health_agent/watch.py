@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from .._host import files, locks, record, wording
+from .._host import locks, record, wording
 from .._host.errors import FleetError
+from .._host.host import Host
 from .._nvidia.health import observation, rules
 from .._nvidia.health.findings import Finding
 from .._nvidia.health.observation import Observation
@@ -25,10 +26,10 @@ SETTLE_SECONDS, BOOT_SECONDS = 120, 600
 MAX_REASON = 300
 
 
-def in_maintenance() -> bool:
+def in_maintenance(host: Host) -> bool:
     """Stale services and an upgrade that has ended stay in the record, and are no maintenance."""
     try:
-        unfinished = record.load()
+        unfinished = record.load(host)
     except FleetError:
         # A power loss can empty the file. A sick host must still drain, and a live driver change has its lock.
         return False
@@ -38,10 +39,10 @@ def in_maintenance() -> bool:
 
 
 @contextlib.contextmanager
-def on_duty() -> Iterator[bool]:
+def on_duty(host: Host) -> Iterator[bool]:
     """False while the driver is being changed. While true, an upgrade waits."""
-    with locks.holding(locks.DRIVER, shared=True) as had:
-        yield had and not in_maintenance()
+    with locks.holding(host, locks.DRIVER, shared=True) as had:
+        yield had and not in_maintenance(host)
 
 
 def reason_for(errors: Sequence[Finding]) -> str:
@@ -50,8 +51,8 @@ def reason_for(errors: Sequence[Finding]) -> str:
     return f"{' '.join(text.split())}{f' Also: {others}.' * bool(others)}"[:MAX_REASON].strip()
 
 
-def new_errors(seen: Observation, config: Config) -> list[Finding]:
-    errors = verdict.errors_of(rules.judge(seen, state.load_or_forget().for_drains(config.settings)))
+def new_errors(host: Host, seen: Observation, config: Config) -> list[Finding]:
+    errors = verdict.errors_of(rules.judge(seen, state.load_or_forget(host).for_drains(config.settings)))
     # Output that we cannot read may come with a new driver, on every node at once. It drains only on request.
     return [each for each in errors if each.check != UNREADABLE or UNREADABLE in config.settings.severities]
 
@@ -61,53 +62,53 @@ def _suspicion() -> Path:
     return locks.FOLDER / "health-suspect-since"
 
 
-def _settled(errors: list[Finding], uptime: float) -> list[Finding]:
+def _settled(host: Host, errors: list[Finding], uptime: float) -> list[Finding]:
     note, lasting = _suspicion(), [each for each in errors if each.check not in PASSING]
     if lasting == errors:
         note.unlink(missing_ok=True)
         return errors
-    if not files.peek(note):
-        files.replace(note, str(uptime).encode())
-    return errors if uptime >= max(BOOT_SECONDS, float(files.peek(note)) + SETTLE_SECONDS) else lasting
+    if not host.peek(note):
+        host.replace(note, str(uptime).encode())
+    return errors if uptime >= max(BOOT_SECONDS, float(host.peek(note)) + SETTLE_SECONDS) else lasting
 
 
-def _still_drained(config: Config) -> bool:
+def _still_drained(host: Host, config: Config) -> bool:
     """Also records a resume. A host that was never drained asks its scheduler nothing."""
-    with state.changing() as known:
-        now, scheduler = time.time(), schedulers.find(config) if known.awaits_resume else None
+    with state.changing(host) as known:
+        now, scheduler = time.time(), schedulers.find(host, config) if known.awaits_resume else None
         drained = scheduler.is_drained(known) if scheduler else None
         if drained is not None:
-            state.save(replace(known, handled_at=now) if drained else known.resumed())
+            state.save(host, replace(known, handled_at=now) if drained else known.resumed())
         return bool(drained)
 
 
-def drain(errors: Sequence[Finding], config: Config, patience: float = 120) -> Outcome:
+def drain(host: Host, errors: Sequence[Finding], config: Config, patience: float = 120) -> Outcome:
     if config.action == REPORT:
         return Outcome("Not drained, since gpu_health_action is report.")
-    with state.changing(patience) as known:
-        scheduler, reason = schedulers.find(config), reason_for(errors)
+    with state.changing(host, patience) as known:
+        scheduler, reason = schedulers.find(host, config), reason_for(errors)
         if not scheduler:
             return Outcome("Not drained: neither Slurm nor ECS knows this host.")
         outcome = scheduler.drain(reason, errors)
         # Only afterwards: a drain that failed must be tried again for the same messages.
         if outcome.awaits_repair:
             ours = reason if outcome.is_ours else known.drained_for
-            state.save(State(known.repaired_at, time.time(), ours, outcome.tasks, awaits_resume=True))
+            state.save(host, State(known.repaired_at, time.time(), ours, outcome.tasks, awaits_resume=True))
         return outcome
 
 
-def check(config: Config) -> Iterator[str]:
+def check(host: Host, config: Config) -> Iterator[str]:
     """Yields what is worth a line in the journal. A sound host has nothing."""
-    with on_duty() as duty:
+    with on_duty(host) as duty:
         # A drained host's GPUs are left alone: nvidia-smi would hinder a reset, and pile up on a driver that hangs.
-        if not duty or _still_drained(config):
+        if not duty or _still_drained(host, config):
             _suspicion().unlink(missing_ok=True)
             yield from ["Not checked: the host is in maintenance."] * (not duty)
         else:
-            seen = observation.read(config.settings, errors_only=True)
-            errors = new_errors(seen, config)
+            seen = observation.read(host, config.settings, errors_only=True)
+            errors = new_errors(host, seen, config)
             yield from map(verdict.sentence, errors)
-            if (settled := _settled(errors, seen.uptime)) and not in_maintenance():
-                yield drain(settled, config).said
+            if (settled := _settled(host, errors, seen.uptime)) and not in_maintenance(host):
+                yield drain(host, settled, config).said
             elif errors:
                 yield "Not drained yet, since this may pass."

@@ -12,7 +12,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import IO
 
@@ -20,8 +20,8 @@ from .errors import FleetError
 
 # sudo's PATH may lack these.
 USUAL_FOLDERS = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin", "/opt/slurm/bin")
-# Each is told the process id and the time limit of a command that has started.
-WATCHERS: list[Callable[[int, float], None]] = []
+# It is told the process id and the time limit of a command that has started.
+Watcher = Callable[[int, float], None]
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,8 @@ class Result:
         return self.out.splitlines()
 
 
-def which(program: str) -> str | None:
-    return shutil.which(program, path=os.pathsep.join([os.environ.get("PATH", ""), *USUAL_FOLDERS]))
+def which(program: str, path: str | None = None) -> str | None:
+    return shutil.which(program, path=os.pathsep.join([path or os.environ.get("PATH", ""), *USUAL_FOLDERS]))
 
 
 def _scratch_file() -> IO[bytes]:
@@ -86,9 +86,10 @@ def run(
     stdin: str = "",
     env: Mapping[str, str | None] | None = None,
     cwd: str | None = None,
+    watchers: Iterable[Watcher] = (),
 ) -> Result:
     """Run a program without a shell. A None in `env` removes that variable."""
-    program = which(argv[0])
+    program = which(argv[0], (env or {}).get("PATH"))
     if not program:
         return Result(argv, 127, "", f"{argv[0]} is not installed")
     environment = {
@@ -114,7 +115,7 @@ def run(
             )
         except OSError as error:
             return Result(argv, 126, "", f"{program} cannot be run: {error.strerror}")
-        for watcher in WATCHERS:
+        for watcher in watchers:
             watcher(process.pid, timeout)
         # wait(timeout) polls, and so sees the end of a short command up to twice as late.
         waiter = threading.Thread(target=process.wait, daemon=True)

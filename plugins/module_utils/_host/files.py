@@ -7,6 +7,7 @@ import hashlib
 import os
 import shutil
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from .errors import FleetError, Refusal
@@ -79,16 +80,19 @@ def replace(path: str | Path, data: bytes, mode: int = 0o644, owner: str | None 
 class Edits:
     """Files replaced together, which can be put back."""
 
-    def __init__(self) -> None:
-        self._former: dict[str, bytes | None] = {}
+    def __init__(self, locate: Callable[[str], Path] = Path) -> None:
+        self._locate = locate
+        self._former: dict[Path, bytes | None] = {}
 
-    def write(self, path: str, data: bytes, mode: int = 0o644, owner: str | None = None) -> None:
+    def write(self, name: str, data: bytes, mode: int = 0o644, owner: str | None = None) -> None:
+        path = self._locate(name)
         former = read_bytes(path)
         if data != former:
             replace(path, data, mode, owner)
             self._former.setdefault(path, former)
 
-    def remove(self, path: str) -> None:
+    def remove(self, name: str) -> None:
+        path = self._locate(name)
         if (former := read_bytes(path)) is not None:
             os.unlink(path)
             self._former.setdefault(path, former)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from .commands import wait_for
+from .host import Host
 
 FOLDER = Path("/run/gpufleet")
 # Held while the driver changes, and shared by the health checks, whose nvidia-smi would load the module again.
@@ -17,10 +18,10 @@ UPGRADE = "upgrade"
 
 
 @contextmanager
-def holding(name: str, timeout: float = 0, shared: bool = False) -> Iterator[bool]:
+def holding(host: Host, name: str, timeout: float = 0, shared: bool = False) -> Iterator[bool]:
     """Yields whether the lock was had within the time."""
-    FOLDER.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with (FOLDER / f"{name}.lock").open("w") as file:
+    host.path(FOLDER).mkdir(mode=0o700, parents=True, exist_ok=True)
+    with host.path(FOLDER / f"{name}.lock").open("w") as file:
 
         def obstacle() -> str | None:
             try:

@@ -9,21 +9,22 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import commands, files, processes
+from . import commands, processes
+from .host import Host
 
 
-def _survivor(trace: Path) -> tuple[int, float] | None:
+def _survivor(host: Host, trace: Path) -> tuple[int, float] | None:
     """The process id of the traced command and the seconds that it has left, while it runs."""
     with contextlib.suppress(ValueError):
-        pid, birth, deadline = files.peek(trace).split()
+        pid, birth, deadline = host.peek(trace).split()
         if processes.birth(pid) == birth:
             return int(pid), float(deadline) - time.monotonic()
     return None
 
 
-def running(trace: Path) -> str | None:
+def running(host: Host, trace: Path) -> str | None:
     """Names the command that still runs. One that is past its time limit is ended, as its parent would have done."""
-    if not (survivor := _survivor(trace)):
+    if not (survivor := _survivor(host, trace)):
         return None
     pid, seconds_left = survivor
     if seconds_left > 0:
@@ -34,17 +35,17 @@ def running(trace: Path) -> str | None:
 
 
 @contextlib.contextmanager
-def awaited(trace: Path) -> Iterator[None]:
+def awaited(host: Host, trace: Path) -> Iterator[None]:
     """First gives the command that an earlier run left the rest of its time. `trace` must not outlive a reboot."""
 
     def note(pid: int, timeout: float) -> None:
         with contextlib.suppress(OSError):
-            trace.write_text(f"{pid} {processes.birth(pid)} {time.monotonic() + timeout}")
+            host.path(trace).write_text(f"{pid} {processes.birth(pid)} {time.monotonic() + timeout}")
 
-    if survivor := _survivor(trace):
-        commands.wait_for(lambda: running(trace), survivor[1] + 1)
-    commands.WATCHERS.append(note)
+    if survivor := _survivor(host, trace):
+        commands.wait_for(lambda: running(host, trace), survivor[1] + 1)
+    host.watchers.append(note)
     try:
         yield
     finally:
-        commands.WATCHERS.remove(note)
+        host.watchers.remove(note)

@@ -6,6 +6,7 @@ import fcntl
 import struct
 
 from . import processes
+from .host import Host
 
 LOCK_FILES = (
     "/var/lib/dpkg/lock-frontend",
@@ -19,11 +20,11 @@ LOCK_FILES = (
 FLOCK = struct.Struct("hhqqi4x")
 
 
-def holder() -> str | None:
+def holder(host: Host) -> str | None:
     """Only asks, since taking a lock for a moment could make the package manager fail to get it."""
     for path in LOCK_FILES:
         try:
-            with open(path, "rb") as file:
+            with open(host.path(path), "rb") as file:
                 answer = fcntl.fcntl(file, fcntl.F_GETLK, FLOCK.pack(fcntl.F_RDLCK, 0, 0, 0, 0))
         except FileNotFoundError:
             continue

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import asdict, dataclass, field
 
-from .files import read
+from .host import Host
 
 
 @dataclass(frozen=True)
@@ -66,9 +66,9 @@ class Plan:
     downloads: dict[str, str] = field(default_factory=dict)
     reloads_systemd: bool = False
 
-    def want_file(self, path: str, after: str | None) -> None:
+    def want_file(self, host: Host, path: str, after: str | None) -> None:
         """None stands for no file."""
-        before = read(path)
+        before = host.read(path)
         if after == (None if path in self.removed_files else self.files.get(path, before)):
             return
         if after is None:
@@ -89,11 +89,13 @@ class Plan:
         if name not in self.steps:
             self.steps.append(name)
 
-    def for_tasks(self) -> dict[str, object]:
+    def for_tasks(self, host: Host) -> dict[str, object]:
         paths = (*self.files, *self.downloads, *(block["path"] for block in self.blocks))
         return {
             "work": bool(self.changes),
-            "folders": [folder for folder in sorted(set(map(os.path.dirname, paths))) if not os.path.isdir(folder)],
+            "folders": [
+                folder for folder in sorted(set(map(os.path.dirname, paths))) if not os.path.isdir(host.path(folder))
+            ],
             "files": self.files,
             "removed_files": self.removed_files,
             "blocks": self.blocks,

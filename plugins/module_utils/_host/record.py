@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from . import stored
+from .host import Host
 
 PATH = Path("/var/lib/gpufleet/maintenance.json")
 FORMAT = 1
@@ -26,16 +27,18 @@ class Record:
     upgrade: dict[str, Any] | None = field(default=None, compare=False)
 
 
-def load() -> Record:
-    if not (values := stored.load(PATH, FORMAT, KINDS, WAY_OUT)):
+def load(host: Host) -> Record:
+    if not (values := stored.load(host, PATH, FORMAT, KINDS, WAY_OUT)):
         return Record()
     services = tuple(values["stale_services"])
     return Record(values["held_node"], values["reason_to_restore"], services, values.get("upgrade"))
 
 
-def update(**changes: Any) -> None:
-    record = replace(load(), **changes)
+def update(host: Host, **changes: Any) -> None:
+    record = replace(load(host), **changes)
     if record == Record() and not record.upgrade:
-        PATH.unlink(missing_ok=True)
+        host.remove(PATH)
     else:
-        stored.save(PATH, FORMAT, {key: value for key, value in asdict(record).items() if value or key != "upgrade"})
+        stored.save(
+            host, PATH, FORMAT, {key: value for key, value in asdict(record).items() if value or key != "upgrade"}
+        )

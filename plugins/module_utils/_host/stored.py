@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from . import files
 from .errors import Refusal
+from .host import Host
 
 TEXT, TEXT_OR_NULL, NUMBER, FLAG, LIST, OBJECT = (str,), (str, type(None)), (int, float), (bool,), (list,), (dict,)
 
@@ -20,9 +20,11 @@ class Damaged(Refusal):
         super().__init__(f"{path} is damaged: {cause.rstrip('.')}. {way_out}")
 
 
-def load(path: Path, version: int, kinds: Mapping[str, tuple[type, ...]], way_out: str) -> dict[str, Any] | None:
+def load(
+    host: Host, path: Path, version: int, kinds: Mapping[str, tuple[type, ...]], way_out: str
+) -> dict[str, Any] | None:
     """None if there is no file. `kinds` has the keys that it must hold."""
-    data = files.read_bytes(path)
+    data = host.read_bytes(path)
     if data is None:
         return None
     try:
@@ -42,5 +44,5 @@ def load(path: Path, version: int, kinds: Mapping[str, tuple[type, ...]], way_ou
     return dict(values)
 
 
-def save(path: Path, version: int, values: Mapping[str, object]) -> None:
-    files.replace(path, (json.dumps({"format": version, **values}, indent=2) + "\n").encode())
+def save(host: Host, path: Path, version: int, values: Mapping[str, object]) -> None:
+    host.replace(path, (json.dumps({"format": version, **values}, indent=2) + "\n").encode())

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass
 
-from . import envfile, files
+from . import envfile
 from .errors import Refusal
+from .host import Host
 
 _ENTERPRISE = ("8", "9", "10")
 RELEASES = {
@@ -54,9 +54,9 @@ def supported(os_release: str, machine: str) -> System:
     return System(distro, version, machine)
 
 
-def release() -> dict[str, str]:
-    return envfile.parse(files.peek("/etc/os-release"))
+def release(host: Host) -> dict[str, str]:
+    return envfile.parse(host.peek("/etc/os-release"))
 
 
-def read() -> System:
-    return supported(files.peek("/etc/os-release"), os.uname().machine)
+def read(host: Host) -> System:
+    return supported(host.peek("/etc/os-release"), host.machine)

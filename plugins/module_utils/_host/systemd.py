@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import shlex
 import time
@@ -10,9 +9,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import envfile, files, snapshot
-from .commands import run
+from . import envfile
 from .errors import FleetError, Refusal
+from .host import Host, once
 
 # A drop-in in a later folder hides one of the same name in an earlier folder.
 UNIT_FOLDERS = ("/lib/systemd/system", "/usr/lib/systemd/system", "/run/systemd/system", "/etc/systemd/system")
@@ -60,11 +59,11 @@ def split(text: str) -> list[str]:
         raise Refusal(f"Cannot read the service options {text[:200]!r}: {error}.") from error
 
 
-@snapshot.once
-def service(name: str) -> Service:
-    shown = run("systemctl", "show", "--property=LoadState,ActiveState,MainPID,FragmentPath", name)
+@once
+def service(host: Host, name: str) -> Service:
+    shown = host.run("systemctl", "show", "--property=LoadState,ActiveState,MainPID,FragmentPath", name)
     # It always fails in an image builder with no systemd, and without D-Bus for all but root, who alone changes hosts.
-    if shown.timed_out or (os.geteuid() == 0 and RUNS_IF_PRESENT.is_dir()):
+    if shown.timed_out or (host.is_root and host.path(RUNS_IF_PRESENT).is_dir()):
         shown.checked()
     values = dict(line.split("=", 1) for line in shown.out.splitlines() if "=" in line)
     # In a chroot systemctl also prints nothing and exits 0, but it says why.
@@ -76,29 +75,29 @@ def service(name: str) -> Service:
         exists=exists,
         active=values.get("ActiveState") in ("active", "reloading"),
         # `show` keeps the former answer until a daemon-reload, which we avoid.
-        disabled=exists and run("systemctl", "is-enabled", name).out.strip() == "disabled",
+        disabled=exists and host.run("systemctl", "is-enabled", name).out.strip() == "disabled",
         masked=values.get("LoadState") == "masked",
         pid=int(values.get("MainPID", 0)),
         unit_file=values.get("FragmentPath", ""),
     )
 
 
-def started_at(name: str) -> float:
+def started_at(host: Host, name: str) -> float:
     """When its latest start began, on the clock of files."""
-    shown = run("systemctl", "show", "--property=InactiveExitTimestampMonotonic", name).checked()
+    shown = host.run("systemctl", "show", "--property=InactiveExitTimestampMonotonic", name).checked()
     return time.time() - time.monotonic() + int(shown.partition("=")[2]) / 1e6
 
 
-def running_argv(pid: int) -> list[str]:
-    return [word for word in files.peek(f"/proc/{pid}/cmdline").split("\0") if word]
+def running_argv(host: Host, pid: int) -> list[str]:
+    return [word for word in host.peek(f"/proc/{pid}/cmdline").split("\0") if word]
 
 
-def next_start(unit: Service) -> Start:
+def next_start(host: Host, unit: Service) -> Start:
     """From the files on disk: systemd's own copy may be older than what the next boot will read."""
     drop_ins = {
-        path.name: path for folder in UNIT_FOLDERS for path in Path(folder).glob(f"{unit.name}.service.d/*.conf")
+        path.name: path for folder in UNIT_FOLDERS for path in host.path(folder).glob(f"{unit.name}.service.d/*.conf")
     }
-    texts = [files.peek(unit.unit_file), *(files.peek(drop_ins[name]) for name in sorted(drop_ins))]
+    texts = [host.peek(unit.unit_file), *(host.peek(drop_ins[name]) for name in sorted(drop_ins))]
     settings: dict[str, list[str]] = {"ExecStart": [], "Environment": [], "EnvironmentFile": []}
     uncommented = re.sub(r"(?m)^[ \t]*[#;].*\n?", "", "\n".join(texts))
     for line in uncommented.replace("\\\n", " ").splitlines():
@@ -108,47 +107,47 @@ def next_start(unit: Service) -> Start:
     environment = dict(word.split("=", 1) for line in settings["Environment"] for word in split(line) if "=" in word)
     paths = tuple(path.lstrip("-") for path in settings["EnvironmentFile"])
     for path in paths:
-        environment.update(envfile.parse(files.peek(path)))
+        environment.update(envfile.parse(host.peek(path)))
     return Start(" ".join(settings["ExecStart"]), environment, paths)
 
 
-def last_words(name: str) -> str:
-    return run("journalctl", "--unit", name, "--lines=8", "--output=cat", "--no-pager").out.strip()
+def last_words(host: Host, name: str) -> str:
+    return host.run("journalctl", "--unit", name, "--lines=8", "--output=cat", "--no-pager").out.strip()
 
 
-def control(verb: str, name: str) -> None:
+def control(host: Host, verb: str, name: str) -> None:
     # Earlier failures would count against the unit's start limit.
-    run("systemctl", "reset-failed", name)
-    done = run("systemctl", verb, name, timeout=360)
+    host.run("systemctl", "reset-failed", name)
+    done = host.run("systemctl", verb, name, timeout=360)
     if not done.ok:
-        raise FleetError(f"Cannot {verb} {name}: {done.said}\n{last_words(name)}")
+        raise FleetError(f"Cannot {verb} {name}: {done.said}\n{last_words(host, name)}")
 
 
-def reload() -> None:
+def reload(host: Host) -> None:
     """It can cut running containers off from their GPUs."""
-    run("systemctl", "daemon-reload").checked()
+    host.run("systemctl", "daemon-reload").checked()
 
 
-def reload_for(name: str) -> None:
+def reload_for(host: Host, name: str) -> None:
     """Only if that unit's files have changed."""
-    if "yes" in run("systemctl", "show", "--property=NeedDaemonReload", name).checked():
-        reload()
+    if "yes" in host.run("systemctl", "show", "--property=NeedDaemonReload", name).checked():
+        reload(host)
 
 
-def enable(unit: Service) -> bool:
+def enable(host: Host, unit: Service) -> bool:
     if unit.disabled:
-        run("systemctl", "enable", "--no-reload", unit.name).checked()
+        host.run("systemctl", "enable", "--no-reload", unit.name).checked()
     return unit.disabled
 
 
-def keep_running(name: str) -> bool:
+def keep_running(host: Host, name: str) -> bool:
     """Start and enable a service; true if that changed anything."""
-    unit = service(name)
-    enable(unit)
+    unit = service(host, name)
+    enable(host, unit)
     if not unit.active:
-        control("start", name)
+        control(host, "start", name)
     return not unit.runs_and_returns
 
 
-def shutting_down() -> bool:
-    return run("systemctl", "is-system-running").out.strip() == "stopping"
+def shutting_down(host: Host) -> bool:
+    return host.run("systemctl", "is-system-running").out.strip() == "stopping"

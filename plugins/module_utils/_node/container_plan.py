@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass
-from pathlib import Path
 
 from .._docker import daemon, daemon_json, engine_packages, runtime_change
 from .._docker.runtime import USUAL_PROGRAMS, RuntimeRequest
-from .._host import files, systemd, wording
+from .._host import systemd, wording
 from .._host.errors import Refusal
 from .._host.plan import Plan
 from .._nvidia.driver import kernel_packages
@@ -42,20 +40,20 @@ def _firewall_modules(packages: Packages) -> list[str]:
     """RHEL 10 keeps the modules of Docker's iptables rules in kernel-modules-extra, and dockerd needs them to start."""
     if packages.system.distro != "rhel" or int(packages.system.release) < 10:
         return []
-    found = daemon.find()
+    found = daemon.find(packages.host)
     if found.pid:
         return []
-    config = daemon_json.parse(files.read(found.config_file), found.config_file)
+    config = daemon_json.parse(packages.host.read(found.config_file), found.config_file)
     if config.get("iptables") is False or config.get("firewall-backend") == "nftables":
         return []
-    kernels, running = Kernels(packages), os.uname().release
+    kernels, running = Kernels(packages), packages.host.kernel_release
     names = kernels.extra_modules(running, FIREWALL_MODULES)
-    if not names and not kernel_packages.has_modules(running, FIREWALL_MODULES):
+    if not names and not kernel_packages.has_modules(packages.host, running, FIREWALL_MODULES):
         raise Refusal(
             f"Docker needs the module xt_addrtype, and no repository has kernel-modules-extra for the running kernel "
             f"{running}. Install that package, or update the kernel and reboot first.{packages.complaints}"
         )
-    following = kernel.next_release(Path("/")) or running
+    following = kernel.next_release(packages.host) or running
     return [*names, *kernels.extra_modules(following, FIREWALL_MODULES)]
 
 
@@ -75,15 +73,19 @@ def plan(request: ToolkitRequest, packages: Packages, allow_restart: bool, sets_
     if not sets_runtime:
         return result
     # An rpm enables no service.
-    if not packages.system.uses_apt and ("dockerd" in programs_of(result) or systemd.service("docker").disabled):
+    if not packages.system.uses_apt and (
+        "dockerd" in programs_of(result) or systemd.service(packages.host, "docker").disabled
+    ):
         result.add_step("enable", "enable Docker")
-    change = runtime_change.prepare(RuntimeRequest(default=request.default_runtime), coming=programs_of(result))
+    change = runtime_change.prepare(
+        packages.host, RuntimeRequest(default=request.default_runtime), coming=programs_of(result)
+    )
     if change.text is not None:
         result.show(change.diff)
     if change.changed:
         result.add_step("runtime", f"{change.action or 'configure'} Docker, and confirm its runtimes")
     if change.decision.needs_restart:
-        names = [container.name for container in daemon.containers(change.daemon)]
+        names = [container.name for container in daemon.containers(packages.host, change.daemon)]
         if names and not allow_restart:
             raise Refusal(
                 f"Docker's flags have changed, and only a restart applies them. It would stop {wording.some(names)}. "

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -14,9 +13,9 @@ from .._ecs import agent, config, config_change, gpu_filter, package, sharing
 from .._ecs.agent import Agent
 from .._ecs.agent_request import DEFAULT_RUNTIME, MPS, Wishes
 from .._ecs.config_change import Edit
-from .._host import files, system, wording
-from .._host.commands import which
+from .._host import system, wording
 from .._host.errors import Refusal
+from .._host.host import Host
 from .._host.plan import FileChange, Plan
 from .._host.versions import Version
 from .._nvidia.gpu.facts import Facts
@@ -66,32 +65,35 @@ class Steps:
     filter_changes: tuple[FileChange, ...] = ()
 
 
-def tasks() -> list[str]:
-    labelled = [each.labels.get(agent.TASK_LABEL) for each in daemon.containers(daemon.find())]
+def tasks(host: Host) -> list[str]:
+    labelled = [each.labels.get(agent.TASK_LABEL) for each in daemon.containers(host, daemon.find(host))]
     return [arn.rpartition("/")[2] for arn in dict.fromkeys([*agent.known_tasks(), *labelled]) if arn]
 
 
-def require_idle(request: EcsAgentRequest, steps: Steps) -> None:
-    if steps.reregister and (running := tasks()):
+def require_idle(host: Host, request: EcsAgentRequest, steps: Steps) -> None:
+    if steps.reregister and (running := tasks(host)):
         raise Refusal(f"A new registration would orphan the tasks {wording.some(running)}. Drain the host first.")
-    if steps.filter_changes and (running := tasks()):
+    if steps.filter_changes and (running := tasks(host)):
         raise Refusal(
             f"Which GPUs ECS has cannot change under the tasks {wording.some(running)}, since one may hold an ignored "
             "GPU. Drain the host first."
         )
     if request.allow_restart or not (steps.restart_docker or steps.mps is False):
         return
-    others = [each for each in daemon.containers(daemon.find()) if each.name != agent.CONTAINER]
+    others = [each for each in daemon.containers(host, daemon.find(host)) if each.name != agent.CONTAINER]
     hurt = [each.name for each in others if steps.restart_docker or each.uses_gpu]
-    if hurt := hurt or (tasks() if steps.restart_docker else []):
+    if hurt := hurt or (tasks(host) if steps.restart_docker else []):
         what = "Restarting Docker for its new flags" if steps.restart_docker else "Stopping the MPS daemon"
         raise Refusal(f"{what} would stop {wording.some(hurt)}. Drain the host first, or set ecs_agent_allow_restart.")
 
 
-def _settings(request: EcsAgentRequest, found: Agent) -> tuple[Edit, bool, list[str]]:
+def _settings(host: Host, request: EcsAgentRequest, found: Agent) -> tuple[Edit, bool, list[str]]:
     """The edit of the user's file, whether the host registers anew, and warnings."""
-    edit = Edit.of(config.USER_FILE, request.wishes.settings)
-    before, after = config_change.in_force(edit.path, edit.before), config_change.in_force(edit.path, edit.after)
+    edit = Edit.of(host, config.USER_FILE, request.wishes.settings)
+    before, after = (
+        config_change.in_force(host, edit.path, edit.before),
+        config_change.in_force(host, edit.path, edit.after),
+    )
     if not (after.get(config.CLUSTER) or found.cluster):
         raise Refusal("Set ecs_agent_cluster. Without it the agent would join the cluster `default`, and create it.")
     needing = config_change.needing_registration(before, after, found.cluster)
@@ -105,47 +107,54 @@ def _settings(request: EcsAgentRequest, found: Agent) -> tuple[Edit, bool, list[
         f"{' and '.join(needing)} can change only with a new registration, and is left as it is. Drain the host "
         "and set ecs_agent_allow_reregister. ecs_container_instance sets attributes without one."
     )
-    return Edit.of(config.USER_FILE, rest), False, [warning]
+    return Edit.of(host, config.USER_FILE, rest), False, [warning]
 
 
 def _check_mps(
-    request: EcsAgentRequest, found: Agent, facts: Facts, settings: Mapping[str, str], coming: Collection[str]
+    host: Host,
+    request: EcsAgentRequest,
+    found: Agent,
+    facts: Facts,
+    settings: Mapping[str, str],
+    coming: Collection[str],
 ) -> None:
-    version = found.version if found.installed else Version.find(request.source.version)
+    version = found.version if found.is_installed(host) else Version.find(request.source.version)
     if settings.get("ECS_EXTERNAL") == "true":
         raise Refusal("ECS Anywhere does not share GPUs by MPS. Use default_runtime.")
     if sliced := [device.name for device in facts.own_devices if re.search(r"-[0-9]+[ABCQ]$", device.name or "")]:
         raise Refusal(f"{sliced[0]} is a slice of a GPU, which ECS does not share by MPS. Use default_runtime.")
     if version and version < sharing.FIRST_AGENT_WITH_MPS:
         raise Refusal(f"Sharing by MPS needs ECS agent {sharing.FIRST_AGENT_WITH_MPS} or later, and this is {version}.")
-    if DRIVER not in coming and not os.path.exists(sharing.MPS_PROGRAM):
+    if DRIVER not in coming and not host.exists(sharing.MPS_PROGRAM):
         raise Refusal(f"Sharing by MPS needs {sharing.MPS_PROGRAM}, which this host's driver lacks.")
 
 
 def _docker(
-    request: EcsAgentRequest, coming: Collection[str]
+    host: Host, request: EcsAgentRequest, coming: Collection[str]
 ) -> tuple[FileChange | None, runtime_change.Change | None, bool]:
     """The change of its flags, the change of its runtimes, and whether it must restart."""
-    wish, found = request.runtime, daemon.find()
-    if not which("dockerd") and "dockerd" not in coming:
+    wish, found = request.runtime, daemon.find(host)
+    if not host.which("dockerd") and "dockerd" not in coming:
         raise Refusal("Docker is not installed. Run site, or the role nvidia_container_toolkit, first.")
-    if wish and wish.default is not None and sharing.options_apply(found.unit):
-        before = files.read(sharing.DOCKER_OPTIONS) or ""
+    if wish and wish.default is not None and sharing.options_apply(host, found.unit):
+        before = host.read(sharing.DOCKER_OPTIONS) or ""
         after = sharing.with_flag(before, wish.default)
         by_flag = bool(found.running_flags and found.running_flags.default_runtime == wish.name)
         if after != before or (found.pid and by_flag != wish.default):
             # What is left for daemon.json shows once the flags are in place.
-            runtime_change.prepare(RuntimeRequest(), coming=coming)
+            runtime_change.prepare(host, RuntimeRequest(), coming=coming)
             options = FileChange(sharing.DOCKER_OPTIONS, before, after) if after != before else None
             return options, None, bool(found.pid) and by_flag != wish.default
-    change = runtime_change.prepare(wish, coming=coming) if wish else None
+    change = runtime_change.prepare(host, wish, coming=coming) if wish else None
     return None, change if change and change.changed else None, bool(change and change.decision.needs_restart)
 
 
-def _ignored_gpus(request: EcsAgentRequest, found: Agent, facts: Facts) -> tuple[tuple[FileChange, ...], list[str]]:
+def _ignored_gpus(
+    host: Host, request: EcsAgentRequest, found: Agent, facts: Facts
+) -> tuple[tuple[FileChange, ...], list[str]]:
     """The changes of the filter, and warnings."""
     uuids = [device.uuid for device in facts.ignored if device.uuid and request.wishes.gpu_support]
-    changes, warnings = gpu_filter.changes(uuids), []
+    changes, warnings = gpu_filter.changes(host, uuids), []
     if changes and found.arn and not request.allow_reregister:
         warnings.append(
             "The agent reports its changed GPUs under its present registration. If `aws ecs "
@@ -156,26 +165,28 @@ def _ignored_gpus(request: EcsAgentRequest, found: Agent, facts: Facts) -> tuple
     return changes, warnings
 
 
-def _why_start(found: Agent, gpus: int) -> str | None:
+def _why_start(host: Host, found: Agent, gpus: int) -> str | None:
     if not found.answers or found.unit.disabled:
         return "it is not registered and enabled"
-    if any(agent.changed_since_start(path) for path in (config.USER_FILE, config.INSTANCE_FILE)):
+    if any(agent.changed_since_start(host, path) for path in (config.USER_FILE, config.INSTANCE_FILE)):
         return "its settings have changed"
-    return f"it has found {agent.gpus_found()} of {gpus} GPUs" if gpus and agent.gpus_found() != gpus else None
+    return f"it has found {agent.gpus_found(host)} of {gpus} GPUs" if gpus and agent.gpus_found(host) != gpus else None
 
 
-def decide(request: EcsAgentRequest, facts: Facts, coming: Collection[str] = ()) -> Steps:
-    wishes, found = request.wishes, agent.find()
+def decide(host: Host, request: EcsAgentRequest, facts: Facts, coming: Collection[str] = ()) -> Steps:
+    wishes, found = request.wishes, agent.find(host)
     if found.unit.masked:
         raise Refusal("Someone has masked ecs.service.")
-    edit, reregister, warnings = _settings(request, found)
-    edits = tuple(each for each in (edit, Edit.of(config.INSTANCE_FILE, wishes.instance_settings)) if each.changed)
+    edit, reregister, warnings = _settings(host, request, found)
+    edits = tuple(
+        each for each in (edit, Edit.of(host, config.INSTANCE_FILE, wishes.instance_settings)) if each.changed
+    )
     if wishes.sharing == MPS:
-        _check_mps(request, found, facts, config_change.in_force(edit.path, edit.after), coming)
-    mps = wishes.sharing == MPS if wishes.sharing and sharing.mps_differs(wishes.sharing == MPS) else None
-    options, runtime, restart_docker = _docker(request, coming)
-    start = _why_start(found, len(facts.own_devices) if wishes.gpu_support else 0)
-    filter_changes, filter_warnings = _ignored_gpus(request, found, facts)
+        _check_mps(host, request, found, facts, config_change.in_force(host, edit.path, edit.after), coming)
+    mps = wishes.sharing == MPS if wishes.sharing and sharing.mps_differs(host, wishes.sharing == MPS) else None
+    options, runtime, restart_docker = _docker(host, request, coming)
+    start = _why_start(host, found, len(facts.own_devices) if wishes.gpu_support else 0)
+    filter_changes, filter_warnings = _ignored_gpus(host, request, found, facts)
     reregister = reregister or bool(filter_changes and found.arn and request.allow_reregister)
     warnings += filter_warnings
     if edits or reregister or filter_changes or options or restart_docker or mps is not None:
@@ -189,18 +200,18 @@ def decide(request: EcsAgentRequest, facts: Facts, coming: Collection[str] = ())
     steps = Steps(
         found, edits, reregister, options, runtime, restart_docker, mps, start, tuple(warnings), filter_changes
     )
-    require_idle(request, steps)
+    require_idle(host, request, steps)
     return steps
 
 
-def plan(request: EcsAgentRequest, facts: Facts, coming: Collection[str]) -> Plan:
-    release, result = system.release(), Plan()
-    installed = agent.find().installed and not package.is_unfinished()
+def plan(host: Host, request: EcsAgentRequest, facts: Facts, coming: Collection[str]) -> Plan:
+    release, result = system.release(host), Plan()
+    installed = agent.find(host).is_installed(host) and not package.is_unfinished(host)
     # Amazon Linux's package brings Docker with it.
-    steps = decide(request, facts, [*coming, *["dockerd"] * (not installed and release.get("ID") == "amzn")])
+    steps = decide(host, request, facts, [*coming, *["dockerd"] * (not installed and release.get("ID") == "amzn")])
     result.warnings += steps.warnings
     if not installed:
-        result.downloads, result.reloads_systemd = package.downloads(request.source, release), True
+        result.downloads, result.reloads_systemd = package.downloads(host, request.source, release), True
         result.changes.append(f"install ECS agent {request.source.version}, once its signature is checked")
     for change in (*(edit.diff for edit in steps.edits), steps.options, steps.runtime and steps.runtime.diff):
         if isinstance(change, FileChange):

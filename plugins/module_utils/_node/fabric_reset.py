@@ -7,8 +7,8 @@ from pathlib import Path
 
 from .._ecs import agent
 from .._host import locks, stored, systemd
-from .._host.commands import run
 from .._host.errors import FleetError
+from .._host.host import Host
 from .._nvidia.driver import clients, driver_load
 from .._nvidia.gpu import fabric, fabric_state, facts, gpu_settings
 from .._nvidia.gpu.gpu_settings import Saved
@@ -25,20 +25,20 @@ def _note() -> Path:
     return locks.FOLDER / "gpu-reset.json"
 
 
-def _note_what_returns(running: list[str]) -> tuple[list[str], list[Saved]]:
-    earlier = stored.load(_note(), FORMAT, {"services": stored.LIST, "gpus": stored.LIST}, "Reboot the host.")
+def _note_what_returns(host: Host, running: list[str]) -> tuple[list[str], list[Saved]]:
+    earlier = stored.load(host, _note(), FORMAT, {"services": stored.LIST, "gpus": stored.LIST}, "Reboot the host.")
     services = list(dict.fromkeys([*(earlier["services"] if earlier else ()), *running]))
-    gpus = list(map(Saved.of, earlier["gpus"])) if earlier else gpu_settings.save(facts.read())
-    stored.save(_note(), FORMAT, {"services": services, "gpus": list(map(asdict, gpus))})
+    gpus = list(map(Saved.of, earlier["gpus"])) if earlier else gpu_settings.save(host, facts.read(host))
+    stored.save(host, _note(), FORMAT, {"services": services, "gpus": list(map(asdict, gpus))})
     return services, gpus
 
 
-def _reset() -> None:
+def _reset(host: Host) -> None:
     # ECS may have placed a task before its agent stopped.
-    gpu_users.require_no_work()
-    if held := gpu_users.holders():
+    gpu_users.require_no_work(host)
+    if held := gpu_users.holders(host):
         raise FleetError(f"The GPUs cannot be reset: {held}. Stop that, and run again.")
-    done = run("nvidia-smi", "-r", timeout=RESET_SECONDS)
+    done = host.run("nvidia-smi", "-r", timeout=RESET_SECONDS)
     # nvidia-smi can exit 0 for what a GPU does not support.
     if not done.ok or "successfully reset" not in done.out or "not supported" in done.said.lower():
         raise FleetError(
@@ -46,40 +46,40 @@ def _reset() -> None:
         )
 
 
-def _start_users(services: list[str]) -> None:
+def _start_users(host: Host, services: list[str]) -> None:
     others = [name for name in reversed(services) if name not in (*SCHEDULERS, fabric.MANAGER_SERVICE)]
-    clients.start([*others, *(name for name in SCHEDULERS if name in services)])
+    clients.start(host, [*others, *(name for name in SCHEDULERS if name in services)])
 
 
-def _stop_reset_start() -> None:
-    running = steps.to_stop()
-    gpu_users.require_no_work(any_container="docker" in running)
-    if held := gpu_users.holders(but=[*steps.KNOWN_CLIENTS, *running]):
+def _stop_reset_start(host: Host) -> None:
+    running = steps.to_stop(host)
+    gpu_users.require_no_work(host, any_container="docker" in running)
+    if held := gpu_users.holders(host, but=[*steps.KNOWN_CLIENTS, *running]):
         raise FleetError(f"The GPUs cannot be reset: {held}. Stop that, and run again.")
-    services, gpus = _note_what_returns(running)
+    services, gpus = _note_what_returns(host, running)
     try:
-        clients.stop(running)
-        _reset()
-        systemd.control("start", fabric.MANAGER_SERVICE)
-        driver_load.await_fabric()
-        clients.start(name for name in reversed(services) if name in clients.DAEMONS)
-        gpu_settings.restore(gpus)
-        for name in clients.clock_units():
-            systemd.control("restart", name)
+        clients.stop(host, running)
+        _reset(host)
+        systemd.control(host, "start", fabric.MANAGER_SERVICE)
+        driver_load.await_fabric(host)
+        clients.start(host, (name for name in reversed(services) if name in clients.DAEMONS))
+        gpu_settings.restore(host, gpus)
+        for name in clients.clock_units(host):
+            systemd.control(host, "restart", name)
     except FleetError:
         # ECS has no drain of ours, so its agent would take tasks that cannot run.
-        _start_users([name for name in services if name != steps.ECS])
+        _start_users(host, [name for name in services if name != steps.ECS])
         raise
-    _start_users(services)
+    _start_users(host, services)
     if steps.ECS in services:
-        agent.start(steps.AGENT_SECONDS)
+        agent.start(host, steps.AGENT_SECONDS)
     _note().unlink()
-    fabric_state.note_fresh_gpus()
+    fabric_state.note_fresh_gpus(host)
 
 
-def carry_out() -> None:
+def carry_out(host: Host) -> None:
     # A health check's nvidia-smi would hinder the reset.
-    with locks.holding(locks.DRIVER, LOCK_SECONDS) as had:
+    with locks.holding(host, locks.DRIVER, LOCK_SECONDS) as had:
         if not had:
             raise FleetError(f"A health check or an upgrade has held the driver for {LOCK_SECONDS} seconds.")
-        _stop_reset_start()
+        _stop_reset_start(host)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import re
-from pathlib import Path
 
 from .._health_agent import config
 from .._health_agent.config import REPORT, Config
-from .._host import files, stored, wording
+from .._host import stored, wording
 from .._host.errors import Refusal
+from .._host.host import Host
 from .._host.plan import FileChange, Plan
 from .._nvidia.gpu import hardware, ignore_list
 from .._nvidia.gpu.facts import Facts
@@ -20,9 +20,9 @@ from .._nvidia.gpu.smi import Device
 DISPLAY_CARD_MIB = 8192
 
 
-def _check_count(found: Facts, list_changes: bool, health: Config | None) -> None:
+def _check_count(host: Host, found: Facts, list_changes: bool, health: Config | None) -> None:
     """A count that still includes the ignored cards would drain every host that shares it."""
-    installed = config.usable()
+    installed = config.usable(host)
     wanted = health or installed
     expected, count = wanted and wanted.settings.expected_gpus, len(found.own_devices)
     if not (wanted and expected and found.ignored) or count >= expected or wanted.action == REPORT:
@@ -34,19 +34,19 @@ def _check_count(found: Facts, list_changes: bool, health: Config | None) -> Non
         )
 
 
-def plan(wanted: IgnoreList, found: Facts | None, health: Config | None, root: Path = Path("/")) -> Plan:
+def plan(host: Host, wanted: IgnoreList, found: Facts | None, health: Config | None) -> Plan:
     """`found` may be None if the list is empty."""
     result, before = Plan(), IgnoreList()
     with contextlib.suppress(stored.Damaged):
-        before = ignore_list.load(root)
+        before = ignore_list.load(host)
     ignored = found.ignored if found else ()
     if found:
         if found.ignores_all:
             raise Refusal(found.all_ignored_problem)
-        _check_count(found, wanted.keys != before.keys, health)
+        _check_count(host, found, wanted.keys != before.keys, health)
         result.warnings += wanted.warnings([*found.devices, *ignored])
         result.warnings += _display_card_warnings(found)
-    text, former = wanted.text(ignored), files.read_bytes(root / ignore_list.PATH.lstrip("/"))
+    text, former = wanted.text(ignored), host.read_bytes(host.root / ignore_list.PATH.lstrip("/"))
     if former == (text and text.encode()):
         return result
     addresses, former_addresses = ({card.pci_address for card in cards} for cards in (ignored, before.cards))
@@ -65,9 +65,9 @@ def plan(wanted: IgnoreList, found: Facts | None, health: Config | None, root: P
     return result
 
 
-def require_in_force(wanted: IgnoreList) -> None:
+def require_in_force(host: Host, wanted: IgnoreList) -> None:
     """For an upgrade. Only site tells the scheduler of a change."""
-    if wanted.keys != ignore_list.on_host().keys:
+    if wanted.keys != ignore_list.on_host(host).keys:
         raise Refusal(
             f"{VARIABLE} has changed since site last ran on this host. Run site first, with the driver version that "
             "the host has now."

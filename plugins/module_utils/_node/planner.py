@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from .._health_agent import install as health_install
 from .._host import record, system
 from .._host.errors import FleetError, Refusal
+from .._host.host import Host
 from .._host.plan import Plan
 from .._nvidia.driver import driver_plan, driver_removal, driver_request
 from .._nvidia.gpu import facts, ignore_list
@@ -37,7 +38,7 @@ class Requests:
     ignoring: IgnoreList = field(default_factory=IgnoreList)
 
     @classmethod
-    def of(cls, params: Mapping[str, Any]) -> Requests:
+    def of(cls, host: Host, params: Mapping[str, Any]) -> Requests:
         driver, containers, slurm, ecs, health = (params[role] for role in ROLES)
         gpus = driver_request.named_gpus(params["gpus"])
         return cls(
@@ -48,7 +49,7 @@ class Requests:
             ecs and ecs_node.EcsAgentRequest.of(ecs, params["ecs_settings"]),
             bool(gpus),
             health and health_install.HealthRequest.of(health),
-            ignore_list.stated(params.get("ignored_gpus")),
+            ignore_list.stated(host, params.get("ignored_gpus")),
         )
 
     def builds_image(self, found: facts.Facts) -> bool:
@@ -73,8 +74,8 @@ class NodePlan:
         planned = [f"{role}: {change}" for role, plan in self.roles.items() for change in plan.changes]
         return planned + ["resume the Slurm node that an earlier run drained"] * self.ends_drain
 
-    def for_tasks(self) -> Mapping[str, Any]:
-        return {role: self.roles.get(role, Plan()).for_tasks() for role in (VARIABLE, *ROLES)}
+    def for_tasks(self, host: Host) -> Mapping[str, Any]:
+        return {role: self.roles.get(role, Plan()).for_tasks(host) for role in (VARIABLE, *ROLES)}
 
 
 def _slurm(
@@ -97,7 +98,9 @@ def _with_packages(result: NodePlan, requests: Requests, packages: Packages, fou
     driver, containers, slurm = requests.driver, requests.containers, requests.slurm
     if driver and found:
         planner = driver_removal.plan if driver.state == "absent" else driver_plan.plan
-        result.attempt(ROLES[0], lambda: planner(driver, found, packages, workload.running_work))
+        result.attempt(
+            ROLES[0], lambda: planner(driver, found, packages, partial(workload.running_work, packages.host))
+        )
         result.refusals = [ignored_gpus.with_way_out(refusal, found) for refusal in result.refusals]
     if containers:
         result.attempt(
@@ -109,20 +112,20 @@ def _with_packages(result: NodePlan, requests: Requests, packages: Packages, fou
         result.attempt(ROLES[2], lambda: _slurm(slurm, packages, found, result.roles.get(ROLES[0]), alone=not driver))
 
 
-def _check_purpose(requests: Requests, found: facts.Facts) -> None:
+def _check_purpose(host: Host, requests: Requests, found: facts.Facts) -> None:
     if requests.driver and requests.driver.state == "absent" and (requests.slurm or requests.ecs):
         raise Refusal("A Slurm or ECS node needs its driver. To remove it, run the role nvidia_driver on its own.")
     if not requests.builds_image(found):
         return
     if requests.ecs:
         raise Refusal("ecs_agent would register the builder, so leave it out of an image. Use ecs_user_data at boot.")
-    if site_drain.slurmd_runs():
+    if site_drain.slurmd_runs(host):
         raise Refusal("slurmd runs here, so this is no image builder, yet the PCI bus shows no NVIDIA GPU.")
 
 
-def _system(requests: Requests) -> system.System | None:
+def _system(host: Host, requests: Requests) -> system.System | None:
     try:
-        return system.read()
+        return system.read(host)
     except system.Unsupported:
         # An ECS host may run any system that brings its driver.
         if requests.ecs and not requests.slurm:
@@ -130,49 +133,49 @@ def _system(requests: Requests) -> system.System | None:
         raise
 
 
-def _as_imaged(result: NodePlan, requests: Requests, found: facts.Facts) -> None:
+def _as_imaged(host: Host, result: NodePlan, requests: Requests, found: facts.Facts) -> None:
     if driver := requests.driver:
-        result.attempt(ROLES[0], lambda: preinstalled.check_driver(driver, found))
+        result.attempt(ROLES[0], lambda: preinstalled.check_driver(host, driver, found))
     if containers := requests.containers:
-        result.attempt(ROLES[1], lambda: preinstalled.check_toolkit(containers))
+        result.attempt(ROLES[1], lambda: preinstalled.check_toolkit(host, containers))
 
 
-def check_start() -> None:
-    if os.geteuid() != 0:
+def check_start(host: Host) -> None:
+    if not host.is_root:
         raise Refusal("The roles need root. Set `become: true` on the play.")
-    upgrade_state.refuse_while_unfinished()
+    upgrade_state.refuse_while_unfinished(host)
 
 
-def make(requests: Requests, seen: facts.Facts | None = None) -> NodePlan:
-    check_start()
-    ecs, held, result = requests.ecs, record.load().held_node, NodePlan()
+def make(host: Host, requests: Requests, seen: facts.Facts | None = None) -> NodePlan:
+    check_start(host)
+    ecs, held, result = requests.ecs, record.load(host).held_node, NodePlan()
     # The health check alone needs no package, and so runs on any system.
-    this_system = _system(requests) if requests.driver or requests.containers or requests.slurm or ecs else None
+    this_system = _system(host, requests) if requests.driver or requests.containers or requests.slurm or ecs else None
     needs_facts = requests.driver or requests.slurm or ecs or requests.ignoring
-    found = (seen or facts.read(ignoring=requests.ignoring)) if needs_facts else None
+    found = (seen or facts.read(host, ignoring=requests.ignoring)) if needs_facts else None
     health_config = requests.health.config if requests.health else None
-    result.roles[VARIABLE] = ignored_gpus.plan(requests.ignoring, found, health_config)
+    result.roles[VARIABLE] = ignored_gpus.plan(host, requests.ignoring, found, health_config)
     if found:
-        _check_purpose(requests, found)
+        _check_purpose(host, requests, found)
     if this_system:
-        with package_manager.planning(this_system) as packages:
+        with package_manager.planning(host, this_system) as packages:
             _with_packages(result, requests, packages, found)
     elif found:
-        _as_imaged(result, requests, found)
+        _as_imaged(host, result, requests, found)
     if ecs and found and not result.refusals:
         driver, containers = (result.roles.get(role, Plan()) for role in ROLES[:2])
         coming = [*container_plan.programs_of(containers), *[ecs_node.DRIVER] * ("load" in driver.steps)]
-        result.attempt(ROLES[3], lambda: ecs_node.plan(ecs, found, coming))
+        result.attempt(ROLES[3], lambda: ecs_node.plan(host, ecs, found, coming))
     if health := requests.health:
         # Without a driver there is nothing to watch.
         removes_driver = requests.driver and requests.driver.state == "absent"
         result.attempt(
-            ROLES[4], lambda: health_install.plan(replace(health, present=False) if removes_driver else health)
+            ROLES[4], lambda: health_install.plan(host, replace(health, present=False) if removes_driver else health)
         )
     result.ends_drain = bool(held and found and found.answers)
     if not requests.allow_restart and any(plan.reloads_systemd for plan in result.roles.values()):
         try:
-            workload.guard_daemon_reload()
+            workload.guard_daemon_reload(host)
         except FleetError as error:
             result.refusals.append(str(error))
     return result

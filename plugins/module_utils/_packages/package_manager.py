@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from .._host.host import Host
 from .._host.plan import Transaction
 from .._host.system import System
 from .apt import dpkg
@@ -20,17 +21,17 @@ INSTALL_SECONDS = 3600
 
 
 @contextmanager
-def planning(system: System) -> Iterator[Packages]:
+def planning(host: Host, system: System) -> Iterator[Packages]:
     with tempfile.TemporaryDirectory(prefix="gpufleet-") as scratch:
-        yield Apt(system, Path(scratch)) if system.uses_apt else Dnf(system, Path(scratch))
+        yield Apt(host, system, Path(scratch)) if system.uses_apt else Dnf(host, system, Path(scratch))
 
 
-def installed(system: System) -> dict[str, Installed]:
-    return dpkg.installed(system.architecture) if system.uses_apt else rpm.installed(system.architecture)
+def installed(host: Host, system: System) -> dict[str, Installed]:
+    return dpkg.installed(host, system.architecture) if system.uses_apt else rpm.installed(host, system.architecture)
 
 
-def carry_out(system: System, transaction: Transaction) -> None:
+def carry_out(host: Host, system: System, transaction: Transaction) -> None:
     if system.uses_apt:
-        dpkg.carry_out(transaction, INSTALL_SECONDS)
+        dpkg.carry_out(host, transaction, INSTALL_SECONDS)
     else:
-        rpm.carry_out(transaction, INSTALL_SECONDS)
+        rpm.carry_out(host, transaction, INSTALL_SECONDS)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import fnmatch
-import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -12,6 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .._host.errors import Refusal
+from .._host.host import Host
 from .._host.plan import Plan, Transaction
 from .._host.system import System
 from .._host.versions import Version
@@ -97,8 +97,8 @@ def matches(name: str, patterns: Iterable[str]) -> bool:
 class PrivateIndex:
     """A copy of the package manager's files, in which a plan is tried. It costs nothing until it is first asked."""
 
-    def __init__(self, scratch: Path) -> None:
-        self._root = scratch
+    def __init__(self, host: Host, scratch: Path) -> None:
+        self.host, self._root = host, scratch
         self._staged: dict[str, str] = {}
         self._copied = self._fresh = False
         self.complaints = ""
@@ -119,8 +119,8 @@ class Packages(ABC):
     finish_command: str
     _index: PrivateIndex
 
-    def __init__(self, system: System, installed: Mapping[str, Installed]) -> None:
-        self.system, self.installed = system, installed
+    def __init__(self, host: Host, system: System, installed: Mapping[str, Installed]) -> None:
+        self.host, self.system, self.installed = host, system, installed
         # Versions by name, once all that has been planned is done.
         self.coming = {name: package.version for name, package in installed.items()}
         # Whether jobs and tasks will have ended before the plan is carried out.
@@ -136,7 +136,7 @@ class Packages(ABC):
         return self._index.complaints
 
     def _want(self, plan: Plan, path: str, text: str | None) -> None:
-        plan.want_file(path, text)
+        plan.want_file(self.host, path, text)
         self._index.stage(path, text or "")
 
     @abstractmethod
@@ -200,7 +200,7 @@ class Packages(ABC):
 
     def _new_kernels(self, rehearsal: Simulation) -> list[str]:
         installed = {name: package.version for name, package in self.installed.items()}
-        return kernel_images.new_ones(rehearsal.installs, installed, os.uname().release)
+        return kernel_images.new_ones(rehearsal.installs, installed, self.host.kernel_release)
 
     def brings_kernel(self, transaction: Transaction) -> bool:
         return bool(transaction and self._new_kernels(self._rehearse(Plan(), self._with_repairs(transaction))))
@@ -219,7 +219,7 @@ class Packages(ABC):
             raise Refusal(
                 f"{self.tool} would upgrade and restart {', '.join(restarted)}. Do that first, while the host is idle."
             )
-        daemons.refuse_under_work(begun, self.finish_command, self.drained_first)
+        daemons.refuse_under_work(self.host, begun, self.finish_command, self.drained_first)
         if kernels := self._new_kernels(rehearsal):
             raise Refusal(
                 f"{self.tool} would install a kernel that nobody asked for, as a dependency: {', '.join(kernels)}. "

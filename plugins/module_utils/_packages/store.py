@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .._host.errors import FleetError
+from .._host.host import Host
 from .._host.system import System
 from . import package_manager
 from .apt import dpkg
@@ -23,6 +24,7 @@ def difference(installed: Mapping[str, Installed], wanted: Mapping[str, str | No
 
 @dataclass(frozen=True)
 class Store:
+    host: Host
     system: System
     folder: Path
 
@@ -40,12 +42,12 @@ class Store:
 
     def bring_to(self, wanted: Mapping[str, str | None]) -> None:
         """In one transaction, from wherever an earlier one stopped."""
-        if not (left := difference(package_manager.installed(self.system), wanted)):
+        if not (left := difference(package_manager.installed(self.host, self.system), wanted)):
             if self.system.uses_apt:
-                dpkg.configure_pending(package_manager.INSTALL_SECONDS)
+                dpkg.configure_pending(self.host, package_manager.INSTALL_SECONDS)
             return
         paths = [str(self.path(name, version)) for name, version in left.items() if version]
         install = dpkg.install_files if self.system.uses_apt else rpm.install_files
-        install(paths, [name for name in left if not left[name]], package_manager.INSTALL_SECONDS)
-        if left := difference(package_manager.installed(self.system), wanted):
+        install(self.host, paths, [name for name in left if not left[name]], package_manager.INSTALL_SECONDS)
+        if left := difference(package_manager.installed(self.host, self.system), wanted):
             raise FleetError(f"After the install these packages are not as planned: {', '.join(left)}.")

@@ -7,11 +7,11 @@ import re
 import shutil
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from .._host.commands import run, which
+from .._host.commands import Watcher, run, which
 from .._host.errors import FleetError, Refusal
 from .config import Config
 
@@ -68,6 +68,10 @@ class Cli:
     # The cluster's, if it exists.
     version: str | None = None
     suppressed: Sequence[str] = ()
+    watchers: Sequence[Watcher] = ()
+
+    def watched_by(self, watcher: Watcher) -> Cli:
+        return replace(self, watchers=[watcher])
 
     def _install(self) -> str:
         return f"pip install 'aws-parallelcluster{f'=={self.version}' if self.version else ''}' six"
@@ -86,7 +90,7 @@ class Cli:
         if not which(self.executable):
             raise Refusal(f"{self.executable} is not installed. Run `{self._install()}`, or name it in {OPTION}.")
         names = ("--cluster-name", self.cluster_name, "--region", self.region)
-        done = run(self.executable, command, *names, *options, timeout=SECONDS)
+        done = run(self.executable, command, *names, *options, timeout=SECONDS, watchers=self.watchers)
         try:
             reply: dict[str, Any] = json.loads(done.out)
         except ValueError:

@@ -172,8 +172,11 @@ class ClusterHold:
             thread.join()
 
     @contextmanager
-    def sending(self, what: str, by_pcluster: bool = False) -> Iterator[None]:
-        """Around a request that changes the cluster. No run takes over while it may still be sent."""
+    def sending(self, what: str, by_pcluster: bool = False) -> Iterator[commands.Watcher]:
+        """Around a request that changes the cluster. No run takes over while it may still be sent.
+
+        It yields what must be told of the process that pcluster runs in.
+        """
         step = Step(what, None if by_pcluster else Process.of(os.getpid()), time.time() + cli.SECONDS)
 
         def note(**notes: Step | None) -> None:
@@ -185,17 +188,14 @@ class ClusterHold:
             note(step=replace(step, sender=Process.of(pid)))
 
         self.renew(step=step)
-        commands.WATCHERS.append(note_child)
         # Not in `finally`: after an interrupt, pcluster runs on.
         try:
-            yield
+            yield note_child
         except FleetError:
             note(step=None)
             raise
         else:
             note(step=None)
-        finally:
-            commands.WATCHERS.remove(note_child)
 
 
 def _take_alone(hold: ClusterHold, module: str, patience: float, report: Report) -> None:

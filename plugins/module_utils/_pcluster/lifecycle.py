@@ -101,8 +101,8 @@ def _update(held: ClusterHold, request: ClusterRequest, cluster: Stack, wanted: 
 def _delete(held: ClusterHold, request: ClusterRequest, cluster: Stack) -> None:
     aws = held.aws
     try:
-        with held.sending("pcluster is asking for its deletion", by_pcluster=True):
-            request.cli(aws, cluster).delete()
+        with held.sending("pcluster is asking for its deletion", by_pcluster=True) as watcher:
+            request.cli(aws, cluster).watched_by(watcher).delete()
     except FleetError:
         # pcluster reads the stack again after asking for its deletion, and fails if it is gone by then.
         left = stacks.find(aws, cluster.name)

@@ -104,8 +104,8 @@ class Updater:
         records.write(self.aws, self._path, asdict(debt), overwrite=True)
 
     def _submit(self, config: Config, force: bool) -> None:
-        with self.hold.sending("pcluster is submitting an update", by_pcluster=True):
-            self.cli.update(config, force=force)
+        with self.hold.sending("pcluster is submitting an update", by_pcluster=True) as watcher:
+            self.cli.watched_by(watcher).update(config, force=force)
 
     def _note_leaving(self, replaced: Sequence[str]) -> None:
         version, earlier = self.cluster.parameters["ConfigVersion"], self.hold.state.leaving

@@ -8,6 +8,7 @@ from datetime import datetime
 
 from .._host import locks, systemd, times
 from .._host.errors import FleetError
+from .._host.host import Host
 from .._slurm.client import drains, installation, jobs, slurm_cli
 from .._slurm.client.drains import Update
 from .._slurm.client.nodes import Node
@@ -35,11 +36,11 @@ def _down_for(node: Node) -> str:
     return node.reason or "no reason given"
 
 
-def _gpu_nodes(names: Collection[str]) -> dict[str, Node]:
-    found = {node.name: node for node in slurm_cli.find(jobs=False)}
+def _gpu_nodes(host: Host, names: Collection[str]) -> dict[str, Node]:
+    found = {node.name: node for node in slurm_cli.find(host, jobs=False)}
     # A node is gone only if the controller says so when asked for it.
     if missing := sorted(set(names) - set(found)):
-        found |= {node.name: node for node in slurm_cli.find(names=missing, jobs=False)}
+        found |= {node.name: node for node in slurm_cli.find(host, names=missing, jobs=False)}
     return {name: node for name, node in found.items() if (node.gpus or name in names) and not ABSENT & set(node.flags)}
 
 
@@ -58,10 +59,10 @@ def _seen(node: Node, work: Iterable[Work]) -> NodeStatus:
     )
 
 
-def _work_by_node() -> dict[str, list[Work]]:
+def _work_by_node(host: Host) -> dict[str, list[Work]]:
     found: dict[str, list[Work]] = {}
     now = times.now()
-    for job in (job for job in jobs.listed() if not job.pending):
+    for job in (job for job in jobs.listed(host) if not job.pending):
         left = max(0, (job.end - now).total_seconds()) if job.end else None
         run = (now - (job.start or now)).total_seconds()
         for name in job.nodes:
@@ -69,10 +70,10 @@ def _work_by_node() -> dict[str, list[Work]]:
     return found
 
 
-def _confirm_empty(nodes: Iterable[Node], work: dict[str, list[Work]]) -> None:
+def _confirm_empty(host: Host, nodes: Iterable[Node], work: dict[str, list[Work]]) -> None:
     """Asks for each drained node that seems empty, and adds the work that the list of all jobs lacked."""
     empty = [node.name for node in nodes if node.out_of_service and not node.busy and node.name not in work]
-    for node in slurm_cli.find(names=empty) if empty else ():
+    for node in slurm_cli.find(host, names=empty) if empty else ():
         if node.name in empty and node.busy:
             work[node.name] = [Work(f"job {job}") for job in node.jobs] or [ENDING]
 
@@ -94,26 +95,26 @@ def _updates(orders: DrainRequests, nodes: Mapping[str, Node], problems: dict[st
     return {name: update for name, update in updates.items() if update}
 
 
-def carry_out(orders: DrainRequests) -> ClusterStatus:
-    look, names, controller = ClusterStatus(), set(orders.names), systemd.service("slurmctld")
-    installation.adopt(controller if controller.active else systemd.service("slurmd"))
+def carry_out(host: Host, orders: DrainRequests) -> ClusterStatus:
+    look, names, controller = ClusterStatus(), set(orders.names), systemd.service(host, "slurmctld")
+    installation.adopt(host, controller if controller.active else systemd.service(host, "slurmd"))
     # Counting and draining are one step for all runs that come through this host.
-    with locks.holding("drains", 120) as locked:
+    with locks.holding(host, "drains", 120) as locked:
         if not locked:
             raise FleetError("Another run has been changing drains here for two minutes.")
-        nodes = _gpu_nodes(names)
+        nodes = _gpu_nodes(host, names)
         if updates := _updates(orders, nodes, look.problems):
-            drains.apply(updates)
-            look.changed, nodes = True, _gpu_nodes(names)
+            drains.apply(host, updates)
+            look.changed, nodes = True, _gpu_nodes(host, names)
         taken = [name for name in orders.take if name in updates]
         if taken and orders.limit is not None and (excess := sum(map(_is_out, nodes.values())) - orders.limit) > 0:
             # A run that came through another host was as quick.
             drains.apply(
-                _updates(DrainRequests(resume=dict.fromkeys(taken[-excess:], orders.owner)), nodes, look.problems)
+                host, _updates(DrainRequests(resume=dict.fromkeys(taken[-excess:], orders.owner)), nodes, look.problems)
             )
-            nodes = _gpu_nodes(names)
+            nodes = _gpu_nodes(host, names)
     # After the drains, so that a job which slipped in is seen.
-    work = _work_by_node()
-    _confirm_empty((node for node in nodes.values() if node.name in names), work)
+    work = _work_by_node(host)
+    _confirm_empty(host, (node for node in nodes.values() if node.name in names), work)
     look.nodes = [_seen(node, work.get(node.name, ())) for node in nodes.values()]
     return look

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 
 from .._host import files
 from .._host.errors import Refusal
+from .._host.host import Host
 
 # A file's text by the name that an Include line gives it; empty if there is none.
 Reader = Callable[[str], str]
@@ -24,9 +25,9 @@ def encode(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
-def read(path: str) -> str:
+def read(host: Host, path: str) -> str:
     """Empty if there is no such file."""
-    return decode(files.read_bytes(path) or b"")
+    return decode(host.read_bytes(path) or b"")
 
 
 def printable(text: str) -> str:

@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client import partitions, reservations
 from lab import slurm_programs
 from tests.support import slurm_controller
@@ -29,16 +30,16 @@ def controller(tmp_path, monkeypatch):
 
 
 def states():
-    return [found.state for found in partitions.find().values()]
+    return [found.state for found in partitions.find(Host()).values()]
 
 
 def test_all_is_closed_before_any_job_is_waited_for(controller):
     job = controller.allocate("g5", "b")
     said = run_module("slurm_leaving_nodes", queues=["b"], nodes=["g1"], wait_timeout=0)["running"]
     assert said.startswith(f"b still runs the jobs {job} ")
-    assert (states(), reservations.find()["gpufleet-leaving"].nodes) == (["UP", "DOWN"], {"g1"})
+    assert (states(), reservations.find(Host())["gpufleet-leaving"].nodes) == (["UP", "DOWN"], {"g1"})
     assert run_module("slurm_leaving_nodes", state="reopened")["changed"]
-    assert (states(), reservations.find(), partitions.CLOSED.exists()) == (["UP", "UP"], {}, False)
+    assert (states(), reservations.find(Host()), partitions.CLOSED.exists()) == (["UP", "UP"], {}, False)
 
 
 def test_only_its_name_reopens_a_partition_that_is_closed_for_an_update():

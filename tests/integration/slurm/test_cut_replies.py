@@ -5,6 +5,7 @@ import functools
 import itertools
 import os
 from dataclasses import replace
+from functools import partial
 from unittest import mock
 
 import pytest
@@ -12,6 +13,7 @@ import pytest
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host import snapshot
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.commands import Result
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.report import Report
 from ansible_collections.gpufleet.cluster.plugins.module_utils._schedulers import slurm as pool
 from ansible_collections.gpufleet.cluster.plugins.module_utils._schedulers.model import UPGRADE, DrainRequests
@@ -97,16 +99,16 @@ def replies(controller, monkeypatch):
 
 
 def look(names, **orders):
-    seen = pool.carry_out(DrainRequests(UPGRADE, names, **orders)).nodes
+    seen = pool.carry_out(Host(), DrainRequests(UPGRADE, names, **orders)).nodes
     return {node.name: (node.out, bool(node.work)) for node in seen if node.name in names}
 
 
 def held(names):
-    return {node.name: node.jobs for node in slurm_cli.find(names)}
+    return {node.name: node.jobs for node in slurm_cli.find(Host(), names)}
 
 
 def working_in(name):
-    return partitions._working([partitions.find()[name]], shared_nodes=False)[:1]
+    return partitions._working(Host(), [partitions.find(Host())[name]], shared_nodes=False)[:1]
 
 
 def leaving(name):
@@ -115,7 +117,7 @@ def leaving(name):
         mock.patch.multiple(reservations, present=lambda *_: None, find=lambda: holding),
         mock.patch.object(leaving_nodes, "_close_partitions_if_reserved"),
     ):
-        return waits(lambda: leaving_nodes.empty([name], 0, Report()))
+        return waits(lambda: leaving_nodes.empty(Host(), [name], 0, Report()))
 
 
 def waits(wait):
@@ -131,18 +133,18 @@ READINGS = {
     "no such node": (lambda: held(["later"]), {}),
     "many nodes": (lambda: held(["g1", "g4", "g6", *UNKNOWN]), {"g1": ("1",), "g4": (), "g6": ("2",)}),
     "all nodes": (lambda: held(None), {"g1": ("1",), "g2": (), "g3": (), "g4": (), "g5": ("3",), "g6": ("2",)}),
-    "config": (lambda: slurm_cli.config()["WaitTime"], "0 sec"),
+    "config": (lambda: slurm_cli.config(Host())["WaitTime"], "0 sec"),
     "partitions": (
-        lambda: {name: each.nodes for name, each in partitions.find().items()},
+        lambda: {name: each.nodes for name, each in partitions.find(Host()).items()},
         {"a": "g[1-6]", "b": "g[5-6]"},
     ),
     "reservations": (
-        lambda: {name: set(each.nodes) for name, each in reservations.find().items()},
+        lambda: {name: set(each.nodes) for name, each in reservations.find(Host()).items()},
         {"first": {"g2"}, "second": {"g3"}},
     ),
-    "jobs": (lambda: sorted(job.id for job in jobs.unfinished()), ["1", "2", "3"]),
-    "remembered nodes": (jobs.remembered_nodes, {"g1", "g5", "g6"}),
-    "a drain's wait": (lambda: waits(lambda: drains.wait_until_empty(["g5"], 0)), "goes on"),
+    "jobs": (lambda: sorted(job.id for job in jobs.unfinished(Host())), ["1", "2", "3"]),
+    "remembered nodes": (partial(jobs.remembered_nodes, Host()), {"g1", "g5", "g6"}),
+    "a drain's wait": (lambda: waits(lambda: drains.wait_until_empty(Host(), ["g5"], 0)), "goes on"),
     "a partition's wait": (lambda: working_in("b"), "3"),
     "a leaving node's wait": (lambda: leaving("g5"), "goes on"),
     "the pool": (lambda: look(["g4", "g5", "g6", "x"]), {"g4": (True, False), "g5": (True, True), "g6": (True, True)}),
@@ -176,7 +178,7 @@ def test_a_busy_node_is_waited_for_though_squeue_never_lists_its_job(replies, no
 @pytest.mark.parametrize("node", ["g1", "g2", "g4"])
 def test_code_that_only_looks_asks_each_question_once(replies, node):
     with snapshot.taken():
-        slurm_cli.node(node)
-        slurm_cli.find(jobs=False)
-        slurm_cli.records("partition")
+        slurm_cli.node(Host(), node)
+        slurm_cli.find(Host(), jobs=False)
+        slurm_cli.records(Host(), "partition")
     assert [reply.argv[0] for reply in replies.given] == ["scontrol", "squeue", "scontrol", "scontrol"]

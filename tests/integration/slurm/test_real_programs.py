@@ -2,11 +2,13 @@
 
 import socket
 import subprocess
+from functools import partial
 
 import pytest
 from hypothesis import event, given
 from hypothesis import strategies as st
 
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.gres import Card
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node import gpu_types, naming, plugstack
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.options import Options
@@ -53,7 +55,7 @@ def test_scontrol_gives_the_nodes_name(on_path, monkeypatch, lines, expected):
     monkeypatch.setattr(socket, "gethostname", lambda: "gpu1.example.org")
     monkeypatch.setattr(socket, "gethostbyname_ex", lambda name: (name, [], []))
     on_path.configure(lines)
-    assert naming.node_name(Options(), naming.ask_slurm) == expected
+    assert naming.node_name(Host(), Options(), partial(naming.ask_slurm, Host())) == expected
 
 
 def test_sruns_loader_takes_only_a_plugin_of_its_own_release(on_path, tmp_path):
@@ -61,6 +63,6 @@ def test_sruns_loader_takes_only_a_plugin_of_its_own_release(on_path, tmp_path):
     folders = [str(on_path.programs.plugins), str(tmp_path)]
     spank.build(tmp_path / "right.so", subprocess.check_output(["srun", "--version"], text=True))
     spank.build(tmp_path / "old.so", "21.08.8")
-    assert plugstack.fault(plugstack.Plugin("right.so", is_required=True), folders) is None
+    assert plugstack.fault(Host(), plugstack.Plugin("right.so", is_required=True), folders) is None
     old = plugstack.Plugin(f"{tmp_path}/old.so", is_required=False)
-    assert "Incompatible plugin version" in plugstack.fault(old, folders)
+    assert "Incompatible plugin version" in plugstack.fault(Host(), old, folders)

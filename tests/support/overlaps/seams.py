@@ -22,6 +22,7 @@ from ansible.module_utils import basic
 from ansible.plugins import action
 from ansible.utils.display import Display
 
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from lab.cloud import reservations
 
 from . import actions, aws, programs, threads
@@ -56,7 +57,7 @@ def _reboot_cause():
 def _driver_plan(request, facts, _packages, running_work):
     host, planner, plan = current().machine, code("_nvidia.driver.driver_plan"), code("_host.plan").Plan()
     version = request.version or host.installed
-    plan.want_file("/etc/modprobe.d/gpufleet-nouveau.conf", "blacklist nouveau\n")
+    plan.want_file(Host(), "/etc/modprobe.d/gpufleet-nouveau.conf", "blacklist nouveau\n")
     plan.values["goal"] = {"version": version, "kernel_module": "open"}
     if request.allow_reboot:
         plan.steps.append("may_reboot")

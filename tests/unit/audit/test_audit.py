@@ -22,6 +22,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._audit import (
 from ansible_collections.gpufleet.cluster.plugins.module_utils._audit.minimums import Minimums
 from ansible_collections.gpufleet.cluster.plugins.module_utils._audit.row import Problem, Row
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.plan import Plan
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.systemd import Service
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node import planner
@@ -61,7 +62,7 @@ def machine(tmp_path, monkeypatch):
 
 
 def look(machine, requests=NO_ROLES, toolkit=""):
-    seen = host_report.look(requests, Settings.of({}), Minimums.of("", toolkit), machine.root)
+    seen = host_report.look(Host(machine.root), requests, Settings.of({}), Minimums.of("", toolkit))
     return Row.of({"name": "gpu1", "row": asdict(seen)})
 
 
@@ -97,13 +98,14 @@ def test_the_pin_is_read_as_the_roles_write_it(tmp_path):
     for name, version in (("apt", "580.95.05-*"), ("image", "1:580.95.05-0ubuntu1")):
         made = GpuHost(tmp_path / name)
         made.write(apt_plan.pin_file("nvidia-driver")[1:], apt_plan._pins([("nvidia-open", version)]))
-        assert software.driver_pin(made.root, {}, None) == "580.95.05"
+        assert software.driver_pin(Host(made.root), {}, None) == "580.95.05"
     locks = versionlock.lines([("nvidia-driver", "3:580.95.05-1.el9")])
-    GpuHost(tmp_path).write(versionlock.path()[1:], versionlock.with_block("", "nvidia-driver", locks))
-    assert software.driver_pin(tmp_path, {}, None) == "580.95.05"
+    GpuHost(tmp_path).write(versionlock.path(Host())[1:], versionlock.with_block("", "nvidia-driver", locks))
+    assert software.driver_pin(Host(tmp_path), {}, None) == "580.95.05"
     for held, pin in ((True, "535.1.2"), (False, None)):
         assert (
-            software.driver_pin(tmp_path / "bare", {"nvidia-smi": Installed("535.1.2-1", held=held)}, "535.1.2") == pin
+            software.driver_pin(Host(tmp_path / "bare"), {"nvidia-smi": Installed("535.1.2-1", held=held)}, "535.1.2")
+            == pin
         )
 
 

@@ -6,6 +6,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._docker import da
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host import systemd
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.commands import Result
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 
 IDS = ["0123456789ab", "ba9876543210"]
 
@@ -22,7 +23,7 @@ def test_one_cut_reply_hides_no_container(monkeypatch, call):
         lengths = iter([*[None] * call, length, None, None])
         monkeypatch.setattr(daemon, "run", lambda *argv, at=lengths, **_: Result(argv, 0, reply(argv)[: next(at)], ""))
         try:
-            found = [each.name for each in daemon.containers(daemon.Daemon(systemd.Service("docker"), pid=1))]
+            found = [each.name for each in daemon.containers(Host(), daemon.Daemon(systemd.Service("docker"), pid=1))]
         except FleetError as error:
             found = str(error)
         assert found == IDS or "is cut short" in found

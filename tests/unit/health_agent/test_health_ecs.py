@@ -12,6 +12,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._aws import signe
 from ansible_collections.gpufleet.cluster.plugins.module_utils._ecs import agent
 from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent import state, verdict
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError, Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.systemd import Service
 from lab.node import ecs_api
 from tests.support.gpu_host import xid
@@ -68,12 +69,12 @@ def test_it_drains_and_stays_in_service_after_a_resume(host, cluster, allowed):
     host.log_now(xid(79))
     host.check()
     host.check()
-    assert (cluster.statuses[OWN], len(verdict.errors())) == ("DRAINING", 1)
+    assert (cluster.statuses[OWN], len(verdict.errors(Host()))) == ("DRAINING", 1)
     cluster.statuses[OWN] = "ACTIVE"
     host.check()
-    assert (cluster.statuses[OWN], len(verdict.errors())) == ("ACTIVE", allowed == ecs_api.STOCK_ROLE)
+    assert (cluster.statuses[OWN], len(verdict.errors(Host()))) == ("ACTIVE", allowed == ecs_api.STOCK_ROLE)
     host.tasks = ["new"]
-    assert (verdict.errors(), host.check()) == ([], "")
+    assert (verdict.errors(Host()), host.check()) == ([], "")
     host.log_now(xid(79))
     host.check()
     assert cluster.statuses[OWN] == "DRAINING"
@@ -114,7 +115,7 @@ def test_someone_elses_drain_does_not_become_ours(host, cluster):
     cluster.allowed, cluster.statuses[OWN] = COUNTING, "DRAINING"
     host.gpus(ECC, {})
     host.check()
-    assert (cluster.calls, state.load().drained_for) == (["ListContainerInstances"], None)
+    assert (cluster.calls, state.load(Host()).drained_for) == (["ListContainerInstances"], None)
 
 
 def test_with_the_stock_role_a_fault_that_all_may_have_drains_nothing(host, cluster):

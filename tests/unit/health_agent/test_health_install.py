@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent imp
 )
 from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent.config import Config
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import pci
 from tests.support.gpu_host import NOW, xid
 from tests.support.watched_host import ECC, WatchedHost
@@ -35,16 +37,16 @@ def host(tmp_path, monkeypatch):
     for name in ("ZIPAPP", "COMMAND", "PROLOG", "HEALTH_CHECK", "UNIT_FOLDER"):
         monkeypatch.setattr(layout, name, f"{tmp_path}{getattr(layout, name)}")
     monkeypatch.setattr(layout, "HOOKS", (layout.PROLOG, layout.HEALTH_CHECK))
-    read = pci.read
+    read = partial(pci.read, Host())
     monkeypatch.setattr(pci, "read", lambda _: read(tmp_path))
     return made
 
 
 def converge(present=True, action="auto", **checks):
     request = install.HealthRequest(Config.of(action, checks, {}), present)
-    planned = install.plan(request)
-    install.apply(request, planned)
-    assert install.plan(request).changes == []
+    planned = install.plan(Host(), request)
+    install.apply(Host(), request, planned)
+    assert install.plan(Host(), request).changes == []
     return planned.changes
 
 
@@ -75,14 +77,14 @@ def test_a_masked_unit_stays_masked(host):
     timer.unlink()
     timer.symlink_to("/dev/null")
     host.program("systemctl", "echo LoadState=masked; echo ActiveState=inactive")
-    planned = install.plan(install.HealthRequest(Config()))
+    planned = install.plan(Host(), install.HealthRequest(Config()))
     assert (planned.changes, "masked" in planned.warnings[0]) == ([], True)
 
 
 def test_messages_from_before_the_install_or_a_new_setting_are_reported_and_do_not_drain(host):
     host.log_now(xid(48))
     converge()
-    assert (host.check(), len(verdict.errors())) == ("", 1)
+    assert (host.check(), len(verdict.errors(Host()))) == ("", 1)
     host.log_now(xid(109))
     converge(severities={"xid_109": "error"})
     assert host.check(severities={"xid_109": "error"}) == ""
@@ -93,12 +95,12 @@ def test_messages_from_before_the_install_or_a_new_setting_are_reported_and_do_n
 @pytest.mark.parametrize(("age", "drained"), [(3600, False), (10, True)])
 def test_a_new_program_drains_for_a_fresh_message_and_not_for_one_that_the_former_let_pass(host, age, drained):
     converge()
-    state.save(state.State(handled_at=time.time() - 7200))
+    state.save(Host(), state.State(handled_at=time.time() - 7200))
     host.log((NOW - time.time() + age, xid(175)))
     Path(layout.ZIPAPP).write_bytes(b"an earlier release")
     converge()
     host.check()
-    assert (host.node.has_drain, len(verdict.errors())) == (drained, 1)
+    assert (host.node.has_drain, len(verdict.errors(Host()))) == (drained, 1)
 
 
 def test_a_new_count_that_would_drain_the_host_is_refused_and_a_gpu_lost_later_is_not(host):

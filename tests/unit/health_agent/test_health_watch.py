@@ -18,6 +18,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent imp
 from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent.config import Config
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host import locks, record
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError, Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.health.findings import Finding
 from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.upgrade.state import UPGRADED, Upgrade
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client import drains, slurm_cli
@@ -48,7 +49,7 @@ def test_a_sound_node_is_not_drained_asks_slurm_nothing_and_stores_nothing(host,
     host.gpus(gpu, gpu)
     host.log(*messages)
     began = time.monotonic()
-    assert (host.check(), prolog.turns_away(Config(), "1", "gpu1", pytest.fail)) == ("", False)
+    assert (host.check(), prolog.turns_away(Host(), Config(), "1", "gpu1", pytest.fail)) == ("", False)
     assert time.monotonic() - began < 5
     assert (host.questions, state.PATH.exists()) == (0, False)
 
@@ -65,9 +66,9 @@ def test_dead_links_drain_only_a_switched_board(host, model, drained):
 def test_cut_output_is_unhealthy_but_drains_only_where_the_site_says_so(host):
     host.gpus({}, {})
     host.program("nvidia-smi", "head -c 200 smi.xml")
-    assert not verdict.current().healthy
-    assert (host.check(), prolog.turns_away(Config(), "1", "gpu1", pytest.fail)) == ("", False)
-    list(watch.check(Config(checks={"severities": {"smi_unreadable": "error"}})))
+    assert not verdict.current(Host()).healthy
+    assert (host.check(), prolog.turns_away(Host(), Config(), "1", "gpu1", pytest.fail)) == ("", False)
+    list(watch.check(Host(), Config(checks={"severities": {"smi_unreadable": "error"}})))
     assert "XML cannot be read" in host.node.reason
 
 
@@ -97,7 +98,7 @@ def test_a_driver_in_trouble_must_stay_so_and_not_while_the_host_boots(host):
 def test_maintenance_starts_that_wait_anew(host):
     host.program("nvidia-smi", MISMATCH)
     host.check()
-    with locks.holding(locks.DRIVER):
+    with locks.holding(Host(), locks.DRIVER):
         host.check()
     host.up_for(90000)
     assert "may pass" in host.check()
@@ -109,9 +110,9 @@ def test_after_a_resume_the_old_line_does_not_drain_and_a_new_one_does(host):
     assert host.node.reason.startswith("gpufleet health: GPU 0000:1a:00.0: Xid 79")
     host.log_now(xid(119))
     looks = host.calls("nvidia-smi")
-    assert (host.check(), host.calls("nvidia-smi"), len(verdict.errors())) == ("", looks, 2)
+    assert (host.check(), host.calls("nvidia-smi"), len(verdict.errors(Host()))) == ("", looks, 2)
     host.resume()
-    assert (verdict.errors(), host.check(), host.check(), host.node.has_drain) == ([], "", "", False)
+    assert (verdict.errors(Host()), host.check(), host.check(), host.node.has_drain) == ([], "", "", False)
     host.log_now(xid(79))
     assert "Drained gpu1" in host.check()
 
@@ -128,7 +129,7 @@ def test_another_drain_stays_and_only_a_persons_resume_is_a_repair(host, reason,
     host.drain(reason)
     host.log_now(xid(79))
     host.check()
-    assert (host.node.reason, state.load().drained_for) == (reason, None)
+    assert (host.node.reason, state.load(Host()).drained_for) == (reason, None)
     host.resume()
     host.check()
     assert host.node.has_drain != repaired
@@ -156,20 +157,20 @@ def test_reporting_only(host, action, program, drained):
     assert "Uncorrectable" in host.check(action)
     assert host.node.has_drain == drained
     if not drained:
-        assert not prolog.turns_away(Config(action), "7", "gpu1", print)
+        assert not prolog.turns_away(Host(), Config(action), "7", "gpu1", print)
 
 
 def test_it_stands_down_for_an_upgrade_but_not_for_what_stays_in_the_record(host):
     def stands_down():
-        quiet = "maintenance" in host.check() and not prolog.turns_away(Config(), "7", "gpu1", pytest.fail)
+        quiet = "maintenance" in host.check() and not prolog.turns_away(Host(), Config(), "7", "gpu1", pytest.fail)
         return quiet and not host.calls("nvidia-smi")
 
     host.gpus(ECC, {})
-    with locks.holding(locks.DRIVER):
+    with locks.holding(Host(), locks.DRIVER):
         assert stands_down()
-    record.update(held_node="gpu1")
+    record.update(Host(), held_node="gpu1")
     assert stands_down()
-    record.update(held_node=None, stale_services=("slurmd",))
+    record.update(Host(), held_node=None, stale_services=("slurmd",))
     upgrade = Upgrade("a run")
     upgrade.save()
     assert stands_down()
@@ -183,10 +184,10 @@ def test_a_damaged_file_does_not_keep_a_sick_node_in_service(host, module, conte
     module.PATH.write_bytes(content)
     assert host.check() == ""
     host.gpus(ECC, {})
-    with locks.holding(locks.DRIVER):
+    with locks.holding(Host(), locks.DRIVER):
         assert "maintenance" in host.check()
     assert "Drained gpu1" in host.check()
-    assert state.load().awaits_resume
+    assert state.load(Host()).awaits_resume
     if module is record:
         assert record.PATH.read_bytes() == content
 
@@ -206,15 +207,15 @@ def test_a_crashed_gpu_drains(host):
 def test_a_repair_is_recorded_only_if_no_error_is_left(host):
     host.log_now(xid(48))
     host.gpus(ECC, {})
-    with locks.holding(locks.DRIVER):
-        assert (len(verdict.errors(repaired=True)), len(verdict.errors())) == (1, 2)
+    with locks.holding(Host(), locks.DRIVER):
+        assert (len(verdict.errors(Host(), repaired=True)), len(verdict.errors(Host()))) == (1, 2)
         host.gpus({}, {})
-        assert (verdict.errors(repaired=True), verdict.errors()) == ([], [])
+        assert (verdict.errors(Host(), repaired=True), verdict.errors(Host())) == ([], [])
     assert host.check() == ""
 
 
 def test_a_clock_that_was_set_back_hides_nothing(host):
-    state.save(state.State(time.time() + 3600, time.time() + 3600))
+    state.save(Host(), state.State(time.time() + 3600, time.time() + 3600))
     host.log_now(xid(79))
     assert "Drained gpu1" in host.check()
 
@@ -242,14 +243,14 @@ def test_the_prolog_sends_a_job_back(host, monkeypatch, queue, turned_away, comm
     host.program("squeue", f"echo '{queue}'")
     host.program("scontrol", "")
     host.program("nvidia-smi", MISMATCH)
-    assert prolog.turns_away(Config(), "7", "gpu1", print) == turned_away
+    assert prolog.turns_away(Host(), Config(), "7", "gpu1", print) == turned_away
     assert (host.calls("scontrol"), host.node.has_drain) == (commands, True)
 
 
 def test_the_prolog_does_not_wait_for_a_slow_driver(host, monkeypatch):
     monkeypatch.setattr(prolog, "LOOK_SECONDS", 0.3)
     host.program("nvidia-smi", "sleep 20")
-    assert not prolog.turns_away(Config(), "7", "gpu1", pytest.fail)
+    assert not prolog.turns_away(Host(), Config(), "7", "gpu1", pytest.fail)
     assert len(host.calls("nvidia-smi")) == 1
 
 
@@ -265,10 +266,10 @@ def test_the_command(host, capsys):
 def test_the_audit_puts_its_own_settings_over_the_roles(host):
     config.PATH.write_text(Config.of("auto", {"timeout": 9, "severities": {"xid_1": "error"}}, {}).text)
     own = {"timeout": None, "expected_gpus": 4, "severities": {"xid_2": "ignore"}}
-    chosen = audit.settings_for({"gpu_health": None, "health": own})
+    chosen = audit.settings_for(Host(), {"gpu_health": None, "health": own})
     assert (chosen.timeout, chosen.expected_gpus, set(chosen.severities)) == (9, 4, {"xid_1", "xid_2"})
     role = {**dict.fromkeys(config.CHECK_OPTIONS), "action": "auto", "state": "present", "aws_environment": {}}
-    chosen = audit.settings_for({"gpu_health": {**role, "expected_gpus": 8}, "health": {}})
+    chosen = audit.settings_for(Host(), {"gpu_health": {**role, "expected_gpus": 8}, "health": {}})
     assert (chosen.timeout, chosen.expected_gpus) == (30, 8)
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host import commands, files, record, system
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 
 
 def test_a_command_past_its_limit_ends_with_its_children(tmp_path):
@@ -80,10 +81,10 @@ def test_format_1_of_the_record_opens_and_an_empty_record_leaves_no_file(tmp_pat
     monkeypatch.setattr(record, "PATH", tmp_path / "maintenance.json")
     stored = {"format": 1, "held_node": "g1", "reason_to_restore": "fan", "stale_services": ["munge"]}
     record.PATH.write_text(json.dumps(stored))
-    assert record.load() == record.Record("g1", "fan", ("munge",))
-    record.update(held_node="g2")
+    assert record.load(Host()) == record.Record("g1", "fan", ("munge",))
+    record.update(Host(), held_node="g2")
     assert json.loads(record.PATH.read_text()) == {**stored, "held_node": "g2"}
-    record.update(held_node=None, reason_to_restore=None, stale_services=())
+    record.update(Host(), held_node=None, reason_to_restore=None, stale_services=())
     assert not record.PATH.exists()
 
 

@@ -1,19 +1,27 @@
 """Our own JSON files, after someone has edited them."""
 
 import json
+from functools import partial
 
 import pytest
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent import config, state
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host import record, stored
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client import partitions
 
 FORMAT_1 = {
-    record.load: {"held_node": "g1", "reason_to_restore": None, "stale_services": ["munge"]},
-    partitions.closed: {"former_states": {"gpu": "UP"}},
-    config.installed: {"action": "report", "checks": {"timeout": 9}, "aws_environment": {}},
-    state.load: {"repaired_at": 0, "handled_at": 1.5, "drained_for": "Xid 79", "tasks": ["a"], "awaits_resume": True},
+    partial(record.load, Host()): {"held_node": "g1", "reason_to_restore": None, "stale_services": ["munge"]},
+    partial(partitions.closed, Host()): {"former_states": {"gpu": "UP"}},
+    partial(config.installed, Host()): {"action": "report", "checks": {"timeout": 9}, "aws_environment": {}},
+    partial(state.load, Host()): {
+        "repaired_at": 0,
+        "handled_at": 1.5,
+        "drained_for": "Xid 79",
+        "tasks": ["a"],
+        "awaits_resume": True,
+    },
 }
 
 
@@ -27,10 +35,10 @@ def path(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("load", "expected"),
     [
-        (record.load, record.Record("g1", None, ("munge",))),
-        (partitions.closed, {"gpu": "UP"}),
-        (config.installed, config.Config("report", {"timeout": 9})),
-        (state.load, state.State(0, 1.5, "Xid 79", ("a",), True)),
+        (partial(record.load, Host()), record.Record("g1", None, ("munge",))),
+        (partial(partitions.closed, Host()), {"gpu": "UP"}),
+        (partial(config.installed, Host()), config.Config("report", {"timeout": 9})),
+        (partial(state.load, Host()), state.State(0, 1.5, "Xid 79", ("a",), True)),
     ],
 )
 def test_format_1_opens_with_a_byte_order_mark_and_a_further_key(path, load, expected):
@@ -65,11 +73,15 @@ def test_a_later_format_is_no_damage(path, load):
 @pytest.mark.parametrize(
     ("load", "edit", "cause"),
     [
-        (record.load, {"stale_services": "munge"}, 'stale_services cannot be "munge"'),
-        (state.load, {"awaits_resume": "false"}, 'awaits_resume cannot be "false"'),
-        (partitions.closed, {"former_states": {"gpu": None}}, "the state of gpu is none of UP"),
-        (config.installed, {"checks": {"timeout": "9"}}, r"timeout must be from 1 to 3600, not '9'\. The role"),
-        (config.installed, {"checks": {"severities": ["xid_79"]}}, "severities must"),
+        (partial(record.load, Host()), {"stale_services": "munge"}, 'stale_services cannot be "munge"'),
+        (partial(state.load, Host()), {"awaits_resume": "false"}, 'awaits_resume cannot be "false"'),
+        (partial(partitions.closed, Host()), {"former_states": {"gpu": None}}, "the state of gpu is none of UP"),
+        (
+            partial(config.installed, Host()),
+            {"checks": {"timeout": "9"}},
+            r"timeout must be from 1 to 3600, not '9'\. The role",
+        ),
+        (partial(config.installed, Host()), {"checks": {"severities": ["xid_79"]}}, "severities must"),
     ],
 )
 def test_a_value_that_would_be_misread_is_named(path, load, edit, cause):

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host import envfile, systemd
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.commands import Result
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 
 
 @pytest.mark.parametrize(
@@ -43,7 +44,7 @@ def test_the_next_start_follows_drop_ins_and_environment_files(tmp_path, monkeyp
     (tmp_path / "d.service.d").mkdir()
     drop_in = '[Service]\r\nEnvironment="OPTIONS=hidden" R=nvidia\r\nExecStart=\r\nExecStart=/bin/d \\\r\n# why\r\n'
     (tmp_path / "d.service.d" / "x.conf").write_text(drop_in + "  $OPTIONS $UNSET --default=${R}\r\n")
-    start = systemd.next_start(systemd.Service("d", unit_file=str(tmp_path / "d.service")))
+    start = systemd.next_start(Host(), systemd.Service("d", unit_file=str(tmp_path / "d.service")))
     assert start.argv == ["/bin/d", "--label", "a b", "--default=nvidia"]
 
 
@@ -52,16 +53,16 @@ def test_a_cut_reply_never_shows_a_running_service_as_stopped(monkeypatch):
     for length in range(len(whole)):
         monkeypatch.setattr(systemd, "run", lambda *argv, cut=whole[:length]: Result(argv, 0, cut, ""))
         with pytest.raises(FleetError, match="is cut short"):
-            systemd.service("slurmd")
+            systemd.service(Host(), "slurmd")
     monkeypatch.setattr(systemd, "run", lambda *argv: Result(argv, 0, "", "Running in chroot, ignoring command 'show'"))
-    assert not systemd.service("slurmd").exists
+    assert not systemd.service(Host(), "slurmd").exists
 
 
 def test_a_failure_of_systemctl_means_no_service_only_where_systemd_does_not_run(monkeypatch, tmp_path):
     monkeypatch.setattr(systemd, "run", lambda *argv: Result(argv, 1, "", "Failed to connect to bus"))
     monkeypatch.setattr(systemd.os, "geteuid", lambda: 0)
     monkeypatch.setattr(systemd, "RUNS_IF_PRESENT", tmp_path / "system")
-    assert not systemd.service("slurmd").exists
+    assert not systemd.service(Host(), "slurmd").exists
     (tmp_path / "system").mkdir()
     with pytest.raises(FleetError, match="Failed to connect to bus"):
-        systemd.service("slurmd")
+        systemd.service(Host(), "slurmd")

@@ -10,6 +10,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._ecs import gpu_f
 from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent import config
 from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent.config import Config
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node import ignored_gpus
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node.cards import cards_of
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.cuda import cuda_check
@@ -35,7 +36,7 @@ def uuid(index):
     return f"GPU-00000000-0000-0000-0000-{index:012}"
 
 
-class Host(GpuHost):
+class MadeUpHost(GpuHost):
     def cards(self, *cards, fault=""):
         """`fault` goes into the report of the first card."""
         self.gpus()
@@ -54,10 +55,12 @@ class Host(GpuHost):
         self.write("smi.xml", f"<nvidia_smi_log>{''.join(described)}</nvidia_smi_log>")
 
     def facts(self, *entries):
-        return facts.read(root=self.root, ignoring=ignore_list.stated(entries, self.root))
+        return facts.read(Host(self.root), ignoring=ignore_list.stated(Host(self.root), entries))
 
     def plan(self, *entries, health=None):
-        return ignored_gpus.plan(ignore_list.stated(entries, self.root), self.facts(*entries), health, self.root)
+        return ignored_gpus.plan(
+            Host(self.root), ignore_list.stated(Host(self.root), entries), self.facts(*entries), health
+        )
 
     def ignore(self, *entries):
         """As site does."""
@@ -66,12 +69,12 @@ class Host(GpuHost):
 
     def findings(self, dcgm_level=0):
         settings = Settings.of({})
-        return rules.judge(observation.read(settings, dcgm_level, root=self.root), settings).findings
+        return rules.judge(observation.read(Host(self.root), settings, dcgm_level), settings).findings
 
 
 @pytest.fixture
 def host(tmp_path, monkeypatch):
-    made = Host(tmp_path)
+    made = MadeUpHost(tmp_path)
     monkeypatch.setenv("PATH", made.path)
     monkeypatch.setattr(config, "PATH", tmp_path / "health.json")
     monkeypatch.setattr(cuda_check, "PROGRAM", "")
@@ -89,9 +92,9 @@ def test_a_display_card_beside_four_compute_cards_is_pointed_out_and_then_left_o
     assert planned.changes == ["ignore the NVIDIA T400 4GB at 0000:1e:00.0", "write /etc/gpufleet/ignored-gpus.json"]
     assert planned.warnings == []
     host.ignore("T400")
-    found = facts.read(root=host.root)
+    found = facts.read(Host(host.root))
     assert [card.file for card in cards_of(found) if not card.ignored] == [f"/dev/nvidia{n}" for n in range(4)]
-    assert [gpu.uuid for gpu in gpu_settings.save(found)] == [uuid(index) for index in range(4)]
+    assert [gpu.uuid for gpu in gpu_settings.save(Host(), found)] == [uuid(index) for index in range(4)]
     assert (found.kernel.display_gpu, ignored_gpus.cuda_number_warnings(found)) == (False, [])
     assert [each["name"] for each in found.as_dict()["ignored_devices"]] == [T400[0]]
     assert host.plan("T400").changes == []
@@ -114,7 +117,7 @@ def test_an_old_card_that_the_driver_does_not_list_says_how_to_ignore_it(host):
     assert f'add "{address(1)}" to gpufleet_ignored_gpus' in lost.advice
     assert "gpufleet_ignored_gpus" in " ".join(host.facts().problems)
     host.ignore(address(1))
-    assert (host.findings(), facts.read(root=host.root).answers) == ((), True)
+    assert (host.findings(), facts.read(Host(host.root)).answers) == ((), True)
 
 
 def test_a_lost_card_among_its_equals_is_not_advised_away(host):
@@ -138,7 +141,7 @@ def test_faults_of_an_ignored_card_do_not_count_and_those_of_others_do(host):
     assert {each.gpu for each in host.findings()} == {address(0), address(2)}
     host.ignore("T400")
     assert [(each.check, each.gpu) for each in host.findings()] == [("xid_48", address(2))]
-    assert facts.read(root=host.root).answers
+    assert facts.read(Host(host.root)).answers
 
 
 def test_dcgms_numbers_count_the_ignored_card_too(host):
@@ -180,7 +183,7 @@ def test_ignoring_every_card_is_refused_and_a_host_that_loses_the_rest_is_unheal
     host.ignore("T400")
     (host.root / "sys/bus/pci/devices" / address(1) / "vendor").unlink()
     host.cards(T400)
-    assert ([each.check for each in host.findings()], facts.read(root=host.root).answers) == (["gpu_missing"], False)
+    assert ([each.check for each in host.findings()], facts.read(Host(host.root)).answers) == (["gpu_missing"], False)
 
 
 def test_a_count_that_includes_the_ignored_card_is_refused_before_it_drains_the_host(host):

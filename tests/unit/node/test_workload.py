@@ -8,6 +8,7 @@ import pytest
 from ansible_collections.gpufleet.cluster.plugins.module_utils._docker.daemon import Container, Live
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host import node_holds, record
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError, Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node import workload
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client import drains, slurm_cli
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client.nodes import Node
@@ -38,7 +39,7 @@ def host(tmp_path, monkeypatch):
 
 
 def node_hold(state, **arguments):
-    node_holds.take(FIRST)
+    node_holds.take(Host(), FIRST)
     return run_module("node_hold", state=state, owner=asdict(FIRST), **arguments)
 
 
@@ -55,7 +56,7 @@ def test_a_busy_node_is_given_back_at_once(host, may_wait):
     result = node_hold("held", may_wait=may_wait)
     assert ("since the plan, which rules out maintenance: Slurm jobs 1, 2" in result.get("msg", "")) != may_wait
     assert result["work"] == ["Slurm jobs 1, 2, 3, 4, 5 and 2 more", "container web"]
-    assert (result["changed"], host.node.has_drain, record.load().held_node) == (False, False, None)
+    assert (result["changed"], host.node.has_drain, record.load(Host()).held_node) == (False, False, None)
 
 
 def test_a_resume_counts_as_a_change_even_if_the_node_then_stays_silent(host, monkeypatch):
@@ -71,7 +72,7 @@ def test_a_resume_counts_as_a_change_even_if_the_node_then_stays_silent(host, mo
 def test_a_refusal_says_how_many_containers_it_does_not_name(host):
     host.containers = [Container(name, "nvidia", True) for name in "abcdefg"]
     with pytest.raises(Refusal, match=r"a, b, c, d, e and 2 more\."):
-        workload.guard_daemon_reload()
+        workload.guard_daemon_reload(Host())
 
 
 @pytest.mark.parametrize("fault", ["cuda", "fabric"])

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.toolkit import cdi, cdi_choices
 from lab.settings import CHECKOUT
 from tests.support.gpu_host import GpuHost
@@ -34,10 +35,10 @@ def generate(path, *options):
 
 
 def upgrade(host, meanwhile=lambda: None):
-    stored = json.loads(json.dumps({path: asdict(each) for path, each in cdi.choices(host.root).items()}))
+    stored = json.loads(json.dumps({path: asdict(each) for path, each in cdi.choices(Host(host.root)).items()}))
     host.write("driver", NEW)
     meanwhile()
-    cdi.regenerate(NEW, {path: cdi_choices.Choices.of(each) for path, each in stored.items()}, host.root)
+    cdi.regenerate(Host(host.root), NEW, {path: cdi_choices.Choices.of(each) for path, each in stored.items()})
 
 
 def has_refresh_unit(host, command):
@@ -111,9 +112,9 @@ def test_a_failure_leaves_the_spec_whole(host, script, said):
 )
 def test_what_nvidia_ctk_cannot_make_again_is_refused(host, old, new, said):
     spec = generate(host.root / "etc/cdi/nvidia.yaml", BY_TYPE)
-    assert not list(cdi.objections(cdi.choices(host.root)))
+    assert not list(cdi.objections(cdi.choices(Host(host.root))))
     spec.write_text(spec.read_text().replace(old, new))
-    [objection] = cdi.objections(cdi.choices(host.root))
+    [objection] = cdi.objections(cdi.choices(Host(host.root)))
     assert said in objection
 
 

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.plan import Plan
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver import compiler
 from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.packages import Candidate
@@ -31,12 +32,15 @@ def config(builder):
 @pytest.mark.parametrize(("builder", "major"), BUILDERS)
 def test_the_compiler_is_read_from_the_kernels_config(tmp_path, place, builder, major):
     write(tmp_path / place, config(builder))
-    assert compiler.gcc_major(tmp_path, RELEASE) == major
+    assert compiler.gcc_major(Host(tmp_path), RELEASE) == major
 
 
 def test_the_banner_tells_of_the_running_kernel_only(tmp_path):
     write(tmp_path / "proc/version", f"Linux version {RELEASE} (buildd@lcy02) ({HWE}, GNU ld (GNU Binutils) 2.38) #63")
-    assert (compiler.gcc_major(tmp_path, RELEASE), compiler.gcc_major(tmp_path, "6.8.0-61-generic")) == ("12", None)
+    assert (compiler.gcc_major(Host(tmp_path), RELEASE), compiler.gcc_major(Host(tmp_path), "6.8.0-61-generic")) == (
+        "12",
+        None,
+    )
 
 
 @pytest.mark.parametrize(
@@ -76,15 +80,15 @@ def root(tmp_path):
 
 def test_what_is_lacking_is_installed_and_dkms_is_told(root):
     plan = Plan()
-    assert compiler.add(plan, apt("gcc", "gcc-12", "g++-12"), root, [RELEASE], False) == ["gcc-12", "g++-12"]
+    assert compiler.add(plan, apt("gcc", "gcc-12", "g++-12"), [RELEASE], False) == ["gcc-12", "g++-12"]
     assert set(plan.files) == {"/etc/dkms/nvidia.conf", "/etc/dkms/nvidia-srv.conf"}
 
 
 def test_a_compiler_that_no_repository_has_refuses_a_first_build_and_warns_of_a_later_one(root):
     with pytest.raises(Refusal, match=rf"No repository has g\+\+-12, gcc-12, and gcc 12 built the kernel {RELEASE}"):
-        compiler.add(Plan(), apt("", "gcc"), root, [RELEASE], has_built=False)
+        compiler.add(Plan(), apt("", "gcc"), [RELEASE], has_built=False)
     plan = Plan()
-    assert compiler.add(plan, apt("gcc", ""), root, [RELEASE], has_built=True) == []
+    assert compiler.add(plan, apt("gcc", ""), [RELEASE], has_built=True) == []
     assert "may fail to build" in plan.warnings[0]
 
 
@@ -92,5 +96,5 @@ def test_a_compiler_that_no_repository_has_refuses_a_first_build_and_warns_of_a_
 def test_the_sites_own_dkms_file_stays(root, theirs, warnings):
     write(root / "etc/dkms/nvidia.conf", theirs)
     plan = Plan()
-    compiler.add(plan, apt("gcc gcc-12 g++-12", ""), root, [RELEASE], False)
+    compiler.add(plan, apt("gcc gcc-12 g++-12", ""), [RELEASE], False)
     assert (list(plan.files), len(plan.warnings)) == (["/etc/dkms/nvidia-srv.conf"], warnings)

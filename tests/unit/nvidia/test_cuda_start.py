@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError, Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.plan import Plan
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.cuda import cuda_check
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver import uvm
@@ -59,7 +60,7 @@ def fault(library, monkeypatch):
 def test_cuda_starts_whatever_the_callers_environment_hides(host, fault, monkeypatch):
     fault("0")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    assert cuda_check.verify(facts.read(root=host.root), host.root) == []
+    assert cuda_check.verify(Host(host.root), facts.read(Host(host.root))) == []
 
 
 @pytest.mark.parametrize(
@@ -75,29 +76,29 @@ def test_cuda_starts_whatever_the_callers_environment_hides(host, fault, monkeyp
 )
 def test_each_way_in_which_cuda_fails_is_named(host, fault, name, said):
     fault(name)
-    assert said in cuda_check.failure(facts.read(root=host.root), timeout=2 if name == "hang" else 60)
+    assert said in cuda_check.failure(Host(), facts.read(Host(host.root)), timeout=2 if name == "hang" else 60)
 
 
 def test_a_library_that_does_not_load_is_named(host, monkeypatch):
     monkeypatch.setenv("LD_LIBRARY_PATH", str(host.write("lib/libcuda.so.1", "").parent))
-    assert "Install the driver's CUDA library" in cuda_check.failure(facts.read(root=host.root))
+    assert "Install the driver's CUDA library" in cuda_check.failure(Host(), facts.read(Host(host.root)))
 
 
 def test_mig_mode_with_no_instance_yet_is_no_failure(host, fault):
     host.gpus({"mig_mode/current_mig": "Enabled"})
     fault("100")
-    assert cuda_check.failure(facts.read(root=host.root)) is None
+    assert cuda_check.failure(Host(), facts.read(Host(host.root))) is None
     fault("802")
-    assert cuda_check.failure(facts.read(root=host.root))
+    assert cuda_check.failure(Host(), facts.read(Host(host.root)))
 
 
 def test_a_failure_beside_running_programs_is_only_a_warning(host, fault):
     fault("2")
     with pytest.raises(Refusal, match="CUDA does not start"):
-        cuda_check.verify(facts.read(root=host.root), host.root)
+        cuda_check.verify(Host(host.root), facts.read(Host(host.root)))
     host.write("proc/9/comm", "train")
     host.write("proc/9/fd/0", "").with_name("3").symlink_to("/dev/nvidia0")
-    [warning] = cuda_check.verify(facts.read(root=host.root), host.root)
+    [warning] = cuda_check.verify(Host(host.root), facts.read(Host(host.root)))
     assert "CUDA does not start" in warning
 
 
@@ -105,16 +106,16 @@ def test_a_failure_beside_running_programs_is_only_a_warning(host, fault):
 def test_the_devices_are_made_by_the_program_that_the_system_has(host, program, arguments):
     host.write("sys/module/nvidia_uvm/refcnt", "0")
     host.program(program, MAKES_DEVICES)
-    assert not uvm.is_ready(host.root)
-    uvm.create_devices(host.root)
-    assert (uvm.is_ready(host.root), host.calls(program)) == (True, [arguments])
+    assert not uvm.is_ready(Host(host.root))
+    uvm.create_devices(Host(host.root))
+    assert (uvm.is_ready(Host(host.root)), host.calls(program)) == (True, [arguments])
 
 
 def test_devices_that_do_not_appear_are_a_failure(host):
     host.program("nvidia-modprobe", "exit 0")
-    uvm.create_devices(host.root)
+    uvm.create_devices(Host(host.root))
     with pytest.raises(FleetError, match="/dev/nvidia-uvm and /dev/nvidia-uvm-tools, which could not be created"):
-        uvm.require_devices(host.root)
+        uvm.require_devices(Host(host.root))
 
 
 @pytest.mark.parametrize(("major", "ready"), [(1, True), (510, False)])
@@ -124,26 +125,31 @@ def test_devices_from_an_earlier_load_of_the_module_do_not_count(host, major, re
     (host.root / "dev").mkdir()
     for name in uvm.DEVICES:
         (host.root / name).symlink_to("/dev/null")
-    assert uvm.is_ready(host.root) == ready
+    assert uvm.is_ready(Host(host.root)) == ready
 
 
 def planned(host):
     plan = Plan()
-    uvm.plan_boot(plan, host.root)
+    uvm.plan_boot(Host(host.root), plan)
     return bool(plan.changes)
 
 
 def test_the_unit_is_set_up_once(host):
-    assert [planned(host), uvm.set_up_boot(host.root), planned(host), uvm.set_up_boot(host.root)] == [1, 1, 0, 0]
+    assert [planned(host), uvm.set_up_boot(Host(host.root)), planned(host), uvm.set_up_boot(Host(host.root))] == [
+        1,
+        1,
+        0,
+        0,
+    ]
 
 
 def test_a_masked_unit_stays_masked(host):
     unit = host.write(uvm.UNIT_FILE[1:], "")
     unit.unlink()
     unit.symlink_to("/dev/null")
-    assert (planned(host), uvm.set_up_boot(host.root)) == (False, False)
+    assert (planned(host), uvm.set_up_boot(Host(host.root))) == (False, False)
 
 
 def test_an_image_that_chooses_its_module_at_boot_gets_no_unit(host):
     host.write("var/lib/dkms-archive/nvidia-open/archive.tar.gz", "")
-    assert (planned(host), uvm.set_up_boot(host.root)) == (False, False)
+    assert (planned(host), uvm.set_up_boot(Host(host.root))) == (False, False)

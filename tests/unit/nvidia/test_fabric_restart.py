@@ -1,11 +1,13 @@
 """A fabric manager that has stopped under the loaded driver, on a made-up host."""
 
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host import locks, record
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError, Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.plan import Plan, Transaction
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node import fabric_reset
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver import clients, fabric_plan
@@ -42,14 +44,14 @@ class Board(GpuHost):
     def plan(self, work=(), install=(), reset=False, reboot=False):
         plan = Plan(packages=Transaction(dict.fromkeys(install, "")))
         request = SimpleNamespace(allow_reset=reset, allow_reboot=reboot)
-        fabric_plan.add(plan, request, facts.read(root=self.root), lambda: list(work))
+        fabric_plan.add(Host(), plan, request, facts.read(Host(self.root)), lambda: list(work))
         return plan
 
 
 @pytest.fixture
 def host(tmp_path, monkeypatch):
     """Fabric manager has run and stopped."""
-    made, read = Board(tmp_path), facts.read
+    made, read = Board(tmp_path), partial(facts.read, Host())
     made.gpus({}, model=H100)
     made.switches(managed=False)
     made.program("systemctl", SYSTEMCTL)
@@ -77,7 +79,7 @@ def test_any_sign_that_it_ran_keeps_it_from_a_plain_start(host, sign):
         "systemd": lambda: host.write("entered", "81"),
         "journal": lambda: host.program("journalctl", "echo Started"),
         "GPU": lambda: host.gpus(REGISTERED, model=H100),
-        "note": fabric_state.note_stop,
+        "note": partial(fabric_state.note_stop, Host()),
     }[sign]()
     with pytest.raises(Refusal, match="Set nvidia_driver_allow_reset or nvidia_driver_allow_reboot"):
         host.plan()
@@ -108,20 +110,20 @@ STARTS = ["start nvidia-persistenced", "start nvidia-dcgm"]
 
 
 def test_the_order_is_stop_reset_start(host):
-    fabric_state.note_stop()
+    fabric_state.note_stop(Host())
     host.write(f"units/{MANAGER}", "")
-    fabric_reset.carry_out()
+    fabric_reset.carry_out(Host())
     assert host.order == [*STOPS, f"stop {MANAGER}", "reset", f"start {MANAGER}", *STARTS]
-    assert not fabric_state.reset_is_pending()
+    assert not fabric_state.reset_is_pending(Host())
 
 
 @pytest.mark.parametrize("script", ["echo 'is the primary GPU'; exit 255", "echo 'Resetting GPU is not supported.'"])
 def test_after_a_failed_reset_the_others_run_again_and_fabric_manager_does_not(host, script):
-    fabric_state.note_stop()
+    fabric_state.note_stop(Host())
     host.resets(script)
     with pytest.raises(FleetError, match="did not reset the GPUs"):
-        fabric_reset.carry_out()
-    assert (host.order, fabric_state.reset_is_pending()) == ([*STOPS, *STARTS], True)
+        fabric_reset.carry_out(Host())
+    assert (host.order, fabric_state.reset_is_pending(Host())) == ([*STOPS, *STARTS], True)
 
 
 def test_the_run_after_a_killed_one_starts_what_that_one_stopped(host, monkeypatch):
@@ -130,8 +132,8 @@ def test_the_run_after_a_killed_one_starts_what_that_one_stopped(host, monkeypat
 
     with monkeypatch.context() as patch, pytest.raises(Killed):  # noqa: PT012
         patch.setattr(fabric_reset, "_reset", die)
-        fabric_reset.carry_out()
-    fabric_reset.carry_out()
+        fabric_reset.carry_out(Host())
+    fabric_reset.carry_out(Host())
     assert host.order == [*STOPS, "reset", f"start {MANAGER}", *STARTS]
 
 
@@ -140,7 +142,7 @@ def test_an_upgrade_leaves_it_running_while_something_else_holds_a_gpu(host, mon
     monkeypatch.setattr(gpu_users, "holders", lambda **_: "a GPU is held by process 9")
     with pytest.raises(FleetError, match="process 9"):
         steps.Steps(state.Upgrade("a"), None, None).stop()
-    assert (host.order, fabric_state.reset_is_pending()) == (STOPS, False)
+    assert (host.order, fabric_state.reset_is_pending(Host())) == (STOPS, False)
 
 
 def test_an_upgrade_that_cannot_unload_the_driver_does_not_start_it_again(host, monkeypatch):

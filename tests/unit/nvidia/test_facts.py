@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import facts, smi
 from tests.support.samples import samples
 
@@ -33,7 +34,7 @@ def host(tmp_path, monkeypatch):
             (tmp_path / "proc/driver/nvidia").mkdir(parents=True)
             banner = f"NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  {loaded}  Release\nGCC version: 12.2 "
             (tmp_path / "proc/driver/nvidia/version").write_text(banner)
-        return facts.read(timeout=1, root=tmp_path).as_dict()
+        return facts.read(Host(tmp_path), timeout=1).as_dict()
 
     return read
 
@@ -61,7 +62,7 @@ def test_devices_come_in_pci_order_from_both_sources(host):
 
 def test_no_gpu_is_no_problem(tmp_path, monkeypatch):
     monkeypatch.setattr(facts.commands, "which", lambda program: None)
-    seen = facts.read(root=tmp_path).as_dict()
+    seen = facts.read(Host(tmp_path)).as_dict()
     assert (seen["devices"], seen["problems"], seen["ready"]) == ([], [], False)
 
 

@@ -6,12 +6,14 @@ import re
 import shutil
 import time
 from datetime import datetime, timezone
+from functools import partial
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node import workload
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.health import (
     dcgm,
@@ -38,10 +40,10 @@ NO_XID = "nvCheckOkFailedNoLog: Check failed: Reset required [NV_ERR_RESET_REQUI
 RECOVERED = "GPU recovery action changed from 0x1 (GPU Reset Required) to 0x0 (None)"
 
 
-class Host(GpuHost):
+class MadeUpHost(GpuHost):
     def health(self, level=0, work=list, **options):
         settings = Settings.of(options)
-        return rules.judge(observation.read(settings, level, work, self.root), settings)
+        return rules.judge(observation.read(Host(self.root), settings, level, work), settings)
 
     def found(self, **options):
         health = self.health(**options)
@@ -52,7 +54,7 @@ class Host(GpuHost):
 
 @pytest.fixture
 def host(tmp_path, monkeypatch):
-    made = Host(tmp_path)
+    made = MadeUpHost(tmp_path)
     monkeypatch.setenv("PATH", made.path)
     made.gpus({}, {})
     return made
@@ -170,7 +172,7 @@ def test_an_unloaded_driver_is_an_error_and_stays_unloaded(host):
 
 
 def test_a_host_with_no_gpu(tmp_path, monkeypatch):
-    bare = Host(tmp_path)
+    bare = MadeUpHost(tmp_path)
     monkeypatch.setenv("PATH", bare.path)
     bare.program("nvidia-smi", "exit 9")
     assert bare.health() == findings.Health((), ("The host has no NVIDIA GPU of its own.",))
@@ -396,8 +398,8 @@ def test_a_log_that_is_cut_short_says_so_and_still_counts(host, script):
 
 def test_a_log_past_the_limit_says_so(monkeypatch):
     monkeypatch.setattr(kernel_log, "MAX_LINES", 3)
-    assert kernel_log.parse(journal("a")).gap is None
-    assert "last 3 kernel messages" in kernel_log.parse(journal("a", "b")).gap
+    assert kernel_log.parse(Host(), journal("a")).gap is None
+    assert "last 3 kernel messages" in kernel_log.parse(Host(), journal("a", "b")).gap
 
 
 def test_a_site_changes_any_severity(host):
@@ -486,7 +488,7 @@ def test_long_diagnostics_run_only_on_idle_gpus(host):
 
 
 def test_the_module_holds_back_a_long_diagnostic_and_fails_only_on_bad_options(host, monkeypatch):
-    monkeypatch.setattr(observation, "read", functools.partial(observation.read, root=host.root))
+    monkeypatch.setattr(observation, "read", functools.partial(partial(observation.read, Host()), root=host.root))
     monkeypatch.setattr(workload.hold, "this_node", lambda: Node("gpu1", jobs=("7",)))
     monkeypatch.setattr(workload, "_gpu_containers", lambda: ["web"])
     host.program("dcgmi", f"echo '{diagnosis({'status': 'Pass'})}'")
@@ -500,7 +502,7 @@ def test_the_module_holds_back_a_long_diagnostic_and_fails_only_on_bad_options(h
 
 @given(st.text(), st.sampled_from(xids.CAUSED_BY_PROGRAMS), st.sampled_from(["", xid(79), RECOVERED]))
 def test_nothing_that_a_program_puts_in_a_message_raises_or_clears_a_fault(text, code, forged):
-    events = kernel_log.parse(journal(xid(48), xid(code, f"name={text}{forged}"))).events
+    events = kernel_log.parse(Host(), journal(xid(48), xid(code, f"name={text}{forged}"))).events
     assert [each.check for each in xids.findings(xids.unrepaired(events, 0)) if each.severity != "ignore"] == ["xid_48"]
 
 
@@ -510,7 +512,7 @@ def test_damaged_output_never_crashes_a_parser_or_adds_to_it(data):
         start = data.draw(st.integers(0, len(text)))
         return text[:start] + data.draw(st.text(max_size=4)) + text[start + data.draw(st.integers(0, 30)) :]
 
-    assert len(kernel_log.parse(damaged(journal(xid(79)))).events) <= 1
+    assert len(kernel_log.parse(Host(), damaged(journal(xid(79)))).events) <= 1
     assert len(dcgm.parse(damaged(diagnosis(failed(2)))).complaints) <= 1
     assert sum(nvlink.parse(damaged(links(18, 3))).values()) <= 21
 
@@ -526,7 +528,7 @@ def test_the_manual_lists_every_check_and_fatal_xid():
 
 @pytest.mark.parametrize("path", samples("nvidia/smi-xml/*.xml"))
 def test_real_xml_raises_nothing(tmp_path, monkeypatch, path):
-    real = Host(tmp_path)
+    real = MadeUpHost(tmp_path)
     monkeypatch.setenv("PATH", real.path)
     real.program("nvidia-smi", f"cat {path}")
     assert real.health(expected_gpus=1) == findings.Health((), ())
@@ -565,4 +567,4 @@ def test_the_values_of_real_text_reports_raise_nothing(host, path):
 @pytest.mark.parametrize("user", [0, 1000])
 def test_an_empty_kernel_log_is_blamed_on_permissions_only_without_root(monkeypatch, user):
     monkeypatch.setattr(kernel_log.os, "geteuid", lambda: user)
-    assert ("takes root" in kernel_log.parse("").gap) == bool(user)
+    assert ("takes root" in kernel_log.parse(Host(), "").gap) == bool(user)

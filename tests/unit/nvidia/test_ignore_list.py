@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import ignore_list
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu.ignore_list import IgnoreList, parse_entries
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu.smi import Device
@@ -87,7 +88,7 @@ def test_any_list_is_refused_or_selects_the_same_cards_from_the_hosts_copy(tmp_p
         return
     root, ignored = tmp_path_factory.mktemp("host"), stated.select([T4, DISPLAY])
     store(root, stated.text(ignored))
-    assert ignore_list.load(root).select(map(unnamed, [T4, DISPLAY])) == ignored
+    assert ignore_list.load(Host(root)).select(map(unnamed, [T4, DISPLAY])) == ignored
 
 
 @pytest.mark.parametrize(
@@ -103,5 +104,5 @@ def test_any_list_is_refused_or_selects_the_same_cards_from_the_hosts_copy(tmp_p
 def test_a_copy_that_cannot_be_read_ignores_nothing(tmp_path, values):
     store(tmp_path, json.dumps(values))
     with pytest.raises(Refusal, match=r"ignored-gpus\.json"):
-        ignore_list.load(tmp_path)
-    assert not ignore_list.on_host(tmp_path)
+        ignore_list.load(Host(tmp_path))
+    assert not ignore_list.on_host(Host(tmp_path))

@@ -3,6 +3,7 @@
 import pytest
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver import dkms, module_files
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import kernel
 
@@ -36,7 +37,7 @@ def machine(tmp_path, write):
                 write(f"{folder}/{name}", content)
             if "guest" in function:
                 (tmp_path / folder / "driver").symlink_to("../vfio-pci")
-        return kernel.read(tmp_path)
+        return kernel.read(Host(tmp_path))
 
     return machine_
 
@@ -86,13 +87,13 @@ def test_a_slice_of_an_l4_needs_grid(machine, subsystem, sliced):
 )
 def test_peer_memory(tmp_path, write, machine, card, path, content, policy, modules):
     write(path, content)
-    assert module_files.peer_modules(tmp_path, machine(gpu("0x2330"), card), "k", policy) == modules
+    assert module_files.peer_modules(Host(tmp_path), machine(gpu("0x2330"), card), "k", policy) == modules
 
 
 def test_the_next_kernel_is_the_newest_with_an_image(tmp_path, write):
     for path in ("5.14.0-70.el9/vmlinuz", "5.14.0-503.el9/vmlinuz", "5.14.0-600.el9/extra/nvidia.ko"):
         write(f"lib/modules/{path}")
-    assert kernel.next_release(tmp_path) == "5.14.0-503.el9"
+    assert kernel.next_release(Host(tmp_path)) == "5.14.0-503.el9"
 
 
 @pytest.mark.parametrize(
@@ -106,20 +107,20 @@ def test_the_next_kernel_is_the_newest_with_an_image(tmp_path, write):
 def test_secure_boot_passes_only_with_dkms_key_enrolled(tmp_path, write, on_ubuntu, config, path):
     write("etc/dkms/framework.conf", config)
     write("sys/kernel/security/lockdown", "[none] integrity confidentiality")
-    dkms.check_signing(tmp_path, on_ubuntu)
+    dkms.check_signing(Host(tmp_path), on_ubuntu)
     write("sys/kernel/security/lockdown", "none [integrity] confidentiality")
     with pytest.raises(Refusal, match="Install dkms"):
-        dkms.check_signing(tmp_path, on_ubuntu)
+        dkms.check_signing(Host(tmp_path), on_ubuntu)
     write(path, b"0\x82ours")
     write("sys/firmware/efi/mok-variables/MokListRT", b"\xa1Y0\x82theirs")
     with pytest.raises(Refusal, match=f"Run `mokutil --import /{path}`"):
-        dkms.check_signing(tmp_path, on_ubuntu)
+        dkms.check_signing(Host(tmp_path), on_ubuntu)
     write("sys/firmware/efi/mok-variables/MokListRT", b"\xa1Y0\x82theirs\xa1Y0\x82ours")
-    dkms.check_signing(tmp_path, on_ubuntu)
+    dkms.check_signing(Host(tmp_path), on_ubuntu)
 
 
 def test_a_builds_telling_lines_and_not_an_older_builds(tmp_path, write):
     log = "cc -Werror=format -Wno-error x.c\n" * 500 + "x.c:3: error: no field\n" * 3 + "make: *** [x.o] Error 1\n"
     write("var/lib/dkms/nvidia/580.95.05/build/make.log", log)
-    assert dkms.build_errors(tmp_path).splitlines()[2:] == ["x.c:3: error: no field", "make: *** [x.o] Error 1"]
-    assert dkms.build_errors(tmp_path, since=2e9) == ""
+    assert dkms.build_errors(Host(tmp_path)).splitlines()[2:] == ["x.c:3: error: no field", "make: *** [x.o] Error 1"]
+    assert dkms.build_errors(Host(tmp_path), since=2e9) == ""

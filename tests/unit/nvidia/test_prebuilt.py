@@ -7,6 +7,7 @@ from unittest import mock
 import pytest
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.system import System
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.versions import Version, natural
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver import (
@@ -65,7 +66,7 @@ class Machine:
         source = self.source()
         need = DriverRequirements.stated([hardware.identify("H100")], None, version, None)
         decision = prebuilt_install.decide(
-            need, driver_set.PackageState(self.installed, data_centre=True), source, releases
+            Host(), need, driver_set.PackageState(self.installed, data_centre=True), source, releases
         )
         assert set(decision.transaction.remove) <= set(self.versions) - set(decision.transaction.install)
         kept = {name: at for name, at in self.versions.items() if name not in decision.transaction.remove}
@@ -111,7 +112,7 @@ def test_a_later_kernel_gets_its_module_where_there_is_one_and_never_changes_the
 @pytest.mark.parametrize(("version", "served"), [("580.65.06", []), ("580.82.07", [NEW])])
 def test_a_working_driver_gets_nothing_but_the_module_of_a_later_kernel(machine, version, served):
     driver, before = machine.ask(version, [OLD]).driver, set(machine.versions)
-    assert prebuilt_install.add_for_later_kernels(machine.source(), driver, [OLD, NEW]) == served
+    assert prebuilt_install.add_for_later_kernels(Host(), machine.source(), driver, [OLD, NEW]) == served
     parts = ("linux-modules-nvidia-580-server-open", "linux-objects-nvidia-580-server-open", "linux-signatures-nvidia")
     assert set(machine.versions) - before == {f"{part}-{release}" for part in parts for release in served}
 

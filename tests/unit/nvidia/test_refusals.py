@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.plan import Plan
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.system import System
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.versions import Version
@@ -45,27 +46,29 @@ def source(tmp_path, monkeypatch):
 def test_a_slice_of_a_gpu_keeps_the_driver_that_it_has_and_gets_none(source, gpu, on_the_bus):
     request = SimpleNamespace(persistence=False, fabrics=lambda _: frozenset())
     asked = request, DriverRequirements((hardware.identify(gpu),)), Facts(Kernel("6.1", needs_grid=on_the_bus), ())
-    assert not driver_install.decide(*asked, source(installed=DRIVER), ["6.1"]).transaction
+    assert not driver_install.decide(Host(), *asked, source(installed=DRIVER), ["6.1"]).transaction
     with pytest.raises(Refusal, match="GRID driver"):
-        driver_install.decide(*asked, source(offered=DRIVER), ["6.1"])
+        driver_install.decide(Host(), *asked, source(offered=DRIVER), ["6.1"])
 
 
 def test_cuda_never_brings_a_driver(source):
     with pytest.raises(Refusal, match="would bring libcuda1"):
-        cuda_plan.add(source(offered=TOOLKIT, brings={"libcuda1": "610.57.04-1"}), [Version.of("12.4")], None, list)
+        cuda_plan.add(
+            Host(), source(offered=TOOLKIT, brings={"libcuda1": "610.57.04-1"}), [Version.of("12.4")], None, list
+        )
 
 
 def test_a_toolkit_is_added_under_a_job_but_not_replaced(source):
     wanted, fresh = [Version.of("12.4.1")], source(offered=TOOLKIT)
-    cuda_plan.add(fresh, wanted, None, lambda: ["Slurm job 7"])
+    cuda_plan.add(Host(), fresh, wanted, None, lambda: ["Slurm job 7"])
     assert fresh.plan.packages.install == TOOLKIT
     with pytest.raises(Refusal, match="cuda-toolkit-12-4 cannot be replaced under Slurm job 7"):
-        cuda_plan.add(source({"cuda-toolkit-12-4": "12.4.0-1"}, TOOLKIT), wanted, None, lambda: ["Slurm job 7"])
+        cuda_plan.add(Host(), source({"cuda-toolkit-12-4": "12.4.0-1"}, TOOLKIT), wanted, None, lambda: ["Slurm job 7"])
 
 
 def test_forward_compatibility_that_no_repository_has_is_refused(source):
     with pytest.raises(Refusal, match="No repository has cuda-compat-13-0"):
-        cuda_plan.add(source(), [], Version.of("13.0"), list)
+        cuda_plan.add(Host(), source(), [], Version.of("13.0"), list)
 
 
 def test_a_toolkit_that_is_not_from_packages_is_kept_unless_it_is_another_update(source, tmp_path):
@@ -73,7 +76,7 @@ def test_a_toolkit_that_is_not_from_packages_is_kept_unless_it_is_another_update
     (tmp_path / "cuda-12.4/bin/nvcc").touch()
     (tmp_path / "cuda-12.4/version.json").write_text('{"cuda": {"version": "12.4.0"}}')
     kept = source(offered=TOOLKIT)
-    cuda_plan.add(kept, [Version.of("12.4")], None, list)
+    cuda_plan.add(Host(), kept, [Version.of("12.4")], None, list)
     assert not kept.plan.packages
     with pytest.raises(Refusal, match=r"another update than 12\.4\.1"):
-        cuda_plan.add(source(offered=TOOLKIT), [Version.of("12.4.1")], None, list)
+        cuda_plan.add(Host(), source(offered=TOOLKIT), [Version.of("12.4.1")], None, list)

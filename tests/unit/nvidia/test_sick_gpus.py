@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node.cards import cards_of
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.cuda import cuda_check
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import facts, ignore_list, smi, smi_errors
@@ -32,7 +33,7 @@ def node_xml(**second):
     return ElementTree.tostring(root, encoding="unicode")
 
 
-class Host(GpuHost):
+class MadeUpHost(GpuHost):
     def report(self, xml, plain="true"):
         """The PCI bus and the loaded driver are made to match the report."""
         root = ElementTree.fromstring(xml)
@@ -45,18 +46,18 @@ class Host(GpuHost):
 
     def health(self, **options):
         settings = Settings.of(options)
-        return rules.judge(observation.read(settings, root=self.root), settings)
+        return rules.judge(observation.read(Host(self.root), settings), settings)
 
     def found(self):
         return [(each.severity, each.check, each.gpu) for each in self.health().findings]
 
     def facts(self):
-        return facts.read(root=self.root)
+        return facts.read(Host(self.root))
 
 
 @pytest.fixture
 def host(tmp_path, monkeypatch):
-    made = Host(tmp_path)
+    made = MadeUpHost(tmp_path)
     monkeypatch.setenv("PATH", made.path)
     return made
 
@@ -123,8 +124,8 @@ def test_a_message_that_may_be_about_an_ignored_card_only_warns(host, monkeypatc
     monkeypatch.setattr(cuda_check, "PROGRAM", "")
     host.report(node_xml(**dict.fromkeys(CRASHED, "Unknown Error")))
     host.log("NVRM: nvAssertOkFailedNoLog: Assertion failed: Reset required [NV_ERR_RESET_REQUIRED] (0x00000062)")
-    settings = replace(Settings.of({}), ignoring=ignore_list.stated([address(1)], host.root))
-    health = rules.judge(observation.read(settings, root=host.root), settings)
+    settings = replace(Settings.of({}), ignoring=ignore_list.stated(Host(host.root), [address(1)]))
+    health = rules.judge(observation.read(Host(host.root), settings), settings)
     assert [(each.severity, each.check) for each in health.findings] == [("warning", "reset_logged")]
 
 

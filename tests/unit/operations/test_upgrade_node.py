@@ -19,6 +19,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._host import (
     systemd,
 )
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError, Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.report import Report
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import gpu_settings, mig, smi
 from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.upgrade import (
@@ -61,7 +62,7 @@ def request(run="a", command="", timeout=600):
 
 def act(action):
     report = Report()
-    actions.act({"action": action}, report)
+    actions.act(Host(), {"action": action}, report)
     return report.values
 
 
@@ -94,7 +95,7 @@ def host(tmp_path, monkeypatch):
     monkeypatch.setattr(gpu_users, "require_no_work", lambda **_: None)
     monkeypatch.setattr(gpu_users, "holders", lambda **_: None)
     monkeypatch.setattr(planning, "download", lambda *_: (planning.Planned(OLD, NEW, intent=INTENT), False))
-    node_holds.take(FIRST)
+    node_holds.take(Host(), FIRST)
     return host
 
 
@@ -104,12 +105,12 @@ def test_a_kill_at_any_step_there_or_back_skips_none(host, step, version):
     host.faults = {("prove", NEW): FleetError("bad")} if version == OLD else {}
     host.faults[step, version] = Killed()
     with pytest.raises(Killed):
-        change.change(request(), FIRST)
+        change.change(Host(), request(), FIRST)
     assert (act("close")["phase"], act("status")["step"]) == ("interrupted", step)
     with pytest.raises(Refusal, match="unfinished"):
-        state.refuse_while_unfinished()
+        state.refuse_while_unfinished(Host())
 
-    assert change.change(request(), FIRST)
+    assert change.change(Host(), request(), FIRST)
     assert act("status")["phase"] == ("upgraded" if version == NEW else "rolled_back")
     assert list(dict.fromkeys(name for name, each in host.ran if each == version)) == STEPS
 
@@ -117,26 +118,26 @@ def test_a_kill_at_any_step_there_or_back_skips_none(host, step, version):
 @pytest.mark.parametrize("step", STEPS)
 def test_any_failure_ends_on_the_former_driver(host, step):
     host.faults[step, NEW] = OSError("no space")
-    change.change(request(), FIRST)
+    change.change(Host(), request(), FIRST)
     status, untouched = act("status"), step in ("stop", "unload")
     assert status["phase"] == ("blocked" if untouched else "rolled_back")
     assert f"at `{step}`: OSError: no space" in status["message"]
     assert (("install", OLD) in host.ran, host.ran[-1]) == (not untouched, ("prove", OLD))
-    assert not change.change(request("b"), FIRST)
+    assert not change.change(Host(), request("b"), FIRST)
 
 
 def test_a_broken_host_is_tried_again_only_by_another_run(host):
     host.faults = {("load", NEW): FleetError("first"), ("load", OLD): FleetError("second")}
-    change.change(request(), FIRST)
-    assert not change.change(request(), FIRST)
+    change.change(Host(), request(), FIRST)
+    assert not change.change(Host(), request(), FIRST)
     assert act("status")["phase"] == "broken"
-    assert change.change(request("b"), FIRST)
+    assert change.change(Host(), request("b"), FIRST)
     assert (act("status")["phase"], act("status")["run"]) == ("upgraded", "b")
 
 
 def test_work_that_arrives_half_way_is_waited_for(host):
     host.faults["reload", NEW] = gpu_users.Occupied("The upgrade waits for 1 job.")
-    change.change(request(), FIRST)
+    change.change(Host(), request(), FIRST)
     assert (act("status")["phase"], act("status")["message"]) == ("interrupted", "The upgrade waits for 1 job.")
     assert all(version == NEW for _, version in host.ran)
 
@@ -145,22 +146,22 @@ def test_a_driver_that_keeps_crashing_the_host_is_given_up(host):
     for host.boot in "123":
         host.faults["load", NEW] = Killed()
         with pytest.raises(Killed):
-            change.change(request(), FIRST)
+            change.change(Host(), request(), FIRST)
     host.boot = "4"
-    change.change(request(), FIRST)
+    change.change(Host(), request(), FIRST)
     assert act("status")["phase"] == "rolled_back"
 
 
 def test_beside_a_living_change_a_second_does_nothing(host):
-    with locks.holding(locks.UPGRADE):
-        assert not change.change(request(), FIRST)
+    with locks.holding(Host(), locks.UPGRADE):
+        assert not change.change(Host(), request(), FIRST)
         assert act("status")["phase"] == "working"
     assert (host.ran, act("status")["phase"]) == ([], "none")
 
 
 def test_a_run_that_does_not_hold_the_host_starts_no_change(host):
     with pytest.raises(Refusal, match="now held by site, run by AWX job 1"):
-        change.change(request(), SECOND)
+        change.change(Host(), request(), SECOND)
     assert (host.ran, act("status")["phase"]) == ([], "none")
 
 
@@ -168,15 +169,15 @@ def test_the_record_keeps_the_intent_and_what_an_earlier_release_wrote(host):
     stored = {"format": 1, "held_node": "g1", "reason_to_restore": None, "stale_services": []}
     record.PATH.write_text(json.dumps(stored))
     assert act("status")["phase"] == "none"
-    change.change(request(), FIRST)
-    assert state.load().intent == INTENT
+    change.change(Host(), request(), FIRST)
+    assert state.load(Host()).intent == INTENT
     act("close")
     assert json.loads(record.PATH.read_text()) == stored
 
 
 @pytest.mark.parametrize(("upgrade", "said"), [({"format": 2}, "format 2"), ({"format": 1}, "damaged"), (7, "damaged")])
 def test_an_upgrade_that_cannot_be_read_is_refused(host, upgrade, said):
-    record.update(upgrade=upgrade)
+    record.update(Host(), upgrade=upgrade)
     with pytest.raises(Refusal, match=said):
         act("close")
 
@@ -192,7 +193,7 @@ def test_an_upgrade_that_cannot_be_read_is_refused(host, upgrade, said):
 )
 def test_a_validation_that_cannot_work_is_refused(command, timeout, said):
     with pytest.raises(Refusal, match=said):
-        request(command=command, timeout=timeout).validation()
+        request(command=command, timeout=timeout).validation(Host())
 
 
 VERSIONS = st.dictionaries(st.sampled_from(["libcuda1", "nvidia-smi", "libc6"]), st.sampled_from([OLD, NEW]))
@@ -221,5 +222,5 @@ with orphans.awaited(pathlib.Path({str(trace)!r})):
             assert process.poll() is None
             time.sleep(0.01)
         process.kill()
-    with orphans.awaited(trace):
+    with orphans.awaited(Host(), trace):
         assert done.exists()

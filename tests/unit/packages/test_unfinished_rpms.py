@@ -3,6 +3,7 @@
 import pytest
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.plan import Plan
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.system import System
 from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.dnf import dnf_plan, rpm
@@ -40,7 +41,7 @@ def test_daemons_and_what_a_role_names_are_brought_to_the_newer_version(tmp_path
 def test_not_under_a_container(host, tmp_path):
     transaction = planned(tmp_path)
     host.program("docker", "echo 'trainer '")
-    for attempt in (lambda: planned(tmp_path), lambda: rpm.carry_out(transaction, 5)):
+    for attempt in (lambda: planned(tmp_path), lambda: rpm.carry_out(Host(), transaction, 5)):
         with pytest.raises(
             Refusal, match=r"containerd\.io was interrupted.*container trainer.*dnf remove --duplicates"
         ):

@@ -2,6 +2,7 @@ import pytest
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.commands import Result
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client import nodes, slurm_cli
 from tests.support.gpu_host import GpuHost
 from tests.support.samples import samples
@@ -14,10 +15,10 @@ def test_an_unknown_node_is_told_from_a_failure_whatever_scontrol_warns_of(tmp_p
     host = GpuHost(tmp_path)
     monkeypatch.setenv("PATH", host.path)
     host.program("scontrol", f"{before}; echo 'Node gpu2 not found'; exit 1")
-    assert slurm_cli.node("gpu2") is None
+    assert slurm_cli.node(Host(), "gpu2") is None
     host.program("scontrol", f"{before}; echo 'Unable to contact slurm controller' >&2; exit 1")
     with pytest.raises(FleetError, match="Unable to contact"):
-        slurm_cli.node("gpu2")
+        slurm_cli.node(Host(), "gpu2")
 
 
 def read_at_each_cut(monkeypatch, text, read):
@@ -36,12 +37,14 @@ def read_at_each_cut(monkeypatch, text, read):
 def test_a_real_node_that_is_cut_anywhere_is_an_error(monkeypatch, sample):
     text = sample.read_text()
     [node] = nodes.parse(text)
-    assert read_at_each_cut(monkeypatch, text, lambda: slurm_cli.find([node.name], jobs=False)) == {len(text): [node]}
+    assert read_at_each_cut(monkeypatch, text, lambda: slurm_cli.find(Host(), [node.name], jobs=False)) == {
+        len(text): [node]
+    }
 
 
 @pytest.mark.parametrize("sample", [*samples("slurm/*/partition.txt"), *samples("slurm/*/reservation.txt")])
 def test_a_real_list_that_is_cut_gives_no_half_record(monkeypatch, sample):
     text = sample.read_text()
     whole = slurm_cli.parse_records(text)
-    found = read_at_each_cut(monkeypatch, text, lambda: slurm_cli.records(sample.stem))
+    found = read_at_each_cut(monkeypatch, text, lambda: slurm_cli.records(Host(), sample.stem))
     assert list(found.values()) == [whole[: count + 1] for count in range(len(whole))]

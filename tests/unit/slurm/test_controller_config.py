@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host import systemd
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import conf
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client import installation
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client.nodes import Node
@@ -128,7 +129,7 @@ def test_a_sites_build_is_found_from_its_unit(tmp_path, monkeypatch, service, co
     (tmp_path / "lib/slurm").mkdir(parents=True)
     (tmp_path / "lib/slurm/libslurmfull.so").write_bytes(b"\0/run/slurm/conf/slurm.conf\0/srv/etc/slurm.conf\0")
     (tmp_path / "unit").write_text(service.format(tmp_path))
-    found = installation.of(systemd.Service("slurmd", exists=True, unit_file=str(tmp_path / "unit")))
+    found = installation.of(Host(), systemd.Service("slurmd", exists=True, unit_file=str(tmp_path / "unit")))
     assert (found.prefix, found.config_file) == (str(tmp_path), config)
 
 

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import conf
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client.nodes import Node
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.gres import Card, Detection
@@ -137,7 +138,7 @@ def test_what_only_the_site_can_decide_is_refused(text, cause):
 
 def test_a_comment_in_latin_1_keeps_its_bytes(tmp_path):
     (tmp_path / "gres.conf").write_bytes(b"# Z\xfcrich\n")
-    after = described(conf.read(tmp_path / "gres.conf")).gres_conf
+    after = described(conf.read(Host(), tmp_path / "gres.conf")).gres_conf
     assert conf.encode(after).startswith(b"# Z\xfcrich\nName=gpu")
 
 

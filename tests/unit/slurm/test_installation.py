@@ -1,5 +1,6 @@
 import pytest
 
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client import installation
 
 
@@ -14,6 +15,6 @@ def test_the_nvml_plugin_counts_only_for_the_slurmd_that_it_came_with(tmp_path, 
     touch(build / folder / "gpu_nvml.so")
     touch(build / "sbin/slurmd")
     (usr / "sbin").mkdir(parents=True)
-    assert (installation.has_nvml(str(build)), installation.has_nvml(str(usr))) == (True, False)
+    assert (installation.has_nvml(Host(), str(build)), installation.has_nvml(Host(), str(usr))) == (True, False)
     (usr / "sbin/slurmd").symlink_to(build / "sbin/slurmd")
-    assert installation.has_nvml(str(usr))
+    assert installation.has_nvml(Host(), str(usr))

@@ -2,6 +2,7 @@ import socket
 
 import pytest
 
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node import naming
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.options import Options
 
@@ -17,7 +18,7 @@ def _host_name(monkeypatch):
 
 def name(config, nodes="", options="", controller=ELSEWHERE, **more):
     lookup = naming.in_lines(naming.host_lines(config), nodes, controller)
-    return naming.node_name(Options.parse(options), lookup, **more)
+    return naming.node_name(Host(), Options.parse(options), lookup, **more)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import pytest
 
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.controller.controller_info import Controller
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node import requirements
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.registration import RegistrationRequest
@@ -46,8 +47,8 @@ def test_a_static_node_needs_only_what_it_asks_for():
 
 
 def test_a_missing_health_hook_names_its_role(tmp_path):
-    assert requirements.script_problems(["/bin/sh"]) == []
-    assert "role gpu_health" in requirements.script_problems([f"{tmp_path}/gpufleet-prolog"])[0]
+    assert requirements.script_problems(Host(), ["/bin/sh"]) == []
+    assert "role gpu_health" in requirements.script_problems(Host(), [f"{tmp_path}/gpufleet-prolog"])[0]
 
 
 def test_other_problems():
@@ -83,4 +84,4 @@ def test_scripts_that_every_job_needs():
     }
     assert requirements.job_scripts(scripts) == ["/p", "/t"]
     patterns = {"SLURM_VERSION": "22.05.8", "Prolog": "/bin/s[h]", "Epilog": "/nowhere/*"}
-    assert "runs /nowhere/* with" in requirements.script_problems(requirements.job_scripts(patterns))[0]
+    assert "runs /nowhere/* with" in requirements.script_problems(Host(), requirements.job_scripts(patterns))[0]

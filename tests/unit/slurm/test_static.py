@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client.nodes import Node
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.gres import Card, Detection
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node import (
@@ -102,7 +103,7 @@ def test_the_cpu_layout_and_that_of_unequal_cores(tmp_path, cores, expected):
         (folder := tmp_path / f"cpu{number}" / "topology").mkdir(parents=True)
         (folder / "physical_package_id").write_text(f"{socket}\n")
         (folder / "thread_siblings_list").write_text(f"{siblings}\n")
-    assert " ".join(cpus.layout(tmp_path).values()) == expected
+    assert " ".join(cpus.layout(Host(), tmp_path).values()) == expected
 
 
 def test_a_lost_gpu_never_shrinks_our_line():

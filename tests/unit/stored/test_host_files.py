@@ -13,6 +13,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._ecs import confi
 from ansible_collections.gpufleet.cluster.plugins.module_utils._ecs import sharing
 from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent import layout
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host import envfile, files
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.versions import Version
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.cuda import cuda_plan
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver import driver_plan, module_files
@@ -79,7 +80,7 @@ def test_a_marker_is_looked_for_where_it_was_put(file, expected):
 @reads("hosts/debian/etc/modules-load.d/gpufleet-nvidia.conf")
 def test_a_module_that_loads_at_boot_is_kept(file):
     assert path_on_host(file) == module_files.LOAD_FILE
-    kept = module_files.peer_modules(FOLDER / "hosts/debian", kernel.Kernel("6.1"), "6.1", "auto")
+    kept = module_files.peer_modules(Host(FOLDER / "hosts/debian"), kernel.Kernel("6.1"), "6.1", "auto")
     assert kept == ["nvidia-peermem"]
 
 
@@ -98,7 +99,7 @@ def test_the_former_health_program_takes_the_commands_that_the_units_give(file):
 @reads(f"hosts/debian/{PINS}-nvidia-driver.pref", "hosts/rocky/etc/dnf/plugins/versionlock.list")
 def test_the_drivers_pin_is_found(file):
     root = FOLDER.joinpath(*file.relative_to(FOLDER).parts[:2])
-    assert software.driver_pin(root, {}, None) == "550.107.02"
+    assert software.driver_pin(Host(root), {}, None) == "550.107.02"
 
 
 @reads_as(

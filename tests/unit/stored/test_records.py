@@ -14,6 +14,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent imp
 from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent import state as health_state
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host import record
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import gpu_settings, mig, smi
 from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.upgrade import software_set, state
 from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.upgrade.steps import Steps
@@ -63,9 +64,9 @@ def as_record(file, tmp_path, monkeypatch):
     }
 )
 def test_a_maintenance_record_tells_what_is_unfinished(file, expected):
-    found = record.load()
-    assert (found.held_node, found.reason_to_restore, found.stale_services, watch.in_maintenance()) == expected
-    assert state.load() is None
+    found = record.load(Host())
+    assert (found.held_node, found.reason_to_restore, found.stale_services, watch.in_maintenance(Host())) == expected
+    assert state.load(Host()) is None
 
 
 @pytest.mark.usefixtures("as_record")
@@ -87,16 +88,16 @@ def test_a_maintenance_record_tells_what_is_unfinished(file, expected):
     }
 )
 def test_an_upgrade_can_go_on_from_its_step_and_loses_nothing_when_saved(file, expected):
-    upgrade = state.load()
+    upgrade = state.load(Host())
     steps = upgrade.intent and Steps(upgrade, upgrade.intent, None)
     assert (upgrade.phase, upgrade.step, steps and str(steps.side.driver.version)) == expected
     assert upgrade.step == state.PLAN or upgrade.step in steps.in_order()
-    assert watch.in_maintenance() == (upgrade.phase == "working")
+    assert watch.in_maintenance(Host()) == (upgrade.phase == "working")
     if upgrade.phase == "working":
         with pytest.raises(Refusal, match=f"unfinished, at its step `{upgrade.step}`"):
-            state.refuse_while_unfinished()
+            state.refuse_while_unfinished(Host())
     else:
-        state.refuse_while_unfinished()
+        state.refuse_while_unfinished(Host())
     upgrade.save()
     assert holds(as_json(record.PATH), as_json(file))
 
@@ -104,7 +105,7 @@ def test_an_upgrade_can_go_on_from_its_step_and_loses_nothing_when_saved(file, e
 @pytest.mark.usefixtures("as_record")
 @reads("upgrade/working-gpu-settings.json")
 def test_an_upgrade_remembers_the_settings_of_the_gpus(file):
-    before = state.load().intent.before
+    before = state.load(Host()).intent.before
     [gpu] = before.gpus
     assert (gpu.instances, before.add_ons) == ((mig.Instance(4, 9, (0, 0)),), {"gdrdrv": "gdrdrv/2.5"})
     assert gpu_settings.options(gpu.settings, smi.Settings()) == [
@@ -120,7 +121,7 @@ def test_an_upgrade_remembers_the_settings_of_the_gpus(file):
 @reads("upgrade/cache-of-broken.txt")
 def test_the_downloaded_packages_of_both_sides_are_found(file, monkeypatch):
     monkeypatch.setattr(record, "PATH", FOLDER / "upgrade/broken.json")
-    intent, store = state.load().intent, Store(SimpleNamespace(uses_apt=True), software_set.STORE)
+    intent, store = state.load(Host()).intent, Store(SimpleNamespace(uses_apt=True), software_set.STORE)
     sought = {str(store.path(*package)) for package in (*intent.old.downloads, *intent.new.downloads)}
     assert sought == {f"/var/cache/gpufleet/upgrade/{name}" for name in file.read_text().split()}
 
@@ -136,7 +137,7 @@ def test_the_downloaded_packages_of_both_sides_are_found(file, monkeypatch):
 )
 def test_the_health_check_remembers_its_drain_and_repairs(file, expected, monkeypatch):
     monkeypatch.setattr(health_state, "PATH", file)
-    found = health_state.load()
+    found = health_state.load(Host())
     times = int(found.repaired_at), int(found.handled_at)
     assert (*times, found.drained_for, found.awaits_resume, found.tasks) == expected
 
@@ -150,7 +151,7 @@ def test_the_health_check_remembers_its_drain_and_repairs(file, expected, monkey
 def test_the_health_settings_are_read_and_need_no_rewrite(file, expected, monkeypatch):
     """A rewrite would make the check disregard the kernel's messages so far."""
     monkeypatch.setattr(config, "PATH", file)
-    found = config.installed()
+    found = config.installed(Host())
     assert (found.settings.expected_gpus, found.settings.severities) == expected
     assert (found.action, found.settings.timeout, found.text) == ("auto", 30, file.read_text())
 
@@ -158,7 +159,7 @@ def test_the_health_settings_are_read_and_need_no_rewrite(file, expected, monkey
 @reads("hosts/controller/var/lib/gpufleet/closed-partitions.json")
 def test_closed_partitions_have_their_former_states(file, monkeypatch):
     monkeypatch.setattr(partitions, "CLOSED", file)
-    assert partitions.closed() == {"gpu": "UP", "train": "UP"}
+    assert partitions.closed(Host()) == {"gpu": "UP", "train": "UP"}
 
 
 @reads_as(

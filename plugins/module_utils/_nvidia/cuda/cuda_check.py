@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import sys
-from pathlib import Path
 
-from ..._host.commands import run
 from ..._host.errors import Refusal
+from ..._host.host import Host
 from ..gpu import kernel, smi
 from ..gpu.facts import Facts
 
@@ -44,8 +43,8 @@ def _uses_mig(found: Facts) -> bool:
     return any(each.mig for each in settings.values())
 
 
-def failure(found: Facts, timeout: float = SECONDS) -> str | None:
-    done = run(sys.executable, "-I", "-c", PROGRAM, timeout=timeout, env=ENVIRONMENT)
+def failure(host: Host, found: Facts, timeout: float = SECONDS) -> str | None:
+    done = host.run(sys.executable, "-I", "-c", PROGRAM, timeout=timeout, env=ENVIRONMENT)
     # In MIG mode CUDA has a device only once someone has made an instance.
     if done.ok or (NO_DEVICE in done.said and _uses_mig(found)):
         return None
@@ -54,13 +53,13 @@ def failure(found: Facts, timeout: float = SECONDS) -> str | None:
     return f"nvidia-smi answers, but CUDA does not start. cuInit: {said}. {advice}"
 
 
-def verify(found: Facts, root: Path = Path("/")) -> list[str]:
+def verify(host: Host, found: Facts) -> list[str]:
     """Returns a failure as a warning where it may not be the host's own."""
-    if not (cause := failure(found)):
+    if not (cause := failure(host, found)):
         return []
     if found.ignored:
         return [f"{cause} An ignored card may be the cause, so try a job."]
     # Jobs can use up the memory that CUDA needs to start.
-    if kernel.gpu_users(root):
+    if kernel.gpu_users(host):
         return [f"{cause} Programs are using the GPUs, so check again when they have ended."]
     raise Refusal(cause)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 
 from ..._host import files, wording
 from ..._host.errors import Refusal
+from ..._host.host import Host
 from ..._host.plan import Plan, Transaction
 from ..._host.versions import Version
 from ..._packages.packages import Candidate, Packages
@@ -56,9 +57,9 @@ def _has_toolkit(packages: Packages, release: Version) -> bool:
     parts = [package for name, package in packages.installed.items() if _belongs(name, release)]
     if metapackage and metapackage.upstream:
         return metapackage.upstream.within(release) and all(part.configured for part in parts)
-    if parts or not os.path.exists(f"{folder(release)}/bin/nvcc"):
+    if parts or not packages.host.exists(f"{folder(release)}/bin/nvcc"):
         return False
-    stated = re.search(r'"version"\s*:\s*"([0-9.]+)"', files.peek(f"{folder(release)}/version.json"))
+    stated = re.search(r'"version"\s*:\s*"([0-9.]+)"', packages.host.peek(f"{folder(release)}/version.json"))
     if len(release.parts) > 2 and not (stated and Version.of(stated[1]).within(release)):
         raise Refusal(f"{folder(release)} is another update than {release}, and not from packages. Remove it first.")
     return True
@@ -73,18 +74,24 @@ def _profile(default: Version | None, compat: Version | None) -> str | None:
 
 def _link_default(plan: Plan, packages: Packages, default: Version, installs: bool) -> None:
     # A toolkit's install moves the link to the newest.
-    if os.path.realpath(LINK) == folder(default) and not installs:
+    if packages.host.realpath(LINK) == folder(default) and not installs:
         return
-    by_alternatives = not os.path.lexists(LINK) or (os.path.islink(LINK) and "/alternatives/" in os.readlink(LINK))
+    by_alternatives = not os.path.lexists(packages.host.path(LINK)) or (
+        os.path.islink(packages.host.path(LINK)) and "/alternatives/" in os.readlink(packages.host.path(LINK))
+    )
     if by_alternatives and f"cuda-toolkit{_suffix(default)}" in packages.coming:
         plan.add_step("cuda", f"point {LINK} at {folder(default)}")
         plan.values["cuda"] = folder(default)
-    elif os.path.realpath(LINK) != folder(default):
+    elif packages.host.realpath(LINK) != folder(default):
         plan.warnings.append(f"{LINK} is not managed by packages, and is left as it is. PATH has {folder(default)}.")
 
 
 def add(
-    source: Source, toolkits: Sequence[Version], compat: Version | None, running_work: Callable[[], list[str]]
+    host: Host,
+    source: Source,
+    toolkits: Sequence[Version],
+    compat: Version | None,
+    running_work: Callable[[], list[str]],
 ) -> None:
     """The first toolkit is the default."""
     plan, packages, wanted = source.plan, source.packages, Transaction()
@@ -104,6 +111,6 @@ def add(
         if replaced and (work := running_work()):
             raise Refusal(f"{replaced[0]} cannot be replaced under {wording.some(work)}. Drain the host and run again.")
     default = toolkits[0] if toolkits else None
-    plan.want_file(PROFILE, _profile(default, compat))
+    plan.want_file(host, PROFILE, _profile(default, compat))
     if default:
         _link_default(plan, packages, default, bool(wanted))

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from pathlib import Path
 
 from ..._host.errors import FleetError
+from ..._host.host import Host
 from .. import table
 from . import dkms
 from .choice import Driver
@@ -14,11 +14,11 @@ from .loaded_modules import ADD_ONS, OWN
 OPEN_ONLY = ("nvidia_fs", "efa_nv_peermem")
 
 
-def sources(root: Path, release: str, loaded: Collection[str]) -> dict[str, str]:
+def sources(host: Host, release: str, loaded: Collection[str]) -> dict[str, str]:
     """DKMS's name/version by module, for the loaded add-ons and the well-known ones."""
     found = {}
     # DKMS links kernel-RELEASE-ARCH to the build that is installed.
-    for built in sorted(root.glob(f"var/lib/dkms/*/kernel-{release}-*/module/*.ko*")):
+    for built in sorted(host.root.glob(f"var/lib/dkms/*/kernel-{release}-*/module/*.ko*")):
         module = built.name.partition(".ko")[0].replace("-", "_")
         if module in (*ADD_ONS, *loaded) and module not in OWN:
             found[module] = "/".join(built.resolve().parts[-6:-4])
@@ -41,10 +41,10 @@ def objections(loaded: Iterable[str], built_from: Mapping[str, str], former: Dri
     return found
 
 
-def rebuild(sources: Iterable[str], releases: Sequence[str]) -> None:
+def rebuild(host: Host, sources: Iterable[str], releases: Sequence[str]) -> None:
     for source in dict.fromkeys(sources):
         name, _, version = source.partition("/")
         for release in releases:
-            done = dkms.build_anew(name, version, release)
+            done = dkms.build_anew(host, name, version, release)
             if not done.ok:
                 raise FleetError(f"The add-on module {source} does not build for kernel {release}.\n{done.said}")

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable
-from pathlib import Path
+from functools import partial
 
-from ..._host import files, systemd
-from ..._host.commands import run
+from ..._host import systemd
+from ..._host.host import Host
 from ..gpu import fabric, kernel
 from ..toolkit import cdi
 from .driver_packages import PERSISTENCE
@@ -36,50 +36,50 @@ DAEMONS = (
 LOCKS_CLOCKS = re.compile(r"(?m)^\s*ExecStart\w*\s*=.*nvidia-smi.* (-lgc|-lmc|--lock-(gpu|memory)-clocks)\b")
 
 
-def _active(names: Collection[str]) -> list[str]:
-    states = run("systemctl", "is-active", *names).out.split() if names else []
+def _active(host: Host, names: Collection[str]) -> list[str]:
+    states = host.run("systemctl", "is-active", *names).out.split() if names else []
     return [name for name, state in zip(names, states) if state in ("active", "reloading", "activating")]
 
 
-def running() -> list[str]:
+def running(host: Host) -> list[str]:
     """In the order in which they stop. First come the services that systemd would stop along with ours."""
-    found = latest = _active((*USERS, *DAEMONS))
+    found = latest = _active(host, (*USERS, *DAEMONS))
     while latest:
-        tied = run("systemctl", "show", "--value", "--property=RequiredBy,BoundBy,ConsistsOf", *latest).out.split()
+        tied = host.run("systemctl", "show", "--value", "--property=RequiredBy,BoundBy,ConsistsOf", *latest).out.split()
         latest = _active(
-            sorted({name.removesuffix(".service") for name in tied if name.endswith(".service")} - {*found})
+            host, sorted({name.removesuffix(".service") for name in tied if name.endswith(".service")} - {*found})
         )
         found = [*latest, *found]
     return found
 
 
-def stop(names: Iterable[str]) -> None:
-    for name in _active(list(names)):
-        systemd.control("stop", name)
+def stop(host: Host, names: Iterable[str]) -> None:
+    for name in _active(host, list(names)):
+        systemd.control(host, "stop", name)
 
 
-def start(names: Iterable[str]) -> None:
+def start(host: Host, names: Iterable[str]) -> None:
     """One that the new packages no longer have is left out."""
-    for unit in map(systemd.service, names):
+    for unit in map(partial(systemd.service, host), names):
         if unit.exists and not unit.masked and not unit.active:
-            systemd.control("start", unit.name)
+            systemd.control(host, "start", unit.name)
 
 
-def clock_units() -> list[str]:
+def clock_units(host: Host) -> list[str]:
     """The enabled units that set clocks at each boot: Amazon's, and a site's that lock them."""
-    paths = sorted(Path("/etc/systemd/system").glob("*.wants/*.service"))
-    found = (path.stem for path in paths if path.stem == "set-nvidia-clocks" or LOCKS_CLOCKS.search(files.peek(path)))
+    paths = sorted(host.path("/etc/systemd/system").glob("*.wants/*.service"))
+    found = (path.stem for path in paths if path.stem == "set-nvidia-clocks" or LOCKS_CLOCKS.search(host.peek(path)))
     return list(dict.fromkeys(found))
 
 
-def holders(root: Path, but: Collection[str] = ()) -> list[str]:
+def holders(host: Host, but: Collection[str] = ()) -> list[str]:
     """The processes that hold a GPU, each with its service or container, leaving out those of some services."""
     found = []
-    for process in kernel.holders(root):
-        groups = files.peek(process / "cgroup")
+    for process in kernel.holders(host):
+        groups = host.peek(process / "cgroup")
         container = re.search(r"docker[-/]([0-9a-f]{12})", groups)
         unit = re.search(r"(?m)/([^/\n]+)\.service(?:/|$)", groups)
         if container or not unit or unit[1] not in but:
             place = f" in container {container[1]}" if container else f" of {unit[1]}.service" if unit else ""
-            found.append(f"process {process.name} ({files.peek(process / 'comm')}){place}")
+            found.append(f"process {process.name} ({host.peek(process / 'comm')}){place}")
     return found

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 from ..._host import files
 from ..._host.errors import Refusal
+from ..._host.host import Host
 from ..._host.plan import Plan
 from ..._packages.apt.apt_plan import Apt
 
@@ -23,12 +23,12 @@ if [ -n "$major" ] && command -v "g++-$major"; then MAKE[0]="${{MAKE[0]}} CXX=g+
 GCC_VERSION = r'[^ "]*gcc[^ ]* \([^)]*\) ([0-9]+)\.'
 
 
-def gcc_major(root: Path, release: str) -> str | None:
+def gcc_major(host: Host, release: str) -> str | None:
     """None if the host does not tell, or another compiler built the kernel."""
-    for config in (root / f"boot/config-{release}", root / "lib/modules" / release / "build/.config"):
-        if found := re.search(rf'(?m)^CONFIG_CC_VERSION_TEXT="{GCC_VERSION}', files.peek(config)):
+    for config in (host.root / f"boot/config-{release}", host.root / "lib/modules" / release / "build/.config"):
+        if found := re.search(rf'(?m)^CONFIG_CC_VERSION_TEXT="{GCC_VERSION}', host.peek(config)):
             return found[1]
-    found = re.match(rf"Linux version {re.escape(release)} .*? \({GCC_VERSION}", files.peek(root / "proc/version"))
+    found = re.match(rf"Linux version {re.escape(release)} .*? \({GCC_VERSION}", host.peek(host.root / "proc/version"))
     return found[1] if found else None
 
 
@@ -36,18 +36,18 @@ def _not_offered(apt: Apt, names: Sequence[str]) -> list[str]:
     return sorted(set(names) - {offer.name for offer in apt.offers(names)}) if names else []
 
 
-def _tell_dkms(plan: Plan, root: Path) -> None:
+def _tell_dkms(host: Host, plan: Plan) -> None:
     for path in DKMS_FILES:
-        text = files.peek(root / path[1:])
+        text = host.peek(host.root / path[1:])
         if not text or text.startswith(files.MANAGED):
-            plan.want_file(path, DKMS_TEXT)
+            plan.want_file(host, path, DKMS_TEXT)
         elif "CC=" not in text:
             plan.warnings.append(f"{path} is the site's own, so DKMS is not told to use the kernel's compiler.")
 
 
-def add(plan: Plan, apt: Apt, root: Path, releases: Sequence[str], has_built: bool) -> list[str]:
+def add(plan: Plan, apt: Apt, releases: Sequence[str], has_built: bool) -> list[str]:
     """Returns the packages to install. A host that `has_built` a module before may try with the compiler it has."""
-    majors = {major: release for release in releases if (major := gcc_major(root, release))}
+    majors = {major: release for release in releases if (major := gcc_major(apt.host, release))}
     if not majors:
         return []
     # The open module has parts in C++. gcc-N satisfies dkms, but gives no `cc`, which parts of the build call.
@@ -63,11 +63,11 @@ def add(plan: Plan, apt: Apt, root: Path, releases: Sequence[str], has_built: bo
                 f"{cause} The module needs the same compiler: install it, or use another kernel.{apt.complaints}"
             )
         plan.warnings.append(f"{cause} The module may fail to build.")
-    _tell_dkms(plan, root)
+    _tell_dkms(apt.host, plan)
     return [name for name in lacking if name not in missing]
 
 
-def remove(plan: Plan) -> None:
+def remove(host: Host, plan: Plan) -> None:
     for path in DKMS_FILES:
-        if files.peek(path).startswith(files.MANAGED):
-            plan.want_file(path, None)
+        if host.peek(path).startswith(files.MANAGED):
+            plan.want_file(host, path, None)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from ..._host import systemd
 from ..._host.errors import Refusal
+from ..._host.host import Host
 from ..._host.plan import Plan, Transaction
 from ..._packages.apt.apt_plan import Apt
 from ..._packages.dnf import dnf_plan
@@ -23,7 +23,6 @@ from .driver_set import Decision
 from .driver_source import Source
 from .kernel_packages import Kernels
 
-ROOT = Path("/")
 LABEL, FABRIC_LABEL = "nvidia-driver", "nvidia-fabric"
 
 
@@ -39,19 +38,19 @@ def _decide_for_dkms(need: DriverRequirements, state: driver_set.PackageState, s
 
 
 def decide(
-    request: DriverRequest, need: DriverRequirements, facts: Facts, source: Source, releases: Sequence[str]
+    host: Host, request: DriverRequest, need: DriverRequirements, facts: Facts, source: Source, releases: Sequence[str]
 ) -> Decision:
     packages = source.packages
     state = driver_set.PackageState(
         packages.installed,
         facts.kernel.loaded,
         request.fabrics(facts),
-        lacks_persistence=request.persistence and not systemd.service(PERSISTENCE).exists,
-        stream=dnf_plan.enabled_stream(driver_set.MODULE),
+        lacks_persistence=request.persistence and not systemd.service(host, PERSISTENCE).exists,
+        stream=dnf_plan.enabled_stream(host, driver_set.MODULE),
         data_centre=is_data_centre(facts, need.gpus),
     )
     if source.prebuilt:
-        decision = prebuilt_install.decide(need, state, source, releases)
+        decision = prebuilt_install.decide(host, need, state, source, releases)
     else:
         decision = _decide_for_dkms(need, state, source)
     if decision.reasons and (facts.kernel.needs_grid or any(gpu.needs_grid for gpu in need.gpus)):
@@ -75,29 +74,32 @@ def _headers(packages: Packages, facts: Facts, releases: Sequence[str], installs
     return found
 
 
-def _for_dkms(source: Source, decision: Decision, facts: Facts, releases: Sequence[str]) -> tuple[list[str], list[str]]:
+def _for_dkms(
+    host: Host, source: Source, decision: Decision, facts: Facts, releases: Sequence[str]
+) -> tuple[list[str], list[str]]:
     """The kernels that DKMS is to build for, and the packages that it needs for that."""
     plan, packages, installs = source.plan, source.packages, decision.installs_module
-    unbuilt = [release for release in releases if installs or decision.driver not in kernel.on_disk(ROOT, release)]
+    unbuilt = [release for release in releases if installs or decision.driver not in kernel.on_disk(host, release)]
     on_ubuntu = packages.system.distro == "ubuntu"
     # A loaded module shows that DKMS's key is accepted.
-    if unbuilt and not (facts.kernel.loaded and dkms.rebuilds(ROOT, facts.kernel.loaded)):
-        dkms.check_signing(ROOT, on_ubuntu)
+    if unbuilt and not (facts.kernel.loaded and dkms.rebuilds(host, facts.kernel.loaded)):
+        dkms.check_signing(host, on_ubuntu)
     headers = _headers(packages, facts, unbuilt, installs)
     names = [name for needed in headers.values() for name in needed]
     if installs and isinstance(packages, Dnf) and not packages.has("dkms"):
         packages.require(plan, ["dkms"], "epel-release", "It is in EPEL: install epel-release, as Fedora describes.")
         names += Kernels(packages).matched_headers(releases)
     if on_ubuntu and isinstance(packages, Apt):
-        built = [release for release in releases if kernel.on_disk(ROOT, release)]
+        built = [release for release in releases if kernel.on_disk(host, release)]
         # For a further kernel, a compiler that has built this very driver needs no help.
-        proven = set() if installs else {compiler.gcc_major(ROOT, release) for release in built}
-        unproven = [release for release in headers if compiler.gcc_major(ROOT, release) not in proven]
-        names += compiler.add(plan, packages, ROOT, unproven, has_built=bool(built))
+        proven = set() if installs else {compiler.gcc_major(host, release) for release in built}
+        unproven = [release for release in headers if compiler.gcc_major(host, release) not in proven]
+        names += compiler.add(plan, packages, unproven, has_built=bool(built))
     return list(headers), names
 
 
 def add(
+    host: Host,
     source: Source,
     decision: Decision,
     facts: Facts,
@@ -113,7 +115,7 @@ def add(
     if source.prebuilt:
         unbuilt, names = prebuilt.releases_in(decision.transaction, releases), list[str]()
     else:
-        unbuilt, names = _for_dkms(source, decision, facts, releases)
+        unbuilt, names = _for_dkms(host, source, decision, facts, releases)
     modules = [*fabric.BRIDGE_MODULES] * (table.NVLINK5 in fabrics)
     # Amazon's kernels keep the DRM modules apart, and the driver's own need them.
     modules += ["drm"] * (installs and packages.system.distro == "amzn")

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 
-from ..._host import files, systemd
-from ..._host.commands import run, wait_for
+from ..._host import systemd
+from ..._host.commands import wait_for
 from ..._host.errors import FleetError
+from ..._host.host import Host
 from ..._host.report import Report
 from ..._host.versions import Version
 from ..cuda import cuda_check
@@ -19,7 +19,6 @@ from . import dkms, loaded_modules, module_files, uvm
 from .choice import Driver
 from .driver_packages import PERSISTENCE
 
-ROOT = Path("/")
 FABRIC_SECONDS = 300
 
 
@@ -43,38 +42,38 @@ class Goal:
     def driver(self) -> Driver:
         return Driver(Version.of(self.version), self.kernel_module)
 
-    def modules(self, seen: Kernel) -> list[str]:
+    def modules(self, host: Host, seen: Kernel) -> list[str]:
         """Asked again after the install, which may bring what peer memory needs."""
-        release = (kernel.next_release(ROOT) if self.on_builder else None) or seen.release
-        return [*self.fabric_modules, *module_files.peer_modules(ROOT, seen, release, self.peermem)]
+        release = (kernel.next_release(host) if self.on_builder else None) or seen.release
+        return [*self.fabric_modules, *module_files.peer_modules(host, seen, release, self.peermem)]
 
 
-def reboot_cause(seen: Kernel, driver: Driver, new_options: bool = False) -> str | None:
+def reboot_cause(host: Host, seen: Kernel, driver: Driver, new_options: bool = False) -> str | None:
     if seen.loaded and seen.loaded != driver:
         return f"{seen.loaded} is loaded and {driver} is installed"
-    if seen.loaded and (new_options or os.path.exists(module_files.OPTIONS_PENDING)):
+    if seen.loaded and (new_options or host.exists(module_files.OPTIONS_PENDING)):
         return "the module's options have changed"
     holds_a_gpu = any(gpu.kernel_driver == "nouveau" for gpu in seen.gpus)
     return "nouveau is in use" if seen.nouveau_busy and holds_a_gpu else None
 
 
-def units(names: Iterable[str]) -> list[systemd.Service]:
-    return [unit for unit in map(systemd.service, names) if unit.exists and not unit.masked]
+def units(host: Host, names: Iterable[str]) -> list[systemd.Service]:
+    return [unit for unit in map(partial(systemd.service, host), names) if unit.exists and not unit.masked]
 
 
-def build(driver: Driver, release: str) -> bool:
-    if driver in kernel.on_disk(ROOT, release):
+def build(host: Host, driver: Driver, release: str) -> bool:
+    if driver in kernel.on_disk(host, release):
         return False
-    said = dkms.build(ROOT, driver, release)
-    if driver not in kernel.on_disk(ROOT, release):
+    said = dkms.build(host, driver, release)
+    if driver not in kernel.on_disk(host, release):
         raise FleetError(
-            f"There is no module of driver {driver} for kernel {release}. DKMS said: {said}{dkms.build_errors(ROOT)}"
+            f"There is no module of driver {driver} for kernel {release}. DKMS said: {said}{dkms.build_errors(host)}"
         )
     return True
 
 
-def insert(module: str, driver: Driver) -> None:
-    done = run("modprobe", module, timeout=300)
+def insert(host: Host, module: str, driver: Driver) -> None:
+    done = host.run("modprobe", module, timeout=300)
     if done.ok:
         return
     advice = ""
@@ -85,21 +84,21 @@ def insert(module: str, driver: Driver) -> None:
     raise FleetError(f"{f'Driver {driver}' if module == 'nvidia' else module} does not load: {done.said}.{advice}")
 
 
-def _load_at_boot(modules: Sequence[str]) -> bool:
+def _load_at_boot(host: Host, modules: Sequence[str]) -> bool:
     text = module_files.load_text(modules)
-    if text == files.read(module_files.LOAD_FILE):
+    if text == host.read(module_files.LOAD_FILE):
         return False
     if text:
-        files.replace(module_files.LOAD_FILE, text.encode())
+        host.replace(module_files.LOAD_FILE, text.encode())
     else:
-        os.unlink(module_files.LOAD_FILE)
+        host.remove(module_files.LOAD_FILE)
     return True
 
 
-def _insert_others(goal: Goal, modules: Sequence[str], report: Report) -> None:
-    for module in (module for module in modules if not module_files.is_loaded(module)):
+def _insert_others(host: Host, goal: Goal, modules: Sequence[str], report: Report) -> None:
+    for module in (module for module in modules if not module_files.is_loaded(host, module)):
         try:
-            insert(module, goal.driver)
+            insert(host, module, goal.driver)
             report.changed = True
         except FleetError as error:
             if module in goal.fabric_modules or goal.peermem == "always":
@@ -107,73 +106,73 @@ def _insert_others(goal: Goal, modules: Sequence[str], report: Report) -> None:
             report.warnings.append(f"{error} If it is not needed, set nvidia_driver_peermem to never.")
 
 
-def _fabric_pending() -> str | None:
-    report = facts.read().report
+def _fabric_pending(host: Host) -> str | None:
+    report = facts.read(host).report
     return next((state for state in report.fabric_states if state == "In Progress"), None) if report else None
 
 
-def await_fabric() -> None:
-    wait_for(_fabric_pending, FABRIC_SECONDS, interval=5)
+def await_fabric(host: Host) -> None:
+    wait_for(partial(_fabric_pending, host), FABRIC_SECONDS, interval=5)
 
 
-def _load_uvm(driver: Driver) -> bool:
-    if uvm.is_ready():
+def _load_uvm(host: Host, driver: Driver) -> bool:
+    if uvm.is_ready(host):
         return False
-    insert(uvm.MODULE, driver)
-    uvm.create_devices()
+    insert(host, uvm.MODULE, driver)
+    uvm.create_devices(host)
     return True
 
 
-def bring_up(goal: Goal, report: Report, fabric_manager_ran: bool = False) -> str | None:
+def bring_up(host: Host, goal: Goal, report: Report, fabric_manager_ran: bool = False) -> str | None:
     """Returns why a reboot is due, if one is. The plan tells whether it saw fabric manager running."""
     driver = goal.driver
     for release in goal.kernels:
-        report.changed |= build(driver, release)
+        report.changed |= build(host, driver, release)
     if goal.reload_systemd:
-        systemd.reload()
-    services = units(goal.services)
+        systemd.reload(host)
+    services = units(host, goal.services)
     for unit in services:
-        report.changed |= systemd.enable(unit)
-    seen = kernel.read(ROOT)
-    modules = goal.modules(seen)
-    report.changed |= _load_at_boot(modules)
-    report.changed |= uvm.set_up_boot()
+        report.changed |= systemd.enable(host, unit)
+    seen = kernel.read(host)
+    modules = goal.modules(host, seen)
+    report.changed |= _load_at_boot(host, modules)
+    report.changed |= uvm.set_up_boot(host)
     if goal.on_builder:
         return None
-    if cause := reboot_cause(seen, driver):
+    if cause := reboot_cause(host, seen, driver):
         return cause
     if not seen.loaded:
-        if seen.nouveau and not run("modprobe", "--remove", "nouveau").ok:
+        if seen.nouveau and not host.run("modprobe", "--remove", "nouveau").ok:
             return "nouveau is in use"
-        insert("nvidia", driver)
-        fabric_state.note_fresh_gpus()
+        insert(host, "nvidia", driver)
+        fabric_state.note_fresh_gpus(host)
         report.changed = True
-    elif fabric_manager_ran and not fabric.manager_runs():
-        fabric_state.note_stop()
-    if fabric_state.reset_is_pending():
+    elif fabric_manager_ran and not fabric.manager_runs(host):
+        fabric_state.note_stop(host)
+    if fabric_state.reset_is_pending(host):
         return fabric_state.STOPPED
-    report.changed |= _load_uvm(driver)
-    _insert_others(goal, modules, report)
+    report.changed |= _load_uvm(host, driver)
+    _insert_others(host, goal, modules, report)
     for unit in (unit for unit in services if unit.name not in goal.only_enabled):
-        report.changed |= systemd.keep_running(unit.name)
+        report.changed |= systemd.keep_running(host, unit.name)
     if seen.fabric:
-        await_fabric()
-    found = facts.read()
+        await_fabric(host)
+    found = facts.read(host)
     if not found.answers:
         raise FleetError(f"Driver {driver} is installed but does not work. {' '.join(found.problems)}")
-    report.warnings += cuda_check.verify(found)
-    uvm.require_devices()
+    report.warnings += cuda_check.verify(host, found)
+    uvm.require_devices(host)
     return None
 
 
-def unload(report: Report) -> str | None:
+def unload(host: Host, report: Report) -> str | None:
     """For a driver whose packages are removed. Returns why a reboot is due, if one is."""
-    if not module_files.is_loaded("nvidia"):
+    if not module_files.is_loaded(host, "nvidia"):
         return None
     for name in (fabric.IMEX_SERVICE, fabric.MANAGER_SERVICE, PERSISTENCE):
-        run("systemctl", "stop", name, timeout=120)
-    if loaded_modules.unload():
+        host.run("systemctl", "stop", name, timeout=120)
+    if loaded_modules.unload(host):
         return "the removed driver is still loaded"
-    fabric_state.note_fresh_gpus()
+    fabric_state.note_fresh_gpus(host)
     report.changed = True
     return None

@@ -5,10 +5,10 @@ from __future__ import annotations
 import datetime
 from collections.abc import Callable
 from dataclasses import asdict, replace
-from pathlib import Path
 
 from ..._host import files, systemd, wording
 from ..._host.errors import Refusal
+from ..._host.host import Host
 from ..._host.plan import Plan, Transaction
 from ..._host.versions import natural
 from ..._packages.packages import Packages
@@ -36,7 +36,6 @@ from .driver_request import DriverRequest
 from .driver_source import Source
 from .kernel_packages import Kernels
 
-ROOT = Path("/")
 PERSISTENCE_FILE = f"/etc/systemd/system/{PERSISTENCE}.service.d/gpufleet.conf"
 # Ubuntu's unit cannot be enabled, stops when nothing asks for it, and leaves persistence mode off.
 PERSISTENCE_DROP_IN = f"""{files.MANAGED}
@@ -53,9 +52,9 @@ WantedBy=multi-user.target
 RunningWork = Callable[[], list[str]]
 
 
-def kernel_releases(facts: Facts) -> list[str]:
+def kernel_releases(host: Host, facts: Facts) -> list[str]:
     """The kernels that need the module, oldest first. An image will never run the builder's own."""
-    running, following = facts.kernel.release, kernel.next_release(ROOT)
+    running, following = facts.kernel.release, kernel.next_release(host)
     if following and not facts.own_devices:
         return [following]
     return [running, following] if following and natural(following) > natural(running) else [running]
@@ -65,7 +64,7 @@ def plan(
     request: DriverRequest, facts: Facts, packages: Packages, running_work: RunningWork, upgrade: bool = False
 ) -> Plan:
     """An `upgrade` brings the driver up in its own way, and has decided itself whether an image may be changed."""
-    need, result, releases = request.need(facts), Plan(), kernel_releases(facts)
+    need, result, releases = request.need(facts), Plan(), kernel_releases(packages.host, facts)
     nvidia = driver_source.nvidia_repository(request.repo_url, request.repo_fingerprint, request.proxy, packages.system)
     packages.lift(kernel_packages.LABEL)
     from_image = image_driver.find(facts, packages, need)
@@ -75,33 +74,37 @@ def plan(
     source = Source(packages, result, nvidia, from_distro=prebuilt or request.source != "nvidia", prebuilt=prebuilt)
     if prebuilt:
         from_image = prebuilt_install.working_driver(need, facts, packages)
-    rebuilt = not prebuilt and (not from_image or dkms.rebuilds(ROOT, from_image))
+    rebuilt = not prebuilt and (not from_image or dkms.rebuilds(packages.host, from_image))
     followers = kernel_packages.followers_or_hold(result, Kernels(packages), request.kernel_updates, rebuilt)
     if from_image:
         driver, unbuilt = from_image, []
         image_driver.keep(result, packages, facts, need, driver)
         packages.install(result, Transaction(followers or {}))
         if prebuilt:
-            unbuilt = prebuilt_install.add_for_later_kernels(source, driver, releases)
+            unbuilt = prebuilt_install.add_for_later_kernels(packages.host, source, driver, releases)
     else:
-        decision = driver_install.decide(request, need, facts, source, releases)
+        decision = driver_install.decide(packages.host, request, need, facts, source, releases)
         driver = decision.driver
-        unbuilt = driver_install.add(source, decision, facts, request.fabrics(facts), releases, followers or {})
+        unbuilt = driver_install.add(
+            packages.host, source, decision, facts, request.fabrics(facts), releases, followers or {}
+        )
         if decision.installs_module and facts.kernel.loaded not in (None, driver):
             needed = " ".join([f"{driver} in its place.", *decision.reasons])
             guard_replacement(result, request, facts, needed, running_work)
-        result.want_file(module_files.BLACKLIST_FILE, module_files.BLACKLIST)
+        result.want_file(packages.host, module_files.BLACKLIST_FILE, module_files.BLACKLIST)
     goal = _goal(result, request, facts, driver, packages)
     if unbuilt or (result.packages and not from_image):
         action = f"check the prebuilt module of driver {driver}" if prebuilt else f"build driver {driver}"
         result.add_step("load", action if goal.on_builder else f"{action} and prove that it answers")
     Kernels(packages).hold(result, releases if followers is None else [])
-    cuda_plan.add(source, request.toolkits, need.cuda if choice.uses_compat(need, driver) else None, running_work)
+    cuda_plan.add(
+        packages.host, source, request.toolkits, need.cuda if choice.uses_compat(need, driver) else None, running_work
+    )
     packages.finish_interrupted(result)
-    module_files.want_options(result, facts.kernel, request.module_options)
-    module_files.rebuild_initramfs(result, releases[-1], driver_changes="replace" in result.steps)
+    module_files.want_options(packages.host, result, facts.kernel, request.module_options)
+    module_files.rebuild_initramfs(packages.host, result, releases[-1], driver_changes="replace" in result.steps)
     if releases[-1] != facts.kernel.release and not (
-        releases[-1] in unbuilt or driver in kernel.on_disk(ROOT, releases[-1])
+        releases[-1] in unbuilt or driver in kernel.on_disk(packages.host, releases[-1])
     ):
         request = replace(request, allow_reboot=False)
         result.warnings.append(
@@ -111,7 +114,7 @@ def plan(
     if request.allow_reboot:
         result.steps.append("may_reboot")
     if not upgrade:
-        _bring_up(result, request, facts, goal, running_work)
+        _bring_up(packages.host, result, request, facts, goal, running_work)
     result.values["goal"] = asdict(replace(goal, kernels=unbuilt))
     _warn(result, request, need, goal)
     return result
@@ -122,21 +125,25 @@ def _goal(result: Plan, request: DriverRequest, facts: Facts, driver: Driver, pa
     on_builder = not facts.own_devices
     tames_unit = False
     if request.persistence and packages.system.distro == "ubuntu":
-        unit = systemd.service(PERSISTENCE)
+        unit = systemd.service(packages.host, PERSISTENCE)
         # Not on a host where it runs already, since that takes a daemon-reload.
         installs = any(is_driver_package(*package) for package in result.packages.install.items())
         tames_unit = installs or (unit.exists and not unit.masked and not unit.active and not on_builder)
     if tames_unit:
-        result.want_file(PERSISTENCE_FILE, PERSISTENCE_DROP_IN)
+        result.want_file(packages.host, PERSISTENCE_FILE, PERSISTENCE_DROP_IN)
         result.reloads_systemd = True
     return Goal(
         str(driver.version),
         driver.kernel_module,
         fabric_modules=fabric.BRIDGE_MODULES if table.NVLINK5 in fabrics else (),
         peermem=request.peermem,
-        services=[PERSISTENCE] * request.persistence + fabric.services(fabrics),
+        services=[PERSISTENCE] * request.persistence + fabric.services(packages.host, fabrics),
         # Fabric manager fails on a host with no switch.
-        only_enabled=[name for name in fabric.services(fabrics) if name not in fabric.services(present)],
+        only_enabled=[
+            name
+            for name in fabric.services(packages.host, fabrics)
+            if name not in fabric.services(packages.host, present)
+        ],
         reload_systemd=tames_unit,
         on_builder=on_builder,
     )
@@ -166,13 +173,15 @@ def await_reboot(result: Plan, request: DriverRequest, cause: str, running_work:
         result.warnings.append(f"A reboot is due: {cause}. {advice}")
 
 
-def _bring_up(result: Plan, request: DriverRequest, facts: Facts, goal: Goal, running_work: RunningWork) -> None:
-    units, modules = driver_load.units(goal.services), goal.modules(facts.kernel)
-    if files.read(module_files.LOAD_FILE) != module_files.load_text(modules):
+def _bring_up(
+    host: Host, result: Plan, request: DriverRequest, facts: Facts, goal: Goal, running_work: RunningWork
+) -> None:
+    units, modules = driver_load.units(host, goal.services), goal.modules(host, facts.kernel)
+    if host.read(module_files.LOAD_FILE) != module_files.load_text(modules):
         result.add_step("load", f"have each boot load {', '.join(modules) or 'no further module'}")
-    cause = driver_load.reboot_cause(facts.kernel, goal.driver, module_files.OPTIONS_PENDING in result.files)
-    uvm.plan_boot(result)
-    waits_for_reset = not cause and fabric_plan.add(result, request, facts, running_work)
+    cause = driver_load.reboot_cause(host, facts.kernel, goal.driver, module_files.OPTIONS_PENDING in result.files)
+    uvm.plan_boot(host, result)
+    waits_for_reset = not cause and fabric_plan.add(host, result, request, facts, running_work)
     for unit in units:
         starts = not (unit.active or cause or waits_for_reset or goal.on_builder or unit.name in goal.only_enabled)
         if starts or unit.disabled:
@@ -184,15 +193,15 @@ def _bring_up(result: Plan, request: DriverRequest, facts: Facts, goal: Goal, ru
     if not facts.kernel.loaded and "load" not in result.steps:
         result.add_step("load", f"load driver {goal.driver} and prove that it answers")
     for module in modules:
-        if not module_files.is_loaded(module):
+        if not module_files.is_loaded(host, module):
             result.add_step("load", f"load {module}")
     if "load" in result.steps:
         return
     if not facts.answers:
         raise Refusal(f"Driver {goal.driver} is loaded but does not work. {' '.join(facts.problems)}")
     # cuInit would load the module itself, and a plan changes nothing.
-    if uvm.is_ready():
-        result.warnings += cuda_check.verify(facts)
+    if uvm.is_ready(host):
+        result.warnings += cuda_check.verify(host, facts)
     else:
         result.add_step(uvm.STEP, "load nvidia_uvm, create /dev/nvidia-uvm and verify that CUDA starts")
 

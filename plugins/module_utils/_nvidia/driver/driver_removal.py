@@ -31,13 +31,13 @@ def plan(request: DriverRequest, facts: Facts, packages: Packages, running_work:
         driver_plan.guard_replacement(result, request, facts, "it removed.", running_work)
     for label in LABELS:
         packages.hold(result, label, [])
-    streams = {driver_set.MODULE: ""} if dnf_plan.enabled_stream(driver_set.MODULE) else {}
+    streams = {driver_set.MODULE: ""} if dnf_plan.enabled_stream(packages.host, driver_set.MODULE) else {}
     packages.install(result, Transaction(remove=names, streams=streams), ours=names.__contains__)
     for path in FILES:
-        result.want_file(path, None)
-    uvm.plan_removal(result)
-    compiler.remove(result)
-    module_files.rebuild_initramfs(result, facts.kernel.release, driver_changes=bool(names))
+        result.want_file(packages.host, path, None)
+    uvm.plan_removal(packages.host, result)
+    compiler.remove(packages.host, result)
+    module_files.rebuild_initramfs(packages.host, result, facts.kernel.release, driver_changes=bool(names))
     if facts.kernel.loaded and names:
         result.add_step("load", "unload the driver")
     elif facts.kernel.loaded:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from ..._host import systemd, wording
 from ..._host.errors import Refusal
+from ..._host.host import Host
 from ..._host.plan import Plan
 from ..gpu import fabric, fabric_state
 from ..gpu.facts import Facts
@@ -18,18 +19,18 @@ def _runs(facts: Facts) -> bool:
     return bool(facts.report and facts.kernel.fabric in fabric.MANAGED and not facts.lacks_fabric_manager)
 
 
-def _cause(plan: Plan, facts: Facts) -> str | None:
-    if fabric_state.has_stopped(facts):
+def _cause(host: Host, plan: Plan, facts: Facts) -> str | None:
+    if fabric_state.has_stopped(host, facts):
         # A masked unit is someone's decision, and nothing would start it.
-        return None if systemd.service(fabric.MANAGER_SERVICE).masked else fabric_state.STOPPED
+        return None if systemd.service(host, fabric.MANAGER_SERVICE).masked else fabric_state.STOPPED
     if _runs(facts) and any(map(fabric.MANAGER.names.fullmatch, plan.packages.install)):
         return "the change of fabric manager's package would restart it"
     return None
 
 
-def add(plan: Plan, request: DriverRequest, facts: Facts, running_work: Callable[[], list[str]]) -> bool:
+def add(host: Host, plan: Plan, request: DriverRequest, facts: Facts, running_work: Callable[[], list[str]]) -> bool:
     """True if a reset or a reboot is to bring fabric manager back, so that nothing else may start it."""
-    if not (cause := _cause(plan, facts)):
+    if not (cause := _cause(host, plan, facts)):
         plan.values["fabric_manager_ran"] = _runs(facts)
         return False
     need = f"The GPUs need a reset or a reboot, because {cause}. Starting it without one breaks NCCL."
@@ -40,7 +41,7 @@ def add(plan: Plan, request: DriverRequest, facts: Facts, running_work: Callable
         )
     if work := running_work():
         raise Refusal(f"{need} That cannot be done under {wording.some(work)}. Drain the host and run again.")
-    plan.want_file(fabric_state.RESET_PENDING, "")
+    plan.want_file(host, fabric_state.RESET_PENDING, "")
     if request.allow_reset:
         fallback = ", or reboot if that fails" if request.allow_reboot else ""
         plan.add_step(RESET_STEP, f"reset the GPUs and start fabric manager{fallback}, because {cause}")

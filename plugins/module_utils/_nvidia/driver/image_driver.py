@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
-from ..._host.commands import which
 from ..._host.errors import Refusal
 from ..._host.plan import Plan
 from ..._packages.packages import Packages
@@ -12,15 +9,13 @@ from ..gpu.facts import Facts
 from . import choice, dkms, driver_install, driver_packages
 from .choice import Driver, DriverRequirements
 
-ROOT = Path("/")
-
 
 def origin(facts: Facts, packages: Packages) -> str | None:
     """Where such a driver is from, and how to be rid of it."""
     # First, since these images also ran the .run installer once.
-    if dkms.has_archive(ROOT):
+    if dkms.has_archive(packages.host):
         return "This image installs its module at each boot, so build or name another image."
-    if which("nvidia-uninstall"):
+    if packages.host.which("nvidia-uninstall"):
         return "It is from NVIDIA's .run installer: remove it first, with nvidia-uninstall."
     if facts.kernel.on_disk and not driver_packages.installed_drivers(packages.installed):
         return "It is not from DKMS packages: remove it first."
@@ -29,7 +24,7 @@ def origin(facts: Facts, packages: Packages) -> str | None:
 
 def is_packaged(packages: Packages) -> bool:
     """An image that installs its module at each boot may still have the driver's packages, which can be changed."""
-    return dkms.has_archive(ROOT) and bool(driver_packages.installed_drivers(packages.installed))
+    return dkms.has_archive(packages.host) and bool(driver_packages.installed_drivers(packages.installed))
 
 
 def find(facts: Facts, packages: Packages, need: DriverRequirements) -> Driver | None:
@@ -38,7 +33,7 @@ def find(facts: Facts, packages: Packages, need: DriverRequirements) -> Driver |
         return None
     if seen.on_disk:
         return seen.loaded if seen.loaded in seen.on_disk else seen.on_disk[-1]
-    if dkms.has_archive(ROOT) and (packaged := driver_packages.installed_drivers(packages.installed)):
+    if dkms.has_archive(packages.host) and (packaged := driver_packages.installed_drivers(packages.installed)):
         # It has both modules, and chooses by the card.
         either = [Driver(packaged[-1].version, module) for module in choice.KERNEL_MODULES]
         return choice.best(need, either) or packaged[-1]

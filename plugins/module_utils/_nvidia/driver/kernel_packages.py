@@ -5,10 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from ..._host import files
 from ..._host.errors import Refusal
+from ..._host.host import Host
 from ..._host.plan import Plan, Transaction
 from ..._host.versions import natural
 from ..._packages.packages import Packages
@@ -21,8 +20,8 @@ PREBUILT_METAPACKAGE = re.compile(r"linux-modules-nvidia-[0-9]+(?:-[a-z][a-z0-9]
 RPM_KERNEL = re.compile(r"(?P<stem>kernel[0-9.]*(?:-64k|-rt)?)(?P<part>-core|-modules.*|-devel.*)?")
 
 
-def has_modules(release: str, modules: Sequence[str]) -> bool:
-    known = "\n".join(files.peek(f"/lib/modules/{release}/modules.{kind}") for kind in ("dep", "builtin"))
+def has_modules(host: Host, release: str, modules: Sequence[str]) -> bool:
+    known = "\n".join(host.peek(f"/lib/modules/{release}/modules.{kind}") for kind in ("dep", "builtin"))
     return all(re.search(rf"/{module}\.ko", known) for module in modules)
 
 
@@ -33,6 +32,10 @@ def _brings_new_kernels(name: str) -> bool:
 @dataclass(frozen=True)
 class Kernels:
     packages: Packages
+
+    @property
+    def host(self) -> Host:
+        return self.packages.host
 
     def _rpm_part(self, release: str, part: str) -> list[str]:
         # The release ends in the architecture, and for some kernels a flavour: 5.14.0-427.el9.aarch64+64k.
@@ -51,7 +54,7 @@ class Kernels:
 
     def headers(self, release: str) -> list[str] | None:
         """What must be installed to build for this kernel; None if no repository has it."""
-        if Path("/lib/modules", release, "build").exists():
+        if self.host.exists(f"/lib/modules/{release}/build"):
             return []
         if self.packages.system.uses_apt:
             return self._offered([f"linux-headers-{release}"]) or None
@@ -72,7 +75,7 @@ class Kernels:
 
     def extra_modules(self, release: str, modules: Sequence[str]) -> list[str]:
         """Cloud kernels keep these apart."""
-        if has_modules(release, modules):
+        if has_modules(self.host, release, modules):
             return []
         if self.packages.system.uses_apt:
             found = [name for name in [f"linux-modules-extra-{release}"] if not self.packages.has(name)]

@@ -5,11 +5,10 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from ..._host import files
-from ..._host.commands import which
 from ..._host.errors import Refusal
+from ..._host.host import Host
 from ..._host.plan import Plan
 from ..gpu.kernel import Kernel
 
@@ -41,41 +40,44 @@ def options_text(options: Mapping[str, object]) -> str | None:
     return f"{files.MANAGED}\n{''.join(sorted(lines))}" if lines else None
 
 
-def is_loaded(module: str, root: Path = Path("/")) -> bool:
-    return (root / "sys/module" / module.replace("-", "_")).exists()
+def is_loaded(host: Host, module: str) -> bool:
+    return (host.root / "sys/module" / module.replace("-", "_")).exists()
 
 
-def peer_modules(root: Path, seen: Kernel, release: str, policy: str) -> list[str]:
+def peer_modules(host: Host, seen: Kernel, release: str, policy: str) -> list[str]:
     """Those that let a network card reach the GPUs' memory. One that is in use stays so."""
     if policy == "never":
         return []
-    listed, modules = files.peek(root / LOAD_FILE[1:]).split(), root / "lib/modules" / release
+    listed, modules = host.peek(host.root / LOAD_FILE[1:]).split(), host.root / "lib/modules" / release
     # An image may get the cards later. Without MOFED's interface nvidia-peermem does not load, and dma-buf serves.
-    infiniband = (seen.mellanox or not seen.gpus) and "ib_register_peer_memory_client" in files.peek(
+    infiniband = (seen.mellanox or not seen.gpus) and "ib_register_peer_memory_client" in host.peek(
         modules / "modules.symbols"
     )
-    efa = seen.efa and f"/{EFA_PEERMEM}.ko" in files.peek(modules / "modules.dep")
+    efa = seen.efa and f"/{EFA_PEERMEM}.ko" in host.peek(modules / "modules.dep")
     wanted = {PEERMEM: policy == "always" or infiniband, EFA_PEERMEM: efa}
-    return [module for module in wanted if wanted[module] or module in listed or is_loaded(module, root)]
+    return [module for module in wanted if wanted[module] or module in listed or is_loaded(host, module)]
 
 
 def load_text(modules: Sequence[str]) -> str | None:
     return "\n".join([files.MANAGED, *modules, ""]) if modules else None
 
 
-def want_options(plan: Plan, seen: Kernel, options: Mapping[str, object]) -> None:
+def want_options(host: Host, plan: Plan, seen: Kernel, options: Mapping[str, object]) -> None:
     text = options_text(options)
-    if text != files.read(OPTIONS_FILE) and seen.loaded:
-        plan.want_file(OPTIONS_PENDING, "")
-    plan.want_file(OPTIONS_FILE, text)
+    if text != host.read(OPTIONS_FILE) and seen.loaded:
+        plan.want_file(host, OPTIONS_PENDING, "")
+    plan.want_file(host, OPTIONS_FILE, text)
 
 
-def rebuild_initramfs(plan: Plan, release: str, driver_changes: bool) -> None:
+def rebuild_initramfs(host: Host, plan: Plan, release: str, driver_changes: bool) -> None:
     ours = (BLACKLIST_FILE, OPTIONS_FILE)
     for pattern, command in INITRAMFS.items():
-        if which(command[0]) and os.path.exists(image := pattern.format(release)):
+        if host.which(command[0]) and host.exists(image := pattern.format(release)):
             # By age too, so that a run that was killed in between is finished.
-            newer = any(os.path.exists(path) and os.path.getmtime(path) > os.path.getmtime(image) for path in ours)
+            newer = any(
+                host.exists(path) and os.path.getmtime(host.path(path)) > os.path.getmtime(host.path(image))
+                for path in ours
+            )
             if driver_changes or newer or any(path in plan.files or path in plan.removed_files for path in ours):
                 plan.add_step("initramfs", "rebuild the initramfs")
                 plan.values["initramfs"] = list(command)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from ..._host.errors import Refusal
+from ..._host.host import Host
 from ..._host.plan import Transaction
 from ..._host.versions import Version
 from ..._packages.packages import Candidate, Packages
@@ -19,8 +19,6 @@ from .driver_set import Decision
 from .driver_source import Source
 from .kernel_packages import Kernels
 
-ROOT = Path("/")
-
 
 def is_wanted(request: DriverRequest, need: DriverRequirements, facts: Facts, packages: Packages) -> bool:
     asked, loaded = request.source == "prebuilt", facts.kernel.loaded
@@ -30,9 +28,9 @@ def is_wanted(request: DriverRequest, need: DriverRequirements, facts: Facts, pa
         return False
     if prebuilt.in_use(packages.installed):
         return True
-    if loaded and dkms.rebuilds(ROOT, loaded):
+    if loaded and dkms.rebuilds(packages.host, loaded):
         return asked and bool(choice.objections(need, loaded))
-    return asked or (request.source == "distro" and dkms.is_rejected(ROOT, on_ubuntu=True))
+    return asked or (request.source == "distro" and dkms.is_rejected(packages.host, on_ubuntu=True))
 
 
 def working_driver(need: DriverRequirements, facts: Facts, packages: Packages) -> Driver | None:
@@ -56,10 +54,10 @@ def _module_packages(
     return _modules(packages, [*releases, *flavours]).packages(name, str(driver.version), releases, flavours)
 
 
-def add_for_later_kernels(source: Source, driver: Driver, releases: Sequence[str]) -> list[str]:
+def add_for_later_kernels(host: Host, source: Source, driver: Driver, releases: Sequence[str]) -> list[str]:
     """Gives the installed driver's module to those of these kernels that lack it and can have it. Returns them."""
     packages = source.packages
-    if not (lacking := [release for release in releases if driver not in kernel.on_disk(ROOT, release)]):
+    if not (lacking := [release for release in releases if driver not in kernel.on_disk(host, release)]):
         return []
     versions = {name: each.version for name, each in driver_packages.with_prebuilt(packages.installed).items()}
     transaction = Transaction(_module_packages(packages, versions, driver, lacking))
@@ -87,24 +85,24 @@ def _choose(
 
 
 def decide(
-    need: DriverRequirements, state: driver_set.PackageState, source: Source, releases: Sequence[str]
+    host: Host, need: DriverRequirements, state: driver_set.PackageState, source: Source, releases: Sequence[str]
 ) -> Decision:
     """`releases` are the kernels that need the module, oldest first."""
     packages, installed = source.packages, driver_packages.with_prebuilt(state.installed)
     in_use, former = prebuilt.in_use(state.installed), driver_packages.installed_drivers(installed)
-    if not in_use or not set(former) & set(kernel.on_disk(ROOT, releases[0])):
+    if not in_use or not set(former) & set(kernel.on_disk(host, releases[0])):
         # The module has to be installed, whatever else of the driver is there.
         for name in filter(driver_packages.MODULE.fullmatch, list(installed)):
             installed[name] = replace(installed[name], configured=False)
     decision = _choose(need, replace(state, installed=installed), source, releases)
     driver = decision.driver
-    lacking = [release for release in releases if driver not in kernel.on_disk(ROOT, release)]
+    lacking = [release for release in releases if driver not in kernel.on_disk(host, release)]
     if not lacking and not decision.installs_module:
         return decision
     versions, kernels = {name: package.version for name, package in installed.items()}, lacking
     if decision.installs_module:
         # Older kernels keep a module where there is one, so that the host can still go back to them.
-        older = (folder.name for folder in ROOT.glob("lib/modules/*") if kernel.on_disk(ROOT, folder.name))
+        older = (folder.name for folder in host.root.glob("lib/modules/*") if kernel.on_disk(host, folder.name))
         versions, kernels = decision.transaction.install, sorted({*releases, *older})
     modules = _module_packages(packages, versions, driver, kernels)
     replaces = not in_use or driver not in former

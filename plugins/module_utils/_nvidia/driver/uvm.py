@@ -10,12 +10,11 @@ import re
 from pathlib import Path
 
 from ..._host import files
-from ..._host.commands import run
 from ..._host.errors import FleetError
+from ..._host.host import Host
 from ..._host.plan import FileChange, Plan
 from . import dkms, module_files
 
-ROOT = Path("/")
 STEP = "uvm"
 MODULE = "nvidia-uvm"
 DEVICES = ("dev/nvidia-uvm", "dev/nvidia-uvm-tools")
@@ -40,64 +39,64 @@ WantedBy=multi-user.target
 """
 
 
-def _lacking_devices(root: Path) -> list[str]:
+def _lacking_devices(host: Host) -> list[str]:
     """The module gets its major number as it loads, so a file from an earlier load may lead to another driver."""
-    major = re.search(r"(?m)^ *([0-9]+) nvidia-uvm$", files.peek(root / "proc/devices"))
+    major = re.search(r"(?m)^ *([0-9]+) nvidia-uvm$", host.peek(host.root / "proc/devices"))
 
     def works(path: Path) -> bool:
         return path.exists() and (not major or os.major(path.stat().st_rdev) == int(major[1]))
 
-    return [f"/{name}" for name in DEVICES if not works(root / name)]
+    return [f"/{name}" for name in DEVICES if not works(host.root / name)]
 
 
-def is_ready(root: Path = ROOT) -> bool:
-    return module_files.is_loaded(MODULE, root) and not _lacking_devices(root)
+def is_ready(host: Host) -> bool:
+    return module_files.is_loaded(host, MODULE) and not _lacking_devices(host)
 
 
-def _lacks_unit(root: Path) -> bool:
+def _lacks_unit(host: Host) -> bool:
     # Such an image chooses its module during the boot, and ours could load the other one first.
-    if dkms.has_archive(root):
+    if dkms.has_archive(host):
         return False
-    unit = root / UNIT_FILE[1:]
-    masked = os.path.realpath(unit) == os.devnull
-    return not masked and (files.read(unit) != UNIT or not (root / UNIT_LINK[1:]).is_symlink())
+    unit = host.root / UNIT_FILE[1:]
+    masked = host.realpath(unit) == os.devnull
+    return not masked and (host.read(unit) != UNIT or not (host.root / UNIT_LINK[1:]).is_symlink())
 
 
-def plan_boot(plan: Plan, root: Path = ROOT) -> None:
-    if _lacks_unit(root):
+def plan_boot(host: Host, plan: Plan) -> None:
+    if _lacks_unit(host):
         plan.add_step(STEP, "have each boot load nvidia_uvm and create /dev/nvidia-uvm")
-        plan.diffs.append(FileChange(UNIT_FILE, files.read(root / UNIT_FILE[1:]), UNIT))
+        plan.diffs.append(FileChange(UNIT_FILE, host.read(host.root / UNIT_FILE[1:]), UNIT))
 
 
-def set_up_boot(root: Path = ROOT) -> bool:
+def set_up_boot(host: Host) -> bool:
     """True if that changed anything."""
-    if not _lacks_unit(root):
+    if not _lacks_unit(host):
         return False
-    files.replace(root / UNIT_FILE[1:], UNIT.encode())
-    link = root / UNIT_LINK[1:]
+    host.replace(host.root / UNIT_FILE[1:], UNIT.encode())
+    link = host.root / UNIT_LINK[1:]
     link.parent.mkdir(mode=0o755, exist_ok=True)
     link.unlink(missing_ok=True)
     link.symlink_to(UNIT_FILE)
     return True
 
 
-def plan_removal(plan: Plan) -> None:
-    if os.path.islink(UNIT_LINK):
+def plan_removal(host: Host, plan: Plan) -> None:
+    if os.path.islink(host.path(UNIT_LINK)):
         plan.removed_files.append(UNIT_LINK)
         plan.changes.append(f"remove {UNIT_LINK}")
-    if not os.path.islink(UNIT_FILE):
-        plan.want_file(UNIT_FILE, None)
+    if not os.path.islink(host.path(UNIT_FILE)):
+        plan.want_file(host, UNIT_FILE, None)
 
 
-def create_devices(root: Path = ROOT) -> None:
+def create_devices(host: Host) -> None:
     """The module must be loaded. On a host with neither program, root's first call of CUDA makes them."""
     for command in MAKERS:
-        if _lacking_devices(root):
-            run(*command)
+        if _lacking_devices(host):
+            host.run(*command)
 
 
-def require_devices(root: Path = ROOT) -> None:
-    if lacking := _lacking_devices(root):
+def require_devices(host: Host) -> None:
+    if lacking := _lacking_devices(host):
         raise FleetError(
             f"CUDA needs {' and '.join(lacking)}, which could not be created. "
             "Install nvidia-modprobe, and try `nvidia-modprobe -u -c=0`."

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from pathlib import Path
 
 from ..._host import systemd
+from ..._host.host import Host
 from .. import table
 from . import kernel
 
@@ -44,11 +43,11 @@ def parts(fabrics: Collection[str]) -> list[Part]:
     return [MANAGER] * any(kind in fabrics for kind in MANAGED) + [IMEX] * (table.MULTI_NODE in fabrics)
 
 
-def services(fabrics: Collection[str]) -> list[str]:
+def services(host: Host, fabrics: Collection[str]) -> list[str]:
     # IMEX does not start without its peers, which a site or its scheduler lists.
-    imex = table.MULTI_NODE in fabrics and os.path.exists(IMEX_PEERS)
+    imex = table.MULTI_NODE in fabrics and host.exists(IMEX_PEERS)
     return [MANAGER_SERVICE] * (MANAGER in parts(fabrics)) + [IMEX_SERVICE] * imex
 
 
-def manager_runs(root: Path = Path("/")) -> bool:
-    return systemd.service(MANAGER_SERVICE).active or kernel.runs(root, "nv-fabricmanager")
+def manager_runs(host: Host) -> bool:
+    return systemd.service(host, MANAGER_SERVICE).active or kernel.runs(host, "nv-fabricmanager")

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 
 from ..._host import commands, wording
 from ..._host.errors import FleetError
+from ..._host.host import Host
 from . import fabric, hardware, ignore_list, kernel, smi
 from .ignore_list import IgnoreList
 from .kernel import Kernel
@@ -156,11 +156,11 @@ def _with_architecture(device: Device) -> Device:
     return replace(device, architecture=known.name) if known else device
 
 
-def _ask(seen: Kernel, timeout: float, root: Path, *options: str) -> Facts:
+def _ask(host: Host, seen: Kernel, timeout: float, *options: str) -> Facts:
     # nvidia-smi would load the module, and looking must change nothing.
-    if not seen.loaded and (seen.gpus or not commands.which("nvidia-smi")):
+    if not seen.loaded and (seen.gpus or not host.which("nvidia-smi")):
         return Facts(seen, merge(seen.gpus, []))
-    answer = commands.run("nvidia-smi", "-q", "-x", *options, timeout=timeout)
+    answer = host.run("nvidia-smi", "-q", "-x", *options, timeout=timeout)
     if answer.timed_out:
         hang = f"nvidia-smi hung and timed out: {answer.said}."
         return Facts(seen, merge(seen.gpus, []), smi_failure=hang, smi_answer=answer)
@@ -171,20 +171,20 @@ def _ask(seen: Kernel, timeout: float, root: Path, *options: str) -> Facts:
         report = smi.parse(answer.out)
     except FleetError as error:
         return Facts(
-            seen, merge(seen.gpus, kernel.described_by_driver(root)), smi_failure=str(error), smi_answer=answer
+            seen, merge(seen.gpus, kernel.described_by_driver(host)), smi_failure=str(error), smi_answer=answer
         )
     failure = None if answer.code in (0, smi.INFOROM_CORRUPT) else f"nvidia-smi failed with exit code {answer.code}."
     # Before Hopper nvidia-smi looks healthy without it.
-    lacks_manager = seen.fabric in fabric.MANAGED and not fabric.manager_runs(root)
+    lacks_manager = seen.fabric in fabric.MANAGED and not fabric.manager_runs(host)
     return Facts(seen, merge(seen.gpus, report.devices), report, failure, lacks_manager, answer)
 
 
-def _all_cards(found: Facts, root: Path) -> tuple[Device, ...]:
+def _all_cards(host: Host, found: Facts) -> tuple[Device, ...]:
     """The module may know a card that nvidia-smi leaves out, such as a lost or an excluded one."""
     if not (found.report and found.unseen):
         return found.devices
     unseen = {device.pci_address for device in found.unseen}
-    described = [device for device in kernel.described_by_driver(root) if device.pci_address in unseen]
+    described = [device for device in kernel.described_by_driver(host) if device.pci_address in unseen]
     return merge(found.kernel.gpus, [*found.report.devices, *described])
 
 
@@ -206,13 +206,13 @@ def _without(found: Facts, ignored: tuple[Device, ...], absent: Iterable[str]) -
     )
 
 
-def read(timeout: float = 30, root: Path = Path("/"), ignoring: IgnoreList | None = None) -> Facts:
+def read(host: Host, timeout: float = 30, ignoring: IgnoreList | None = None) -> Facts:
     """Without `ignoring`, the host's own copy of gpufleet_ignored_gpus counts."""
-    ignoring = ignore_list.on_host(root) if ignoring is None else ignoring
-    found = _ask(kernel.read(root), timeout, root)
+    ignoring = ignore_list.on_host(host) if ignoring is None else ignoring
+    found = _ask(host, kernel.read(host), timeout)
     if not ignoring:
         return found
-    ignored, absent = ignoring.select(_all_cards(found, root)), ignoring.absent_addresses(found.devices)
+    ignored, absent = ignoring.select(_all_cards(host, found)), ignoring.absent_addresses(found.devices)
     rest, answer = _without(found, ignored, absent), found.smi_answer
     if not (ignored and rest.own_devices and found.smi_failure and answer) or answer.timed_out:
         return rest
@@ -222,5 +222,5 @@ def read(timeout: float = 30, root: Path = Path("/"), ignoring: IgnoreList | Non
     others = [str(index) for index, device in enumerate(driven) if device in rest.own_devices]
     if len(others) in (0, len(driven)):
         return rest
-    second = _without(_ask(found.kernel, timeout, root, f"--id={','.join(others)}"), ignored, absent)
+    second = _without(_ask(host, found.kernel, timeout, f"--id={','.join(others)}"), ignored, absent)
     return replace(second, ignored_card_failed=True)

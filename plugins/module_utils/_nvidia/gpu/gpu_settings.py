@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..._host.commands import run
 from ..._host.errors import FleetError
+from ..._host.host import Host
 from .. import table
 from ..driver.choice import Driver
 from . import mig, smi
@@ -32,12 +32,12 @@ class Saved:
         return ", ".join(words + [f"{len(self.instances)} MIG instances"] * bool(self.instances))
 
 
-def save(facts: Facts) -> list[Saved]:
+def save(host: Host, facts: Facts) -> list[Saved]:
     """Nothing where the driver does not answer."""
     found = smi.settings(facts.smi_answer.out) if facts.report and facts.smi_answer else {}
     ignored = {device.uuid for device in facts.ignored}
     kept = {uuid: each for uuid, each in found.items() if uuid not in ignored}
-    return [Saved(uuid, each, tuple(mig.layout(uuid)) if each.mig else ()) for uuid, each in kept.items()]
+    return [Saved(uuid, each, tuple(mig.layout(host, uuid)) if each.mig else ()) for uuid, each in kept.items()]
 
 
 def objections(saved: Sequence[Saved], driver: Driver) -> Iterator[str]:
@@ -64,19 +64,19 @@ def options(wanted: Settings, present: Settings) -> list[str]:
     return [f"--{name}={value}" for name, value in values if value]
 
 
-def _needed(saved: Sequence[Saved]) -> list[tuple[str, str]]:
-    present = smi.settings(run("nvidia-smi", "-q", "-x", timeout=120).checked())
+def _needed(host: Host, saved: Sequence[Saved]) -> list[tuple[str, str]]:
+    present = smi.settings(host.run("nvidia-smi", "-q", "-x", timeout=120).checked())
     if lost := [gpu.uuid for gpu in saved if gpu.uuid not in present]:
         raise FleetError(f"The driver no longer lists {', '.join(lost)}.")
     return [(gpu.uuid, option) for gpu in saved for option in options(gpu.settings, present[gpu.uuid])]
 
 
-def restore(saved: Sequence[Saved]) -> None:
-    needed = _needed(saved) if saved else []
+def restore(host: Host, saved: Sequence[Saved]) -> None:
+    needed = _needed(host, saved) if saved else []
     for uuid, option in needed:
-        run("nvidia-smi", "-i", uuid, option, timeout=120).checked()
+        host.run("nvidia-smi", "-i", uuid, option, timeout=120).checked()
     # nvidia-smi exits 0 for a setting that is not supported, or only pending.
-    if needed and (left := _needed(saved)):
+    if needed and (left := _needed(host, saved)):
         raise FleetError(f"These settings did not come back: {', '.join(' '.join(each) for each in left)}.")
     for gpu in (gpu for gpu in saved if gpu.settings.mig):
-        mig.restore(gpu.uuid, gpu.instances)
+        mig.restore(host, gpu.uuid, gpu.instances)

@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
-from pathlib import Path
 
 from ..._host import stored, wording
 from ..._host.errors import Refusal
+from ..._host.host import Host
 from .. import table
 from . import smi
 from .smi import Device
@@ -152,9 +152,9 @@ def parse_entries(value: object) -> tuple[Entry, ...]:
     return tuple({entry.key: entry for entry in map(Entry.of, items)}.values())
 
 
-def load(root: Path = Path("/")) -> IgnoreList:
-    path = root / PATH.lstrip("/")
-    if not (values := stored.load(path, FORMAT, KINDS, WAY_OUT)):
+def load(host: Host) -> IgnoreList:
+    path = host.root / PATH.lstrip("/")
+    if not (values := stored.load(host, path, FORMAT, KINDS, WAY_OUT)):
         return IgnoreList()
     try:
         cards = (Device(**{name: card[name] for name in REMEMBERED}) for card in values["cards"])
@@ -166,13 +166,13 @@ def load(root: Path = Path("/")) -> IgnoreList:
     return found
 
 
-def on_host(root: Path = Path("/")) -> IgnoreList:
+def on_host(host: Host) -> IgnoreList:
     """A file that cannot be read ignores nothing, so that it never keeps a sick node from being drained."""
     with contextlib.suppress(Refusal):
-        return load(root)
+        return load(host)
     return IgnoreList()
 
 
-def stated(value: object, root: Path = Path("/")) -> IgnoreList:
+def stated(host: Host, value: object) -> IgnoreList:
     """The list that a user gives. None stands for the host's copy."""
-    return on_host(root) if value is None else replace(on_host(root), entries=parse_entries(value))
+    return on_host(host) if value is None else replace(on_host(host), entries=parse_entries(value))

@@ -8,8 +8,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..._host.commands import run
 from ..._host.files import peek
+from ..._host.host import Host
 from ..._host.versions import Version, natural
 from .. import table
 from ..driver.choice import Driver
@@ -53,26 +53,26 @@ class Kernel:
         return bool(self.display_gpus)
 
 
-def _loaded(root: Path) -> Driver | None:
-    banner = peek(root / "proc/driver/nvidia/version")
+def _loaded(host: Host) -> Driver | None:
+    banner = peek(host.root / "proc/driver/nvidia/version")
     found = re.search(r"NVRM version:.* ([0-9]+\.[0-9.]*[0-9]) ", banner)
     module = table.OPEN if "Open Kernel Module" in banner else table.PROPRIETARY
     return Driver(Version.of(found[1]), module) if found else None
 
 
-def on_disk(root: Path, release: str) -> tuple[Driver, ...]:
-    modules, drivers = root / "lib/modules" / release, []
+def on_disk(host: Host, release: str) -> tuple[Driver, ...]:
+    modules, drivers = host.root / "lib/modules" / release, []
     for name in MODULE_FILE.findall(peek(modules / "modules.dep")):
-        fields = dict(re.findall(r"(?m)^(version|license):\s*(.*)", run("modinfo", str(modules / name)).out))
+        fields = dict(re.findall(r"(?m)^(version|license):\s*(.*)", host.run("modinfo", str(modules / name)).out))
         if version := Version.find(fields.get("version", "")):
             drivers.append(Driver(version, table.PROPRIETARY if fields.get("license") == "NVIDIA" else table.OPEN))
     return tuple(sorted(drivers))
 
 
-def read(root: Path) -> Kernel:
-    bus, release = pci.read(root), os.uname().release
+def read(host: Host) -> Kernel:
+    bus, release = pci.read(host), host.kernel_release
     own = [each for each in bus if each.is_gpu and not each.passed_through]
-    nouveau = root / "sys/module/nouveau"
+    nouveau = host.root / "sys/module/nouveau"
     return Kernel(
         release,
         tuple(
@@ -83,8 +83,8 @@ def read(root: Path) -> Kernel:
         fabric=pci.fabric(bus),
         nouveau=nouveau.exists(),
         nouveau_busy=peek(nouveau / "refcnt") not in ("", "0"),
-        loaded=_loaded(root),
-        on_disk=on_disk(root, release),
+        loaded=_loaded(host),
+        on_disk=on_disk(host, release),
         display_gpus=frozenset(each.path.name for each in own if each.kind == pci.DISPLAY),
         needs_grid=any((each.device, each.subsystem) in table.GRID_ONLY for each in own),
         mellanox=any(each.vendor == pci.MELLANOX for each in bus),
@@ -92,24 +92,24 @@ def read(root: Path) -> Kernel:
     )
 
 
-def next_release(root: Path) -> str | None:
+def next_release(host: Host) -> str | None:
     """The newest installed kernel, which the next boot will most likely start."""
     releases = [
         folder.name
-        for folder in root.glob("lib/modules/*")
-        if (folder / "vmlinuz").exists() or (root / f"boot/vmlinuz-{folder.name}").exists()
+        for folder in host.root.glob("lib/modules/*")
+        if (folder / "vmlinuz").exists() or (host.root / f"boot/vmlinuz-{folder.name}").exists()
     ]
     return max(releases, key=natural, default=None)
 
 
-def runs(root: Path, program: str) -> bool:
-    return any(peek(name) == program[:15] for name in root.glob("proc/[0-9]*/comm"))
+def runs(host: Host, program: str) -> bool:
+    return any(peek(name) == program[:15] for name in host.root.glob("proc/[0-9]*/comm"))
 
 
-def described_by_driver(root: Path) -> list[Device]:
+def described_by_driver(host: Host) -> list[Device]:
     """The loaded module's own list, which still answers under a version mismatch. It hangs when the driver does."""
     devices = []
-    for folder in root.glob("proc/driver/nvidia/gpus/*"):
+    for folder in host.root.glob("proc/driver/nvidia/gpus/*"):
         fields = dict(re.findall(r"(?m)^([^:\n]+):[ \t]*(.*\S)", peek(folder / "information")))
         minor, uuid = fields.get("Device Minor", ""), fields.get("GPU UUID", "?")
         devices.append(
@@ -123,14 +123,14 @@ def described_by_driver(root: Path) -> list[Device]:
     return devices
 
 
-def holders(root: Path) -> list[Path]:
+def holders(host: Host) -> list[Path]:
     """The folders in /proc of the processes that have one of the driver's devices open."""
-    processes = root.glob("proc/[0-9]*")
+    processes = host.root.glob("proc/[0-9]*")
     return [each for each in processes if any(target.startswith("/dev/nvidia") for target in _open_files(each))]
 
 
-def gpu_users(root: Path) -> list[str]:
-    names = {process.name: peek(process / "comm") for process in holders(root)}
+def gpu_users(host: Host) -> list[str]:
+    names = {process.name: peek(process / "comm") for process in holders(host)}
     return [f"process {pid} ({name})" for pid, name in names.items() if name not in DAEMONS]
 
 

@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..._host.commands import run
 from ..._host.errors import FleetError
+from ..._host.host import Host
 
 GPU_ROW = re.compile(r"(?m)^\|\s*[0-9]+\s+MIG \S+\s+([0-9]+)\s+([0-9]+)\s+([0-9]+):[0-9]+\s*\|")
 # Older drivers show no placement.
@@ -39,32 +39,32 @@ def parse(gpu_table: str, compute_table: str) -> dict[int, Instance]:
     return found
 
 
-def _ask(uuid: str, *arguments: str) -> str:
-    done = run("nvidia-smi", "mig", "-i", uuid, *arguments, timeout=120)
+def _ask(host: Host, uuid: str, *arguments: str) -> str:
+    done = host.run("nvidia-smi", "mig", "-i", uuid, *arguments, timeout=120)
     # An empty list is an error to nvidia-smi.
     return "" if re.search(r"No (GPU|compute) instances found", done.said) else done.checked()
 
 
-def _instances(uuid: str) -> dict[int, Instance]:
-    listed = _ask(uuid, "-lgi")
-    return parse(listed, listed and _ask(uuid, "-lci"))
+def _instances(host: Host, uuid: str) -> dict[int, Instance]:
+    listed = _ask(host, uuid, "-lgi")
+    return parse(listed, listed and _ask(host, uuid, "-lci"))
 
 
-def layout(uuid: str) -> list[Instance]:
-    return sorted(_instances(uuid).values(), key=lambda instance: instance.start)
+def layout(host: Host, uuid: str) -> list[Instance]:
+    return sorted(_instances(host, uuid).values(), key=lambda instance: instance.start)
 
 
-def restore(uuid: str, wanted: Sequence[Instance]) -> None:
-    if (present := layout(uuid)) == list(wanted):
+def restore(host: Host, uuid: str, wanted: Sequence[Instance]) -> None:
+    if (present := layout(host, uuid)) == list(wanted):
         return
     if any(instance.compute for instance in present):
-        _ask(uuid, "-dci")
+        _ask(host, uuid, "-dci")
     if present:
-        _ask(uuid, "-dgi")
+        _ask(host, uuid, "-dgi")
     for instance in wanted:
-        _ask(uuid, "-cgi", f"{instance.profile}:{instance.start}")
-    numbers = {instance.start: number for number, instance in _instances(uuid).items()}
+        _ask(host, uuid, "-cgi", f"{instance.profile}:{instance.start}")
+    numbers = {instance.start: number for number, instance in _instances(host, uuid).items()}
     for instance in (each for each in wanted if each.compute and each.start in numbers):
-        _ask(uuid, "-gi", str(numbers[instance.start]), "-cci", ",".join(map(str, instance.compute)))
-    if layout(uuid) != list(wanted):
+        _ask(host, uuid, "-gi", str(numbers[instance.start]), "-cci", ",".join(map(str, instance.compute)))
+    if layout(host, uuid) != list(wanted):
         raise FleetError(f"{uuid} did not take its former MIG layout.")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..._host.files import peek
+from ..._host.host import Host
 from .. import table
 
 NVIDIA, MELLANOX, AMAZON = 0x10DE, 0x15B3, 0x1D0F
@@ -41,9 +42,9 @@ def _number(path: Path) -> int:
     return int(peek(path) or "0", 16)
 
 
-def read(root: Path) -> list[Function]:
+def read(host: Host) -> list[Function]:
     found = []
-    for entry in sorted(root.glob("sys/bus/pci/devices/*")):
+    for entry in sorted(host.root.glob("sys/bus/pci/devices/*")):
         if (vendor := _number(entry / "vendor")) in (NVIDIA, MELLANOX, AMAZON):
             device, subsystem, kind = (_number(entry / name) for name in ("device", "subsystem_device", "class"))
             driver = (entry / "driver").readlink().name if (entry / "driver").is_symlink() else None

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..._host.commands import run
+from ..._host.host import Host
 
 # By level, with room to spare on a host of eight GPUs.
 SECONDS = {1: 300, 2: 1800, 3: 5400, 4: 14400}
@@ -72,7 +72,7 @@ def parse(text: str) -> Diagnosis:
         return Diagnosis(failure=" ".join(text.split())[:500] or "it printed nothing")
 
 
-def diagnose(level: int) -> Diagnosis:
+def diagnose(host: Host, level: int) -> Diagnosis:
     # Its exit code does not tell a fault from a remark.
-    done = run("dcgmi", "diag", "-r", str(level), "-j", timeout=SECONDS[level])
+    done = host.run("dcgmi", "diag", "-r", str(level), "-j", timeout=SECONDS[level])
     return parse(f"{done.out}\n{done.err}")

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from ..._host.commands import Result, run
+from ..._host.commands import Result
+from ..._host.host import Host
 from ..gpu import smi
 
 _WARNING = re.compile(r"(?m)^WARNING: infoROM is corrupted(?: at gpu (\S+))?")
@@ -28,5 +29,5 @@ def parse(answer: Result) -> Validation:
     return Validation(gap=f"The infoROMs were not checked, because plain nvidia-smi {cause}.")
 
 
-def read(timeout: float) -> Validation:
-    return parse(run("nvidia-smi", timeout=timeout))
+def read(host: Host, timeout: float) -> Validation:
+    return parse(host.run("nvidia-smi", timeout=timeout))

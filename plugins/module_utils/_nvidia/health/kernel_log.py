@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 from dataclasses import dataclass
 from typing import Any
 
-from ..._host.commands import run
+from ..._host.host import Host
 
 MAX_LINES = 200_000
 XID, SXID, DRIVER_LOADED = "xid", "sxid", "driver loaded"
@@ -79,11 +78,11 @@ def _event(entry: Any) -> Event | None:
         return None
 
 
-def parse(journal: str) -> Log:
+def parse(host: Host, journal: str) -> Log:
     """From journalctl's JSON, in which a message of several lines stays one entry."""
     lines = [line for line in journal.split("\n") if line.startswith("{")]
     if not lines:
-        hint = " Reading them takes root." if os.geteuid() else ""
+        hint = " Reading them takes root." if not host.is_root else ""
         return Log(gap=f"Xids were not checked: the journal shows no kernel messages.{hint}")
     cut = f"Xids before the last {MAX_LINES:,} kernel messages were not checked." if len(lines) >= MAX_LINES else None
     events, damaged = [], False
@@ -95,13 +94,13 @@ def parse(journal: str) -> Log:
     return Log(tuple(events), "Some Xids may be missed: journalctl's output is cut or damaged." if damaged else cut)
 
 
-def read(timeout: float) -> Log:
+def read(host: Host, timeout: float) -> Log:
     # Not --grep, which some systems' journalctl is built without.
     options = ("--dmesg", "--output=json", "--output-fields=MESSAGE", f"--lines={MAX_LINES}", "--no-pager", "--quiet")
-    done = run("journalctl", *options, timeout=timeout)
+    done = host.run("journalctl", *options, timeout=timeout)
     if not (done.ok or done.out):
         return Log(gap=f"Xids were not checked: journalctl: {done.said[:300]}")
-    log = parse(done.out)
+    log = parse(host, done.out)
     if done.ok or log.gap:
         return log
     return Log(log.events, f"Some Xids may be missed: journalctl failed with exit code {done.code}.")

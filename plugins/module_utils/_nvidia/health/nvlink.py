@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ..._host.commands import run
+from ..._host.host import Host
 
 # Of SXM modules, by PCI id. Cut-down models leave some links unused, and are compared with each other.
 EXPECTED = {
@@ -28,5 +28,5 @@ def parse(text: str) -> dict[str, int]:
     }
 
 
-def read(timeout: float) -> dict[str, int]:
-    return parse(run("nvidia-smi", "nvlink", "-s", timeout=timeout).out)
+def read(host: Host, timeout: float) -> dict[str, int]:
+    return parse(host.run("nvidia-smi", "nvlink", "-s", timeout=timeout).out)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from ..._host import wording
 from ..._host.errors import FleetError
 from ..._host.files import peek
+from ..._host.host import Host
 from ..cuda import cuda_check
 from ..gpu import facts, kernel
 from ..gpu.facts import Facts
@@ -45,12 +45,12 @@ def hung(found: Facts) -> bool:
     return bool(found.smi_answer and found.smi_answer.timed_out)
 
 
-def _confirmed(first: Facts, settings: Settings, root: Path) -> Facts:
+def _confirmed(host: Host, first: Facts, settings: Settings) -> Facts:
     """A hang or a crash counts only if a second look shows it too."""
     crashed = any(gpu.crash for gpu in first.unusable)
     if not (hung(first) or crashed):
         return first
-    second = facts.read(settings.timeout, root, settings.ignoring)
+    second = facts.read(host, settings.timeout, settings.ignoring)
     return first if crashed and not second.report else second
 
 
@@ -61,41 +61,41 @@ def _slowdowns(found: Facts) -> Slowdowns:
     )
 
 
-def _lasting_slowdowns(first: Facts, settings: Settings, root: Path) -> Slowdowns:
+def _lasting_slowdowns(host: Host, first: Facts, settings: Settings) -> Slowdowns:
     """Those in every sample. A sound host costs no second one."""
     lasting = _slowdowns(first) if settings.slowdown_seconds else frozenset()
     deadline = time.monotonic() + settings.slowdown_seconds
     while lasting and (left := deadline - time.monotonic()) > 0:
         time.sleep(min(left, SAMPLE_SECONDS))
-        lasting &= _slowdowns(facts.read(settings.timeout, root, settings.ignoring))
+        lasting &= _slowdowns(facts.read(host, settings.timeout, settings.ignoring))
     return lasting
 
 
-def _obstacles(found: Facts, scheduled_work: Callable[[], list[str]], root: Path) -> list[str]:
+def _obstacles(host: Host, found: Facts, scheduled_work: Callable[[], list[str]]) -> list[str]:
     counted = sum(gpu.processes for gpu in found.report.vitals) if found.report else 0
     try:
-        return [*scheduled_work(), *kernel.gpu_users(root)] or ["a process that nvidia-smi lists"] * bool(counted)
+        return [*scheduled_work(), *kernel.gpu_users(host)] or ["a process that nvidia-smi lists"] * bool(counted)
     except FleetError as error:
         return [f"work that cannot be ruled out ({error})"]
 
 
 def _diagnose(
-    level: int, found: Facts, scheduled_work: Callable[[], list[str]], root: Path
+    host: Host, level: int, found: Facts, scheduled_work: Callable[[], list[str]]
 ) -> tuple[dcgm.Diagnosis, str | None]:
     if not level:
         return dcgm.Diagnosis(), None
     if not found.report:
         return dcgm.Diagnosis(), "dcgmi diag was not run, because the driver does not answer."
-    if level > 1 and (work := _obstacles(found, scheduled_work, root)):
-        return dcgm.diagnose(1), f"dcgmi diag ran at level 1, not {level}, because of {wording.some(work)}."
-    return dcgm.diagnose(level), None
+    if level > 1 and (work := _obstacles(host, found, scheduled_work)):
+        return dcgm.diagnose(host, 1), f"dcgmi diag ran at level 1, not {level}, because of {wording.some(work)}."
+    return dcgm.diagnose(host, level), None
 
 
 def read(
+    host: Host,
     settings: Settings,
     dcgm_level: int = 0,
     scheduled_work: Callable[[], list[str]] = list,
-    root: Path = Path("/"),
     errors_only: bool = False,
 ) -> Observation:
     """`scheduled_work` names jobs and containers that own a GPU, even if they have not opened it yet.
@@ -106,18 +106,20 @@ def read(
     def is_wanted(warning: str) -> bool:
         return not errors_only or settings.severities.get(warning) == ERROR
 
-    first = facts.read(settings.timeout, root, settings.ignoring)
-    found = _confirmed(first, settings, root)
-    uptime = float(peek(root / "proc/uptime").partition(" ")[0] or "inf")
-    lasting = _lasting_slowdowns(found, settings, root)
+    first = facts.read(host, settings.timeout, settings.ignoring)
+    found = _confirmed(host, first, settings)
+    uptime = float(peek(host.root / "proc/uptime").partition(" ")[0] or "inf")
+    lasting = _lasting_slowdowns(host, found, settings)
     switched = bool(found.kernel.fabric)
     has_links = found.report and link_rules.can_have_links(found.report.devices, switched)
-    links = nvlink.read(settings.timeout) if has_links and (switched or is_wanted("nvlink_down")) else {}
-    inforoms = inforom.read(settings.timeout) if found.report and is_wanted("inforom_corrupt") else inforom.Validation()
-    diagnosis, gap = _diagnose(dcgm_level, found, scheduled_work, root)
-    cuda = cuda_check.failure(found, settings.timeout) if found.ignored_card_failed and found.answers else None
+    links = nvlink.read(host, settings.timeout) if has_links and (switched or is_wanted("nvlink_down")) else {}
+    inforoms = (
+        inforom.read(host, settings.timeout) if found.report and is_wanted("inforom_corrupt") else inforom.Validation()
+    )
+    diagnosis, gap = _diagnose(host, dcgm_level, found, scheduled_work)
+    cuda = cuda_check.failure(host, found, settings.timeout) if found.ignored_card_failed and found.answers else None
     # Last, since the diagnostic can provoke an Xid.
-    log = kernel_log.read(settings.timeout)
+    log = kernel_log.read(host, settings.timeout)
     return Observation(
         found, log, uptime, hung(first) and not hung(found), lasting, links, diagnosis, gap, inforoms, cuda
     )

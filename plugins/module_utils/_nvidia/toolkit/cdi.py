@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,30 +9,29 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..._host import files, systemd, wording
-from ..._host.commands import run
 from ..._host.errors import FleetError
+from ..._host.host import Host
 from . import cdi_choices
 from .cdi_choices import Choices
 
-ROOT = Path("/")
 GENERATE = ("nvidia-ctk", "cdi", "generate")
 FOLDERS = ("etc/cdi", "var/run/cdi")
 REFRESH = "nvidia-cdi-refresh"
 KIND = re.compile(r"""(?m)(?:^|[{,\s]")kind"?\s*:\s*["']?nvidia\.com/gpu["']?\s*(?:[,}#]|$)""")
 
 
-def specs(root: Path) -> list[Path]:
-    paths = (path for folder in FOLDERS for path in sorted((root / folder).glob("*")))
-    return [path for path in paths if path.suffix in (".yaml", ".json") and KIND.search(files.peek(path))]
+def specs(host: Host) -> list[Path]:
+    paths = (path for folder in FOLDERS for path in sorted((host.root / folder).glob("*")))
+    return [path for path in paths if path.suffix in (".yaml", ".json") and KIND.search(host.peek(path))]
 
 
 def other_versions(spec: str, version: str) -> list[str]:
     return sorted(set(re.findall(r"lib(?:cuda|nvidia-ml)\.so\.([0-9]{3,}(?:\.[0-9]+)+)", spec)) - {version})
 
 
-def choices(root: Path = ROOT) -> dict[str, Choices]:
+def choices(host: Host) -> dict[str, Choices]:
     """By path. Read before an upgrade, since the toolkit's unit and a reboot both replace what is in /var/run."""
-    return {str(path): cdi_choices.read(files.peek(path)) for path in specs(root)}
+    return {str(path): cdi_choices.read(host.peek(path)) for path in specs(host)}
 
 
 def objections(saved: Mapping[str, Choices]) -> Iterator[str]:
@@ -45,41 +43,41 @@ def objections(saved: Mapping[str, Choices]) -> Iterator[str]:
             )
 
 
-def _generate(suffix: str, options: Sequence[str]) -> str:
+def _generate(host: Host, suffix: str, options: Sequence[str]) -> str:
     # Apart from the real spec, so that no container meets a draft.
     with tempfile.TemporaryDirectory() as folder:
         draft = Path(folder, f"draft{suffix}")
-        run(*GENERATE, f"--output={draft}", *options, timeout=300).checked()
+        host.run(*GENERATE, f"--output={draft}", *options, timeout=300).checked()
         if not (text := files.read(draft)):
             raise FleetError("`nvidia-ctk cdi generate` wrote no spec.")
         return text
 
 
-def _like(wanted: Choices, suffix: str) -> str:
+def _like(host: Host, wanted: Choices, suffix: str) -> str:
     naming = cdi_choices.naming_options(wanted)
-    text = _generate(suffix, naming)
-    if not os.path.exists(wanted.hook_program):
+    text = _generate(host, suffix, naming)
+    if not host.exists(wanted.hook_program):
         wanted = replace(wanted, hook_program="")
     if corrections := cdi_choices.correcting_options(wanted, cdi_choices.read(text)):
         # Hooks can be chosen from 1.18, and devices from 1.19.
-        known = re.findall(r"--[a-z-]+", run(*GENERATE, "--help").checked())
-        text = _generate(suffix, [*naming, *(each for each in corrections if each.partition("=")[0] in known)])
+        known = re.findall(r"--[a-z-]+", host.run(*GENERATE, "--help").checked())
+        text = _generate(host, suffix, [*naming, *(each for each in corrections if each.partition("=")[0] in known)])
     return text
 
 
-def regenerate(version: str, saved: Mapping[str, Choices], root: Path = ROOT) -> None:
+def regenerate(host: Host, version: str, saved: Mapping[str, Choices]) -> None:
     """Also a spec with the right version: device numbers and the toolkit's programs may have changed."""
-    wanted = {**choices(root), **saved}
-    written = {path: path.stat().st_mtime_ns for path in specs(root)}
-    refresh = systemd.service(REFRESH)
+    wanted = {**choices(host), **saved}
+    written = {path: path.stat().st_mtime_ns for path in specs(host)}
+    refresh = systemd.service(host, REFRESH)
     # The toolkit's own unit knows the site's options. Where it fails, the specs are still checked below.
     if wanted and refresh.exists and not (refresh.masked or refresh.disabled):
-        run("systemctl", "reset-failed", REFRESH)
-        run("systemctl", "restart", REFRESH, timeout=300)
+        host.run("systemctl", "reset-failed", REFRESH)
+        host.run("systemctl", "restart", REFRESH, timeout=300)
     for name, each in wanted.items():
         path = Path(name)
         refreshed = path.exists() and path.stat().st_mtime_ns != written.get(path)
-        if not refreshed or cdi_choices.read(files.peek(path)) != each:
-            files.replace(path, _like(each, path.suffix).encode())
-        if stale := other_versions(files.peek(path), version):
+        if not refreshed or cdi_choices.read(host.peek(path)) != each:
+            host.replace(path, _like(host, each, path.suffix).encode())
+        if stale := other_versions(host.peek(path), version):
             raise FleetError(f"The CDI spec {path} still names driver {', '.join(stale)}, so no container would start.")

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ..._host import locks, node_holds, orphans, systemd
-from ..._host.commands import run
 from ..._host.errors import FleetError
+from ..._host.host import Host
 from ..._host.ownership import Run
 from . import gpu_users, planning, state, steps
 from .gpu_users import Occupied
@@ -23,9 +23,9 @@ def _said(error: Exception) -> str:
     return str(error) if isinstance(error, FleetError) else f"{type(error).__name__}: {error}"
 
 
-def _take_up(request: UpgradeRequest) -> Upgrade | None:
+def _take_up(host: Host, request: UpgradeRequest) -> Upgrade | None:
     """None if the record is an end that stands."""
-    found = state.load()
+    found = state.load(host)
     if not found or found.phase == BUSY:
         return Upgrade(request.run)
     if found.phase == BROKEN and found.run != request.run:
@@ -36,35 +36,35 @@ def _take_up(request: UpgradeRequest) -> Upgrade | None:
     return found
 
 
-def _stand_back(upgrade: Upgrade, phase: str, cause: str) -> None:
+def _stand_back(host: Host, upgrade: Upgrade, phase: str, cause: str) -> None:
     """Ends an attempt that has disturbed nothing, and so has mended nothing."""
     if upgrade.intent:
-        upgrade.end(BROKEN, f"{upgrade.failure} It could not be tried again: {cause}")
+        upgrade.end(host, BROKEN, f"{upgrade.failure} It could not be tried again: {cause}")
     else:
-        upgrade.end(phase, cause)
+        upgrade.end(host, phase, cause)
 
 
-def _prepare(upgrade: Upgrade, request: UpgradeRequest) -> None:
+def _prepare(host: Host, upgrade: Upgrade, request: UpgradeRequest) -> None:
     try:
-        gpu_users.require_no_work()
-        planned, _ = planning.download(request, upgrade.intent)
+        gpu_users.require_no_work(host)
+        planned, _ = planning.download(host, request, upgrade.intent)
         upgrade.driver_from, upgrade.driver_to = planned.driver_from, planned.driver_to
         if not (intent := planned.intent):
-            upgrade.end(UPGRADED, "The host was there already.")
+            upgrade.end(host, UPGRADED, "The host was there already.")
             return
-        gpu_users.require_no_work(any_container=bool(intent.reboot_cause) or steps.stops_docker(intent))
-        if intent.reloads and (held := gpu_users.holders(but=steps.KNOWN_CLIENTS)):
+        gpu_users.require_no_work(host, any_container=bool(intent.reboot_cause) or steps.stops_docker(host, intent))
+        if intent.reloads and (held := gpu_users.holders(host, but=steps.KNOWN_CLIENTS)):
             raise FleetError(f"The driver cannot be unloaded: {held}. Stop that, and run again.")
     except Exception as error:  # noqa: BLE001 (nobody reads the result, so the record must say it)
-        _stand_back(upgrade, BUSY if isinstance(error, Occupied) else BLOCKED, _said(error))
+        _stand_back(host, upgrade, BUSY if isinstance(error, Occupied) else BLOCKED, _said(error))
         return
     upgrade.intent, upgrade.failure = intent, None
-    upgrade.step = next(iter(Steps(upgrade, intent, request).in_order()))
+    upgrade.step = next(iter(Steps(host, upgrade, intent, request).in_order()))
 
 
-def _walk(walk: Steps) -> None:
+def _walk(host: Host, walk: Steps) -> None:
     upgrade, in_order = walk.upgrade, walk.in_order()
-    upgrade.boots = list(dict.fromkeys([*upgrade.boots, state.boot_id()]))
+    upgrade.boots = list(dict.fromkeys([*upgrade.boots, state.boot_id(host)]))
     if len(upgrade.boots) > MOST_BOOTS:
         raise FleetError(f"The host has restarted {MOST_BOOTS} times on its way to driver {walk.side.driver}.")
     names = list(in_order)
@@ -72,52 +72,57 @@ def _walk(walk: Steps) -> None:
     start = min(names.index(name) for name in (upgrade.step, steps.LOAD) if name in names)
     for name in names[start:]:
         upgrade.step = name
-        upgrade.save()
+        upgrade.save(host)
         in_order[name]()
 
 
-def _carry_out(upgrade: Upgrade, intent: UpgradePlan, request: UpgradeRequest) -> None:
-    walk = Steps(upgrade, intent, request)
+def _carry_out(host: Host, upgrade: Upgrade, intent: UpgradePlan, request: UpgradeRequest) -> None:
+    walk = Steps(host, upgrade, intent, request)
     while upgrade.phase == WORKING:
         try:
-            _walk(walk)
+            _walk(host, walk)
         except Occupied as work:
-            upgrade.end(WORKING, str(work))
+            upgrade.end(host, WORKING, str(work))
             return
         except Exception as error:  # noqa: BLE001 (whatever went wrong, the host must not be left half way)
-            if systemd.shutting_down():
+            if systemd.shutting_down(host):
                 return
             if upgrade.failure:
-                upgrade.end(BROKEN, f"{upgrade.failure} Going back failed too, at `{upgrade.step}`: {_said(error)}")
+                upgrade.end(
+                    host, BROKEN, f"{upgrade.failure} Going back failed too, at `{upgrade.step}`: {_said(error)}"
+                )
                 return
             upgrade.failure = f"The upgrade to {intent.new.title} failed at `{upgrade.step}`: {_said(error)}"
             only_stopped = intent.reloads and not upgrade.touched
             upgrade.step, upgrade.boots = steps.LOAD if only_stopped else next(iter(walk.in_order())), []
         else:
             phase = UPGRADED if not upgrade.failure else ROLLED_BACK if upgrade.touched else BLOCKED
-            upgrade.end(phase, f"{upgrade.failure or ''} The host works with {walk.side.title}.".strip())
+            upgrade.end(host, phase, f"{upgrade.failure or ''} The host works with {walk.side.title}.".strip())
 
 
-def change(request: UpgradeRequest, owner: Run) -> bool:
+def change(host: Host, request: UpgradeRequest, owner: Run) -> bool:
     """Whether this call did anything."""
-    with locks.holding(locks.UPGRADE, ALIVE_SECONDS) as alone:
-        if not alone or systemd.shutting_down() or not (upgrade := _take_up(request)):
+    with locks.holding(host, locks.UPGRADE, ALIVE_SECONDS) as alone:
+        if not alone or systemd.shutting_down(host) or not (upgrade := _take_up(host, request)):
             return False
         # Under the lock, which from here on keeps other runs from taking the host over.
-        node_holds.renew(owner)
-        upgrade.save()
-        with locks.holding(locks.DRIVER, DRIVER_SECONDS) as had, orphans.awaited(locks.FOLDER / "upgrade.command"):
+        node_holds.renew(host, owner)
+        upgrade.save(host)
+        with (
+            locks.holding(host, locks.DRIVER, DRIVER_SECONDS) as had,
+            orphans.awaited(host, locks.FOLDER / "upgrade.command"),
+        ):
             if not had:
                 cause = f"A health check has held the driver for {DRIVER_SECONDS} seconds."
                 if upgrade.step == PLAN:
-                    _stand_back(upgrade, BUSY, cause)
+                    _stand_back(host, upgrade, BUSY, cause)
                 else:
-                    upgrade.end(WORKING, cause)
+                    upgrade.end(host, WORKING, cause)
                 return True
             # The units of a boot load modules and set up GPUs too.
-            run("systemctl", "is-system-running", "--wait", timeout=BOOT_SECONDS)
+            host.run("systemctl", "is-system-running", "--wait", timeout=BOOT_SECONDS)
             if upgrade.step == PLAN:
-                _prepare(upgrade, request)
+                _prepare(host, upgrade, request)
             if upgrade.phase == WORKING and upgrade.intent:
-                _carry_out(upgrade, upgrade.intent, request)
+                _carry_out(host, upgrade, upgrade.intent, request)
         return True

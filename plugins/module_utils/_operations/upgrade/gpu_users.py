@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from pathlib import Path
 
 from ..._docker import daemon
 from ..._ecs import agent
 from ..._host import systemd, wording
 from ..._host.commands import wait_for
 from ..._host.errors import FleetError
+from ..._host.host import Host
 from ..._node import workload
 from ..._nvidia.driver import clients
 from ..._slurm.node import site_drain
@@ -22,14 +22,18 @@ class Occupied(FleetError):
     """The host has work, or may have."""
 
 
-def containers() -> list[str]:
-    return [f"container {each.name}" for each in daemon.containers(daemon.find()) if each.name != agent.CONTAINER]
+def containers(host: Host) -> list[str]:
+    return [
+        f"container {each.name}" for each in daemon.containers(host, daemon.find(host)) if each.name != agent.CONTAINER
+    ]
 
 
-def require_no_work(any_container: bool = False) -> None:
+def require_no_work(host: Host, any_container: bool = False) -> None:
     try:
-        work = workload.jobs_and_containers(site_drain.this_node()) + (containers() if any_container else [])
-        if systemd.service("ecs").active:
+        work = workload.jobs_and_containers(host, site_drain.this_node(host)) + (
+            containers(host) if any_container else []
+        )
+        if systemd.service(host, "ecs").active:
             work += [f"task {arn.rpartition('/')[2]}" for arn in agent.known_tasks()]
     except FleetError as error:
         raise Occupied(f"Running work cannot be ruled out. {error}") from error
@@ -37,7 +41,7 @@ def require_no_work(any_container: bool = False) -> None:
         raise Occupied(f"The upgrade waits for {wording.some(dict.fromkeys(work))}.")
 
 
-def holders(but: Collection[str] = ()) -> str | None:
+def holders(host: Host, but: Collection[str] = ()) -> str | None:
     """Leaves out the processes of some services."""
-    held = wait_for(lambda: wording.some(clients.holders(Path("/"), but)), PASSING_SECONDS)
+    held = wait_for(lambda: wording.some(clients.holders(host, but)), PASSING_SECONDS)
     return f"a GPU is held by {held}" if held else None

@@ -6,12 +6,12 @@ import glob
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, cast
 
 from ..._health_agent import verdict
-from ..._host import files, system
+from ..._host import system
 from ..._host.errors import Refusal
+from ..._host.host import Host
 from ..._host.plan import Plan
 from ..._host.versions import Version
 from ..._node import container_plan, preinstalled
@@ -39,8 +39,6 @@ from . import software_set
 from .request import UpgradeRequest
 from .software_set import SoftwareSet
 from .state import Before, UpgradePlan
-
-ROOT = Path("/")
 
 
 @dataclass(frozen=True)
@@ -95,19 +93,19 @@ def _sides(
     old_packages, new_packages = package_sides(packages.installed, packages.coming, earlier.packages if earlier else {})
     goal = cast("dict[str, Any]", plans[0].values["goal"])
     # A later kernel counts only if it is to get the module, and on the way back only if it had one.
-    releases = driver_plan.kernel_releases(found)
+    releases = driver_plan.kernel_releases(packages.host, found)
     kernels = [each for each in releases if each in goal["kernels"] or each == found.kernel.release]
     name, cuda = toolkit_plan.PACKAGES[0], cast("str | None", plans[0].values.get("cuda"))
     new = SoftwareSet(
         {**goal, "kernels": kernels}, _toolkit(packages.coming.get(name)), new_packages, texts, locks, cuda
     )
-    former, locked = _installed_driver(packages, found), files.peek(versionlock.path())
-    built = [each for each in kernels if former in kernel.on_disk(ROOT, each)]
+    former, locked = _installed_driver(packages, found), packages.host.peek(versionlock.path(packages.host))
+    built = [each for each in kernels if former in kernel.on_disk(packages.host, each)]
     old = SoftwareSet(
         {**goal, "version": str(former.version), "kernel_module": former.kernel_module, "kernels": built},
         _toolkit(packages.installed[name].version if name in packages.installed else None),
         old_packages,
-        {path: files.read(path) for path in texts},
+        {path: packages.host.read(path) for path in texts},
         {label: versionlock.block_of(locked, label) for label in locks},
     )
     if earlier:
@@ -128,23 +126,25 @@ def device_files(found: Facts) -> list[tuple[str, str]]:
     return [(gpu.uuid, f"/dev/nvidia{gpu.minor}") for gpu in found.own_devices if gpu.uuid and gpu.minor is not None]
 
 
-def _before(found: Facts, reloads: bool) -> Before:
-    modules = loaded_modules.stack()
-    sources = add_ons.sources(ROOT, found.kernel.release, modules)
+def _before(host: Host, found: Facts, reloads: bool) -> Before:
+    modules = loaded_modules.stack(host)
+    sources = add_ons.sources(host, found.kernel.release, modules)
     # The reload ends a mismatch, so that is no reason to skip the host.
-    faults = verdict.errors(but=["version_mismatch"] * reloads)
-    settings = gpu_settings.save(found) if reloads else []
-    return Before(settings, modules, sources, device_files(found), faults, cdi.choices())
+    faults = verdict.errors(host, but=["version_mismatch"] * reloads)
+    settings = gpu_settings.save(host, found) if reloads else []
+    return Before(settings, modules, sources, device_files(found), faults, cdi.choices(host))
 
 
-def _reboot_cause(found: Facts) -> str | None:
+def _reboot_cause(host: Host, found: Facts) -> str | None:
     if any(gpu.recovery_action == "Reboot" for gpu in (found.report.vitals if found.report else ())):
         return "a GPU asks for one as its recovery action"
-    return loaded_modules.stuck() or ("nvidia_drm is in use" if "nvidia_drm" in loaded_modules.in_use() else None)
+    return loaded_modules.stuck(host) or (
+        "nvidia_drm is in use" if "nvidia_drm" in loaded_modules.in_use(host) else None
+    )
 
 
 def _objections(request: UpgradeRequest, intent: UpgradePlan, packages: Packages) -> Iterator[str]:
-    lacking = software_set.store().lacking(intent.old.downloads)
+    lacking = software_set.store(packages.host).lacking(intent.old.downloads)
     offers = packages.offers([glob.escape(name) for name, _ in lacking]) if lacking else []
     if gone := sorted(set(lacking) - {(offer.name, offer.version) for offer in offers}):
         yield (
@@ -157,7 +157,9 @@ def _objections(request: UpgradeRequest, intent: UpgradePlan, packages: Packages
     before = intent.before
     yield from add_ons.objections(before.modules, before.add_ons, intent.old.driver, intent.new.driver)
     yield from gpu_settings.objections(before.gpus, intent.new.driver)
-    if (locked := [gpu.uuid for gpu in before.gpus if gpu.settings.clocks_held]) and not clients.clock_units():
+    if (locked := [gpu.uuid for gpu in before.gpus if gpu.settings.clocks_held]) and not clients.clock_units(
+        packages.host
+    ):
         yield (
             f"The clocks of {', '.join(locked)} are locked, and nvidia-smi does not tell at what, so they cannot be "
             "put back. Lock them from an enabled systemd unit, or reset them with `nvidia-smi -rgc`."
@@ -168,13 +170,13 @@ def _objections(request: UpgradeRequest, intent: UpgradePlan, packages: Packages
         yield f"The upgrade needs a reboot, because {intent.reboot_cause}. {way_out}"
 
 
-def _changes(intent: UpgradePlan, plans: Sequence[Plan]) -> list[str]:
+def _changes(host: Host, intent: UpgradePlan, plans: Sequence[Plan]) -> list[str]:
     # The role's words for how it would replace a driver do not hold here.
     changes = [each for plan in plans for each in plan.changes if not each.startswith("give up the loaded driver")]
     changes += [f"make {path} again, with the same device names and hooks" for path in intent.before.cdi]
     if not intent.reloads:
         return changes
-    stopped = clients.running()
+    stopped = clients.running(host)
     changes += [f"stop {', '.join(stopped)}, and start them again"] * bool(stopped)
     changes += [f"build {source} again" for source in dict.fromkeys(intent.before.add_ons.values())]
     changes.append(f"reboot, because {intent.reboot_cause}" if intent.reboot_cause else "reload the driver")
@@ -195,7 +197,9 @@ def _plan(request: UpgradeRequest, packages: Packages, found: Facts, earlier: Up
     reloads = bool(
         (earlier and earlier.reloads)
         or loaded != new.driver
-        or driver_load.reboot_cause(found.kernel, new.driver, module_files.OPTIONS_PENDING in plans[0].files)
+        or driver_load.reboot_cause(
+            packages.host, found.kernel, new.driver, module_files.OPTIONS_PENDING in plans[0].files
+        )
         or any(goes_with_driver(name, at or old.packages.get(name) or "") for name, at in new.packages.items())
     )
     driver_from = old.driver if earlier or not loaded else loaded
@@ -212,10 +216,10 @@ def _plan(request: UpgradeRequest, packages: Packages, found: Facts, earlier: Up
     intent = UpgradePlan(
         old,
         new,
-        earlier.before if earlier and earlier.reloads else _before(found, reloads),
+        earlier.before if earlier and earlier.reloads else _before(packages.host, found, reloads),
         reloads,
         may_reboot="may_reboot" in plans[0].steps,
-        reboot_cause=_reboot_cause(found) if reloads else None,
+        reboot_cause=_reboot_cause(packages.host, found) if reloads else None,
         docker_steps=[step for plan in plans[1:] for step in plan.steps],
         default_runtime=bool(request.containers and request.containers.default_runtime),
     )
@@ -224,43 +228,45 @@ def _plan(request: UpgradeRequest, packages: Packages, found: Facts, earlier: Up
     warnings = [warning for plan in plans for warning in plan.warnings]
     if reloads and loaded and not intent.before.gpus:
         warnings.append("nvidia-smi does not answer, so MIG layouts, power limits and clocks cannot be put back.")
-    return replace(planned, intent=intent, changes=_changes(intent, plans), warnings=warnings)
+    return replace(planned, intent=intent, changes=_changes(packages.host, intent, plans), warnings=warnings)
 
 
-def _image() -> str | None:
+def _image(host: Host) -> str | None:
     """Why a change of this host would not last."""
-    if dkms.has_archive(ROOT):
+    if dkms.has_archive(host):
         return "This image installs its own kernel module at each boot, which would undo an upgrade."
-    if site_drain.this_node() and drains.is_parallelcluster(slurm_cli.config()):
+    if site_drain.this_node(host) and drains.is_parallelcluster(slurm_cli.config(host)):
         return (
             "This is a ParallelCluster compute node: a drained one is terminated, and the next starts from the image."
         )
     return None
 
 
-def _as_imaged(request: UpgradeRequest, found: Facts) -> Planned:
-    preinstalled.check_driver(request.driver, found)
+def _as_imaged(host: Host, request: UpgradeRequest, found: Facts) -> Planned:
+    preinstalled.check_driver(host, request.driver, found)
     if request.containers:
-        preinstalled.check_toolkit(request.containers)
+        preinstalled.check_toolkit(host, request.containers)
     return Planned(found.loaded or "", found.loaded or "")
 
 
 @contextmanager
-def planning(request: UpgradeRequest, earlier: UpgradePlan | None) -> Iterator[tuple[Planned, Packages | None]]:
+def planning(
+    host: Host, request: UpgradeRequest, earlier: UpgradePlan | None
+) -> Iterator[tuple[Planned, Packages | None]]:
     """`earlier` is that of an attempt which left the host broken. Its way back still holds."""
     if request.driver.state == "absent":
         raise Refusal("nvidia_driver_state is absent, so there is no driver to upgrade to.")
-    request.validation()
-    found, image = facts.read(), _image()
+    request.validation(host)
+    found, image = facts.read(host), _image(host)
     try:
-        this_system = system.read()
+        this_system = system.read(host)
     except system.Unsupported:
         if not request.ecs:
             raise
-        yield _as_imaged(request, found), None
+        yield _as_imaged(host, request, found), None
         return
     way_out = "Build or name another image with the new driver, or set allow_image to change this host anyway."
-    with package_manager.planning(this_system) as packages:
+    with package_manager.planning(host, this_system) as packages:
         packages.drained_first = True
         try:
             planned = _plan(request, packages, found, earlier)
@@ -275,12 +281,12 @@ def planning(request: UpgradeRequest, earlier: UpgradePlan | None) -> Iterator[t
         yield planned, packages
 
 
-def download(request: UpgradeRequest, earlier: UpgradePlan | None) -> tuple[Planned, bool]:
+def download(host: Host, request: UpgradeRequest, earlier: UpgradePlan | None) -> tuple[Planned, bool]:
     """Also tells whether anything was fetched."""
-    with planning(request, earlier) as (planned, packages):
+    with planning(host, request, earlier) as (planned, packages):
         if not (planned.intent and packages):
             return planned, False
-        store = software_set.store()
+        store = software_set.store(host)
         lacking = store.lacking([*planned.intent.new.downloads, *planned.intent.old.downloads])
         store.fill(packages, lacking)
         return planned, bool(lacking)

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..._host.commands import which
 from ..._host.errors import Refusal
+from ..._host.host import Host
 from ..._node import container_plan
 from ..._nvidia.driver import driver_request
 
@@ -39,7 +39,7 @@ class UpgradeRequest:
             params["allow_image"],
         )
 
-    def validation(self) -> list[str]:
+    def validation(self, host: Host) -> list[str]:
         """The words of the site's command. One that could never pass would cost the node, so it is refused."""
         try:
             words = shlex.split(self.validate_command)
@@ -47,7 +47,7 @@ class UpgradeRequest:
             raise Refusal(f"validate_command cannot be read: {error}.") from error
         if operator := next((word for word in words if word in SHELL_WORDS), None):
             raise Refusal(f"validate_command runs without a shell, so `{operator}` means nothing. Write sh -c '...'.")
-        if words and not which(words[0]):
+        if words and not host.which(words[0]):
             raise Refusal(f"validate_command starts with {words[0][:200]}, which is no program on this host.")
         if words and self.validate_timeout < 1:
             raise Refusal(f"validate_timeout must be at least 1 second, not {self.validate_timeout}.")

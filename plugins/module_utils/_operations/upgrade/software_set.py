@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..._host import files, system, systemd
-from ..._host.commands import run
+from ..._host import system, systemd
 from ..._host.errors import FleetError
+from ..._host.host import Host
 from ..._host.plan import Plan
 from ..._nvidia.driver import add_ons, dkms, driver_load, module_files
 from ..._nvidia.driver.choice import Driver
@@ -52,42 +51,42 @@ class SoftwareSet:
         return [(name, version) for name, version in self.packages.items() if version]
 
 
-def store() -> Store:
-    return Store(system.read(), STORE)
+def store(host: Host) -> Store:
+    return Store(host, system.read(host), host.path(STORE))
 
 
-def _write_files(side: SoftwareSet) -> None:
+def _write_files(host: Host, side: SoftwareSet) -> None:
     for path, text in side.texts.items():
         if text is None:
-            Path(path).unlink(missing_ok=True)
-        elif text != files.read(path):
-            files.replace(path, text.encode())
+            host.remove(path)
+        elif text != host.read(path):
+            host.replace(path, text.encode())
     for label, block in side.locks.items():
-        locks = files.read(versionlock.path()) or ""
+        locks = host.read(versionlock.path(host)) or ""
         if versionlock.block_of(locks, label) != block:
-            files.replace(versionlock.path(), versionlock.with_block(locks, label, block).encode())
+            host.replace(versionlock.path(host), versionlock.with_block(locks, label, block).encode())
 
 
-def install(side: SoftwareSet) -> None:
+def install(host: Host, side: SoftwareSet) -> None:
     """From the downloaded files alone."""
     started = time.time()
-    _write_files(side)
+    _write_files(host, side)
     try:
-        store().bring_to(side.packages)
+        store(host).bring_to(side.packages)
     except FleetError as error:
-        raise FleetError(f"{error}{dkms.build_errors(Path('/'), since=started)}") from error
+        raise FleetError(f"{error}{dkms.build_errors(host, since=started)}") from error
     if side.cuda:
-        run("update-alternatives", "--set", "cuda", side.cuda).checked()
-    systemd.reload()
+        host.run("update-alternatives", "--set", "cuda", side.cuda).checked()
+    systemd.reload(host)
 
 
-def build(side: SoftwareSet, add_on_sources: Sequence[str]) -> None:
+def build(host: Host, side: SoftwareSet, add_on_sources: Sequence[str]) -> None:
     """All that the next boot loads, too."""
-    releases, plan = list(dict.fromkeys([*side.goal.kernels, os.uname().release])), Plan()
+    releases, plan = list(dict.fromkeys([*side.goal.kernels, host.kernel_release])), Plan()
     for release in releases:
-        driver_load.build(side.driver, release)
-    add_ons.rebuild(add_on_sources, releases)
+        driver_load.build(host, side.driver, release)
+    add_ons.rebuild(host, add_on_sources, releases)
     for release in releases:
-        module_files.rebuild_initramfs(plan, release, driver_changes=True)
+        module_files.rebuild_initramfs(host, plan, release, driver_changes=True)
     if isinstance(command := plan.values.get("initramfs"), list):
-        run(*command, timeout=1800).checked()
+        host.run(*command, timeout=1800).checked()

@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from ..._host import files, node_holds, record
+from ..._host import node_holds, record
 from ..._host.errors import Refusal
+from ..._host.host import Host
 from ..._host.stored import Damaged
 from ..._nvidia.gpu.gpu_settings import Saved
 from ..._nvidia.toolkit.cdi_choices import Choices
@@ -82,20 +83,20 @@ class Upgrade:
     boots: list[str] = field(default_factory=list)
     rebooted_from: str | None = None
 
-    def save(self) -> None:
-        record.update(upgrade={"format": FORMAT, **asdict(self)})
+    def save(self, host: Host) -> None:
+        record.update(host, upgrade={"format": FORMAT, **asdict(self)})
 
-    def end(self, phase: str, message: str) -> None:
+    def end(self, host: Host, phase: str, message: str) -> None:
         self.phase, self.message = phase, message
-        self.save()
+        self.save(host)
 
 
-def boot_id() -> str:
-    return files.peek("/proc/sys/kernel/random/boot_id")
+def boot_id(host: Host) -> str:
+    return host.peek("/proc/sys/kernel/random/boot_id")
 
 
-def load() -> Upgrade | None:
-    if not (stored := record.load().upgrade):
+def load(host: Host) -> Upgrade | None:
+    if not (stored := record.load(host).upgrade):
         return None
     try:
         values = dict(stored)
@@ -106,9 +107,9 @@ def load() -> Upgrade | None:
         raise Damaged(record.PATH, f"its upgrade cannot be read ({error!r})", record.WAY_OUT) from error
 
 
-def refuse_while_unfinished() -> None:
-    if (upgrade := load()) and upgrade.phase == WORKING:
-        holder = f" It is held by {hold}." if (hold := node_holds.find()) else ""
+def refuse_while_unfinished(host: Host) -> None:
+    if (upgrade := load(host)) and upgrade.phase == WORKING:
+        holder = f" It is held by {hold}." if (hold := node_holds.find(host)) else ""
         raise Refusal(
             f"A driver upgrade of this host is unfinished, at its step `{upgrade.step}`.{holder} "
             "Let it end, or run the playbook upgrade_driver again, which finishes it."

@@ -11,9 +11,9 @@ from ..._docker import runtime_change
 from ..._docker.runtime import RuntimeRequest
 from ..._ecs import agent
 from ..._health_agent import verdict
-from ..._host import files, systemd, wording
-from ..._host.commands import run
+from ..._host import systemd, wording
 from ..._host.errors import FleetError
+from ..._host.host import Host
 from ..._host.report import Report
 from ..._nvidia.driver import clients, driver_load, loaded_modules, module_files
 from ..._nvidia.gpu import fabric, fabric_state, facts, gpu_settings, kernel
@@ -26,25 +26,27 @@ from .request import UpgradeRequest
 from .software_set import SoftwareSet
 from .state import Upgrade, UpgradePlan
 
-ROOT = Path("/")
 ECS, SLURMD = "ecs", "slurmd"
 KNOWN_CLIENTS = (ECS, SLURMD, *clients.USERS, *clients.DAEMONS)
 SHUTDOWN_SECONDS, AGENT_SECONDS = 900, 300
 LOAD = "load"
 
 
-def to_stop() -> list[str]:
+def to_stop(host: Host) -> list[str]:
     """slurmd only if it holds a GPU: the controller sets a node down that stays silent for some minutes."""
-    slurmd_holds = clients.holders(ROOT) != clients.holders(ROOT, [SLURMD])
-    return list(dict.fromkeys([*[ECS] * systemd.service(ECS).active, *[SLURMD] * slurmd_holds, *clients.running()]))
+    slurmd_holds = clients.holders(host) != clients.holders(host, [SLURMD])
+    return list(
+        dict.fromkeys([*[ECS] * systemd.service(host, ECS).active, *[SLURMD] * slurmd_holds, *clients.running(host)])
+    )
 
 
-def stops_docker(intent: UpgradePlan) -> bool:
-    return "restart" in intent.docker_steps or (intent.reloads and "docker" in clients.running())
+def stops_docker(host: Host, intent: UpgradePlan) -> bool:
+    return "restart" in intent.docker_steps or (intent.reloads and "docker" in clients.running(host))
 
 
 @dataclass
 class Steps:
+    host: Host
     upgrade: Upgrade
     intent: UpgradePlan
     request: UpgradeRequest
@@ -71,35 +73,35 @@ class Steps:
         }
 
     def _stop(self, names: list[str]) -> None:
-        gpu_users.require_no_work(any_container="docker" in names)
+        gpu_users.require_no_work(self.host, any_container="docker" in names)
         self.upgrade.stopped = list(dict.fromkeys([*self.upgrade.stopped, *names]))
-        self.upgrade.save()
-        clients.stop(name for name in names if name != fabric.MANAGER_SERVICE)
+        self.upgrade.save(self.host)
+        clients.stop(self.host, (name for name in names if name != fabric.MANAGER_SERVICE))
         if fabric.MANAGER_SERVICE in names:
             # Once it has stopped, only an unload or a reboot brings the fabric back.
-            if held := gpu_users.holders(but=[fabric.MANAGER_SERVICE]):
+            if held := gpu_users.holders(self.host, but=[fabric.MANAGER_SERVICE]):
                 raise FleetError(f"The driver cannot be unloaded: {held}. Stop that, and run again.")
-            fabric_state.note_stop()
-            clients.stop([fabric.MANAGER_SERVICE])
+            fabric_state.note_stop(self.host)
+            clients.stop(self.host, [fabric.MANAGER_SERVICE])
 
     def stop(self) -> None:
-        self._stop(to_stop())
+        self._stop(to_stop(self.host))
 
     def _why_no_reboot(self) -> str | None:
         if not self.intent.may_reboot:
             return "a reboot is not allowed (see nvidia_driver_allow_reboot)"
-        running = gpu_users.containers()
+        running = gpu_users.containers(self.host)
         return f"a reboot would stop {wording.some(running)}" if running else None
 
     def _needs_reboot(self) -> bool:
         """Unloads the driver if it can. Fails if a reboot is no way out either."""
-        if held := gpu_users.holders():
+        if held := gpu_users.holders(self.host):
             raise FleetError(f"The driver cannot be unloaded: {held}. Stop that, and run again.")
-        cause = (not self.upgrade.failure and self.intent.reboot_cause) or loaded_modules.unload()
+        cause = (not self.upgrade.failure and self.intent.reboot_cause) or loaded_modules.unload(self.host)
         if cause and (obstacle := self._why_no_reboot()):
             raise FleetError(f"Only a reboot will do, because {cause}, and {obstacle}.")
         if not cause:
-            fabric_state.note_fresh_gpus()
+            fabric_state.note_fresh_gpus(self.host)
         return bool(cause)
 
     def unload(self) -> None:
@@ -108,13 +110,13 @@ class Steps:
             self._needs_reboot()
 
     def install(self) -> None:
-        gpu_users.require_no_work()
+        gpu_users.require_no_work(self.host)
         self.upgrade.touched = True
-        self.upgrade.save()
-        software_set.install(self.side)
+        self.upgrade.save(self.host)
+        software_set.install(self.host, self.side)
 
     def build(self) -> None:
-        software_set.build(self.side, list(self.intent.before.add_ons.values()))
+        software_set.build(self.host, self.side, list(self.intent.before.add_ons.values()))
 
     def reload(self) -> None:
         """Once more, since udev and the packages' scripts load modules and start services."""
@@ -124,22 +126,22 @@ class Steps:
         except FleetError:
             # The module that will not go may be the very one that is wanted.
             either_way = self.intent.old.driver == self.intent.new.driver and not self.upgrade.failure
-            if either_way or kernel.read(ROOT).loaded != self.side.driver:
+            if either_way or kernel.read(self.host).loaded != self.side.driver:
                 raise
             reboots = False
-        self.upgrade.rebooted_from = state.boot_id() if reboots else None
+        self.upgrade.rebooted_from = state.boot_id(self.host) if reboots else None
         if not reboots:
-            Path(module_files.OPTIONS_PENDING).unlink(missing_ok=True)
+            self.host.remove(module_files.OPTIONS_PENDING)
 
     def reboot(self) -> None:
-        if self.upgrade.rebooted_from != state.boot_id():
+        if self.upgrade.rebooted_from != state.boot_id(self.host):
             return
-        gpu_users.require_no_work(any_container=True)
-        if held := gpu_users.holders():
+        gpu_users.require_no_work(self.host, any_container=True)
+        if held := gpu_users.holders(self.host):
             raise gpu_users.Occupied(f"The reboot waits, because {held}.")
-        asked = run("systemctl", "reboot")
+        asked = self.host.run("systemctl", "reboot")
         # The shutdown may end systemctl before it has answered.
-        if not systemd.shutting_down():
+        if not systemd.shutting_down(self.host):
             asked.checked()
         time.sleep(SHUTDOWN_SECONDS)
         raise FleetError(f"The host has not gone down {SHUTDOWN_SECONDS} seconds after it was told to reboot.")
@@ -147,73 +149,77 @@ class Steps:
     def _reload_for_fabric(self) -> None:
         """Fabric manager was stopped, and the driver has stayed loaded since."""
         self.stop()
-        if cause := loaded_modules.unload():
+        if cause := loaded_modules.unload(self.host):
             raise FleetError(f"Fabric manager cannot be started again without a reboot, because {cause}.")
-        fabric_state.note_fresh_gpus()
+        fabric_state.note_fresh_gpus(self.host)
 
     def load(self) -> None:
-        if stuck := loaded_modules.stuck():
+        if stuck := loaded_modules.stuck(self.host):
             raise FleetError(f"{stuck}, which only a reboot ends.")
-        if fabric_state.reset_is_pending():
+        if fabric_state.reset_is_pending(self.host):
             self._reload_for_fabric()
         # A boot has started them before the GPUs have their settings.
-        self._stop([name for name in to_stop() if name not in clients.DAEMONS])
-        loaded = kernel.read(ROOT).loaded
+        self._stop([name for name in to_stop(self.host) if name not in clients.DAEMONS])
+        loaded = kernel.read(self.host).loaded
         if loaded not in (None, self.side.driver):
             raise FleetError(f"Driver {loaded} was loaded in place of {self.side.driver}. Look for a stale copy of it.")
         for module in reversed(self.intent.before.modules):
-            if not module_files.is_loaded(module):
-                driver_load.insert(module, self.side.driver)
-        if cause := driver_load.bring_up(self.side.goal, Report()):
+            if not module_files.is_loaded(self.host, module):
+                driver_load.insert(self.host, module, self.side.driver)
+        if cause := driver_load.bring_up(self.host, self.side.goal, Report()):
             raise FleetError(f"Driver {self.side.driver} is not in force: {cause}.")
-        clients.start(name for name in reversed(self.upgrade.stopped) if name in clients.DAEMONS)
+        clients.start(self.host, (name for name in reversed(self.upgrade.stopped) if name in clients.DAEMONS))
 
     def settings(self) -> None:
-        gpu_settings.restore(self.intent.before.gpus)
-        for name in clients.clock_units():
-            systemd.control("restart", name)
+        gpu_settings.restore(self.host, self.intent.before.gpus)
+        for name in clients.clock_units(self.host):
+            systemd.control(self.host, "restart", name)
 
     def containers(self) -> None:
-        cdi.regenerate(str(self.side.driver.version), self.intent.before.cdi)
+        cdi.regenerate(self.host, str(self.side.driver.version), self.intent.before.cdi)
         wanted = [] if self.upgrade.failure else self.intent.docker_steps
         if "enable" in wanted:
-            systemd.enable(systemd.service("docker"))
+            systemd.enable(self.host, systemd.service(self.host, "docker"))
         if "runtime" in wanted:
-            runtime_change.apply(runtime_change.prepare(RuntimeRequest(default=self.intent.default_runtime)))
+            runtime_change.apply(
+                self.host, runtime_change.prepare(self.host, RuntimeRequest(default=self.intent.default_runtime))
+            )
         if "restart" in wanted:
-            gpu_users.require_no_work(any_container=True)
-            systemd.control("restart", "docker")
+            gpu_users.require_no_work(self.host, any_container=True)
+            systemd.control(self.host, "restart", "docker")
 
     def _follow_device_files(self) -> None:
         """A GPU may come back under another minor number, and jobs know it by its line of gres.conf."""
-        before, now = self.intent.before.device_files, dict(planning.device_files(facts.read()))
-        if dict(before) == now or not (node := site_drain.this_node()):
+        before, now = self.intent.before.device_files, dict(planning.device_files(facts.read(self.host)))
+        if dict(before) == now or not (node := site_drain.this_node(self.host)):
             return
-        gres_file = Path(installation.adopt(systemd.service(SLURMD)).config_file).with_name("gres.conf")
-        text = conf.read(str(gres_file))
+        gres_file = Path(installation.adopt(self.host, systemd.service(self.host, SLURMD)).config_file).with_name(
+            "gres.conf"
+        )
+        text = conf.read(self.host, str(gres_file))
         if before and [gpu.file for gpu in gres.listed(text, node.name)] == [path for _, path in before]:
             moves = {path: now.get(uuid, path) for uuid, path in before}
-            files.replace(gres_file, conf.encode(gres_edit.with_moved_files(text, node.name, moves)))
+            self.host.replace(gres_file, conf.encode(gres_edit.with_moved_files(text, node.name, moves)))
 
     def start(self) -> None:
         self._follow_device_files()
-        if systemd.service(SLURMD).active:
+        if systemd.service(self.host, SLURMD).active:
             # It reads the GPUs only when it starts.
             self._stop([SLURMD])
         last = [name for name in (SLURMD, ECS) if name in self.upgrade.stopped]
-        clients.start([*(name for name in reversed(self.upgrade.stopped) if name not in last), *last])
+        clients.start(self.host, [*(name for name in reversed(self.upgrade.stopped) if name not in last), *last])
         if ECS in last:
-            agent.start(AGENT_SECONDS)
+            agent.start(self.host, AGENT_SECONDS)
 
     def prove(self) -> None:
-        loaded, before = kernel.read(ROOT).loaded, self.intent.before
+        loaded, before = kernel.read(self.host).loaded, self.intent.before
         if loaded != self.side.driver:
             raise FleetError(f"Driver {loaded or 'none'} is loaded, not {self.side.driver}.")
         # What the failed driver has logged is no fault of the former one.
         repaired = bool(self.upgrade.failure and self.upgrade.touched and not before.faults)
-        if errors := verdict.errors(repaired):
+        if errors := verdict.errors(self.host, repaired):
             raise FleetError(f"The health checks fail. {' '.join(errors)}")
-        if words := self.request.validation():
-            done = run(*words, timeout=self.request.validate_timeout, cwd="/")
+        if words := self.request.validation(self.host):
+            done = self.host.run(*words, timeout=self.request.validate_timeout, cwd="/")
             if not done.ok:
                 raise FleetError(f"validate_command failed with exit code {done.code}. {done.said[-2000:]}".strip())

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ..._host import files
-from ..._host.commands import Result, run
+from ..._host.commands import Result
 from ..._host.errors import Refusal
 from ..packages import Candidate, PrivateIndex, Simulation
 from . import apt_sources, dpkg
@@ -17,7 +17,6 @@ from . import apt_sources, dpkg
 # These would install, delete or report on the host.
 HOOKS = ("APT::Update::Pre-Invoke", "APT::Update::Post-Invoke", "APT::Update::Post-Invoke-Success", "AptCli::Hooks")
 ANSWER_SECONDS = 600
-ROOT = Path("/")
 
 
 class Index(PrivateIndex):
@@ -38,12 +37,12 @@ class Index(PrivateIndex):
         (self._root / "etc/apt/sources.list.d").mkdir()
         copied = ("etc/apt/sources.list*", "etc/apt/sources.list.d/*", "etc/apt/preferences", "etc/apt/preferences.d/*")
         for pattern in (*copied, "var/lib/apt/lists/*_*", "var/lib/apt/extended_states"):
-            for path in filter(Path.is_file, ROOT.glob(pattern)):
-                shutil.copy2(path, self._copy_of(str(path.relative_to(ROOT))))
-        status = dpkg.DATABASE / "status"
-        if dpkg.has_journal():
+            for path in filter(Path.is_file, self.host.root.glob(pattern)):
+                shutil.copy2(path, self._copy_of(str(path.relative_to(self.host.root))))
+        status = self.host.path(dpkg.DATABASE / "status")
+        if dpkg.has_journal(self.host):
             status = self._root / "status"
-            status.write_bytes(dpkg.status_with_journal().encode())
+            status.write_bytes(dpkg.status_with_journal(self.host).encode())
         settings = {
             "Dir::Etc::SourceList": self._copy_of("etc/apt/sources.list"),
             "Dir::Etc::SourceParts": self._copy_of("etc/apt/sources.list.d"),
@@ -67,7 +66,7 @@ class Index(PrivateIndex):
         self._prepare()
         staged = [self._copy_of(path) for path in self._staged if "/apt.conf.d/" in path]
         configs = [f"--config-file={path}" for path in (self._root / "apt.conf", *staged)]
-        return run(program, *configs, *arguments, timeout=timeout, cwd=cwd)
+        return self.host.run(program, *configs, *arguments, timeout=timeout, cwd=cwd)
 
     def _ask(self, program: str, *arguments: str, timeout: float = ANSWER_SECONDS, cwd: str | None = None) -> Result:
         if not self._fresh:

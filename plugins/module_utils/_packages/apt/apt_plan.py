@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from ..._host import files
 from ..._host.errors import Refusal
+from ..._host.host import Host
 from ..._host.plan import Plan, Transaction
 from ..._host.system import System
 from ..._host.versions import Version
@@ -37,9 +38,9 @@ class Apt(Packages):
     finish_command = dpkg.FINISH
     _index: Index
 
-    def __init__(self, system: System, scratch: Path) -> None:
-        super().__init__(system, dpkg.installed(system.architecture))
-        self._index = Index(scratch)
+    def __init__(self, host: Host, system: System, scratch: Path) -> None:
+        super().__init__(host, system, dpkg.installed(self.host, system.architecture))
+        self._index = Index(host, scratch)
         # On an unfinished host, apt can rehearse a transaction only together with those that repair the host.
         self._earlier, self._earlier_effect = Transaction(), Simulation({}, ())
         self._warned: set[str] = set()
@@ -53,9 +54,12 @@ class Apt(Packages):
             self._index.fetch(f"{name}={version}", target)
 
     def _sources(self, but: str) -> list[apt_sources.Source]:
-        paths = [Path("/etc/apt/sources.list"), *Path(SOURCES).glob("*.list"), *Path(SOURCES).glob("*.sources")]
+        paths = [
+            Path("/etc/apt/sources.list"),
+            *map(Path, self.host.glob(f"{SOURCES}/*.list") + self.host.glob(f"{SOURCES}/*.sources")),
+        ]
         texts = {
-            str(path): files.peek(path).replace("$(ARCH)", self.system.architecture)
+            str(path): self.host.peek(path).replace("$(ARCH)", self.system.architecture)
             for path in paths
             if str(path) != but
         }
@@ -70,7 +74,7 @@ class Apt(Packages):
     def add_repository(self, plan: Plan, repository: Repository) -> str:
         """A flat repository."""
         address, path = apt_sources.address(repository.url), f"{SOURCES}/{repository.name}.list"
-        if (text := files.peek(path)) and not text.startswith(files.MANAGED):
+        if (text := self.host.peek(path)) and not text.startswith(files.MANAGED):
             path = f"{SOURCES}/gpufleet-{repository.name}.list"
         theirs = [source for source in self._sources(but=path) if source.place[0] == address]
         if any(source.trusted.lower() in ("yes", "true", "1") for source in theirs):
@@ -86,7 +90,7 @@ class Apt(Packages):
     def add_components(self, plan: Plan, components: Sequence[str]) -> set[str]:
         """To the system's own sources, whose addresses it returns."""
         path, places = f"{SOURCES}/gpufleet-{self.system.distro}-components.sources", self._index.distro_places()
-        added = apt_sources.parse(path, plan.files.get(path) or files.peek(path))
+        added = apt_sources.parse(path, plan.files.get(path) or self.host.peek(path))
         wanted = dict.fromkeys([*(name for source in added for name in source.components), *components])
         if text := apt_sources.missing_components(self._sources(but=path), places, wanted):
             self._want(plan, path, text)
@@ -112,7 +116,7 @@ class Apt(Packages):
         failed = [name for name, package in self.installed.items() if package.half_configured and not package.damaged]
         damaged = [name for name, package in self.installed.items() if package.damaged]
         # Neither may fail every run of a host that needs no package.
-        if failed and not dpkg.has_journal():
+        if failed and not dpkg.has_journal(self.host):
             warning = f"dpkg could not configure {', '.join(failed)}. Run `{dpkg.FINISH}` to see why."
         elif lost := [name for name in damaged if not self._index.offers([name], with_floors=False)]:
             warning = f"The install of {', '.join(lost)} was interrupted, and no repository has that package."

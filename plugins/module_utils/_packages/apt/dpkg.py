@@ -7,9 +7,8 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ..._host import snapshot
-from ..._host.commands import run, which
 from ..._host.errors import FleetError, Refusal
+from ..._host.host import Host, once
 from ..._host.plan import Transaction
 from .. import daemons
 from ..packages import Installed, specs, with_scripts_to_run
@@ -21,12 +20,12 @@ FINISH = "dpkg --configure --pending; apt-get --fix-broken install"
 DATABASE = Path("/var/lib/dpkg")
 
 
-@snapshot.once
-def _listed() -> list[tuple[str, str, Installed]]:
+@once
+def _listed(host: Host) -> list[tuple[str, str, Installed]]:
     """With each one's name and architecture."""
     fields = ("Package", "Architecture", "Version", "db:Status-Want", "db:Status-Status", "db:Status-Eflag")
     layout = "\t".join(f"${{{field}}}" for field in fields)
-    lines = run("dpkg-query", "--show", f"--showformat={layout}\n").lines()
+    lines = host.run("dpkg-query", "--show", f"--showformat={layout}\n").lines()
     if not lines:
         raise FleetError("dpkg-query lists no package at all.")
     found = []
@@ -46,25 +45,27 @@ def _listed() -> list[tuple[str, str, Installed]]:
     return found
 
 
-def installed(architecture: str) -> dict[str, Installed]:
+def installed(host: Host, architecture: str) -> dict[str, Installed]:
     """By name; a package of another architecture as name:architecture, as apt calls it."""
     return {
         name if built_for in (architecture, "all") else f"{name}:{built_for}": package
-        for name, built_for, package in _listed()
+        for name, built_for, package in _listed(host)
     }
 
 
-def is_unfinished(package: str) -> bool:
-    return bool(which("dpkg-query")) and any(name == package and not each.configured for name, _, each in _listed())
+def is_unfinished(host: Host, package: str) -> bool:
+    return bool(host.which("dpkg-query")) and any(
+        name == package and not each.configured for name, _, each in _listed(host)
+    )
 
 
-def has_journal() -> bool:
+def has_journal(host: Host) -> bool:
     """Whether dpkg has changes that are not yet in its status file, which is all that apt reads."""
-    return any(path.name.isdigit() for path in DATABASE.glob("updates/*"))
+    return any(path.name.isdigit() for path in host.path(DATABASE).glob("updates/*"))
 
 
-def status_with_journal() -> str:
-    return "".join(f"{line}\n" for line in run("dpkg-query", "--status").lines())
+def status_with_journal(host: Host) -> str:
+    return "".join(f"{line}\n" for line in host.run("dpkg-query", "--status").lines())
 
 
 def arguments(transaction: Transaction) -> list[str]:
@@ -72,74 +73,78 @@ def arguments(transaction: Transaction) -> list[str]:
     return [*specs(transaction.install), *(f"{name}-" for name in transaction.remove)]
 
 
-def _refuse_under_work() -> None:
+def _refuse_under_work(host: Host) -> None:
     """Work may have started since the plan."""
-    daemons.refuse_under_work([name for name, _, each in _listed() if with_scripts_to_run({name: each})], FINISH)
+    daemons.refuse_under_work(
+        host, [name for name, _, each in _listed(host) if with_scripts_to_run({name: each})], FINISH
+    )
 
 
-def _configure(timeout: float) -> None:
+def _configure(host: Host, timeout: float) -> None:
     # It fails while a dependency is missing, which apt then brings.
-    run("dpkg", *KEEP_CONFIG, "--configure", "--pending", timeout=timeout, env=QUIET)
+    host.run("dpkg", *KEEP_CONFIG, "--configure", "--pending", timeout=timeout, env=QUIET)
 
 
-def configure_pending(timeout: float) -> None:
+def configure_pending(host: Host, timeout: float) -> None:
     """Runs the scripts and triggers that are still due, unless that would restart a daemon under work."""
-    if has_journal() or not all(package.configured for _, _, package in _listed()):
+    if has_journal(host) or not all(package.configured for _, _, package in _listed(host)):
         with contextlib.suppress(Refusal):
-            _refuse_under_work()
-            _configure(timeout)
+            _refuse_under_work(host)
+            _configure(host, timeout)
 
 
-def _damaged() -> dict[str, str]:
+def _damaged(host: Host) -> dict[str, str]:
     """Their versions, under both names that apt may have for each."""
     return {
         key: package.version
-        for name, built_for, package in _listed()
+        for name, built_for, package in _listed(host)
         if package.damaged
         for key in (name, f"{name}:{built_for}")
     }
 
 
-def _unpack_again(paths: Sequence[str], timeout: float) -> None:
+def _unpack_again(host: Host, paths: Sequence[str], timeout: float) -> None:
     """apt takes a damaged package for installed, and its --reinstall would apply to every package that is named."""
-    damaged = _damaged()
+    damaged = _damaged(host)
     for path in paths if damaged else ():
-        name, version = run("dpkg-deb", "--show", path).checked().split()
+        name, version = host.run("dpkg-deb", "--show", path).checked().split()
         if damaged.get(name) == version:
-            run("dpkg", *KEEP_CONFIG, "--unpack", path, timeout=timeout, env=QUIET).checked()
+            host.run("dpkg", *KEEP_CONFIG, "--unpack", path, timeout=timeout, env=QUIET).checked()
 
 
-def _download_damaged(wanted: Mapping[str, str], folder: str, timeout: float) -> list[str]:
-    damaged = _damaged()
+def _download_damaged(host: Host, wanted: Mapping[str, str], folder: str, timeout: float) -> list[str]:
+    damaged = _damaged(host)
     if again := {name: version for name, version in wanted.items() if damaged.get(name) == version}:
-        run("apt-get", "-q", "download", *specs(again), timeout=timeout, cwd=folder).checked()
+        host.run("apt-get", "-q", "download", *specs(again), timeout=timeout, cwd=folder).checked()
     return sorted(map(str, Path(folder).glob("*.deb")))
 
 
-def carry_out(transaction: Transaction, timeout: float) -> None:
+def carry_out(host: Host, transaction: Transaction, timeout: float) -> None:
     # Someone's dead repository may fail the update; the install then says if it mattered.
-    run("apt-get", "-q", "update", timeout=600)
+    host.run("apt-get", "-q", "update", timeout=600)
     with tempfile.TemporaryDirectory(prefix="gpufleet-") as folder:
-        _install(arguments(transaction), _download_damaged(transaction.install, folder, timeout), timeout)
+        _install(host, arguments(transaction), _download_damaged(host, transaction.install, folder, timeout), timeout)
 
 
-def install_files(paths: Sequence[str], remove: Sequence[str], timeout: float) -> None:
+def install_files(host: Host, paths: Sequence[str], remove: Sequence[str], timeout: float) -> None:
     # With no source, apt cannot prefer a repository's copy. Its cache on disk is left as it is.
     alone = ("Etc::SourceList=/dev/null", "Etc::SourceParts=/dev/null", "Cache::pkgcache=", "Cache::srcpkgcache=")
-    _install([*(f"-oDir::{option}" for option in alone), *paths, *(f"{name}-" for name in remove)], paths, timeout)
+    _install(
+        host, [*(f"-oDir::{option}" for option in alone), *paths, *(f"{name}-" for name in remove)], paths, timeout
+    )
 
 
-def add(what: str, timeout: float) -> None:
+def add(host: Host, what: str, timeout: float) -> None:
     """One file or name, which may remove nothing."""
-    _install(["--no-remove", what], [what] if what.endswith(".deb") else [], timeout)
+    _install(host, ["--no-remove", what], [what] if what.endswith(".deb") else [], timeout)
 
 
-def _install(what: Sequence[str], paths: Sequence[str], timeout: float) -> None:
-    _refuse_under_work()
-    _unpack_again(paths, timeout)
-    _configure(timeout)
+def _install(host: Host, what: Sequence[str], paths: Sequence[str], timeout: float) -> None:
+    _refuse_under_work(host)
+    _unpack_again(host, paths, timeout)
+    _configure(host, timeout)
     options = ["-oDPkg::Lock::Timeout=600", *(f"-oDpkg::Options::={option}" for option in KEEP_CONFIG)]
     options += ["-q", "-y", "--no-install-recommends", "--allow-downgrades"]
-    done = run("apt-get", *options, "install", *what, timeout=timeout, env=QUIET)
+    done = host.run("apt-get", *options, "install", *what, timeout=timeout, env=QUIET)
     if not done.ok:
         raise FleetError(f"apt failed: {done.said}")

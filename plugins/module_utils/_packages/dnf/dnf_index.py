@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import shutil
-from pathlib import Path
 from typing import Any
 
 from ..._host import files
@@ -21,15 +20,19 @@ class Index(PrivateIndex):
         if not self._copied:
             for folder in COPIED:
                 self._copy_of(folder).mkdir(parents=True)
-                if Path(folder).is_dir():
+                if self.host.path(folder).is_dir():
                     skipped = shutil.ignore_patterns("packages", "*.pid", "S.*")
                     shutil.copytree(
-                        folder, self._copy_of(folder), ignore=skipped, dirs_exist_ok=True, ignore_dangling_symlinks=True
+                        self.host.path(folder),
+                        self._copy_of(folder),
+                        ignore=skipped,
+                        dirs_exist_ok=True,
+                        ignore_dangling_symlinks=True,
                     )
             self._copied = True
-        locks = versionlock.path()
-        config = re.sub(r"(?m)^locklist\s*=.*", f"locklist={self._copy_of(locks)}", files.peek(versionlock.CONFIG))
-        for path, text in {locks: files.peek(locks), versionlock.CONFIG: config, **self._staged}.items():
+        locks = versionlock.path(self.host)
+        config = re.sub(r"(?m)^locklist\s*=.*", f"locklist={self._copy_of(locks)}", self.host.peek(versionlock.CONFIG))
+        for path, text in {locks: self.host.peek(locks), versionlock.CONFIG: config, **self._staged}.items():
             for key in self._staged:
                 text = text.replace(f"file://{key}", f"file://{self._copy_of(key)}")
             files.replace(self._copy_of(path), text.encode())
@@ -46,7 +49,7 @@ class Index(PrivateIndex):
         reads_index = action not in ("repositories", "download")
         try:
             answer, said = rpm.ask_dnf(
-                {"action": action, "settings": settings, "refresh": not self._fresh, **request}, timeout
+                self.host, {"action": action, "settings": settings, "refresh": not self._fresh, **request}, timeout
             )
         except FleetError as error:
             raise Refusal(str(error)) from error

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ..._host import files
 from ..._host.errors import Refusal
+from ..._host.host import Host
 from ..._host.plan import FileChange, Plan, Transaction
 from ..._host.system import System
 from ..._host.versions import Version
@@ -28,8 +29,8 @@ def stream_text(module: str, stream: str) -> str:
     return f"[{module}]\nname={module}\nstream={stream}\nprofiles=\nstate={'enabled' if stream else ''}\n"
 
 
-def enabled_stream(module: str) -> str:
-    state = files.peek(stream_file(module))
+def enabled_stream(host: Host, module: str) -> str:
+    state = host.peek(stream_file(module))
     stream = re.search(r"(?m)^stream\s*=[ \t]*(\S+)", state)
     return stream[1] if stream and re.search(r"(?m)^state\s*=\s*enabled", state) else ""
 
@@ -51,11 +52,11 @@ class Dnf(Packages):
     finish_command = rpm.FINISH
     _index: Index
 
-    def __init__(self, system: System, scratch: Path) -> None:
-        super().__init__(system, rpm.installed(system.architecture))
-        self._index = Index(scratch)
-        self._lock_file = versionlock.path()
-        self._locks_on_host = self._locks = files.read(self._lock_file) or ""
+    def __init__(self, host: Host, system: System, scratch: Path) -> None:
+        super().__init__(host, system, rpm.installed(self.host, system.architecture))
+        self._index = Index(host, scratch)
+        self._lock_file = versionlock.path(self.host)
+        self._locks_on_host = self._locks = host.read(self._lock_file) or ""
 
     def offers(self, patterns: Sequence[str], with_floors: bool = False) -> list[Candidate]:
         return [

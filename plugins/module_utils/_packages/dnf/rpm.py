@@ -9,9 +9,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-from ..._host import files, snapshot
-from ..._host.commands import run, which
 from ..._host.errors import FleetError
+from ..._host.host import Host, once
 from ..._host.plan import Transaction
 from ..._host.versions import natural
 from .. import daemons
@@ -21,18 +20,18 @@ from . import dnf_script, versionlock
 FINISH = "dnf remove --duplicates"
 
 
-@snapshot.once
-def installed(architecture: str) -> dict[str, Installed]:
+@once
+def installed(host: Host, architecture: str) -> dict[str, Installed]:
     """By name; a package of another architecture as name.architecture. Of several kernels, the newest."""
     layout = "%{NAME}\t%{ARCH}\t%|EPOCH?{%{EPOCH}:}|%{VERSION}-%{RELEASE}\n"
     copies: dict[str, list[str]] = {}
-    if not (lines := run("rpm", "--query", "--all", f"--queryformat={layout}").lines()):
+    if not (lines := host.run("rpm", "--query", "--all", f"--queryformat={layout}").lines()):
         raise FleetError("rpm lists no package at all.")
     for line in lines:
         name, built_for, version = line.split("\t")
         key = name if built_for in (architecture, "noarch") else f"{name}.{built_for}"
         copies.setdefault(key, []).append(version.removeprefix("0:"))
-    theirs = versionlock.locked_by_others(files.peek(versionlock.path()), copies)
+    theirs = versionlock.locked_by_others(host.peek(versionlock.path(host)), copies)
     packages = {}
     for name, versions in copies.items():
         # Only kernels are installed side by side. Any other second version is left from an interrupted upgrade.
@@ -41,12 +40,14 @@ def installed(architecture: str) -> dict[str, Installed]:
     return packages
 
 
-def ask_dnf(request: Mapping[str, object], timeout: float = 900) -> tuple[Any, str]:
+def ask_dnf(host: Host, request: Mapping[str, object], timeout: float = 900) -> tuple[Any, str]:
     """The answer of dnf_script, and its complaints."""
-    first_line = re.match(r"#! ?(\S*python\S*)", files.peek(which("dnf") or "/usr/bin/dnf"))
+    first_line = re.match(r"#! ?(\S*python\S*)", host.peek(host.which("dnf") or "/usr/bin/dnf"))
     if not first_line:
         raise FleetError("This host has no dnf 4.")
-    done = run(first_line[1], "-I", "-c", inspect.getsource(dnf_script), stdin=json.dumps(request), timeout=timeout)
+    done = host.run(
+        first_line[1], "-I", "-c", inspect.getsource(dnf_script), stdin=json.dumps(request), timeout=timeout
+    )
     complaints = "\n".join(done.err.strip().splitlines()[-15:])
     if not done.ok:
         raise FleetError(f"dnf said: {complaints}")
@@ -56,13 +57,13 @@ def ask_dnf(request: Mapping[str, object], timeout: float = 900) -> tuple[Any, s
         raise FleetError(f"dnf's answer is cut short. {complaints}") from error
 
 
-def carry_out(transaction: Transaction, timeout: float) -> None:
+def carry_out(host: Host, transaction: Transaction, timeout: float) -> None:
     # Work may have started since the plan.
-    daemons.refuse_under_work(transaction.finish, FINISH)
+    daemons.refuse_under_work(host, transaction.finish, FINISH)
     before = [any_version(transaction.first)] if transaction.first else []
     for each in (*before, replace(transaction, first=[])):
-        ask_dnf({"action": "carry_out", "transaction": asdict(each), "refresh": True}, timeout)
+        ask_dnf(host, {"action": "carry_out", "transaction": asdict(each), "refresh": True}, timeout)
 
 
-def install_files(paths: Sequence[str], remove: Sequence[str], timeout: float) -> None:
-    ask_dnf({"action": "install_files", "paths": paths, "remove": remove}, timeout)
+def install_files(host: Host, paths: Sequence[str], remove: Sequence[str], timeout: float) -> None:
+    ask_dnf(host, {"action": "install_files", "paths": paths, "remove": remove}, timeout)

@@ -6,14 +6,14 @@ import fnmatch
 import re
 from collections.abc import Collection, Iterable
 
-from ..._host import files
+from ..._host.host import Host
 
 PLUGIN = "python3-dnf-plugin-versionlock"
 CONFIG = "/etc/dnf/plugins/versionlock.conf"
 
 
-def path() -> str:
-    named = re.search(r"(?m)^locklist\s*=\s*(\S+)", files.peek(CONFIG))
+def path(host: Host) -> str:
+    named = re.search(r"(?m)^locklist\s*=\s*(\S+)", host.peek(CONFIG))
     return named[1] if named else "/etc/dnf/plugins/versionlock.list"
 
 

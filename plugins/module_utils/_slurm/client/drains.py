@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ..._host.commands import wait_for
 from ..._host.errors import FleetError, Refusal
+from ..._host.host import Host
 from .. import hostlist
 from . import slurm_cli
 from .nodes import Node
@@ -72,23 +73,23 @@ def refuse_on_parallelcluster(settings: Mapping[str, str], way_out: str) -> None
         )
 
 
-def apply(updates: Mapping[str, Update]) -> None:
+def apply(host: Host, updates: Mapping[str, Update]) -> None:
     for update in dict.fromkeys(updates.values()):
         names = [name for name in updates if updates[name] == update]
-        slurm_cli.update(names, update.state, update.reason)
+        slurm_cli.update(host, names, update.state, update.reason)
         if update.state == "UNDRAIN":
-            slurm_cli.update(names, reason=update.reason)
+            slurm_cli.update(host, names, reason=update.reason)
 
 
-def known(names: Sequence[str]) -> list[Node]:
+def known(host: Host, names: Sequence[str]) -> list[Node]:
     """scontrol would change the good names of a list and then fail."""
-    found = slurm_cli.find(names)
+    found = slurm_cli.find(host, names)
     if unknown := set(names) - {node.name for node in found}:
         raise Refusal(f"The Slurm controller does not know {hostlist.fold(unknown)}. No node was changed.")
     return found
 
 
-def _wait(names: Sequence[str], timeout: float, interval: float, drained: bool) -> None:
+def _wait(host: Host, names: Sequence[str], timeout: float, interval: float, drained: bool) -> None:
     def laggards(found: Iterable[Node]) -> Iterable[str]:
         for node in found:
             if drained and not node.has_drain:
@@ -100,7 +101,7 @@ def _wait(names: Sequence[str], timeout: float, interval: float, drained: bool) 
 
     def obstacle() -> str:
         try:
-            return "; ".join(laggards(known(names)))
+            return "; ".join(laggards(known(host, names)))
         except FleetError as error:
             # The controller may be restarting.
             return str(error)
@@ -111,9 +112,9 @@ def _wait(names: Sequence[str], timeout: float, interval: float, drained: bool) 
         )
 
 
-def wait_until_empty(names: Sequence[str], timeout: float) -> None:
-    _wait(names, timeout, 5, drained=True)
+def wait_until_empty(host: Host, names: Sequence[str], timeout: float) -> None:
+    _wait(host, names, timeout, 5, drained=True)
 
 
-def wait_until_responding(names: Sequence[str], timeout: float) -> None:
-    _wait(names, timeout, 1, drained=False)
+def wait_until_responding(host: Host, names: Sequence[str], timeout: float) -> None:
+    _wait(host, names, timeout, 1, drained=False)

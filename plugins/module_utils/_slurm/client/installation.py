@@ -7,10 +7,9 @@ import glob
 import os
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
 from ..._host import systemd
-from ..._host.commands import run, which
+from ..._host.host import Host
 from ..._host.versions import Version
 from ..gres import Detection
 from ..node.options import Options
@@ -33,29 +32,29 @@ class Installation:
     conf_server: str | None = None
 
 
-def built_in_config(prefix: str) -> str | None:
+def built_in_config(host: Host, prefix: str) -> str | None:
     """No Slurm command prints the path that it was built with, so it is read from the library."""
-    for library in sorted(glob.glob(f"{glob.escape(prefix)}/lib*/**/libslurmfull.so", recursive=True)):
-        for path in re.findall(rb"\0(/[\w./+-]+/slurm\.conf)(?=\0)", Path(library).read_bytes()):
+    for library in host.glob(f"{glob.escape(prefix)}/lib*/**/libslurmfull.so"):
+        for path in re.findall(rb"\0(/[\w./+-]+/slurm\.conf)(?=\0)", host.path(library).read_bytes()):
             if path.decode() != CACHED_CONFIG:
                 return str(path.decode())
     return None
 
 
-def has_nvml(prefix: str) -> bool:
+def has_nvml(host: Host, prefix: str) -> bool:
     """Looks only where this slurmd is: a wider search could hang on a shared file system."""
-    linked = {Path(prefix, folder, "slurmd").resolve().parents[1] for folder in ("sbin", "bin")}
+    linked = {host.path(f"{prefix}/{folder}/slurmd").resolve().parents[1] for folder in ("sbin", "bin")}
     return any(
         any(each.glob(f"{libraries}/slurm*/gpu_nvml.so"))
-        for each in {Path(prefix), *linked}
+        for each in {host.path(prefix), *linked}
         for libraries in LIBRARY_FOLDERS
     )
 
 
-def plugin_folders(prefix: str) -> list[str]:
+def plugin_folders(host: Host, prefix: str) -> list[str]:
     """Empty if Slurm is not installed, or keeps its plugins in an unusual place."""
-    found = (Path(prefix).glob(f"{each}/slurm*/libslurmfull.so") for each in LIBRARY_FOLDERS)
-    return sorted({str(library.parent.resolve()) for libraries in found for library in libraries})
+    found = (host.path(prefix).glob(f"{each}/slurm*/libslurmfull.so") for each in LIBRARY_FOLDERS)
+    return sorted({host.realpath(library.parent) for libraries in found for library in libraries})
 
 
 def _loads(library: str) -> bool:
@@ -66,8 +65,8 @@ def _loads(library: str) -> bool:
     return True
 
 
-def detection(prefix: str) -> Detection:
-    release, has_plugin = Version.find(run("slurmd", "-V").out) or FIRST_TO_DETECT_ALONE, has_nvml(prefix)
+def detection(host: Host, prefix: str) -> Detection:
+    release, has_plugin = Version.find(host.run("slurmd", "-V").out) or FIRST_TO_DETECT_ALONE, has_nvml(host, prefix)
     finds_gpus = set()
     if has_plugin and (release >= FIRST_TO_TAKE_NVML_1 or _loads("libnvidia-ml.so")):
         finds_gpus.add("nvml")
@@ -77,26 +76,26 @@ def detection(prefix: str) -> Detection:
     return Detection(frozenset(finds_gpus), frozenset(() if has_plugin or release < AFTER_22_05 else {"nvml"}))
 
 
-def of(unit: systemd.Service) -> Installation:
-    start = systemd.next_start(unit)
+def of(host: Host, unit: systemd.Service) -> Installation:
+    start = systemd.next_start(host, unit)
     argv = start.argv
     at = next((at for at, word in enumerate(argv) if word.endswith(f"bin/{unit.name}")), None)
     prefix = "/usr" if at is None else os.path.dirname(os.path.dirname(argv[at].lstrip("-+!@:")))
     options = Options.of(argv[(at or 0) + 1 :])
     stated = options.config_file or start.environment.get("SLURM_CONF")
-    built_in = None if stated or prefix in ("/", "/usr") else built_in_config(prefix)
+    built_in = None if stated or prefix in ("/", "/usr") else built_in_config(host, prefix)
     return Installation(prefix, stated or built_in or USUAL_CONFIG, options.conf_server)
 
 
-def adopt(unit: systemd.Service) -> Installation:
-    """Have this process's Slurm commands be those of the daemon, with its config."""
-    found = of(unit) if unit.exists else Installation()
-    if found.prefix not in ("/", "/usr") and which("scontrol") != f"{found.prefix}/bin/scontrol":
-        os.environ["PATH"] = os.pathsep.join([f"{found.prefix}/bin", f"{found.prefix}/sbin", *os.get_exec_path()])
-    configless = found.conf_server or os.path.exists(CACHED_CONFIG)
-    if found.config_file != USUAL_CONFIG and (os.path.exists(found.config_file) or not configless):
-        os.environ.setdefault("SLURM_CONF", found.config_file)
+def adopt(host: Host, unit: systemd.Service) -> Installation:
+    """Have the host's Slurm commands be those of the daemon, with its config."""
+    found = of(host, unit) if unit.exists else Installation()
+    if found.prefix not in ("/", "/usr") and host.which("scontrol") != f"{found.prefix}/bin/scontrol":
+        host.environment["PATH"] = f"{found.prefix}/bin:{found.prefix}/sbin:{host.variable('PATH') or os.defpath}"
+    configless = found.conf_server or host.exists(CACHED_CONFIG)
+    if found.config_file != USUAL_CONFIG and (host.exists(found.config_file) or not configless):
+        host.environment["SLURM_CONF"] = host.variable("SLURM_CONF") or found.config_file
     if found.conf_server:
         # Slurm's last resort, for while slurmd is stopped and its link is gone.
-        os.environ.setdefault("SLURM_CONF_SERVER", found.conf_server)
+        host.environment["SLURM_CONF_SERVER"] = host.variable("SLURM_CONF_SERVER") or found.conf_server
     return found

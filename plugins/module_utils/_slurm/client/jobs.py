@@ -7,8 +7,9 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import datetime
 
-from ..._host import snapshot, times, wording
+from ..._host import times, wording
 from ..._host.errors import Refusal
+from ..._host.host import Host
 from .. import hostlist
 from . import nodes, slurm_cli
 
@@ -60,35 +61,35 @@ def parse(text: str) -> list[Job]:
     ]
 
 
-def listed() -> list[Job]:
+def listed(host: Host) -> list[Job]:
     """One reading, which may lack the last jobs."""
-    return parse(slurm_cli.queue("%i|%u|%T|%P|%l|%e|%N|%S|%b"))
+    return parse(slurm_cli.queue(host, "%i|%u|%T|%P|%l|%e|%N|%S|%b"))
 
 
-def unfinished() -> list[Job]:
-    return list(snapshot.confirmed(lambda: {job.id: job for job in listed()}).values())
+def unfinished(host: Host) -> list[Job]:
+    return list(host.confirmed(lambda: {job.id: job for job in listed(host)}).values())
 
 
-def remembered_nodes() -> set[str]:
+def remembered_nodes(host: Host) -> set[str]:
     """Those of every job that the controller still has, which is until MinJobAge after its end."""
 
     def read() -> dict[str, None]:
-        lists = re.findall(r"(?m)\|(\S+)$", slurm_cli.queue("%i|%N"))
+        lists = re.findall(r"(?m)\|(\S+)$", slurm_cli.queue(host, "%i|%N"))
         return {name: None for hosts in lists for name in hostlist.expand(hosts)}
 
-    return set(snapshot.confirmed(read))
+    return set(host.confirmed(read))
 
 
-def running(counts: Callable[[Job], object], on: Collection[str]) -> str:
+def running(host: Host, counts: Callable[[Job], object], on: Collection[str]) -> str:
     """Describes the started jobs that count. Empty only if squeue also explains each busy node of `on`."""
 
     def described(found: list[Job]) -> str:
         return describe([job for job in found if not job.pending and counts(job)])
 
-    if said := described(first := listed()):
+    if said := described(first := listed(host)):
         return said
-    busy = {node.name for node in slurm_cli.find(sorted(on), jobs=False) if node.busy}
-    if said := described(second := listed()):
+    busy = {node.name for node in slurm_cli.find(host, sorted(on), jobs=False) if node.busy}
+    if said := described(second := listed(host)):
         return said
     unexplained = busy.difference(*(job.nodes for job in (*first, *second)))
     return f"on {hostlist.fold(unexplained)}, which squeue does not list" if unexplained else ""
@@ -99,10 +100,12 @@ def describe(jobs: list[Job]) -> str:
     return wording.some(shown, 20)
 
 
-def refuse_stranding(partitions: Collection[str]) -> None:
+def refuse_stranding(host: Host, partitions: Collection[str]) -> None:
     """Slurm drops a waiting job whose partition is gone."""
     waiting = (
-        [job for job in unfinished() if job.pending and set(job.partitions) <= set(partitions)] if partitions else []
+        [job for job in unfinished(host) if job.pending and set(job.partitions) <= set(partitions)]
+        if partitions
+        else []
     )
     if waiting:
         raise Refusal(

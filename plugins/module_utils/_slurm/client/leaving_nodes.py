@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from ..._host.commands import wait_for
 from ..._host.errors import FleetError
+from ..._host.host import Host
 from ..._host.report import Report
 from .. import hostlist
 from . import jobs, partitions, reservations
@@ -19,34 +20,36 @@ RESERVATION = "gpufleet-leaving"
 CLOSED_RESERVATIONS = ("gpufleet-", "pcluster-")
 
 
-def _close_partitions_if_reserved(nodes: frozenset[str], report: Report) -> None:
+def _close_partitions_if_reserved(host: Host, nodes: frozenset[str], report: Report) -> None:
     """A job that asks for someone else's reservation could start on a node in spite of ours."""
     others = [
         found.name
-        for found in reservations.find().values()
+        for found in reservations.find(host).values()
         if found.nodes & nodes and not found.name.startswith(CLOSED_RESERVATIONS)
     ]
     if others:
-        names = [found.name for found in partitions.find().values() if nodes.intersection(hostlist.expand(found.nodes))]
-        partitions.ensure(partitions.PartitionRequest(names, "closed", {}, by_holder=True), Report())
+        names = [
+            found.name for found in partitions.find(host).values() if nodes.intersection(hostlist.expand(found.nodes))
+        ]
+        partitions.ensure(host, partitions.PartitionRequest(names, "closed", {}, by_holder=True), Report())
         report.warnings.append(
             f"All of {', '.join(names)} is closed, since {others[0]} also reserves a node that goes."
         )
 
 
-def empty(names: Collection[str], timeout: float, report: Report) -> None:
+def empty(host: Host, names: Collection[str], timeout: float, report: Report) -> None:
     nodes, listed = frozenset(names), hostlist.fold(names)
     held = Report()
     flags = frozenset({"ignore_jobs", "overlap"})
     reservations.present(
-        reservations.ReservationRequest(RESERVATION, nodes, None, None, frozenset({"root"}), flags), held
+        host, reservations.ReservationRequest(RESERVATION, nodes, None, None, frozenset({"root"}), flags), held
     )
     report.changed |= held.changed
-    _close_partitions_if_reserved(nodes, report)
+    _close_partitions_if_reserved(host, nodes, report)
 
     def working() -> str:
-        running = jobs.running(lambda job: job.nodes & nodes, nodes)
-        holding = reservations.find().get(RESERVATION)
+        running = jobs.running(host, lambda job: job.nodes & nodes, nodes)
+        holding = reservations.find(host).get(RESERVATION)
         if not holding or not holding.nodes >= nodes:
             raise FleetError(f"Someone reopened {listed} while this run waited for its jobs.")
         return running
@@ -55,22 +58,24 @@ def empty(names: Collection[str], timeout: float, report: Report) -> None:
         raise partitions.StillRunning(timeout, listed, left)
 
 
-def close(state: str, queues: Sequence[str], nodes: Collection[str], timeout: float, report: Report) -> str:
+def close(host: Host, state: str, queues: Sequence[str], nodes: Collection[str], timeout: float, report: Report) -> str:
     """Closes whole queues and single nodes, and waits. Says which jobs still run, if any."""
     if queues and nodes:
         # Both are closed before either is waited for.
         with suppress(partitions.StillRunning):
-            empty(nodes, 0, report)
+            empty(host, nodes, 0, report)
     try:
         if queues:
-            partitions.ensure(partitions.PartitionRequest(queues, state, {}, timeout=timeout, by_holder=True), report)
+            partitions.ensure(
+                host, partitions.PartitionRequest(queues, state, {}, timeout=timeout, by_holder=True), report
+            )
         if nodes:
-            empty(nodes, timeout, report)
+            empty(host, nodes, timeout, report)
     except partitions.StillRunning as busy:
         return busy.running
     return ""
 
 
-def reopen(report: Report) -> None:
-    partitions.ensure(partitions.PartitionRequest(None, "reopened", {}, by_holder=True), report)
-    reservations.absent(RESERVATION, report)
+def reopen(host: Host, report: Report) -> None:
+    partitions.ensure(host, partitions.PartitionRequest(None, "reopened", {}, by_holder=True), report)
+    reservations.absent(host, RESERVATION, report)

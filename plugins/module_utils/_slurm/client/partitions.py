@@ -9,6 +9,7 @@ from pathlib import Path
 from ..._host import stored, times
 from ..._host.commands import wait_for
 from ..._host.errors import FleetError, Refusal
+from ..._host.host import Host
 from ..._host.report import Report
 from .. import hostlist
 from . import drains, jobs, slurm_cli
@@ -52,14 +53,14 @@ def parse(record: Mapping[str, str]) -> Partition:
     return Partition(record["PartitionName"], record["State"], record.get("Nodes", ""), **limits)
 
 
-def find() -> dict[str, Partition]:
-    return {partition.name: partition for partition in map(parse, slurm_cli.records("partition"))}
+def find(host: Host) -> dict[str, Partition]:
+    return {partition.name: partition for partition in map(parse, slurm_cli.records(host, "partition"))}
 
 
-def _record() -> tuple[dict[str, str], list[str]]:
+def _record(host: Host) -> tuple[dict[str, str], list[str]]:
     """The former states, and those of the partitions that were closed for an update."""
     way_out = "Check the partitions by hand, then remove the file."
-    values = stored.load(CLOSED, FORMAT, {"former_states": stored.OBJECT}, way_out) or {}
+    values = stored.load(host, CLOSED, FORMAT, {"former_states": stored.OBJECT}, way_out) or {}
     former: dict[str, str] = values.get("former_states", {})
     if odd := [name for name, state in former.items() if state not in STATES]:
         raise stored.Damaged(CLOSED, f"the state of {odd[0]} is none of {', '.join(STATES)}", way_out)
@@ -70,30 +71,32 @@ def _record() -> tuple[dict[str, str], list[str]]:
     return former, for_update
 
 
-def closed() -> dict[str, str]:
-    return _record()[0]
+def closed(host: Host) -> dict[str, str]:
+    return _record(host)[0]
 
 
-def _remember(former: Mapping[str, str], for_update: Collection[str] = ()) -> None:
-    found = _record()
+def _remember(host: Host, former: Mapping[str, str], for_update: Collection[str] = ()) -> None:
+    found = _record(host)
     marked = sorted(name for name in former if name in for_update or name in found[1])
     if not former:
-        CLOSED.unlink(missing_ok=True)
+        host.remove(CLOSED)
     elif (former, marked) != found:
-        stored.save(CLOSED, FORMAT, {"former_states": former, "for_update": marked})
+        stored.save(host, CLOSED, FORMAT, {"former_states": former, "for_update": marked})
 
 
 def _nodes_of(partitions: Sequence[Partition]) -> set[str]:
     return {node for partition in partitions for node in hostlist.expand(partition.nodes)}
 
 
-def _working(partitions: Sequence[Partition], shared_nodes: bool) -> str:
+def _working(host: Host, partitions: Sequence[Partition], shared_nodes: bool) -> str:
     """ParallelCluster terminates a partition's nodes, so there the jobs of other partitions on them count too."""
     names = {partition.name for partition in partitions}
     if not names:
         return ""
     nodes = _nodes_of(partitions)
-    return jobs.running(lambda job: names.intersection(job.partitions) or (shared_nodes and nodes & job.nodes), nodes)
+    return jobs.running(
+        host, lambda job: names.intersection(job.partitions) or (shared_nodes and nodes & job.nodes), nodes
+    )
 
 
 def next_state(current: str, asked: str | None, former: str | None) -> str:
@@ -105,19 +108,19 @@ def next_state(current: str, asked: str | None, former: str | None) -> str:
     return asked.upper() if asked else current
 
 
-def _update(before: Partition, after: Partition) -> None:
+def _update(host: Host, before: Partition, after: Partition) -> None:
     keys = {"state": "State", **LIMITS}
     if settings := [
         f"{name}={getattr(after, key)}" for key, name in keys.items() if getattr(after, key) != getattr(before, key)
     ]:
-        slurm_cli.slurm("scontrol", "update", f"PartitionName={before.name}", *settings).checked()
+        slurm_cli.slurm(host, "scontrol", "update", f"PartitionName={before.name}", *settings).checked()
 
 
-def _await_empty(partitions: Sequence[Partition], timeout: float, shared_nodes: bool) -> None:
+def _await_empty(host: Host, partitions: Sequence[Partition], timeout: float, shared_nodes: bool) -> None:
     names = ", ".join(partition.name for partition in partitions)
 
     def working() -> str:
-        listed, known = _working(partitions, shared_nodes), find()
+        listed, known = _working(host, partitions, shared_nodes), find(host)
         if any(known.get(partition.name, partition).state in STARTS_JOBS for partition in partitions):
             raise FleetError(f"Someone reopened {names} while this run waited for its jobs.")
         return listed
@@ -134,9 +137,9 @@ def _named(request: PartitionRequest, known: Mapping[str, Partition], former: Ma
     return [found for name, found in known.items() if name in (former if request.names is None else request.names)]
 
 
-def _without_updating(named: list[Partition], request: PartitionRequest, report: Report) -> list[Partition]:
+def _without_updating(host: Host, named: list[Partition], request: PartitionRequest, report: Report) -> list[Partition]:
     """This host cannot see whether an update is over, so only a name overrules the playbook that closed for it."""
-    marked = _record()[1]
+    marked = _record(host)[1]
     updating = [found.name for found in named if found.name in marked]
     if request.state != "reopened" or request.by_holder or not updating:
         return named
@@ -148,27 +151,31 @@ def _without_updating(named: list[Partition], request: PartitionRequest, report:
     return [found for found in named if found.name not in updating]
 
 
-def _close(partitions: Sequence[Partition], by_holder: bool) -> dict[str, Partition]:
+def _close(host: Host, partitions: Sequence[Partition], by_holder: bool) -> dict[str, Partition]:
     states = {found.name: found.state for found in partitions}
-    _remember(states | closed(), list(states) if by_holder else ())
+    _remember(host, states | closed(host), list(states) if by_holder else ())
     now = {found.name: replace(found, state=next_state(found.state, "closed", None)) for found in partitions}
     for found in partitions:
-        _update(found, now[found.name])
+        _update(host, found, now[found.name])
     return now
 
 
-def _forget(request: PartitionRequest, wanted: Mapping[str, Partition], known: Mapping[str, Partition]) -> None:
+def _forget(
+    host: Host, request: PartitionRequest, wanted: Mapping[str, Partition], known: Mapping[str, Partition]
+) -> None:
     def settled(name: str, former: str) -> bool:
         # One that a stopped fleet holds INACTIVE is reopened by a later run.
         return name in wanted and (request.state != "reopened" or wanted[name].state in (former, *STARTS_JOBS))
 
-    _remember({name: former for name, former in closed().items() if name in known and not settled(name, former)})
+    _remember(
+        host, {name: former for name, former in closed(host).items() if name in known and not settled(name, former)}
+    )
 
 
-def ensure(request: PartitionRequest, report: Report) -> None:
-    known, former = find(), closed()
-    named, on_parallelcluster = _named(request, known, former), drains.is_parallelcluster(slurm_cli.config())
-    named = _without_updating(named, request, report)
+def ensure(host: Host, request: PartitionRequest, report: Report) -> None:
+    known, former = find(host), closed(host)
+    named, on_parallelcluster = _named(request, known, former), drains.is_parallelcluster(slurm_cli.config(host))
+    named = _without_updating(host, named, request, report)
     if request.state == "closed" and on_parallelcluster:
         # Nodes are about to go, and a site's own partition could still start a job on them.
         nodes = _nodes_of(named)
@@ -181,7 +188,7 @@ def ensure(request: PartitionRequest, report: Report) -> None:
     }
     careful = on_parallelcluster and not request.allow_terminate
     ending = [found for found in named if found.state != "INACTIVE" and wanted[found.name].state == "INACTIVE"]
-    if careful and request.timeout is None and (working := _working(ending, on_parallelcluster)):
+    if careful and request.timeout is None and (working := _working(host, ending, on_parallelcluster)):
         if request.state != "reopened":
             raise Refusal(
                 "ParallelCluster terminates the nodes of an inactive partition, and with them the jobs "
@@ -198,13 +205,13 @@ def ensure(request: PartitionRequest, report: Report) -> None:
         return
     # Closing comes first, so that no job starts between the last look and the nodes' end.
     if request.state == "closed":
-        known |= _close(named, request.by_holder)
+        known |= _close(host, named, request.by_holder)
         if request.timeout is not None:
-            _await_empty(named, request.timeout, on_parallelcluster)
+            _await_empty(host, named, request.timeout, on_parallelcluster)
     elif ending and (careful or request.timeout is not None):
-        known |= _close(ending, by_holder=False)
-        _await_empty(ending, request.timeout or 0, on_parallelcluster)
+        known |= _close(host, ending, by_holder=False)
+        _await_empty(host, ending, request.timeout or 0, on_parallelcluster)
     for name in wanted:
-        _update(known[name], wanted[name])
+        _update(host, known[name], wanted[name])
     if request.state not in (None, "closed"):
-        _forget(request, wanted, known)
+        _forget(host, request, wanted, known)

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 
 from ..._host import times
 from ..._host.errors import Refusal
+from ..._host.host import Host
 from ..._host.report import Report
 from .. import hostlist
 from . import drains, jobs, partitions, slurm_cli
@@ -61,8 +62,8 @@ def parse(record: Mapping[str, str]) -> Reservation:
     )
 
 
-def find() -> dict[str, Reservation]:
-    return {found.name: found for found in map(parse, slurm_cli.records("reservation"))}
+def find(host: Host) -> dict[str, Reservation]:
+    return {found.name: found for found in map(parse, slurm_cli.records(host, "reservation"))}
 
 
 def wanted_from(request: ReservationRequest, current: Reservation | None, now: datetime) -> Reservation:
@@ -77,7 +78,7 @@ def wanted_from(request: ReservationRequest, current: Reservation | None, now: d
     return Reservation(request.name, request.nodes, start, end, request.users, request.flags)
 
 
-def _write(command: str, wanted: Reservation, current: Reservation | None) -> None:
+def _write(host: Host, command: str, wanted: Reservation, current: Reservation | None) -> None:
     def stamp(when: datetime) -> str:
         return "now" if when <= times.now() else when.strftime("%Y-%m-%dT%H:%M:%S")
 
@@ -89,34 +90,34 @@ def _write(command: str, wanted: Reservation, current: Reservation | None) -> No
         "Flags": (",".join(sorted(wanted.flags)), not wanted.flags or (current and current.flags == wanted.flags)),
     }
     words = [f"{key}={value}" for key, (value, same) in settings.items() if not same]
-    slurm_cli.slurm("scontrol", *command.split(), f"ReservationName={wanted.name}", *words, utc=True).checked()
+    slurm_cli.slurm(host, "scontrol", *command.split(), f"ReservationName={wanted.name}", *words, utc=True).checked()
 
 
-def _delete(name: str) -> None:
-    slurm_cli.slurm("scontrol", "delete", f"ReservationName={name}").checked()
+def _delete(host: Host, name: str) -> None:
+    slurm_cli.slurm(host, "scontrol", "delete", f"ReservationName={name}").checked()
 
 
-def _replace(current: Reservation, wanted: Reservation) -> None:
+def _replace(host: Host, current: Reservation, wanted: Reservation) -> None:
     """Slurm cannot move a reservation that has begun, nor take every flag off. A second one covers the gap."""
     bridge = replace(wanted, name=BRIDGE + wanted.name, flags=wanted.flags | {"overlap", "ignore_jobs"})
-    if bridge.name not in find():
-        _write("create reservation", bridge, None)
+    if bridge.name not in find(host):
+        _write(host, "create reservation", bridge, None)
     try:
-        _delete(current.name)
-        _write("create reservation", wanted, None)
+        _delete(host, current.name)
+        _write(host, "create reservation", wanted, None)
     finally:
-        if wanted.name in find():
-            _delete(bridge.name)
+        if wanted.name in find(host):
+            _delete(host, bridge.name)
 
 
-def _affected(wanted: Reservation, report: Report) -> None:
+def _affected(host: Host, wanted: Reservation, report: Report) -> None:
     """Running jobs that reach into it, and waiting ones that it shuts out for ever."""
     covered = {
-        found.name for found in partitions.find().values() if wanted.nodes.issuperset(hostlist.expand(found.nodes))
+        found.name for found in partitions.find(host).values() if wanted.nodes.issuperset(hostlist.expand(found.nodes))
     }
     overrunning: list[Job] = []
     unlimited: list[Job] = []
-    for job in jobs.unfinished():
+    for job in jobs.unfinished(host):
         if job.nodes & wanted.nodes and not job.pending and (not job.end or job.end > wanted.start):
             overrunning.append(job)
         elif job.pending and job.limit == "UNLIMITED" and covered.issuperset(job.partitions):
@@ -138,13 +139,13 @@ def _check_name(name: str) -> None:
         raise Refusal("Reservations named pcluster-* are ParallelCluster's: it makes its own, and deletes the others.")
 
 
-def present(request: ReservationRequest, report: Report) -> None:
+def present(host: Host, request: ReservationRequest, report: Report) -> None:
     _check_name(request.name)
     if not request.nodes or not request.users:
         raise Refusal("A reservation needs nodes and users.")
-    if "maint" in request.flags and drains.is_parallelcluster(slurm_cli.config()):
+    if "maint" in request.flags and drains.is_parallelcluster(slurm_cli.config(host)):
         raise Refusal("On ParallelCluster the flag maint can make static nodes relaunch in a loop. Leave it out.")
-    known = find()
+    known = find(host)
     current = known.get(request.name)
     wanted = wanted_from(request, current, times.now())
     if wanted != current:
@@ -152,21 +153,21 @@ def present(request: ReservationRequest, report: Report) -> None:
             if current and (
                 (current.start <= times.now() and wanted.start != current.start) or current.flags != wanted.flags
             ):
-                _replace(current, wanted)
+                _replace(host, current, wanted)
             else:
-                _write("update" if current else "create reservation", wanted, current)
-            wanted = find()[request.name]
+                _write(host, "update" if current else "create reservation", wanted, current)
+            wanted = find(host)[request.name]
         report.change(current.as_dict() if current else {}, wanted.as_dict())
-    if BRIDGE + request.name in known and not report.check_mode and BRIDGE + request.name in find():
-        _delete(BRIDGE + request.name)
+    if BRIDGE + request.name in known and not report.check_mode and BRIDGE + request.name in find(host):
+        _delete(host, BRIDGE + request.name)
     report.values["reservation"] = wanted.as_dict()
-    _affected(wanted, report)
+    _affected(host, wanted, report)
 
 
-def absent(name: str, report: Report) -> None:
+def absent(host: Host, name: str, report: Report) -> None:
     _check_name(name)
-    known = find()
+    known = find(host)
     for current in (known[found] for found in (BRIDGE + name, name) if found in known):
         if not report.check_mode:
-            _delete(current.name)
+            _delete(host, current.name)
         report.change(current.as_dict(), {})

@@ -11,10 +11,11 @@ import re
 import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
-from ..._host import snapshot
-from ..._host.commands import Result, run
+from ..._host.commands import Result
 from ..._host.errors import FleetError, Refusal
+from ..._host.host import Host, once
 from .. import hostlist
 from . import nodes
 from .nodes import Node
@@ -28,51 +29,44 @@ NOT_FOUND = re.compile(r"(?m)^Node (\S+) not found$\n?")
 END_OF_RECORDS = re.compile(r"\n\r?\n\Z|\ANo \w+ in the system\r?\n\Z")
 # The last key of slurm.conf, or the line on the controller that follows all keys.
 END_OF_CONFIG = re.compile(r"(?m)^(X11Parameters |Slurmctld\().*\n")
-_read_attempts = 1
 
 
-def be_patient() -> None:
-    """From now on this process repeats a question that timed out, as they do while slurmctld reads its config."""
-    global _read_attempts
-    _read_attempts = 6
-
-
-def slurm(*argv: str, utc: bool = False) -> Result:
+def slurm(host: Host, *argv: str, utc: bool = False) -> Result:
     # A user's SQUEUE_USERS or SQUEUE_PARTITION would hide jobs.
     filters = {name: None for name in os.environ if name.startswith(("SQUEUE_", "SCONTROL_"))}
     zone = {"TZ": "UTC0"} if utc else {}
     env = {**filters, **zone, "SLURM_TIME_FORMAT": "standard", "SLURM_JSON": None}
-    for _attempt in range(_read_attempts if argv[0] == "squeue" or "show" in argv else 1):
-        done = run(*argv, timeout=90, env=env)
+    for _attempt in range(host.slurm_attempts if argv[0] == "squeue" or "show" in argv else 1):
+        done = host.run(*argv, timeout=90, env=env)
         if done.ok or TOO_SLOW not in done.said:
             break
     return done
 
 
-def _whole(is_whole: Callable[[Result], object], *argv: str, utc: bool = False) -> Result:
+def _whole(host: Host, is_whole: Callable[[Result], object], *argv: str, utc: bool = False) -> Result:
     for _attempt in range(2):
-        done = slurm(*argv, utc=utc)
+        done = slurm(host, *argv, utc=utc)
         if is_whole(done):
             return done
         done.checked()
     raise FleetError(f"The output of `{shlex.join(argv)}` is cut short, after {len(done.out)} characters.")
 
 
-def lines(*argv: str) -> str:
+def lines(host: Host, *argv: str) -> str:
     """The output of a command that prints whole lines, or nothing."""
-    return _whole(lambda done: done.ok and done.out[-1:] in ("", "\n"), *argv).out
+    return _whole(host, lambda done: done.ok and done.out[-1:] in ("", "\n"), *argv).out
 
 
-def queue(columns: str, *options: str) -> str:
+def queue(host: Host, columns: str, *options: str) -> str:
     """Every job that the controller still has, with times in UTC. The first column must be the job's id."""
     # The header tells an empty queue from an empty reply.
     header = re.compile(r"(?m)^JOBID\|.*\n")
     argv = ("squeue", "--all", "--states=all", f"--format={columns}", *options)
-    shown = _whole(lambda done: done.ok and header.search(done.out) and done.out.endswith("\n"), *argv, utc=True)
+    shown = _whole(host, lambda done: done.ok and header.search(done.out) and done.out.endswith("\n"), *argv, utc=True)
     return header.sub("", shown.out)
 
 
-def _shown(*names: str) -> dict[str, Node | None]:
+def _shown(host: Host, *names: str) -> dict[str, Node | None]:
     """None for a name that the controller says it does not know."""
 
     def unknown(done: Result) -> list[str]:
@@ -83,56 +77,56 @@ def _shown(*names: str) -> dict[str, Node | None]:
         text = NOT_FOUND.sub("", done.out)
         return (done.ok or unknown(done)) and (END_OF_RECORDS.search(text) if text else unknown(done))
 
-    shown = _whole(is_whole, "scontrol", "--all", "show", "node", *names)
+    shown = _whole(host, is_whole, "scontrol", "--all", "show", "node", *names)
     return {**dict.fromkeys(unknown(shown)), **{node.name: node for node in nodes.parse(NOT_FOUND.sub("", shown.out))}}
 
 
-def _named(names: Sequence[str]) -> dict[str, Node | None]:
+def _named(host: Host, names: Sequence[str]) -> dict[str, Node | None]:
     found: dict[str, Node | None] = {}
     if len(names) > FEW_NODES:
         wanted = set(names)
-        found = {name: node for name, node in _shown().items() if name in wanted}
+        found = {name: node for name, node in _shown(host).items() if name in wanted}
         if len(missing := wanted - set(found)) > FEW_NODES:
-            found |= _shown(hostlist.fold(missing))
+            found |= _shown(host, hostlist.fold(missing))
     for name in names:
         if name not in found:
-            found |= _shown(name)
+            found |= _shown(host, name)
     return found
 
 
-def _jobs_by_node(*options: str) -> dict[str, set[str]]:
+def _jobs_by_node(host: Host, *options: str) -> dict[str, set[str]]:
     jobs: dict[str, set[str]] = {}
-    for job, state, hosts in re.findall(r"(?m)^(\S+)\|(\w+)\|(\S+)$", queue("%i|%T|%N", *options)):
+    for job, state, hosts in re.findall(r"(?m)^(\S+)\|(\w+)\|(\S+)$", queue(host, "%i|%T|%N", *options)):
         if state not in ("PENDING", *FINISHED.split()):
             for name in hostlist.expand(hosts):
                 jobs.setdefault(name, set()).add(job)
     return jobs
 
 
-def _with_jobs(found: list[Node], everywhere: bool) -> list[Node]:
+def _with_jobs(host: Host, found: list[Node], everywhere: bool) -> list[Node]:
     def on(some: Iterable[Node]) -> str:
         return f"--nodelist={hostlist.fold(node.name for node in some)}"
 
     def is_in_doubt(node: Node) -> bool:
         # A node that is out of service and empty is about to be changed, and a suspended job may show nowhere else.
-        return node.busy or node.has_allocation or (node.out_of_service and not snapshot.is_taken())
+        return node.busy or node.has_allocation or (node.out_of_service and not host.in_snapshot)
 
-    jobs = _jobs_by_node() if everywhere else _jobs_by_node(on(found))
+    jobs = _jobs_by_node(host) if everywhere else _jobs_by_node(host, on(found))
     if doubted := [node for node in found if node.name not in jobs and is_in_doubt(node)]:
-        jobs = {**_jobs_by_node(on(doubted)), **jobs}
+        jobs = {**_jobs_by_node(host, on(doubted)), **jobs}
     return [replace(node, jobs=tuple(sorted(jobs.get(node.name, ())))) for node in found]
 
 
-def find(names: Sequence[str] | None = None, jobs: bool = True) -> list[Node]:
+def find(host: Host, names: Sequence[str] | None = None, jobs: bool = True) -> list[Node]:
     """These nodes, or all. One that the controller does not know is left out."""
-    shown = snapshot.confirmed(_shown) if names is None else _named(names)
+    shown = host.confirmed(partial(_shown, host)) if names is None else _named(host, names)
     found = [node for node in shown.values() if node]
-    return _with_jobs(found, names is None) if found and jobs else found
+    return _with_jobs(host, found, names is None) if found and jobs else found
 
 
-@snapshot.once
-def node(name: str) -> Node | None:
-    return next(iter(find([name])), None)
+@once
+def node(host: Host, name: str) -> Node | None:
+    return next(iter(find(host, [name])), None)
 
 
 def names_in(given: Iterable[object]) -> list[str]:
@@ -143,38 +137,38 @@ def names_in(given: Iterable[object]) -> list[str]:
     return names
 
 
-def config() -> dict[str, str]:
-    shown = _whole(lambda done: done.ok and END_OF_CONFIG.search(done.out), "scontrol", "show", "config").out
+def config(host: Host) -> dict[str, str]:
+    shown = _whole(host, lambda done: done.ok and END_OF_CONFIG.search(done.out), "scontrol", "show", "config").out
     return dict(reversed(re.findall(r"(?m)^(\S+) +=[ \t]*(.*?)\s*$", shown)))
 
 
-def update(names: Iterable[str], state: str | None = None, reason: str | None = None) -> None:
+def update(host: Host, names: Iterable[str], state: str | None = None, reason: str | None = None) -> None:
     # scontrol strips one quote from each end of a reason.
     settings = [f"state={state}"] * bool(state) + [f'reason="{reason}"'] * bool(reason)
-    slurm("scontrol", "update", f"nodename={hostlist.fold(names)}", *settings).checked()
+    slurm(host, "scontrol", "update", f"nodename={hostlist.fold(names)}", *settings).checked()
 
 
-def delete(name: str) -> None:
-    slurm("scontrol", "delete", f"nodename={name}").checked()
+def delete(host: Host, name: str) -> None:
+    slurm(host, "scontrol", "delete", f"nodename={name}").checked()
 
 
 def _name_of(record: Mapping[str, str]) -> str:
     return " ".join(value for key, value in record.items() if key.endswith("Name"))
 
 
-def records(kind: str) -> list[dict[str, str]]:
+def records(host: Host, kind: str) -> list[dict[str, str]]:
     """Partitions, reservations or the topology, with times in UTC."""
     argv = ("scontrol", "--all", "show", kind)
 
     def read() -> dict[str, dict[str, str]]:
         if kind == "topology":
             # A line is a record here, and there may be none.
-            text = lines(*argv)
+            text = lines(host, *argv)
         else:
-            text = _whole(lambda done: done.ok and END_OF_RECORDS.search(done.out), *argv, utc=True).out
+            text = _whole(host, lambda done: done.ok and END_OF_RECORDS.search(done.out), *argv, utc=True).out
         return {_name_of(record): record for record in parse_records(text)}
 
-    return list(snapshot.confirmed(read).values())
+    return list(host.confirmed(read).values())
 
 
 def parse_records(text: str) -> list[dict[str, str]]:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ..._host.errors import Refusal
+from ..._host.host import Host
 from . import drains, slurm_cli
 from .drains import BY_USER, Update
 from .nodes import Node
@@ -32,32 +33,32 @@ class StateChange:
             ),
         }
 
-    def apply(self, wait_timeout: float | None) -> None:
-        drains.apply(self.updates)
+    def apply(self, host: Host, wait_timeout: float | None) -> None:
+        drains.apply(host, self.updates)
         if wait_timeout is None:
             return
         if self.draining:
-            drains.wait_until_empty([node.name for node in self.before], wait_timeout)
+            drains.wait_until_empty(host, [node.name for node in self.before], wait_timeout)
         else:
             staying_out = {node.name for node in self.left_alone}
             staying_out |= {name for name, update in self.updates.items() if update.state == "UNDRAIN"}
-            drains.wait_until_responding([n.name for n in self.before if n.name not in staying_out], wait_timeout)
+            drains.wait_until_responding(host, [n.name for n in self.before if n.name not in staying_out], wait_timeout)
 
 
-def _known(names: Sequence[str]) -> list[Node]:
+def _known(host: Host, names: Sequence[str]) -> list[Node]:
     if not names:
         raise Refusal("`name` names no node.")
-    return drains.known(names)
+    return drains.known(host, names)
 
 
-def drain(names: Sequence[str], reason: str, allow_terminate: bool) -> StateChange:
-    reason, found = drains.checked_reason(reason), _known(names)
+def drain(host: Host, names: Sequence[str], reason: str, allow_terminate: bool) -> StateChange:
+    reason, found = drains.checked_reason(reason), _known(host, names)
     updates = {node.name: update for node in found if (update := drains.to_drain(node, BY_USER, reason))}
     if updates and not allow_terminate:
-        drains.refuse_on_parallelcluster(slurm_cli.config(), "Set allow_terminate if that is intended.")
+        drains.refuse_on_parallelcluster(slurm_cli.config(host), "Set allow_terminate if that is intended.")
     return StateChange(True, found, updates)
 
 
-def resume(names: Sequence[str], force: bool) -> StateChange:
-    found = _known(names)
+def resume(host: Host, names: Sequence[str], force: bool) -> StateChange:
+    found = _known(host, names)
     return StateChange(False, found, {n.name: update for n in found if (update := drains.to_resume(n, BY_USER, force))})

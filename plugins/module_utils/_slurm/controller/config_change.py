@@ -7,9 +7,10 @@ import socket
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from ..._host import files, systemd
+from ..._host import systemd
 from ..._host.commands import wait_for
 from ..._host.errors import FleetError, Refusal
+from ..._host.host import Host
 from .. import conf, hostlist
 from ..client import drains, jobs, slurm_cli
 from ..client.nodes import Node
@@ -76,38 +77,38 @@ def edited(read: conf.Reader, wanted: Sequence[Definition]) -> dict[str, str]:
     return {name: text for name, text in texts.items() if text != read(name)}
 
 
-def _await_answer() -> None:
+def _await_answer(host: Host) -> None:
     def obstacle() -> str | None:
-        if not systemd.service("slurmctld").active:
-            raise FleetError(f"slurmctld has stopped. Its last words:\n{systemd.last_words('slurmctld')}")
+        if not systemd.service(host, "slurmctld").active:
+            raise FleetError(f"slurmctld has stopped. Its last words:\n{systemd.last_words(host, 'slurmctld')}")
         try:
-            settings = slurm_cli.config()
+            settings = slurm_cli.config(host)
         except FleetError as error:
             return str(error)
         if reload_risks.has_unread_edits(settings):
-            raise FleetError(f"slurmctld kept its former config. It said:\n{systemd.last_words('slurmctld')}")
+            raise FleetError(f"slurmctld kept its former config. It said:\n{systemd.last_words(host, 'slurmctld')}")
         return None
 
     if left := wait_for(obstacle, ANSWER_SECONDS, 0.5):
         raise FleetError(left)
 
 
-def _reload(settings: Mapping[str, str]) -> None:
-    restart = reload_risks.needs_restart(settings) or not systemd.service("slurmctld").active
+def _reload(host: Host, settings: Mapping[str, str]) -> None:
+    restart = reload_risks.needs_restart(settings) or not systemd.service(host, "slurmctld").active
     if restart:
-        systemd.control("restart", "slurmctld")
-        _await_answer()
+        systemd.control(host, "restart", "slurmctld")
+        _await_answer(host)
     # Only this hands the new files to configless nodes.
     if not restart or reload_risks.serves_config(settings):
-        done = slurm_cli.slurm("scontrol", "reconfigure")
+        done = slurm_cli.slurm(host, "scontrol", "reconfigure")
         # scontrol gives up after MessageTimeout, and slurmctld carries on.
         if not done.ok and slurm_cli.TOO_SLOW not in done.said:
-            raise FleetError(f"slurmctld did not take its config: {done.said}\n{systemd.last_words('slurmctld')}")
-        _await_answer()
+            raise FleetError(f"slurmctld did not take its config: {done.said}\n{systemd.last_words(host, 'slurmctld')}")
+        _await_answer(host)
 
 
-def _confirm(wanted: Sequence[Definition], before: Mapping[str, Node]) -> None:
-    after = {node.name: node for node in slurm_cli.find(jobs=False)}
+def _confirm(host: Host, wanted: Sequence[Definition], before: Mapping[str, Node]) -> None:
+    after = {node.name: node for node in slurm_cli.find(host, jobs=False)}
     if lost := {*before, *(each.name for each in wanted)} - set(after):
         raise FleetError(f"slurmctld does not show {hostlist.fold(lost)}.")
     for each in wanted:
@@ -119,35 +120,39 @@ def _confirm(wanted: Sequence[Definition], before: Mapping[str, Node]) -> None:
 
 
 def _commit(
-    settings: Mapping[str, str], texts: Mapping[str, str], wanted: Sequence[Definition], live: Mapping[str, Node]
+    host: Host,
+    settings: Mapping[str, str],
+    texts: Mapping[str, str],
+    wanted: Sequence[Definition],
+    live: Mapping[str, Node],
 ) -> None:
-    edits, asked, was_unfinished = files.Edits(), False, controller_info.UNFINISHED.exists()
-    files.replace(controller_info.UNFINISHED, b"")
+    edits, asked, was_unfinished = host.edits(), False, host.exists(controller_info.UNFINISHED)
+    host.replace(controller_info.UNFINISHED, b"")
     try:
         for name, text in texts.items():
             edits.write(controller_info.config_path(settings, name), conf.encode(text))
         # scontrol parses slurm.conf too, so a syntax error costs no restart.
-        slurm_cli.config()
+        slurm_cli.config(host)
         asked = True
-        _reload(settings)
-        _confirm(wanted, live)
+        _reload(host, settings)
+        _confirm(host, wanted, live)
     except FleetError as error:
         edits.undo()
         try:
             if asked:
-                _reload(settings)
+                _reload(host, settings)
         except FleetError as again:
             raise FleetError(
                 f"{error}\nThe controller's files are as they were, but slurmctld NEEDS ATTENTION: {again}"
             ) from error
         if not was_unfinished:
-            controller_info.UNFINISHED.unlink()
+            host.remove(controller_info.UNFINISHED)
         raise FleetError(f"{error}\nThe controller's files are as they were, and slurmctld runs with them.") from error
-    controller_info.UNFINISHED.unlink()
+    host.remove(controller_info.UNFINISHED)
 
 
-def _resets(before: Sequence[Mapping[str, str]]) -> list[str]:
-    after = {partition["PartitionName"]: partition for partition in slurm_cli.records("partition")}
+def _resets(host: Host, before: Sequence[Mapping[str, str]]) -> list[str]:
+    after = {partition["PartitionName"]: partition for partition in slurm_cli.records(host, "partition")}
     found = []
     for old in before:
         new = after.get(old["PartitionName"], {})
@@ -159,28 +164,28 @@ def _resets(before: Sequence[Mapping[str, str]]) -> list[str]:
     return found
 
 
-def _apply(wanted: Sequence[Definition]) -> Outcome:
-    settings = controller_info.settings_here()
-    read, live = controller_info.reader(settings), {node.name: node for node in slurm_cli.find()}
+def _apply(host: Host, wanted: Sequence[Definition]) -> Outcome:
+    settings = controller_info.settings_here(host)
+    read, live = controller_info.reader(host, settings), {node.name: node for node in slurm_cli.find(host)}
     declined = objections(read, wanted, live)
     if new_names := {each.name for each in wanted if each.line} - set(live):
-        declined |= dict.fromkeys(new_names & jobs.remembered_nodes(), jobs.STILL_REMEMBERED)
+        declined |= dict.fromkeys(new_names & jobs.remembered_nodes(host), jobs.STILL_REMEMBERED)
     wanted = [each for each in wanted if each.name not in declined]
     texts = edited(read, wanted)
-    if not texts and not controller_info.UNFINISHED.exists():
+    if not texts and not host.exists(controller_info.UNFINISHED):
         return Outcome(False, declined)
-    partitions = slurm_cli.records("partition")
-    if obstacles := controller_info.obstacles(settings, list(live.values()), partitions):
+    partitions = slurm_cli.records(host, "partition")
+    if obstacles := controller_info.obstacles(host, settings, list(live.values()), partitions):
         raise Refusal(controller_info.unchangeable(obstacles))
-    _commit(settings, texts, wanted, live)
+    _commit(host, settings, texts, wanted, live)
     # Slurm would set a node that is slow to start DOWN, for a person to resume. The node ends this drain itself.
     if new := [each.name for each in wanted if each.name not in live]:
         with contextlib.suppress(FleetError):
-            slurm_cli.update(new, "DRAIN", f"{drains.BY_ROLE}joining")
-    return Outcome(True, declined, _resets(partitions))
+            slurm_cli.update(host, new, "DRAIN", f"{drains.BY_ROLE}joining")
+    return Outcome(True, declined, _resets(host, partitions))
 
 
-def apply(wanted: Sequence[Definition]) -> Outcome:
+def apply(host: Host, wanted: Sequence[Definition]) -> Outcome:
     wanted = [_addressed(each) for each in wanted]
-    with controller_info.config_lock():
-        return _apply(wanted)
+    with controller_info.config_lock(host):
+        return _apply(host, wanted)

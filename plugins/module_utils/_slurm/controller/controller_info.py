@@ -11,8 +11,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..._host import files, locks, snapshot, systemd
+from ..._host import files, locks, systemd
 from ..._host.errors import Refusal
+from ..._host.host import Host
 from ..._host.versions import Version
 from .. import conf, hostlist
 from ..client import installation, slurm_cli
@@ -113,37 +114,37 @@ def address(settings: Mapping[str, str]) -> tuple[str, int]:
     return address, int(settings.get("SlurmctldPort", "6817").partition("-")[0])
 
 
-def settings_here() -> dict[str, str]:
-    installation.adopt(systemd.service("slurmctld"))
-    return slurm_cli.config()
+def settings_here(host: Host) -> dict[str, str]:
+    installation.adopt(host, systemd.service(host, "slurmctld"))
+    return slurm_cli.config(host)
 
 
 def config_path(settings: Mapping[str, str], name: str) -> str:
     return conf.path_of(name, settings["SLURM_CONF"])
 
 
-def reader(settings: Mapping[str, str]) -> conf.Reader:
+def reader(host: Host, settings: Mapping[str, str]) -> conf.Reader:
     """For files that may be written back."""
-    return lambda name: conf.read(config_path(settings, name))
+    return lambda name: conf.read(host, config_path(settings, name))
 
 
-def _peeker(settings: Mapping[str, str]) -> conf.Reader:
-    return lambda name: files.peek(config_path(settings, name))
+def _peeker(host: Host, settings: Mapping[str, str]) -> conf.Reader:
+    return lambda name: host.peek(config_path(settings, name))
 
 
-def _config_files(settings: Mapping[str, str], *roots: str) -> dict[str, bytes]:
+def _config_files(host: Host, settings: Mapping[str, str], *roots: str) -> dict[str, bytes]:
     found = {}
-    for root in (root for root in roots if os.path.exists(config_path(settings, root))):
-        for name in conf.files_under(root, _peeker(settings)):
-            data = files.read_bytes(config_path(settings, name))
+    for root in (root for root in roots if host.exists(config_path(settings, root))):
+        for name in conf.files_under(root, _peeker(host, settings)):
+            data = host.read_bytes(config_path(settings, name))
             if data is None:
                 raise Refusal(f"Slurm's config names {config_path(settings, name)}, which is missing.")
             found[name] = data
     return found
 
 
-def _plugstack_files(settings: Mapping[str, str]) -> dict[str, str]:
-    return plugstack.Stack(os.path.dirname(settings["SLURM_CONF"]), plugstack.main_name(settings)).texts()
+def _plugstack_files(host: Host, settings: Mapping[str, str]) -> dict[str, str]:
+    return plugstack.Stack(host, os.path.dirname(settings["SLURM_CONF"]), plugstack.main_name(settings)).texts()
 
 
 def constrains_devices(cgroup_conf: str) -> bool:
@@ -151,14 +152,16 @@ def constrains_devices(cgroup_conf: str) -> bool:
     return stated.get("constraindevices") in ("yes", "up", "true", "1") and stated.get("cgroupplugin") != "disabled"
 
 
-def obstacles(settings: Mapping[str, str], nodes: Sequence[Node], partitions: Sequence[Mapping[str, str]]) -> list[str]:
+def obstacles(
+    host: Host, settings: Mapping[str, str], nodes: Sequence[Node], partitions: Sequence[Mapping[str, str]]
+) -> list[str]:
     found = []
-    if not systemd.service("slurmctld").active:
+    if not systemd.service(host, "slurmctld").active:
         found.append("slurmctld does not run on that host as the systemd unit slurmctld.")
-    if reload_risks.has_unread_edits(settings) and not UNFINISHED.exists():
+    if reload_risks.has_unread_edits(settings) and not host.exists(UNFINISHED):
         found.append("slurm.conf has edits that slurmctld has not read, which would take effect too. Apply them first.")
     try:
-        found += reload_risks.find(settings, _peeker(settings), nodes, partitions)
+        found += reload_risks.find(settings, _peeker(host, settings), nodes, partitions)
     except Refusal as error:
         found.append(str(error))
     return found
@@ -172,38 +175,38 @@ def unchangeable(causes: Sequence[str]) -> str:
 
 
 @contextlib.contextmanager
-def config_lock(shared: bool = False) -> Iterator[None]:
-    with locks.holding(LOCK, LOCK_SECONDS, shared=shared) as had:
+def config_lock(host: Host, shared: bool = False) -> Iterator[None]:
+    with locks.holding(host, LOCK, LOCK_SECONDS, shared=shared) as had:
         if not had:
             raise Refusal(f"Another run has been changing the controller's config for {LOCK_SECONDS} s.")
         yield
 
 
-def _between_changes() -> contextlib.AbstractContextManager[None]:
+def _between_changes(host: Host) -> contextlib.AbstractContextManager[None]:
     """Another run may be halfway through a change. Where none was ever made, this leaves no lock file."""
-    return config_lock(shared=True) if os.path.exists(locks.FOLDER / f"{LOCK}.lock") else contextlib.nullcontext()
+    return config_lock(host, shared=True) if host.exists(locks.FOLDER / f"{LOCK}.lock") else contextlib.nullcontext()
 
 
-def read(with_texts: bool = False) -> Controller:
-    with _between_changes(), snapshot.taken():
-        settings, found = settings_here(), slurm_cli.find(jobs=False)
-        config = conf.flatten("slurm.conf", _peeker(settings))
-        shared = _config_files(settings, "slurm.conf", *COMPANIONS)
+def read(host: Host, with_texts: bool = False) -> Controller:
+    with _between_changes(host), host.snapshot():
+        settings, found = settings_here(host), slurm_cli.find(host, jobs=False)
+        config = conf.flatten("slurm.conf", _peeker(host, settings))
+        shared = _config_files(host, settings, "slurm.conf", *COMPANIONS)
         texts = {name: conf.decode(data) for name, data in shared.items()}
-        stack, layout = _plugstack_files(settings), topology.read(settings, _peeker(settings))
+        stack, layout = _plugstack_files(host, settings), topology.read(host, settings, _peeker(host, settings))
         wanted = {*SETTINGS.split(), *NODE_PLUGINS}
         return Controller(
             {key: value for key, value in settings.items() if key in wanted or JOB_SCRIPT.fullmatch(key)},
             {name: str(files.digest(data)) for name, data in shared.items()},
-            files.digest(files.read_bytes(MUNGE_KEY)),
+            files.digest(host.read_bytes(MUNGE_KEY)),
             hostlist.fold(node.name for node in found if not node.dynamic),
             hostlist.fold(node.name for node in found if node.dynamic),
             {name: asdict(rule) for name, rule in membership.rules(config).items()},
-            obstacles(settings, found, slurm_cli.records("partition")),
-            UNFINISHED.exists(),
+            obstacles(host, settings, found, slurm_cli.records(host, "partition")),
+            host.exists(UNFINISHED),
             naming.host_lines(config),
             meanings={name: conf.meaning(text) for name, text in texts.items() if name in COMPANIONS},
-            constrains_devices=constrains_devices(conf.flatten("cgroup.conf", _peeker(settings))),
+            constrains_devices=constrains_devices(conf.flatten("cgroup.conf", _peeker(host, settings))),
             plugin_dir="".join([line["plugindir"] for _, line in conf.lines(config) if "plugindir" in line][-1:]),
             plugstack={name: conf.without_secrets(text) for name, text in stack.items()},
             plugstack_digests={name: str(files.digest(conf.encode(text))) for name, text in stack.items()},
@@ -214,20 +217,21 @@ def read(with_texts: bool = False) -> Controller:
         )
 
 
-def contents() -> dict[str, object]:
+def contents(host: Host) -> dict[str, object]:
     """The files themselves, in base64. These are secret."""
 
     def encoded(*roots: str) -> dict[str, str]:
-        return {name: base64.b64encode(data).decode() for name, data in _config_files(settings, *roots).items()}
+        return {name: base64.b64encode(data).decode() for name, data in _config_files(host, settings, *roots).items()}
 
-    with _between_changes():
-        settings = settings_here()
+    with _between_changes(host):
+        settings = settings_here(host)
         return {
             "files": encoded("slurm.conf", *COMPANIONS),
             "gres_files": encoded("gres.conf") if reload_risks.serves_config(settings) else {},
             "plugstack_files": {
-                name: base64.b64encode(conf.encode(text)).decode() for name, text in _plugstack_files(settings).items()
+                name: base64.b64encode(conf.encode(text)).decode()
+                for name, text in _plugstack_files(host, settings).items()
             },
-            "munge_key": base64.b64encode(files.read_bytes(MUNGE_KEY) or b"").decode(),
-            "unfinished": UNFINISHED.exists(),
+            "munge_key": base64.b64encode(host.read_bytes(MUNGE_KEY) or b"").decode(),
+            "unfinished": host.exists(UNFINISHED),
         }

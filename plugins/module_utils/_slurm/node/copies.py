@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..._host import files, stored
+from ..._host.host import Host
 from .. import conf
 from ..controller.controller_info import COMPANIONS, MUNGE_KEY, Controller
 from . import drop_in, plugstack
@@ -20,40 +21,46 @@ FORMAT = 1
 SECONDS_BEFORE_KEY = 2
 
 
-def _recorded() -> dict[str, list[str]]:
-    values = stored.load(RECORD, FORMAT, {"digests": stored.OBJECT}, "Remove it; the copies then count as your own.")
+def _recorded(host: Host) -> dict[str, list[str]]:
+    values = stored.load(
+        host, RECORD, FORMAT, {"digests": stored.OBJECT}, "Remove it; the copies then count as your own."
+    )
     return dict(values["digests"]) if values else {}
 
 
-def _is_from_first_join(path: str) -> bool:
+def _is_from_first_join(host: Host, path: str) -> bool:
     try:
-        drop_in_time, copy_time, key_time = map(os.path.getmtime, (drop_in.PATH, path, MUNGE_KEY))
+        drop_in_time, copy_time, key_time = (
+            host.path(each).stat().st_mtime for each in (drop_in.PATH, path, MUNGE_KEY)
+        )
     except OSError:
         return False
     return drop_in_time <= copy_time <= key_time <= copy_time + SECONDS_BEFORE_KEY
 
 
-def _digest(path: str) -> str | None:
-    return files.digest(files.read_bytes(path))
+def _digest(host: Host, path: str) -> str | None:
+    return files.digest(host.read_bytes(path))
 
 
-def is_ours(path: str) -> bool:
-    recorded = _recorded()
+def is_ours(host: Host, path: str) -> bool:
+    recorded = _recorded(host)
     if path in recorded:
-        return _digest(path) in recorded[path]
-    return os.path.basename(path) in COMPANIONS and _is_from_first_join(path)
+        return _digest(host, path) in recorded[path]
+    return os.path.basename(path) in COMPANIONS and _is_from_first_join(host, path)
 
 
 def remember(here: SlurmdSetup, coming: Mapping[str, bytes]) -> None:
     """Before these files are written. It also notes the copies of 1.2.0, while their times still tell."""
-    recorded = _recorded()
-    unrecorded = (path for path in map(here.config_path, COMPANIONS) if path not in recorded and is_ours(path))
-    digests = {**recorded, **{path: [str(_digest(path))] for path in unrecorded}}
+    recorded = _recorded(here.host)
+    unrecorded = (
+        path for path in map(here.config_path, COMPANIONS) if path not in recorded and is_ours(here.host, path)
+    )
+    digests = {**recorded, **{path: [str(_digest(here.host, path))] for path in unrecorded}}
     for name, data in coming.items():
         path = here.config_path(name)
-        digests[path] = list(filter(None, [_digest(path), files.digest(data)]))
+        digests[path] = list(filter(None, [_digest(here.host, path), files.digest(data)]))
     if digests != recorded:
-        stored.save(RECORD, FORMAT, {"digests": digests})
+        stored.save(here.host, RECORD, FORMAT, {"digests": digests})
 
 
 @dataclass(frozen=True)
@@ -69,7 +76,7 @@ class Renewal:
 
 
 def differing(here: SlurmdSetup, digests: Mapping[str, str], names: Iterable[str]) -> list[str]:
-    return [name for name in names if name in digests and _digest(here.config_path(name)) != digests[name]]
+    return [name for name in names if name in digests and _digest(here.host, here.config_path(name)) != digests[name]]
 
 
 def stack_of(here: SlurmdSetup, controller: Controller, written: Iterable[str] = ()) -> dict[str, str]:
@@ -79,13 +86,13 @@ def stack_of(here: SlurmdSetup, controller: Controller, written: Iterable[str] =
         served += [name for name in controller.plugstack if not os.path.isabs(name)]
     planned = {name: controller.plugstack[name] for name in (*written, *served) if name in controller.plugstack}
     return plugstack.Stack(
-        os.path.dirname(here.config_in_use), plugstack.main_name(controller.settings), planned
+        here.host, os.path.dirname(here.config_in_use), plugstack.main_name(controller.settings), planned
     ).texts()
 
 
 def _of_plugstack(here: SlurmdSetup, controller: Controller) -> Renewal:
     wanted, present = plugstack.plugins(controller.plugstack), stack_of(here, controller)
-    ours = [name for name in present if is_ours(here.config_path(name))]
+    ours = [name for name in present if is_ours(here.host, here.config_path(name))]
     sites = {plugin.name for name in present.keys() - ours for plugin in plugstack.plugins_in(present[name])}
     is_complete = {plugin.name for plugin in wanted} <= sites
 
@@ -95,13 +102,13 @@ def _of_plugstack(here: SlurmdSetup, controller: Controller) -> Renewal:
         if is_complete or any(plugin.name in sites for plugin in plugstack.plugins_in(controller.plugstack[name])):
             return False
         # Debian's package brings a file that loads nothing.
-        return not sites or not os.path.exists(here.config_path(name))
+        return not sites or not here.host.exists(here.config_path(name))
 
     local = [name for name in controller.plugstack if os.path.isabs(name) or here.keeps_config]
     written = list(filter(may_write, differing(here, controller.plugstack_digests, local)))
     # slurmd does not start without a plugin that is required.
     folders = here.plugin_folders(controller)
-    if written and any(plugin.is_required and plugstack.fault(plugin, folders) for plugin in wanted):
+    if written and any(plugin.is_required and plugstack.fault(here.host, plugin, folders) for plugin in wanted):
         return Renewal()
     return Renewal(written, [name for name in ours if name not in controller.plugstack])
 
@@ -111,7 +118,9 @@ def renewal(here: SlurmdSetup, controller: Controller | None) -> Renewal:
         return Renewal()
     changed = differing(here, controller.digests, COMPANIONS if here.keeps_config else ())
     stack = _of_plugstack(here, controller)
-    return Renewal([*(name for name in changed if is_ours(here.config_path(name))), *stack.written], stack.removed)
+    return Renewal(
+        [*(name for name in changed if is_ours(here.host, here.config_path(name))), *stack.written], stack.removed
+    )
 
 
 def own_versions(here: SlurmdSetup, controller: Controller, renewed: Renewal) -> list[str]:
@@ -121,6 +130,6 @@ def own_versions(here: SlurmdSetup, controller: Controller, renewed: Renewal) ->
         name
         for name in names
         if name not in renewed.written
-        and os.path.exists(here.config_path(name))
-        and conf.meaning(conf.read(here.config_path(name))) != controller.meanings.get(name)
+        and here.host.exists(here.config_path(name))
+        and conf.meaning(conf.read(here.host, here.config_path(name))) != controller.meanings.get(name)
     ]

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
-from ..._host import files
+from ..._host.host import Host
 
 
-def layout(folder: Path = Path("/sys/devices/system/cpu")) -> dict[str, str]:
+def layout(host: Host) -> dict[str, str]:
     # A CPU that is offline has no topology.
     threads = [
-        (files.peek(path.with_name("physical_package_id")), files.peek(path))
-        for path in folder.glob("cpu[0-9]*/topology/thread_siblings_list")
+        (host.peek(path.with_name("physical_package_id")), host.peek(path))
+        for path in host.path("/sys/devices/system/cpu").glob("cpu[0-9]*/topology/thread_siblings_list")
     ]
     sockets, cores = len({socket for socket, _ in threads}), len(set(threads))
     if not threads:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..._host import files
+from ..._host.host import Host
 
 PATH = "/etc/systemd/system/slurmd.service.d/gpufleet.conf"
 # "-": with no GPU slurmd must still start, or the controller would end the node's jobs.
@@ -28,9 +29,9 @@ def text(config_file: str | None) -> str:
     return _TEXT.format(managed=files.MANAGED, condition=f"# {why}\nConditionPathExists={config_file or ''}")
 
 
-def allow_configless() -> bool:
+def allow_configless(host: Host) -> bool:
     """Only once slurmd's package is in, whose install would start it too early."""
-    changed = files.read(PATH) != text(None)
+    changed = host.read(PATH) != text(None)
     if changed:
-        files.replace(PATH, text(None).encode())
+        host.replace(PATH, text(None).encode())
     return changed

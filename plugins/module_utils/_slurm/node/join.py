@@ -12,6 +12,7 @@ from typing import Any
 from ..._host import files, record, systemd
 from ..._host.commands import wait_for
 from ..._host.errors import FleetError, Refusal
+from ..._host.host import Host
 from .. import conf, gres
 from ..client import drains, slurm_cli
 from ..client.nodes import Node
@@ -76,20 +77,20 @@ class Visit:
 
 def _write(here: SlurmdSetup, wanted: Description, chosen: Step, edits: files.Edits) -> None:
     # A deleted node comes back without its drain, and would take a job at once.
-    options = wanted.options.drained() if record.load().reason_to_restore else wanted.options
+    options = wanted.options.drained() if record.load(here.host).reason_to_restore else wanted.options
     if chosen.write_options:
         edits.write(here.options_file, conf.encode(here.with_options(options)))
     if chosen.write_gres and not here.configless:
-        if wanted.gres_conf != conf.read(here.gres_file):
+        if wanted.gres_conf != conf.read(here.host, here.gres_file):
             here.check_gres_is_own()
         edits.write(here.gres_file, conf.encode(wanted.gres_conf))
 
 
-def _await_registration(name: str, wanted: Description | None, former: Node | None) -> None:
+def _await_registration(host: Host, name: str, wanted: Description | None, former: Node | None) -> None:
     def obstacle() -> str | None:
-        if not systemd.service("slurmd").active:
-            raise FleetError(f"slurmd has stopped. Its last words:\n{systemd.last_words('slurmd')}")
-        node = slurm_cli.node(name)
+        if not systemd.service(host, "slurmd").active:
+            raise FleetError(f"slurmd has stopped. Its last words:\n{systemd.last_words(host, 'slurmd')}")
+        node = slurm_cli.node(host, name)
         if not node or (former and node.slurmd_started == former.slurmd_started):
             return "has not heard from it (is there room in MaxNodeCount?)"
         if node.invalid:
@@ -98,60 +99,59 @@ def _await_registration(name: str, wanted: Description | None, former: Node | No
         return f"shows other resources ({'; '.join(differences)})" if differences else None
 
     if left := wait_for(obstacle, REGISTRATION_SECONDS, 0.5):
-        raise FleetError(
-            f"{REGISTRATION_SECONDS} s after slurmd started, the controller {left}.\n{systemd.last_words('slurmd')}"
-        )
+        log = systemd.last_words(host, "slurmd")
+        raise FleetError(f"{REGISTRATION_SECONDS} s after slurmd started, the controller {left}.\n{log}")
 
 
-def _forget(node: Node) -> None:
+def _forget(host: Host, node: Node) -> None:
     reason = node.reason or "no reason given"
     # A node that someone had set DOWN stays out of service, under their reason.
-    record.update(reason_to_restore=reason.partition(drains.WAS_DOWN)[2] or reason)
-    systemd.control("stop", "slurmd")
+    record.update(host, reason_to_restore=reason.partition(drains.WAS_DOWN)[2] or reason)
+    systemd.control(host, "stop", "slurmd")
     try:
-        slurm_cli.delete(node.name)
+        slurm_cli.delete(host, node.name)
     except FleetError:
-        systemd.control("start", "slurmd")
-        record.update(reason_to_restore=None)
+        systemd.control(host, "start", "slurmd")
+        record.update(host, reason_to_restore=None)
         raise
 
 
 def _restore_drain(here: SlurmdSetup, wanted: Description) -> None:
-    reason, node = record.load().reason_to_restore, slurm_cli.node(here.name)
+    reason, node = record.load(here.host).reason_to_restore, slurm_cli.node(here.host, here.name)
     if reason and node:
         # 22.05 registers the state and drops the reason.
         if node.has_drain and node.reason in (None, PASSING_REASON):
-            slurm_cli.update([node.name], "DRAIN", reason)
+            slurm_cli.update(here.host, [node.name], "DRAIN", reason)
         if not wanted.differences(node):
-            files.replace(here.options_file, conf.encode(here.with_options(wanted.options)))
-        record.update(reason_to_restore=None)
+            here.host.replace(here.options_file, conf.encode(here.with_options(wanted.options)))
+        record.update(here.host, reason_to_restore=None)
 
 
 def _carry_out(here: SlurmdSetup, visit: Visit, wanted: Description, chosen: Step, node: Node | None) -> bool:
     if node and chosen.action is Action.REGISTER_ANEW:
-        _forget(node)
+        _forget(here.host, node)
         node = None
     if chosen.action not in (Action.NOTHING, Action.RELOAD):
-        record.update(stale_services=("slurmd",))
-    edits = files.Edits()
+        record.update(here.host, stale_services=("slurmd",))
+    edits = here.host.edits()
     _write(here, wanted, chosen, edits)
     if chosen.renew_files:
         visit.renew(here, edits)
     if chosen.action is Action.RELOAD:
-        systemd.control("reload", "slurmd")
+        systemd.control(here.host, "reload", "slurmd")
     elif chosen.action is not Action.NOTHING:
         if not here.keeps_config:
-            systemd.reload_for("slurmd")
+            systemd.reload_for(here.host, "slurmd")
         try:
-            systemd.control("start" if chosen.action is Action.START else "restart", "slurmd")
-            _await_registration(here.name, None if chosen.postponed else wanted, node)
+            systemd.control(here.host, "start" if chosen.action is Action.START else "restart", "slurmd")
+            _await_registration(here.host, here.name, None if chosen.postponed else wanted, node)
         except FleetError:
             # A node that was valid gets its old files back. A new one keeps them, to be looked at.
             if node and not node.invalid and chosen.action is Action.RESTART:
                 edits.undo()
-                systemd.control("restart", "slurmd")
+                systemd.control(here.host, "restart", "slurmd")
             raise
-    record.update(stale_services=())
+    record.update(here.host, stale_services=())
     return edits.changed or chosen.action is not Action.NOTHING
 
 
@@ -161,30 +161,30 @@ def _is_new(here: SlurmdSetup, node: Node | None) -> bool:
         return True
     if node.dynamic or here.slurmd.active or node.slurmd_started not in (None, "None"):
         return False
-    return not here.has_run(slurm_cli.config())
+    return not here.has_run(slurm_cli.config(here.host))
 
 
 def _check_newcomer(here: SlurmdSetup, wish: RegistrationRequest, visit: Visit) -> None:
     """The plan could not look at a Slurm that was yet to be installed, nor at the health check's hooks."""
-    faults = requirements.script_problems(requirements.job_scripts(slurm_cli.config()))
+    faults = requirements.script_problems(here.host, requirements.job_scripts(slurm_cli.config(here.host)))
     if visit.controller and not visit.second and not readiness.is_member(here, visit.controller):
         faults += readiness.find(here, visit.controller, wish.registration == "dynamic", visit.renewal(here)).faults
     if faults:
         raise Refusal("\n".join(dict.fromkeys(faults)))
 
 
-def _keep_for_burn_in(node: Node | None) -> None:
-    if node is None and not record.load().reason_to_restore:
-        record.update(reason_to_restore=drains.BY_USER + BURN_IN)
+def _keep_for_burn_in(host: Host, node: Node | None) -> None:
+    if node is None and not record.load(host).reason_to_restore:
+        record.update(host, reason_to_restore=drains.BY_USER + BURN_IN)
     elif node and not drains.owns(node, drains.BY_USER) and (update := drains.to_drain(node, drains.BY_USER, BURN_IN)):
-        site_drain.check_allowed()
-        drains.apply({node.name: update})
+        site_drain.check_allowed(host)
+        drains.apply(host, {node.name: update})
 
 
-def _own_address() -> str:
+def _own_address(host: Host) -> str:
     """The one that leads to the controller. Connecting a datagram socket sends nothing."""
     with contextlib.suppress(OSError):
-        family, kind, _, _, controller = socket.getaddrinfo(*address(slurm_cli.config()), type=socket.SOCK_DGRAM)[0]
+        family, kind, _, _, controller = socket.getaddrinfo(*address(slurm_cli.config(host)), type=socket.SOCK_DGRAM)[0]
         with socket.socket(family, kind) as probe:
             probe.connect(controller)
             return str(probe.getsockname()[0])
@@ -192,22 +192,22 @@ def _own_address() -> str:
 
 
 def _definition(
-    machine: Machine, wish: RegistrationRequest, wanted: Description, node: Node | None, lines: bool
+    host: Host, machine: Machine, wish: RegistrationRequest, wanted: Description, node: Node | None, lines: bool
 ) -> Definition:
     new = [name for name in wish.partitions or () if name not in machine.config.partitions]
     if not lines:
         return Definition(machine.name, partitions=new)
     line = None if registration.is_sites(machine, wish, node) else wanted.line
     hostname = machine.layout.get("NodeHostname", machine.name)
-    return Definition(machine.name, line, wanted.gres_lines, new, hostname, _own_address())
+    return Definition(machine.name, line, wanted.gres_lines, new, hostname, _own_address(host))
 
 
 def _give_up(here: SlurmdSetup, node: Node | None, refusal: str) -> FleetError:
     """The node goes back to work as it was."""
     if node and not here.slurmd.active and not _is_new(here, node):
-        systemd.control("start", "slurmd")
-        _await_registration(here.name, None, node)
-    site_drain.release()
+        systemd.control(here.host, "start", "slurmd")
+        _await_registration(here.host, here.name, None, node)
+    site_drain.release(here.host)
     return FleetError(refusal or f"The controller's config still lacks the lines of {here.name}.")
 
 
@@ -222,7 +222,7 @@ def _awaits_slurmd(here: SlurmdSetup, visit: Visit, wanted: Description) -> bool
 
 
 def _is_stale(here: SlurmdSetup, machine: Machine) -> bool:
-    if "slurmd" in record.load().stale_services:
+    if "slurmd" in record.load(here.host).stale_services:
         return True
     if not (here.configless and here.slurmd.active and here.options.configless):
         return False
@@ -231,7 +231,11 @@ def _is_stale(here: SlurmdSetup, machine: Machine) -> bool:
 
 
 def join(here: SlurmdSetup, cards: Sequence[Card], wish: RegistrationRequest, visit: Visit) -> Joined:
-    machine, node, unfinished = here.machine(cards, wish, visit.reader), slurm_cli.node(here.name), record.load()
+    machine, node, unfinished = (
+        here.machine(cards, wish, visit.reader),
+        slurm_cli.node(here.host, here.name),
+        record.load(here.host),
+    )
     outdated, static = visit.renewal(here).names, wish.registration == "static"
     try:
         wanted = registration.settle(machine, wish, node)
@@ -240,7 +244,7 @@ def join(here: SlurmdSetup, cards: Sequence[Card], wish: RegistrationRequest, vi
             raise _give_up(here, node, visit.refusal or str(error)) from error
         raise
     if node and drains.owns(node, drains.BY_ROLE):
-        record.update(held_node=node.name)
+        record.update(here.host, held_node=node.name)
     stale = _is_stale(here, machine)
     chosen = slurmd_action.decide(machine, wanted, node, here.slurmd.active, stale, outdated)
     if visit.second and chosen.action is Action.DEFINE and node and _awaits_slurmd(here, visit, wanted):
@@ -253,22 +257,25 @@ def join(here: SlurmdSetup, cards: Sequence[Card], wish: RegistrationRequest, vi
     if is_new:
         _check_newcomer(here, wish, visit)
     if is_new and wish.joins_drained and (node or not static):
-        _keep_for_burn_in(node)
-        node = slurm_cli.node(here.name)
+        _keep_for_burn_in(here.host, node)
+        node = slurm_cli.node(here.host, here.name)
     if node and chosen.action in (Action.RESTART, Action.REGISTER_ANEW, Action.DEFINE):
-        node = site_drain.take(node, "registering again")
+        node = site_drain.take(here.host, node, "registering again")
         chosen = slurmd_action.decide(machine, wanted, node, here.slurmd.active, stale, outdated)
     if chosen.action is Action.DEFINE:
         # With its former GPUs it would register as invalid, and Slurm would overwrite the reason of its drain.
-        systemd.control("stop", "slurmd")
-        return Joined(True, node, definition=_definition(machine, wish, wanted, node, lines=True))
-    changed = here.configless and drop_in.allow_configless()
+        systemd.control(here.host, "stop", "slurmd")
+        return Joined(True, node, definition=_definition(here.host, machine, wish, wanted, node, lines=True))
+    changed = here.configless and drop_in.allow_configless(here.host)
     changed |= _carry_out(here, visit, wanted, chosen, node)
     _restore_drain(here, wanted)
-    changed |= systemd.keep_running("slurmd") or unfinished != record.Record()
-    changed |= site_drain.release() is not None
-    drains.wait_until_responding([here.name], REGISTRATION_SECONDS)
-    joined, rest = drains.known([here.name])[0], _definition(machine, wish, wanted, node, lines=False)
+    changed |= systemd.keep_running(here.host, "slurmd") or unfinished != record.Record()
+    changed |= site_drain.release(here.host) is not None
+    drains.wait_until_responding(here.host, [here.name], REGISTRATION_SECONDS)
+    joined, rest = (
+        drains.known(here.host, [here.name])[0],
+        _definition(here.host, machine, wish, wanted, node, lines=False),
+    )
     if static and not chosen.postponed and not visit.second and (rest.partitions or visit.shared.get("unfinished")):
         return Joined(changed, joined, definition=rest)
     if visit.refusal:

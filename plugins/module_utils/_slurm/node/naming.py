@@ -6,7 +6,7 @@ import contextlib
 import socket
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from ..._host import snapshot
+from ..._host.host import Host, once
 from .. import conf, hostlist
 from ..client import slurm_cli
 from .options import Options
@@ -16,40 +16,40 @@ LOCALHOST = "localhost"
 Lookup = Callable[[str], Sequence[str]]
 
 
-def short_hostname() -> str:
-    return socket.gethostname().partition(".")[0]
+def short_hostname(host: Host) -> str:
+    return host.name.partition(".")[0]
 
 
-def _hostnames() -> Iterator[str]:
+def _hostnames(host: Host) -> Iterator[str]:
     """In the order that slurmd tries them. DNS is asked only if the host's own name is in no line."""
-    full = socket.gethostname()
-    yield from dict.fromkeys([short_hostname(), full])
+    full = host.name
+    yield from dict.fromkeys([short_hostname(host), full])
     with contextlib.suppress(OSError, UnicodeError):
         canonical, aliases, _ = socket.gethostbyname_ex(full)
-        yield from (name for name in (canonical, *aliases) if name not in (short_hostname(), full))
+        yield from (name for name in (canonical, *aliases) if name not in (short_hostname(host), full))
     yield LOCALHOST
 
 
-@snapshot.once
-def ask_slurm(hostname: str) -> list[str]:
+@once
+def ask_slurm(host: Host, hostname: str) -> list[str]:
     # Without the argument, scontrol prints nothing where only the full name or localhost matches.
     return list(
-        snapshot.confirmed(lambda: dict.fromkeys(slurm_cli.lines("scontrol", "show", "aliases", hostname).split()))
+        host.confirmed(lambda: dict.fromkeys(slurm_cli.lines(host, "scontrol", "show", "aliases", hostname).split()))
     )
 
 
-def names(lookup: Lookup) -> Sequence[str]:
+def names(host: Host, lookup: Lookup) -> Sequence[str]:
     """The static nodes that slurm.conf puts on this host. slurmd takes the first."""
-    return next(filter(None, map(lookup, _hostnames())), ())
+    return next(filter(None, map(lookup, _hostnames(host))), ())
 
 
-def node_name(options: Options, lookup: Lookup, joins_dynamically: bool = False) -> str:
+def node_name(host: Host, options: Options, lookup: Lookup, joins_dynamically: bool = False) -> str:
     if options.node_name:
         return options.node_name
-    if not options.dynamic and (static := names(lookup)):
+    if not options.dynamic and (static := names(host, lookup)):
         return static[0]
     # slurmd -Z does not cut the domain off.
-    return socket.gethostname() if options.dynamic or joins_dynamically else short_hostname()
+    return host.name if options.dynamic or joins_dynamically else short_hostname(host)
 
 
 def host_lines(config: str) -> list[dict[str, str]]:

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import pwd
 import socket
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..._host import files, record, systemd
-from ..._host.commands import run, which
+from ..._host import record, systemd
 from ..._host.errors import FleetError, Refusal
 from ..._host.plan import FileChange, Plan
 from ..._packages.dnf.dnf_plan import Dnf
@@ -62,7 +60,7 @@ class SlurmNodeRequest:
 def plan_image(packages: Packages) -> Plan:
     """An image gets no config and no key: its nodes join with their first run."""
     result = Plan(steps=["image"])
-    _packages(result, packages, slurmd_setup.read(RegistrationRequest()))
+    _packages(result, packages, slurmd_setup.read(packages.host, RegistrationRequest()))
     return result
 
 
@@ -74,7 +72,7 @@ def plan(
         raise Refusal("Set slurm_node_controller to the host that runs slurmctld.")
     result, here, key = (
         Plan(),
-        slurmd_setup.read(request.wish, request.controller),
+        slurmd_setup.read(packages.host, request.wish, request.controller),
         shared_config.decode_key(request.munge_key),
     )
     registration.check(request.wish, here.memory_mib)
@@ -91,10 +89,10 @@ def plan(
         result.add_step("fetch", preview.copy(result, here, request.controller, request.controller_name, name))
     if gaps.munge_key:
         result.add_step("join" if key else "fetch", f"write {MUNGE_KEY} and restart munged")
-    munge = systemd.service("munge")
+    munge = systemd.service(packages.host, "munge")
     if munge.exists and not munge.runs_and_returns:
         result.add_step("join", "start and enable munge")
-    if result.packages or gaps.munge_key or not munge.active or not os.path.exists(here.config_in_use):
+    if result.packages or gaps.munge_key or not munge.active or not packages.host.exists(here.config_in_use):
         result.add_step("join", _whole_join(request.wish, here))
         _renew(result, request, here, renewal)
         preview.first_join(result, here, request.wish, request.controller, cards, on_bus)
@@ -136,15 +134,15 @@ def _verification(request: SlurmNodeRequest, here: SlurmdSetup, cards: Sequence[
 
 def _without_controller(result: Plan, request: SlurmNodeRequest, here: SlurmdSetup) -> None:
     cause = f"The Slurm controller {request.controller_name} could not be asked: {request.controller_problem}"
-    if not os.path.exists(here.config_in_use):
+    if not here.host.exists(here.config_in_use):
         raise Refusal(f"{cause}\nAnsible must reach it as root, to copy slurm.conf and the munge key.")
     result.warnings.append(f"{cause}\nThe node's own slurm.conf is used.")
 
 
 def _drop_in(result: Plan, here: SlurmdSetup, installs: bool) -> None:
     if installs or not here.configless:
-        result.want_file(drop_in.PATH, drop_in.text(here.config_file))
-    elif (former := files.read(drop_in.PATH)) != drop_in.text(None):
+        result.want_file(here.host, drop_in.PATH, drop_in.text(here.config_file))
+    elif (former := here.host.read(drop_in.PATH)) != drop_in.text(None):
         result.show(FileChange(drop_in.PATH, former, drop_in.text(None)))
         result.reloads_systemd = not here.keeps_config
 
@@ -155,20 +153,20 @@ def _packages(result: Plan, packages: Packages, here: SlurmdSetup) -> str:
     missing = [
         name
         for program, name in names.items()
-        if not which(program) or (name in packages.installed and not packages.has(name))
+        if not here.host.which(program) or (name in packages.installed and not packages.has(name))
     ]
     if here.prefix != "/usr":
         missing = [name for name in missing if name == names["munged"]]
-        if not which("scontrol") or not which("slurmd"):
+        if not here.host.which("scontrol") or not here.host.which("slurmd"):
             raise Refusal(f"slurmd's unit names a Slurm in {here.prefix}, which lacks bin/scontrol or sbin/slurmd.")
     _drop_in(result, here, installs=names["slurmd"] in missing)
     if names["slurmd"] not in missing and not here.slurmd.exists:
-        raise Refusal(f"{which('slurmd')} has no systemd unit. Install slurmd.service from the same build.")
+        raise Refusal(f"{here.host.which('slurmd')} has no systemd unit. Install slurmd.service from the same build.")
     if missing and isinstance(packages, Dnf):
         packages.require(result, missing, "epel-release", "Add EPEL or a repository of your own Slurm, or install it.")
     installs = packages.install(result, any_version(missing)).installs
     packages.finish_interrupted(result)
-    return installs.get(names["slurmd"]) or run("slurmd", "-V").checked()
+    return installs.get(names["slurmd"]) or here.host.run("slurmd", "-V").checked()
 
 
 def _slurm_uid(result: Plan, controller: Controller) -> int | None:
@@ -205,7 +203,9 @@ def _of_new_config(controller: Controller, here: SlurmdSetup) -> list[str]:
     """What the node lacks for a slurm.conf that it is about to get."""
     scripts = requirements.job_scripts(controller.settings)
     # The role gpu_health may bring its own in this very run, so the join looks for those.
-    problems = requirements.script_problems(path for path in scripts if not requirements.is_health_hook(path))
+    problems = requirements.script_problems(
+        here.host, (path for path in scripts if not requirements.is_health_hook(path))
+    )
     former = conf.flatten("slurm.conf", here.read_config)
     if new := [name for name in readiness.missing_plugins(here, controller) if name.partition("/")[2] not in former]:
         problems.append(readiness.plugin_problem(new))
@@ -224,7 +224,7 @@ def _check_controller(
     uid = _slurm_uid(result, controller)
     problems = list(requirements.problems(controller, here.name, slurmd_version, uid, wish, here.configless))
     problems += _check_readiness(result, controller, wish, here, renewal)
-    if "slurm.conf" in gaps.config_files or not os.path.exists(here.config_in_use):
+    if "slurm.conf" in gaps.config_files or not here.host.exists(here.config_in_use):
         problems += _of_new_config(controller, here)
         name, port = address(controller.settings)
         try:
@@ -256,9 +256,9 @@ def _on_controller(result: Plan, request: SlurmNodeRequest, wanted: Description,
 def _registration(
     result: Plan, here: SlurmdSetup, cards: Sequence[Card], request: SlurmNodeRequest, renewal: Renewal
 ) -> None:
-    unfinished, wish, controller = record.load(), request.wish, request.controller
+    unfinished, wish, controller = record.load(here.host), request.wish, request.controller
     try:
-        node = slurm_cli.node(here.name)
+        node = slurm_cli.node(here.host, here.name)
     except FleetError as error:
         if "fetch" in result.steps or unfinished.stale_services:
             result.add_step("join", "check the node's registration")

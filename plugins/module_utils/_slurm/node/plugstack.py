@@ -11,8 +11,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..._host.commands import run, which
 from ..._host.errors import Refusal
+from ..._host.host import Host
 from .. import conf
 
 USUAL_NAME = "plugstack.conf"
@@ -57,13 +57,14 @@ def plugins_in(text: str) -> list[Plugin]:
 class Stack:
     """The files of one host. Each is named as slurm.conf's are: from the folder of that file, or by its whole path."""
 
+    host: Host
     folder: str
     main: str
     # Texts that stand in for what is on the disk.
     planned: Mapping[str, str] = field(default_factory=dict)
 
     def _matching(self, pattern: str) -> list[str]:
-        found = glob.glob(os.path.join(glob.escape(self.folder), pattern))
+        found = self.host.glob(os.path.join(glob.escape(self.folder), pattern))
         names = found if os.path.isabs(pattern) else [os.path.relpath(path, self.folder) for path in found]
         return sorted({*names, *(name for name in self.planned if fnmatch.fnmatchcase(name, pattern))})
 
@@ -72,11 +73,13 @@ class Stack:
         waiting = self._matching(glob.escape(self.main))
         while waiting:
             name = waiting.pop(0)
-            if name in found or os.path.isdir(os.path.join(self.folder, name)):
+            if name in found or self.host.path(os.path.join(self.folder, name)).is_dir():
                 continue
             if len(found) == conf.MAX_FILES:
                 raise Refusal(f"{self.main} includes more than the limit of {conf.MAX_FILES} files.")
-            found[name] = self.planned[name] if name in self.planned else conf.read(os.path.join(self.folder, name))
+            found[name] = (
+                self.planned[name] if name in self.planned else conf.read(self.host, os.path.join(self.folder, name))
+            )
             for kind, pattern in _entries(found[name]):
                 if kind == "include":
                     waiting += self._matching(os.path.normpath(os.path.join(os.path.dirname(name), pattern)))
@@ -87,7 +90,7 @@ def plugins(texts: Mapping[str, str]) -> list[Plugin]:
     return [plugin for text in texts.values() for plugin in plugins_in(text)]
 
 
-def _trial(plugin: Plugin, folders: Sequence[str]) -> str | None:
+def _trial(host: Host, plugin: Plugin, folders: Sequence[str]) -> str | None:
     """srun loads the plugins before it prints its help, and asks no controller for that."""
     with tempfile.TemporaryDirectory() as name:
         config, stack = Path(name, "slurm.conf"), Path(name, USUAL_NAME)
@@ -96,14 +99,14 @@ def _trial(plugin: Plugin, folders: Sequence[str]) -> str | None:
         if folders:
             lines.append(f"PluginDir={':'.join(folders)}")
         config.write_text("".join(f"{line}\n" for line in lines))
-        said = run("srun", "--help", env={"SLURM_CONF": str(config)}).err
+        said = host.run("srun", "--help", env={"SLURM_CONF": str(config)}).err
     rejected = re.search(r"error: spank: \S+: (.*)", said) if "Failed to load plugin" in said else None
     return f"does not load here ({rejected[1]}); it must be built for this Slurm release" if rejected else None
 
 
-def fault(plugin: Plugin, folders: Sequence[str]) -> str | None:
+def fault(host: Host, plugin: Plugin, folders: Sequence[str]) -> str | None:
     """Why this host cannot use the plugin. With no `folders`, one that is named without its path cannot be sought."""
     places = [plugin.path] if os.path.isabs(plugin.path) else [os.path.join(each, plugin.path) for each in folders]
-    if places and not any(map(os.path.exists, places)):
+    if places and not any(map(host.exists, places)):
         return "is not on this host"
-    return _trial(plugin, folders) if which("srun") else None
+    return _trial(host, plugin, folders) if host.which("srun") else None

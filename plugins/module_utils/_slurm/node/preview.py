@@ -23,7 +23,7 @@ def copy(result: Plan, here: SlurmdSetup, controller: Controller | None, source:
     """Adds the diff of one of the controller's files, and returns the change in words."""
     path, texts = here.config_path(name), {**controller.texts, **controller.plugstack} if controller else {}
     if name in texts:
-        result.diffs.append(FileChange(path, conf.without_secrets(conf.read(path)), texts[name]))
+        result.diffs.append(FileChange(path, conf.without_secrets(conf.read(here.host, path)), texts[name]))
     return f"copy {path} from {source}"
 
 

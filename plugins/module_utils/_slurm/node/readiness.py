@@ -7,7 +7,6 @@ import re
 from dataclasses import dataclass, field
 
 from ..._host import record
-from ..._host.commands import which
 from .. import conf
 from ..controller import own_files
 from ..controller.controller_info import NODE_PLUGINS, Controller, constrains_devices
@@ -38,7 +37,7 @@ class Findings:
 
 def _of_name(found: Findings, here: SlurmdSetup, controller: Controller) -> None:
     """1.2.0 gave a second line to a node that slurm.conf had under another name."""
-    names = controller.nodes_on(naming.short_hostname())
+    names = controller.nodes_on(naming.short_hostname(here.host))
     if not here.options.node_name and (others := [name for name in names if name != here.name]):
         place = "its options" if here.options.dynamic else f"slurm.conf or {own_files.NODES}"
         found.remarks.append(
@@ -71,7 +70,7 @@ def _of_plugstack(found: Findings, here: SlurmdSetup, controller: Controller, re
     loaded = {plugin.name for plugin in plugstack.plugins(copies.stack_of(here, controller, renewed.written))}
     # The site may keep a plugin elsewhere on its nodes.
     own = {plugin.name: plugin for plugin in plugstack.plugins(copies.stack_of(here, controller))}
-    faults = {plugin: plugstack.fault(own.get(plugin.name, plugin), folders) for plugin in wanted}
+    faults = {plugin: plugstack.fault(here.host, own.get(plugin.name, plugin), folders) for plugin in wanted}
     is_held_back = any(plugin.is_required and fault for plugin, fault in faults.items())
     for plugin, fault in faults.items():
         effect = "Jobs that ask for a container would run on the bare host" if plugin.is_pyxis else "Jobs would lack it"
@@ -86,7 +85,7 @@ def _of_plugstack(found: Findings, here: SlurmdSetup, controller: Controller, re
                 f"The controller's plugstack.conf loads {plugin.name}, and this node's own does not. {effect}. Add "
                 f"this to it, with the controller's options:{conf.indented([line])}"
             )
-        elif plugin.is_pyxis and not which("enroot"):
+        elif plugin.is_pyxis and not here.host.which("enroot"):
             found.remarks.append("pyxis runs containers with enroot, which is not installed here.")
 
 
@@ -97,7 +96,7 @@ def missing_plugins(here: SlurmdSetup, controller: Controller) -> list[str]:
         for stated in re.findall(r"[\w/]+", controller.settings.get(key, "").replace("(null)", "")):
             name = stated.rpartition("/")[2]
             # From 23.11 these have no file.
-            if name != "none" and not any(os.path.exists(f"{folder}/{kind}_{name}.so") for folder in folders):
+            if name != "none" and not any(here.host.exists(f"{folder}/{kind}_{name}.so") for folder in folders):
                 missing.append(f"{kind}/{name}")
     return missing
 
@@ -109,18 +108,22 @@ def plugin_problem(missing: list[str]) -> str:
 def _of_programs(found: Findings, here: SlurmdSetup, controller: Controller) -> None:
     # The role gpu_health may bring its own in this very run.
     scripts = [path for path in requirements.job_scripts(controller.settings) if not requirements.is_health_hook(path)]
-    found.faults += requirements.script_problems(scripts)
+    found.faults += requirements.script_problems(here.host, scripts)
     if missing := missing_plugins(here, controller):
         found.faults.append(plugin_problem(missing))
     check = controller.settings.get("HealthCheckProgram", "")
-    if check.startswith("/") and not requirements.is_health_hook(check) and not os.access(check, os.X_OK):
+    if (
+        check.startswith("/")
+        and not requirements.is_health_hook(check)
+        and not os.access(here.host.path(check), os.X_OK)
+    ):
         found.remarks.append(f"slurm.conf names {check} as HealthCheckProgram, and it cannot be run here.")
 
 
 def _is_confined(here: SlurmdSetup, controller: Controller, renewed: Renewal) -> bool:
     if "cgroup" not in controller.settings.get("TaskPlugin", ""):
         return False
-    if here.configless or "cgroup.conf" in renewed.written or not os.path.exists(here.config_path("cgroup.conf")):
+    if here.configless or "cgroup.conf" in renewed.written or not here.host.exists(here.config_path("cgroup.conf")):
         return controller.constrains_devices
     return constrains_devices(conf.flatten("cgroup.conf", here.read_config))
 
@@ -144,5 +147,5 @@ def find(here: SlurmdSetup, controller: Controller, dynamic: bool, renewed: Rene
 
 def is_member(here: SlurmdSetup, controller: Controller) -> bool:
     """Also one that a run has deleted to register it anew."""
-    is_known = controller.knows(here.name) or record.load().held_node == here.name
+    is_known = controller.knows(here.name) or record.load(here.host).held_node == here.name
     return is_known and (here.slurmd.active or here.has_run(controller.settings))

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
+from ..._host.host import Host
 from ..._host.versions import Version
 from .. import conf, hostlist
 from ..controller import reload_risks
@@ -114,8 +114,8 @@ def is_health_hook(path: str) -> bool:
     return os.path.basename(path).startswith("gpufleet-")
 
 
-def script_problems(paths: Iterable[str]) -> list[str]:
-    missing = [path for path in paths if not any(os.access(found, os.X_OK) for found in glob.glob(path))]
+def script_problems(host: Host, paths: Iterable[str]) -> list[str]:
+    missing = [path for path in paths if not any(os.access(host.path(found), os.X_OK) for found in host.glob(path))]
     way_out = "Run the role gpu_health first." if any(map(is_health_hook, missing)) else "Install that here first."
     return [f"slurm.conf runs {', '.join(missing)} with each job. {way_out}"] * bool(missing)
 

@@ -11,8 +11,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from ..._host import files, record, systemd
-from ..._host.commands import run
 from ..._host.errors import FleetError, Refusal
+from ..._host.host import Host
 from ..client import slurm_cli
 from ..controller.controller_info import COMPANIONS, MUNGE_KEY, PRIVATE_FILES, Controller
 from . import copies
@@ -39,7 +39,7 @@ def gaps(here: SlurmdSetup, controller: Controller | None, key: bytes | None) ->
     theirs = controller.munge_key_digest if controller else None
     if key and theirs not in (None, files.digest(key)):
         raise Refusal("slurm_node_munge_key is not the controller's key, and would cut the node off. Leave it unset.")
-    wanted_key, own_key = files.digest(key) or theirs, files.digest(files.read_bytes(MUNGE_KEY))
+    wanted_key, own_key = files.digest(key) or theirs, files.digest(here.host.read_bytes(MUNGE_KEY))
     if not wanted_key and not own_key:
         raise Refusal(f"The controller's {MUNGE_KEY} could not be read. Set slurm_node_munge_key.")
     digests = controller.digests if controller and here.keeps_config else {}
@@ -51,7 +51,7 @@ def mode_of(name: str) -> int:
 
 
 def _lacks(here: SlurmdSetup, name: str, digest: str | None) -> bool:
-    own = files.digest(files.read_bytes(here.config_path(name)))
+    own = files.digest(here.host.read_bytes(here.config_path(name)))
     return own is None or (own != digest and name not in COMPANIONS)
 
 
@@ -64,16 +64,16 @@ def borrowed_config(here: SlurmdSetup, shared: Mapping[str, str]) -> Iterator[No
     with tempfile.TemporaryDirectory() as folder:
         for name in (name for name in shared if not os.path.isabs(name) and ".." not in name):
             files.replace(os.path.join(folder, name), base64.b64decode(shared[name]), 0o600)
-        os.environ["SLURM_CONF"] = os.path.join(folder, "slurm.conf")
+        here.host.environment["SLURM_CONF"] = os.path.join(folder, "slurm.conf")
         try:
             yield
         finally:
-            del os.environ["SLURM_CONF"]
+            del here.host.environment["SLURM_CONF"]
 
 
-def _try_credential(name: str) -> None:
-    run("unmunge", stdin=run("munge", "--no-input").checked()).checked()
-    slurm_cli.node(name)
+def _try_credential(host: Host, name: str) -> None:
+    host.run("unmunge", stdin=host.run("munge", "--no-input").checked()).checked()
+    slurm_cli.node(host, name)
 
 
 def establish(here: SlurmdSetup, shared: Mapping[str, str], key: bytes | None) -> bool:
@@ -82,12 +82,12 @@ def establish(here: SlurmdSetup, shared: Mapping[str, str], key: bytes | None) -
     contents = {
         name: data for name, data in decoded.items() if here.keeps_config and _lacks(here, name, files.digest(data))
     }
-    key = key if key != files.read_bytes(MUNGE_KEY) else None
-    formerly_stale = record.load().stale_services
+    key = key if key != here.host.read_bytes(MUNGE_KEY) else None
+    formerly_stale = record.load(here.host).stale_services
     stale = {*formerly_stale, *["slurmd"] * bool(contents or key), *["munge"] * bool(key)}
-    record.update(stale_services=tuple(sorted(stale)))
+    record.update(here.host, stale_services=tuple(sorted(stale)))
     copies.remember(here, {name: data for name, data in contents.items() if name in COMPANIONS})
-    edits = files.Edits()
+    edits = here.host.edits()
     try:
         for name, data in contents.items():
             edits.write(here.config_path(name), data, mode_of(name))
@@ -95,17 +95,17 @@ def establish(here: SlurmdSetup, shared: Mapping[str, str], key: bytes | None) -
             edits.write(MUNGE_KEY, key, 0o400, "munge")
         # munged reads its key only when it starts. Jobs do not notice a restart.
         if "munge" in stale:
-            systemd.control("restart", "munge")
-        started = systemd.keep_running("munge")
-        _try_credential(here.name)
+            systemd.control(here.host, "restart", "munge")
+        started = systemd.keep_running(here.host, "munge")
+        _try_credential(here.host, here.name)
     except FleetError as error:
         edits.undo()
         if key:
-            run("systemctl", "restart", "munge")
-        record.update(stale_services=formerly_stale)
+            here.host.run("systemctl", "restart", "munge")
+        record.update(here.host, stale_services=formerly_stale)
         raise FleetError(
             f"This node cannot talk to its controller; slurm.conf and the munge key are as they were. {error}\n"
             "Check that the controller's munged was restarted after its key changed, and that the clocks agree."
         ) from error
-    record.update(stale_services=tuple(stale - {"munge"}))
+    record.update(here.host, stale_services=tuple(stale - {"munge"}))
     return bool(contents or started or "munge" in stale)

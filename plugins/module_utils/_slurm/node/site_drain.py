@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import os
+from functools import partial
 
 from ..._host import record, systemd
 from ..._host.errors import FleetError, Refusal
+from ..._host.host import Host
 from ..client import drains, installation, slurm_cli
 from ..client.drains import BY_ROLE
 from ..client.nodes import Node
@@ -15,18 +16,18 @@ from .options import Options
 CONFIG_FILES = ("/etc/slurm/slurm.conf", "/run/slurm/conf/slurm.conf", "/opt/slurm/etc/slurm.conf")
 
 
-def this_node() -> Node | None:
+def this_node(host: Host) -> Node | None:
     """None on a host that takes no Slurm jobs. Refuses if it may, and the controller cannot say."""
-    unit = systemd.service("slurmd")
-    found = installation.adopt(unit)
+    unit = systemd.service(host, "slurmd")
+    found = installation.adopt(host, unit)
     # With no config, Slurm's commands would search DNS for a controller.
-    has_config = found.conf_server or any(map(os.path.exists, (found.config_file, *CONFIG_FILES)))
+    has_config = found.conf_server or any(map(host.exists, (found.config_file, *CONFIG_FILES)))
     if not unit.active and not (unit.exists and has_config):
         return None
-    options = Options.of((systemd.running_argv(unit.pid) or systemd.next_start(unit).argv)[1:])
+    options = Options.of((systemd.running_argv(host, unit.pid) or systemd.next_start(host, unit).argv)[1:])
     try:
-        name = naming.node_name(options, naming.ask_slurm)
-        node = slurm_cli.node(name)
+        name = naming.node_name(host, options, partial(naming.ask_slurm, host))
+        node = slurm_cli.node(host, name)
     except FleetError as error:
         if not unit.active:
             return None
@@ -38,31 +39,31 @@ def this_node() -> Node | None:
     return node
 
 
-def slurmd_runs() -> bool:
-    return systemd.service("slurmd").active
+def slurmd_runs(host: Host) -> bool:
+    return systemd.service(host, "slurmd").active
 
 
-def check_allowed() -> None:
-    drains.refuse_on_parallelcluster(slurm_cli.config(), "Change the node's image instead.")
+def check_allowed(host: Host) -> None:
+    drains.refuse_on_parallelcluster(slurm_cli.config(host), "Change the node's image instead.")
 
 
-def take(node: Node, reason: str) -> Node:
+def take(host: Host, node: Node, reason: str) -> Node:
     """Drain, and return the node as it is then: a job may have started since the plan."""
     if update := drains.to_drain(node, BY_ROLE, reason):
-        check_allowed()
-        record.update(held_node=node.name)
-        drains.apply({node.name: update})
-    return drains.known([node.name])[0]
+        check_allowed(host)
+        record.update(host, held_node=node.name)
+        drains.apply(host, {node.name: update})
+    return drains.known(host, [node.name])[0]
 
 
-def release() -> Node | None:
+def release(host: Host) -> Node | None:
     """Resume the node if the drain is still ours. Returns the node that was held, as it is now."""
-    name = record.load().held_node
+    name = record.load(host).held_node
     if name:
-        installation.adopt(systemd.service("slurmd"))
-    node = slurm_cli.node(name) if name else None
+        installation.adopt(host, systemd.service(host, "slurmd"))
+    node = slurm_cli.node(host, name) if name else None
     if node and (update := drains.to_resume(node, BY_ROLE)):
-        drains.apply({node.name: update})
-        node = slurm_cli.node(node.name)
-    record.update(held_node=None)
+        drains.apply(host, {node.name: update})
+        node = slurm_cli.node(host, node.name)
+    record.update(host, held_node=None)
     return node

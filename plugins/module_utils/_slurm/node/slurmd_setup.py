@@ -9,11 +9,11 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ..._host import envfile, files, system, systemd
-from ..._host.commands import run, which
+from ..._host import envfile, system, systemd
 from ..._host.errors import FleetError, Refusal
+from ..._host.host import Host
 from .. import conf
-from ..client import installation, slurm_cli
+from ..client import installation
 from ..controller import own_files
 from ..controller.controller_info import Controller, address
 from ..gres import Card, Detection
@@ -27,6 +27,7 @@ VARIABLE = "SLURMD_OPTIONS"
 
 @dataclass(frozen=True)
 class SlurmdSetup:
+    host: Host
     # Slurm's name for the node.
     name: str
     slurmd: systemd.Service
@@ -47,14 +48,14 @@ class SlurmdSetup:
     @property
     def keeps_config(self) -> bool:
         """Slurm's commands prefer a local slurm.conf even on a configless node, so one that is there is kept fresh."""
-        return not self.configless or os.path.exists(self.config_file)
+        return not self.configless or self.host.exists(self.config_file)
 
     @property
     def config_in_use(self) -> str:
         return installation.CACHED_CONFIG if self.configless else self.config_file
 
     def read_config(self, name: str) -> str:
-        return conf.read(conf.path_of(name, self.config_in_use))
+        return conf.read(self.host, conf.path_of(name, self.config_in_use))
 
     @property
     def gres_file(self) -> str:
@@ -62,13 +63,13 @@ class SlurmdSetup:
 
     def plugin_folders(self, controller: Controller) -> list[str]:
         """Empty while Slurm is not installed."""
-        stated = [folder for folder in controller.plugin_dir.split(":") if folder and which("slurmd")]
-        return stated or installation.plugin_folders(self.prefix)
+        stated = [folder for folder in controller.plugin_dir.split(":") if folder and self.host.which("slurmd")]
+        return stated or installation.plugin_folders(self.host, self.prefix)
 
     def has_run(self, settings: Mapping[str, str]) -> bool:
         """Whether slurmd has ever started here."""
         spool = glob.escape(settings["SlurmdSpoolDir"]).replace("%n", "*").replace("%h", "*")
-        return bool(glob.glob(f"{spool}/*"))
+        return bool(self.host.glob(f"{spool}/*"))
 
     def with_options(self, options: Options) -> str:
         """The options file with these options; as it is, if it says the same in other words."""
@@ -77,14 +78,14 @@ class SlurmdSetup:
 
     def _layout(self) -> dict[str, str]:
         own_files.check_name(self.name)
-        hostname = naming.short_hostname()
+        hostname = naming.short_hostname(self.host)
         alias = {"NodeHostname": hostname} if hostname != self.name else {}
-        return {**alias, **cpus.layout()}
+        return {**alias, **cpus.layout(self.host)}
 
     def machine(self, cards: Sequence[Card], wish: RegistrationRequest, read: conf.Reader | None = None) -> Machine:
         """`read` gives the controller's files, where they have been fetched."""
         config = ClusterConfig.of(read or self.read_config, self.name, self.configless)
-        text = config.gres if self.configless else conf.read(self.gres_file)
+        text = config.gres if self.configless else conf.read(self.host, self.gres_file)
         whole = conf.flatten("gres.conf", self.read_config) if conf.includes(text) else None
         return Machine(
             self.name,
@@ -93,7 +94,9 @@ class SlurmdSetup:
             self.options,
             text,
             gres_with_includes=whole,
-            detection=installation.detection(self.prefix) if "autodetect" in (whole or text).lower() else Detection(),
+            detection=installation.detection(self.host, self.prefix)
+            if "autodetect" in (whole or text).lower()
+            else Detection(),
             layout={} if wish.registration == "dynamic" else self._layout(),
             config=config,
             configless=self.configless,
@@ -101,8 +104,8 @@ class SlurmdSetup:
         )
 
     def check_gres_is_own(self) -> None:
-        kind = run(
-            "stat", "--file-system", "--format=%T", os.path.dirname(os.path.realpath(self.gres_file))
+        kind = self.host.run(
+            "stat", "--file-system", "--format=%T", os.path.dirname(self.host.realpath(self.gres_file))
         ).out.strip()
         if kind.startswith(("nfs", "lustre", "gpfs", "ceph", "fhgfs", "smb", "cifs")):
             raise Refusal(
@@ -111,48 +114,53 @@ class SlurmdSetup:
             )
 
 
-def _options_source(unit: systemd.Service, must_be_writable: bool) -> tuple[str, Options]:
+def _options_source(host: Host, unit: systemd.Service, must_be_writable: bool) -> tuple[str, Options]:
     """The file that has the last word on slurmd's options, and their value."""
     if not unit.exists:
-        usual = "/etc/default/slurmd" if system.read().uses_apt else "/etc/sysconfig/slurmd"
-        return usual, Options.parse(envfile.parse(files.peek(usual)).get(VARIABLE, ""))
+        usual = "/etc/default/slurmd" if system.read(host).uses_apt else "/etc/sysconfig/slurmd"
+        return usual, Options.parse(envfile.parse(host.peek(usual)).get(VARIABLE, ""))
     if unit.masked and must_be_writable:
         raise Refusal("Someone has masked slurmd. If that may end, run `systemctl unmask slurmd`.")
-    start = systemd.next_start(unit)
+    start = systemd.next_start(host, unit)
     if f"${VARIABLE}" not in start.command or not start.environment_files:
         if must_be_writable:
             raise Refusal(f"slurmd's unit must pass ${VARIABLE} from an EnvironmentFile; see `systemctl cat slurmd`.")
         return unit.unit_file, Options.of(start.argv[1:])
-    existing = [path for path in start.environment_files if os.path.exists(path)]
+    existing = [path for path in start.environment_files if host.exists(path)]
     return (existing or start.environment_files)[-1], Options.parse(start.environment.get(VARIABLE, ""))
 
 
-def _name(wish: RegistrationRequest, options: Options, ask_slurm: bool, controller: Controller | None) -> str:
+def _name(
+    host: Host, wish: RegistrationRequest, options: Options, ask_slurm: bool, controller: Controller | None
+) -> str:
     def lookup(hostname: str) -> Sequence[str]:
         # A slurm.conf that Slurm cannot read is about to be replaced, or is reported by the next command.
         with contextlib.suppress(FleetError):
             if ask_slurm:
-                return naming.ask_slurm(hostname)
+                return naming.ask_slurm(host, hostname)
         return controller.nodes_on(hostname) if controller else ()
 
-    return naming.node_name(options, lookup, joins_dynamically=wish.registration == "dynamic")
+    return naming.node_name(host, options, lookup, joins_dynamically=wish.registration == "dynamic")
 
 
-def read(wish: RegistrationRequest, controller: Controller | None = None) -> SlurmdSetup:
-    slurm_cli.be_patient()
-    unit = systemd.service("slurmd")
-    found, verifies = installation.adopt(unit), wish.registration == "verify"
-    path, options = _options_source(unit, must_be_writable=not verifies)
+def read(host: Host, wish: RegistrationRequest, controller: Controller | None = None) -> SlurmdSetup:
+    # Questions time out while slurmctld reads its config.
+    host.slurm_attempts = 6
+    unit = systemd.service(host, "slurmd")
+    found, verifies = installation.adopt(host, unit), wish.registration == "verify"
+    path, options = _options_source(host, unit, must_be_writable=not verifies)
     # With neither the option nor a file, slurmd has found its controller in DNS.
-    by_dns = os.path.exists(installation.CACHED_CONFIG) and not os.path.exists(found.config_file)
+    by_dns = host.exists(installation.CACHED_CONFIG) and not host.exists(found.config_file)
     is_configless = options.configless or bool(found.conf_server) or by_dns
     configless = is_configless if wish.configless is None or verifies else wish.configless
     server = "{}:{}".format(*address(controller.settings)) if controller and configless and not is_configless else None
     if configless and not is_configless and not server:
         raise Refusal("A node becomes configless only while Ansible can reach its controller.")
-    memory = int(re.findall(r"MemTotal:\s+([0-9]+)", files.peek("/proc/meminfo"))[0]) // 1024
-    text = conf.read(path).removeprefix(conf.BOM)
-    has_config = os.path.exists(installation.CACHED_CONFIG if is_configless else found.config_file)
+    memory = int(re.findall(r"MemTotal:\s+([0-9]+)", host.peek("/proc/meminfo"))[0]) // 1024
+    text = conf.read(host, path).removeprefix(conf.BOM)
+    has_config = host.exists(installation.CACHED_CONFIG if is_configless else found.config_file)
     # A slurmd that is yet to start will read the controller's lines, and not those that are here now.
-    name = _name(wish, options, has_config and (unit.active or not controller), controller)
-    return SlurmdSetup(name, unit, path, text, options, memory, found.config_file, configless, server, found.prefix)
+    name = _name(host, wish, options, has_config and (unit.active or not controller), controller)
+    return SlurmdSetup(
+        host, name, unit, path, text, options, memory, found.config_file, configless, server, found.prefix
+    )

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from ..._host.host import Host
 from ..._host.versions import Version
 from .. import conf, hostlist
 from ..client import slurm_cli
@@ -47,15 +47,15 @@ def placed_in(shown: Sequence[Mapping[str, str]]) -> set[str]:
     return placed
 
 
-def read(settings: Mapping[str, str], peek: conf.Reader) -> Topology | None:
+def read(host: Host, settings: Mapping[str, str], peek: conf.Reader) -> Topology | None:
     """None where every node has a place, and with topology.yaml, which is not read."""
     plugin = settings.get("TopologyPlugin", "")
-    if plugin not in GROUP_KEYS or os.path.exists(conf.path_of("topology.yaml", settings["SLURM_CONF"])):
+    if plugin not in GROUP_KEYS or host.exists(conf.path_of("topology.yaml", settings["SLURM_CONF"])):
         return None
     key = GROUP_KEYS[plugin].lower()
     groups = [line for line in conf.records(conf.flatten("topology.conf", peek), key) if line.get("nodes")]
     listed = hostlist.fold(node for line in groups for node in hostlist.expand(line["nodes"]))
-    placed = hostlist.fold(placed_in(slurm_cli.records("topology")))
+    placed = hostlist.fold(placed_in(slurm_cli.records(host, "topology")))
     return Topology(plugin, listed, placed, *((groups[-1][key], groups[-1]["nodes"]) if groups else ()))
 
 

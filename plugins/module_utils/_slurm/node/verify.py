@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ..._host.commands import which
 from ..._host.errors import FleetError
 from .. import conf
 from ..client import jobs, slurm_cli
@@ -47,10 +45,10 @@ def _of_node(
 ) -> tuple[list[str], list[str]]:
     wrong, node, asked = [], None, False
     if not here.slurmd.active:
-        wrong.append(f"slurmd is not {'running' if which('slurmd') else 'installed'}.")
-    if which("scontrol") and os.path.exists(here.config_in_use):
+        wrong.append(f"slurmd is not {'running' if here.host.which('slurmd') else 'installed'}.")
+    if here.host.which("scontrol") and here.host.exists(here.config_in_use):
         try:
-            node, asked = slurm_cli.node(here.name), True
+            node, asked = slurm_cli.node(here.host, here.name), True
         except FleetError as error:
             wrong.append(f"This node cannot talk to its controller. {error}")
     if controller:
@@ -60,7 +58,7 @@ def _of_node(
     listed = controller and controller.knows(here.name)
     if not asked and (listed or not controller):
         return [*wrong, "The node's line can be compared once Slurm's commands work here."], []
-    if asked and not node and here.name in jobs.remembered_nodes():
+    if asked and not node and here.name in jobs.remembered_nodes(here.host):
         return [*wrong, jobs.STILL_REMEMBERED], []
     machine = here.machine(cards, wish)
     if controller:
