@@ -19,14 +19,6 @@ action_groups:
 plugin_routing:
   modules:
     # These take or need a hold, and so must know which run they are part of.
-    ecs_agent_apply: {action_plugin: gpufleet.cluster.as_run}
-    gpu_health_apply: {action_plugin: gpufleet.cluster.as_run}
-    node_hold: {action_plugin: gpufleet.cluster.as_run}
     node_owner: {action_plugin: gpufleet.cluster.as_run}
-    node_packages: {action_plugin: gpufleet.cluster.as_run}
-    node_plan: {action_plugin: gpufleet.cluster.as_run}
-    nvidia_driver_load: {action_plugin: gpufleet.cluster.as_run}
-    nvidia_fabric_reset: {action_plugin: gpufleet.cluster.as_run}
     pcluster_capacity_change: {action_plugin: gpufleet.cluster.as_run}
     pcluster_hold: {action_plugin: gpufleet.cluster.as_run}
-    slurm_node_join: {action_plugin: gpufleet.cluster.as_run}

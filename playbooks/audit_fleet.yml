@@ -6,13 +6,9 @@
   # The reports wait for every host, whatever strategy is configured.
   strategy: ansible.builtin.linear
   vars:
-    __slurm_node_fallback_controller: "{{ groups['slurm_controller'] | default([]) | first | default('') }}"
-    __gpu_audit_site_roles: >-
-      {{ ['nvidia_driver', 'nvidia_container_toolkit', 'gpu_health']
-         + (['slurm_node'] if 'slurm_nodes' in group_names else [])
-         + (['ecs_agent'] if 'ecs_nodes' in group_names else []) }}
+    __gpufleet_uses_groups: true
   tasks:
-    # Each host's own values are checked by the module that looks at it.
+    # Each host's own values are checked when it is audited.
     - name: Check the variables  # noqa: run-once[task]
       ansible.builtin.import_tasks: tasks/check_variables.yml
       run_once: true

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -18,11 +19,17 @@ from ..plugin_utils import runs
 
 class ActionModule(ActionBase):
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        variables, result = task_vars or {}, super().run(tmp, task_vars)
+        return {**super().run(tmp, task_vars), **self.carry_out(task_vars or {})}
+
+    def carry_out(self, variables: dict[str, Any]) -> dict[str, Any]:
+        return self.run_in_turn(self._task.args, variables)
+
+    def run_in_turn(self, arguments: Mapping[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
+        """Waits while another run holds the subject and may be dead."""
         replies: list[dict[str, Any]] = []
 
         def attempt(run: Run) -> None:
-            reply = self._execute_module(module_args={**self._task.args, "owner": asdict(run)}, task_vars=variables)
+            reply = self._execute_module(module_args={**arguments, "owner": asdict(run)}, task_vars=variables)
             replies[:] = [reply]
             if "held" in reply:
                 held = Held.of(reply["held"])
@@ -34,11 +41,12 @@ class ActionModule(ActionBase):
         def say(text: str) -> None:
             Display().display(wording.one_line(text))
 
-        patience = 0 if self._task.check_mode else int(self._task.args.get("patience", ownership.PATIENCE_SECONDS))
+        patience = 0 if self._task.check_mode else int(arguments.get("patience", ownership.PATIENCE_SECONDS))
         try:
             # The last reply says who holds it.
             with contextlib.suppress(Held):
                 ownership.in_turn(attempt, runs.this_run(variables), patience, say)
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)  # type: ignore[no-untyped-call]
-        return {**result, **replies[0]}
+        # The message says in words what that record holds.
+        return {key: value for key, value in replies[0].items() if key != "held"}

@@ -19,7 +19,7 @@ options:
     type: bool
     default: false
   answers:
-    description: Each host's name and result of M(gpufleet.cluster.node_audit). The action plugin fills it in.
+    description: Each host's name and result of M(gpufleet.cluster.node_components). The action plugin fills it in.
     type: list
     elements: dict
     default: []

@@ -13,8 +13,14 @@ description:
   - It never drains or resumes a node, and never stops a job or a container.
   - The actions plan, download and change need O(nvidia_driver). A change starts only while O(owner) holds the host.
 author: gpufleet (@gpufleet)
-extends_documentation_fragment: [gpufleet.cluster.node_requests.software, gpufleet.cluster.owner]
+extends_documentation_fragment: gpufleet.cluster.owner
 options:
+  nvidia_driver:
+    description: The options of that role.
+    type: dict
+  nvidia_container_toolkit:
+    description: The options of that role.
+    type: dict
   action:
     description:
       - V(plan) only reads, and fails on any refusal.
@@ -126,7 +132,6 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._host.host import Host
 from ..module_utils._host.report import reporting
-from ..module_utils._node import request_options
 from ..module_utils._operations.upgrade import actions
 
 
@@ -136,14 +141,14 @@ def main() -> None:
         argument_spec={
             "owner": {"type": "dict"},
             "action": {"type": "str", "choices": ["plan", "download", "change", "status", "close"], "required": True},
-            "nvidia_driver": request_options.ARGUMENTS["nvidia_driver"],
-            "nvidia_container_toolkit": request_options.ARGUMENTS["nvidia_container_toolkit"],
+            "nvidia_driver": {"type": "dict"},
+            "nvidia_container_toolkit": {"type": "dict"},
             "ecs": {"type": "bool", "default": False},
             "validate_command": {"type": "str", "default": ""},
             "validate_timeout": {"type": "int", "default": 600},
             "run": {"type": "str", "default": ""},
             "allow_image": {"type": "bool", "default": False},
-            "ignored_gpus": request_options.ARGUMENTS["ignored_gpus"],
+            "ignored_gpus": {"type": "raw"},
         },
         required_if=[
             ("action", "plan", ["nvidia_driver"]),

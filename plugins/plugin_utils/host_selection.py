@@ -86,6 +86,10 @@ def of_nodes(inventory: Inventory, patterns: Sequence[str], limit: Sequence[str]
     if not written:
         # Ansible takes a lone comma or space for every host of the inventory.
         raise Refusal("gpufleet_hosts is empty. Name hosts or groups, or leave it unset for gpu_nodes.")
+    if written == ["gpu_nodes"] and not inventory.term("gpu_nodes").hosts:
+        # An inventory may have only the groups of the schedulers.
+        groups = [group for group in ("slurm_nodes", "ecs_nodes") if inventory.term(group).hosts]
+        written, patterns = groups or written, groups or patterns
     terms, name = [inventory.term(each) for each in written], _listed(written)
     hosts = inventory.select(terms)
     has_range = any(term.is_range for term in terms)

@@ -61,7 +61,8 @@ class Node:
     def unchanged(self):
         before = self.snapshot()
         yield
-        assert self.snapshot() ^ before == set()
+        differences = self.snapshot() ^ before
+        assert not differences, sorted(differences)
 
     @contextlib.contextmanager
     def undoing(self, commands):

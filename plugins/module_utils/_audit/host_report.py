@@ -13,6 +13,7 @@ from .._host import system
 from .._host.errors import FleetError
 from .._host.host import Host
 from .._node import planner
+from .._node.node import NodeRequest
 from .._nvidia.gpu import ignore_list
 from .._nvidia.gpu.facts import Facts
 from .._nvidia.health import observation, rules
@@ -24,11 +25,12 @@ from .row import Row
 GPU_FIELDS = ("name", "uuid", "pci_address", "pci_id", "memory_mib")
 
 
-def _plan(host: Host, requests: Mapping[str, Any], found: Facts) -> planner.NodePlan:
-    if not any(requests[role] for role in planner.ROLES):
+def _plan(host: Host, request: NodeRequest, found: Facts) -> planner.NodePlan:
+    if not request.chosen:
         return planner.NodePlan()
     try:
-        return planner.make(host, planner.Requests.of(host, requests), found)
+        planner.check_start(host)
+        return planner.make(host, request, found)
     except FleetError as error:
         return planner.NodePlan(refusals=[str(error)])
     except Exception as error:  # noqa: BLE001 - a plan that trips over a broken host must not hide its health
@@ -62,11 +64,12 @@ def _described(host: Host, found: Facts) -> Row:
     )
 
 
-def settings_for(host: Host, params: Mapping[str, Any]) -> Settings:
+def settings_for(host: Host, request: NodeRequest, overrides: Mapping[str, Any]) -> Settings:
     """The role gpu_health's, from the inventory or else from the host, with the audit's own on top."""
-    role = install.HealthRequest.of(params["gpu_health"]).config if params["gpu_health"] else config.usable(host)
+    stated = request.options["gpu_health"] if "gpu_health" in request.chosen else None
+    role = install.HealthRequest.of(stated).config if stated else config.usable(host)
     below = role.checks if role else {}
-    above = {name: value for name, value in (params["health"] or {}).items() if value is not None}
+    above = {name: value for name, value in overrides.items() if value is not None}
     return Settings.of({**below, **above, "severities": {**below.get("severities", {}), **above.get("severities", {})}})
 
 
@@ -77,16 +80,14 @@ def _remembered(host: Host) -> tuple[State, list[str]]:
         return State(), [f"Earlier repairs are unknown: {error}"]
 
 
-def look(host: Host, requests: Mapping[str, Any], settings: Settings, minimums: Minimums) -> Row:
+def look(host: Host, request: NodeRequest, settings: Settings, minimums: Minimums) -> Row:
     # With no role to compare it with, a host is judged by its own copy of the list.
-    listed = requests.get("ignored_gpus")
-    by_inventory = listed or any(requests[role] for role in planner.ROLES)
-    ignoring = ignore_list.stated(host, listed if by_inventory else None)
+    ignoring = ignore_list.stated(host, request.ignored_gpus if request.ignored_gpus or request.chosen else None)
     seen = observation.read(host, replace(settings, ignoring=ignoring))
     known, gaps = _remembered(host)
     health = rules.judge(seen, known.for_reports(settings))
     with host.snapshot():
-        row, plan = _described(host, seen.facts), _plan(host, requests, seen.facts)
+        row, plan = _described(host, seen.facts), _plan(host, request, seen.facts)
     found = [
         *problems.of_health(health),
         *minimums.problems(row),
@@ -95,3 +96,9 @@ def look(host: Host, requests: Mapping[str, Any], settings: Settings, minimums: 
         *problems.of_plan(plan, row),
     ]
     return replace(row, problems=found, healthy=health.healthy, unchecked=[*health.unchecked, *gaps, *row.unchecked])
+
+
+def audit(host: Host, request: NodeRequest, options: Mapping[str, Any]) -> Row:
+    """`options` are those of the role gpu_audit."""
+    minimums = Minimums.of(options["min_driver_version"], options["min_toolkit_version"])
+    return look(host, request, settings_for(host, request, options["health"]), minimums)

@@ -41,7 +41,7 @@ def of_plan(plan: NodePlan, row: Row) -> Iterator[Problem]:
         yield Problem(DRIFT, "refusal", f"site would refuse. {refusal}"[:MAX_MESSAGE])
     for role, planned in plan.roles.items():
         if planned.changes:
-            yield Problem(DRIFT, role, f"{role} would {'; '.join(planned.changes)}."[:MAX_MESSAGE], RUN_SITE)
+            yield Problem(DRIFT, role, f"{role} would {'; '.join(planned.texts)}."[:MAX_MESSAGE], RUN_SITE)
         for warning in planned.warnings:
             if not _told_by_state(warning, row):
                 yield Problem(WARNING, role, warning[:MAX_MESSAGE])

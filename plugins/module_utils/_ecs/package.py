@@ -68,10 +68,12 @@ def is_unfinished(host: Host) -> bool:
 
 
 def install(host: Host, source: Source, release: Mapping[str, str]) -> None:
-    """From the files of `downloads`."""
-    package, signature, key = downloads(host, source, release)
+    urls = downloads(host, source, release)
+    package, signature, key = urls
     try:
-        keyring = FOLDER / "key.gpg"
+        for path, url in urls.items():
+            host.download(url, path)
+        keyring = host.path(FOLDER / "key.gpg")
         keyring.write_bytes(openpgp.keyring(host.peek(key), source.fingerprint or FINGERPRINT, source.key_url))
         if not host.which("gpgv"):
             _install(host, "gpgv")

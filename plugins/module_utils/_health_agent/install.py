@@ -11,7 +11,8 @@ from typing import Any
 from .._host import stored, systemd
 from .._host.errors import Refusal
 from .._host.host import Host
-from .._host.plan import FileChange, Plan
+from .._host.plan import FileChange, Plan, Step
+from .._host.report import Report
 from .._nvidia.gpu import pci
 from .._nvidia.health import kernel_log, xids
 from .._nvidia.health.findings import ERROR
@@ -92,28 +93,53 @@ def _check_count(host: Host, wanted: Config) -> None:
         )
 
 
+@dataclass(frozen=True)
+class Install(Step):
+    request: HealthRequest
+    sets_baseline: bool = False
+    starts_timer: bool = False
+
+    def run(self, host: Host, report: Report) -> None:
+        if self.sets_baseline:
+            _set_baseline(host)
+        if not self.request.present and systemd.service(host, TIMER).exists:
+            systemd.control(host, "stop", TIMER)
+            host.run("systemctl", "disable", "--no-reload", TIMER)
+        for path, data in _differing(host, self.request).items():
+            if data is None:
+                host.remove(path)
+            else:
+                host.replace(path, data, _mode(path))
+                host.path(path).chmod(_mode(path))
+        if self.starts_timer:
+            host.run("systemctl", "enable", "--no-reload", TIMER).checked()
+            systemd.control(host, "start", TIMER)
+
+
 def plan(host: Host, request: HealthRequest) -> Plan:
-    result, timer = Plan(), systemd.service(host, TIMER)
+    result, timer, step = Plan(), systemd.service(host, TIMER), Install(request)
     if request.present:
         _check_count(host, request.config)
     elif timer.active:
-        result.add_step("stop", f"stop {TIMER}")
+        result.add(f"stop {TIMER}")
     differing = _differing(host, request)
     for path, data in differing.items():
-        if data is None or path == layout.ZIPAPP:
-            result.changes.append(f"{'remove' if data is None else 'write'} {path}")
-        else:
-            result.show(FileChange(path, (host.read_bytes(path) or b"").decode(errors="replace"), data.decode()))
-    result.values["state"] = "present" if request.present else "absent"
-    if not request.present:
-        return result
-    needs_baseline = str(config.PATH) in differing or not _state_is_usable(host)
-    if needs_baseline or (layout.ZIPAPP in differing and _old_message_would_drain(host, request.config)):
-        result.add_step("baseline", "let only kernel messages from now on cause a drain")
-    if timer.masked:
-        result.warnings.append(f"Someone has masked {TIMER}, so nothing checks the GPUs between jobs.")
-    elif not timer.runs_and_returns:
-        result.add_step("start", f"start {TIMER}")
+        result.add(f"{'remove' if data is None else 'write'} {path}")
+        if data and path == str(config.PATH):
+            before = (host.read_bytes(path) or b"").decode(errors="replace")
+            result.diffs.append(FileChange(path, before, data.decode()))
+    if request.present:
+        needs_baseline = str(config.PATH) in differing or not _state_is_usable(host)
+        if needs_baseline or (layout.ZIPAPP in differing and _old_message_would_drain(host, request.config)):
+            result.add("let only kernel messages from now on cause a drain")
+            step = replace(step, sets_baseline=True)
+        if timer.masked:
+            result.warnings.append(f"Someone has masked {TIMER}, so nothing checks the GPUs between jobs.")
+        elif not timer.runs_and_returns:
+            result.add(f"start {TIMER}")
+            step = replace(step, starts_timer=True)
+    if result.changes:
+        result.steps.append(step)
     return result
 
 
@@ -123,20 +149,3 @@ def _set_baseline(host: Host) -> None:
         host.remove(state.PATH)
     with state.changing(host) as known:
         state.save(host, replace(known, handled_at=time.time()))
-
-
-def apply(host: Host, request: HealthRequest, planned: Plan) -> None:
-    if "baseline" in planned.steps:
-        _set_baseline(host)
-    if not request.present and systemd.service(host, TIMER).exists:
-        systemd.control(host, "stop", TIMER)
-        host.run("systemctl", "disable", "--no-reload", TIMER)
-    for path, data in _differing(host, request).items():
-        if data is None:
-            host.remove(path)
-        else:
-            host.replace(path, data, _mode(path))
-            os.chmod(host.path(path), _mode(path))
-    if "start" in planned.steps:
-        host.run("systemctl", "enable", "--no-reload", TIMER).checked()
-        systemd.control(host, "start", TIMER)

@@ -54,11 +54,17 @@ def newline_of(text: str) -> str:
     return "\r\n" if "\r\n" in text else "\n"
 
 
-def replace(path: str | Path, data: bytes, mode: int = 0o644, owner: str | None = None) -> None:
+def replace(
+    path: str | Path, data: bytes, mode: int = 0o644, owner: str | None = None, label: Callable[[str], object] = str
+) -> None:
     """Replace a file atomically. One that exists keeps its mode, owner and labels; a link stays a link."""
     target = Path(os.path.realpath(path))
     try:
-        target.parent.mkdir(mode=0o755, parents=True, exist_ok=True)
+        created = [each for each in (*reversed(target.parents), target) if not each.exists()]
+        for folder in (each for each in created if each != target):
+            folder.mkdir(exist_ok=True)
+            # Whatever the umask, since apt reads its keys as another user.
+            folder.chmod(0o755)
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".gpufleet-") as scratch:
             draft = Path(scratch, "draft")
             with draft.open("wb") as file:
@@ -73,6 +79,8 @@ def replace(path: str | Path, data: bytes, mode: int = 0o644, owner: str | None 
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(target)
+        for each in created:
+            label(str(each))
     except OSError as error:
         raise FleetError(f"Cannot write {path}: {error.strerror}.") from error
 
@@ -80,15 +88,15 @@ def replace(path: str | Path, data: bytes, mode: int = 0o644, owner: str | None 
 class Edits:
     """Files replaced together, which can be put back."""
 
-    def __init__(self, locate: Callable[[str], Path] = Path) -> None:
-        self._locate = locate
+    def __init__(self, locate: Callable[[str], Path] = Path, label: Callable[[str], object] = str) -> None:
+        self._locate, self._label = locate, label
         self._former: dict[Path, bytes | None] = {}
 
     def write(self, name: str, data: bytes, mode: int = 0o644, owner: str | None = None) -> None:
         path = self._locate(name)
         former = read_bytes(path)
         if data != former:
-            replace(path, data, mode, owner)
+            replace(path, data, mode, owner, self._label)
             self._former.setdefault(path, former)
 
     def remove(self, name: str) -> None:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from . import commands, files
+from .errors import FleetError
 
 Reader = TypeVar("Reader", bound=Callable[..., Any])
 Item = TypeVar("Item")
@@ -32,6 +33,9 @@ class Host:
     # How often a question to slurmctld is asked when it times out.
     slurm_attempts: int = 1
     watchers: list[commands.Watcher] = field(default_factory=list)
+    # Ansible's helpers, in a module: one gives a new file its SELinux label, and one reads a URL.
+    label: Callable[[str], object] = str
+    fetch: Callable[[str], bytes] | None = None
     _answers: dict[object, Any] | None = None
 
     def run(
@@ -80,13 +84,18 @@ class Host:
         return files.peek(self.path(path))
 
     def replace(self, path: str | Path, data: bytes, mode: int = 0o644, owner: str | None = None) -> None:
-        files.replace(self.path(path), data, mode, owner)
+        files.replace(self.path(path), data, mode, owner, self.label)
+
+    def download(self, url: str, path: str) -> None:
+        if not self.fetch:
+            raise FleetError(f"This program cannot download {url}.")
+        self.replace(path, self.fetch(url))
 
     def remove(self, path: str | Path) -> None:
         self.path(path).unlink(missing_ok=True)
 
     def edits(self) -> files.Edits:
-        return files.Edits(self.path)
+        return files.Edits(self.path, self.label)
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:

@@ -2,10 +2,23 @@
 
 from __future__ import annotations
 
-import os
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from enum import Enum
+from typing import Any, TypeVar
 
 from .host import Host
+from .report import Report
+
+
+@dataclass(frozen=True)
+class Change:
+    """One line of a plan, for people."""
+
+    text: str
+    # It stops work, or needs a node that has none.
+    disturbs: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,60 +60,93 @@ class Transaction:
         self.finish += other.finish
 
 
+class Step(ABC):
+    """Work beyond whole files and packages. One that can be refused reads the host again before it changes anything."""
+
+    @abstractmethod
+    def run(self, host: Host, report: Report) -> None: ...
+
+
+@dataclass(frozen=True)
+class Command(Step):
+    argv: tuple[str, ...]
+    timeout: float = 60
+
+    def run(self, host: Host, report: Report) -> None:
+        host.run(*self.argv, timeout=self.timeout).checked()
+
+
+class Need(Enum):
+    """What a module cannot do itself, and the tasks of node_common do between two of its runs."""
+
+    REBOOT = "reboot"
+    CONTROLLER_FILES = "controller_files"
+    CONTROLLER_CHANGE = "controller_change"
+
+
+class Pause(Exception):
+    """The component's `resume` gets the values."""
+
+    def __init__(self, need: Need, values: Mapping[str, object]) -> None:
+        super().__init__(need.value)
+        self.need, self.values = need, values
+
+
+SomeStep = TypeVar("SomeStep", bound=Step)
+
+
 @dataclass
 class Plan:
     # For people. Empty means that the role has nothing to do.
-    changes: list[str] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     diffs: list[FileChange] = field(default_factory=list)
-    # The rest is for the role's tasks. Whole files by path.
+    # The rest is for the executor, in its order. With a reason, a Slurm node is drained, and any work ends the run.
+    drain_reason: str = ""
+    first_steps: list[Step] = field(default_factory=list)
+    # Whole files by path.
     files: dict[str, str] = field(default_factory=dict)
     removed_files: list[str] = field(default_factory=list)
-    # Our parts of files that others also own, as options of ansible.builtin.blockinfile.
-    blocks: list[dict[str, str]] = field(default_factory=list)
+    # Our blocks of dnf's version locks, by label.
+    locks: dict[str, str] = field(default_factory=dict)
     packages: Transaction = field(default_factory=Transaction)
-    # The names of further steps, and what they need to know.
-    steps: list[str] = field(default_factory=list)
-    values: dict[str, object] = field(default_factory=dict)
-    # URLs by the path to save them at.
-    downloads: dict[str, str] = field(default_factory=dict)
+    steps: list[Step] = field(default_factory=list)
     reloads_systemd: bool = False
 
-    def want_file(self, host: Host, path: str, after: str | None) -> None:
-        """None stands for no file."""
+    def add(self, text: str, step: Step | None = None, disturbs: bool = False) -> None:
+        if (change := Change(text, disturbs)) not in self.changes:
+            self.changes.append(change)
+        if step and step not in self.steps:
+            self.steps.append(step)
+
+    def show(self, change: FileChange) -> None:
+        self.add(f"write {change.path}")
+        self.diffs.append(change)
+
+    def want_file(self, host: Host, path: str, after: str | None, is_config: bool = True) -> None:
+        """None stands for no file. Only config files get a diff, and keys or our own scripts get none."""
         before = host.read(path)
         if after == (None if path in self.removed_files else self.files.get(path, before)):
             return
         if after is None:
             self.removed_files.append(path)
-            self.changes.append(f"remove {path}")
-            self.diffs.append(FileChange(path, before, ""))
         else:
             self.files[path] = after
-            self.show(FileChange(path, before, after))
+        self.add(f"{'remove' if after is None else 'write'} {path}")
+        if is_config:
+            self.diffs.append(FileChange(path, before, after or ""))
 
-    def show(self, change: FileChange) -> None:
-        if (description := f"write {change.path}") not in self.changes:
-            self.changes.append(description)
-        self.diffs.append(change)
+    def step(self, kind: type[SomeStep]) -> SomeStep | None:
+        return next((step for step in self.steps if isinstance(step, kind)), None)
 
-    def add_step(self, name: str, description: str) -> None:
-        self.changes.append(description)
-        if name not in self.steps:
-            self.steps.append(name)
+    @property
+    def texts(self) -> list[str]:
+        return [change.text for change in self.changes]
 
-    def for_tasks(self, host: Host) -> dict[str, object]:
-        paths = (*self.files, *self.downloads, *(block["path"] for block in self.blocks))
-        return {
-            "work": bool(self.changes),
-            "folders": [
-                folder for folder in sorted(set(map(os.path.dirname, paths))) if not os.path.isdir(host.path(folder))
-            ],
-            "files": self.files,
-            "removed_files": self.removed_files,
-            "blocks": self.blocks,
-            "packages": asdict(self.packages) if self.packages else {},
-            "steps": self.steps,
-            "downloads": self.downloads,
-            **self.values,
-        }
+    def for_report(self, with_diffs: bool) -> dict[str, Any]:
+        diffs = self.diffs if with_diffs else []
+        return {"changes": [*map(asdict, self.changes)], "warnings": self.warnings, "diffs": [*map(asdict, diffs)]}
+
+    def for_tasks(self) -> dict[str, object]:
+        """What the tasks of node_common must know beforehand."""
+        return {}

@@ -13,10 +13,10 @@ from .._ecs import agent, config, config_change, gpu_filter, package, sharing
 from .._ecs.agent import Agent
 from .._ecs.agent_request import DEFAULT_RUNTIME, MPS, Wishes
 from .._ecs.config_change import Edit
-from .._host import system, wording
+from .._host import wording
 from .._host.errors import Refusal
 from .._host.host import Host
-from .._host.plan import FileChange, Plan
+from .._host.plan import FileChange
 from .._host.versions import Version
 from .._nvidia.gpu.facts import Facts
 
@@ -33,12 +33,12 @@ class EcsAgentRequest:
     timeout: int
 
     @staticmethod
-    def of(options: Mapping[str, Any], settings: Mapping[str, object]) -> EcsAgentRequest:
+    def of(options: Mapping[str, Any]) -> EcsAgentRequest:
         source = package.Source(
             str(options["version"]), options["repo_url"], options["key_url"], options["repo_fingerprint"]
         )
         flags = options["allow_reregister"], options["allow_restart"]
-        return EcsAgentRequest(Wishes.of(options, settings), source, *flags, int(options["wait_timeout"]))
+        return EcsAgentRequest(Wishes.of(options, options["settings"]), source, *flags, int(options["wait_timeout"]))
 
     @property
     def runtime(self) -> RuntimeRequest | None:
@@ -202,29 +202,3 @@ def decide(host: Host, request: EcsAgentRequest, facts: Facts, coming: Collectio
     )
     require_idle(host, request, steps)
     return steps
-
-
-def plan(host: Host, request: EcsAgentRequest, facts: Facts, coming: Collection[str]) -> Plan:
-    release, result = system.release(host), Plan()
-    installed = agent.find(host).is_installed(host) and not package.is_unfinished(host)
-    # Amazon Linux's package brings Docker with it.
-    steps = decide(host, request, facts, [*coming, *["dockerd"] * (not installed and release.get("ID") == "amzn")])
-    result.warnings += steps.warnings
-    if not installed:
-        result.downloads, result.reloads_systemd = package.downloads(host, request.source, release), True
-        result.changes.append(f"install ECS agent {request.source.version}, once its signature is checked")
-    for change in (*(edit.diff for edit in steps.edits), steps.options, steps.runtime and steps.runtime.diff):
-        if isinstance(change, FileChange):
-            result.show(change)
-    for change in steps.filter_changes:
-        result.changes.append(f"{'write' if change.after else 'remove'} {change.path}")
-        result.diffs.append(change)
-        result.reloads_systemd = True
-    described = {
-        "restart Docker, whose flags change": steps.restart_docker,
-        f"{'start' if steps.mps else 'stop'} the MPS daemon": steps.mps is not None,
-        f"leave the registration in {steps.agent.cluster}, and register anew": steps.reregister,
-        f"start the ECS agent anew, since {steps.start}; tasks run on": steps.start,
-    }
-    result.changes += [text for text, applies in described.items() if applies]
-    return result

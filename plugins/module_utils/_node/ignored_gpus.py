@@ -7,14 +7,16 @@ import re
 
 from .._health_agent import config
 from .._health_agent.config import REPORT, Config
+from .._health_agent.install import HealthRequest
 from .._host import stored, wording
 from .._host.errors import Refusal
 from .._host.host import Host
-from .._host.plan import FileChange, Plan
+from .._host.plan import Change, FileChange, Plan
 from .._nvidia.gpu import hardware, ignore_list
 from .._nvidia.gpu.facts import Facts
 from .._nvidia.gpu.ignore_list import VARIABLE, IgnoreList, describe
 from .._nvidia.gpu.smi import Device
+from .node import Node
 
 # Cards that are sold to drive a screen have no more.
 DISPLAY_CARD_MIB = 8192
@@ -50,19 +52,28 @@ def plan(host: Host, wanted: IgnoreList, found: Facts | None, health: Config | N
     if former == (text and text.encode()):
         return result
     addresses, former_addresses = ({card.pci_address for card in cards} for cards in (ignored, before.cards))
-    result.changes += [f"ignore the {describe(card)}" for card in ignored if card.pci_address not in former_addresses]
     result.changes += [
-        f"stop ignoring the {describe(card)}" for card in before.cards if card.pci_address not in addresses
+        Change(f"ignore the {describe(card)}") for card in ignored if card.pci_address not in former_addresses
     ]
-    change = FileChange(ignore_list.PATH, (former or b"").decode(errors="replace"), text or "")
+    result.changes += [
+        Change(f"stop ignoring the {describe(card)}") for card in before.cards if card.pci_address not in addresses
+    ]
+    # Not want_file, which would refuse a damaged copy.
     if text:
-        result.files[change.path] = text
-        result.show(change)
+        result.files[ignore_list.PATH] = text
     else:
-        result.removed_files.append(change.path)
-        result.changes.append(f"remove {change.path}")
-        result.diffs.append(change)
+        result.removed_files.append(ignore_list.PATH)
+    result.add(f"{'write' if text else 'remove'} {ignore_list.PATH}")
+    result.diffs.append(FileChange(ignore_list.PATH, (former or b"").decode(errors="replace"), text or ""))
     return result
+
+
+def plan_for(node: Node) -> Plan:
+    options = node.request.options["gpu_health"] if "gpu_health" in node.request.chosen else None
+    health = HealthRequest.of(options).config if options else None
+    # The health check alone must not depend on nvidia-smi.
+    needs_facts = node.ignoring or {"nvidia_driver", "slurm_node", "ecs_agent"}.intersection(node.request.chosen)
+    return plan(node.host, node.ignoring, node.facts if needs_facts else None, health)
 
 
 def require_in_force(host: Host, wanted: IgnoreList) -> None:

@@ -8,7 +8,6 @@ from .._host.host import Host
 from .._host.plan import Plan
 from .._nvidia.driver import choice, driver_request
 from .._nvidia.gpu.facts import Facts
-from . import container_plan
 
 
 def _not_here(host: Host, problem: str) -> Refusal:
@@ -27,12 +26,12 @@ def check_driver(host: Host, request: driver_request.DriverRequest, facts: Facts
     return Plan()
 
 
-def check_toolkit(host: Host, request: container_plan.ToolkitRequest) -> Plan:
+def check_toolkit(host: Host, version: object) -> Plan:
     if not host.which("nvidia-container-runtime"):
         raise _not_here(host, "NVIDIA's container toolkit is missing.")
-    if request.version:
+    if version:
         found = versions.Version.find(host.run("nvidia-ctk", "--version").out)
-        wanted = versions.Version.find(str(request.version))
+        wanted = versions.Version.find(str(version))
         if not (found and wanted and found.within(wanted)):
-            raise _not_here(host, f"The container toolkit is {found or 'of no known version'}, not {request.version}.")
+            raise _not_here(host, f"The container toolkit is {found or 'of no known version'}, not {version}.")
     return Plan()

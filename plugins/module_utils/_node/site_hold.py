@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._host import node_holds, record, systemd
+from .._host import node_holds, systemd
 from .._host.errors import FleetError
 from .._host.host import Host
 from .._host.node_holds import Subject
@@ -10,7 +10,7 @@ from .._host.ownership import Held, Lost, Run
 from .._host.report import Report
 from .._slurm.client import drains
 from .._slurm.node import site_drain
-from . import planner, workload
+from . import workload
 
 
 def _require_drain_in_place(host: Host, run: Run) -> None:
@@ -30,30 +30,6 @@ def take_for_site(host: Host, run: Run) -> None:
     except Held:
         node_holds.release(host, run)
         raise
-
-
-def plan_for_site(
-    host: Host, requests: planner.Requests, run: Run, check_mode: bool
-) -> tuple[planner.NodePlan, Held | None]:
-    """Takes the hold if there is work. Another run's hold on a host that needs nothing is only returned."""
-    planner.check_start(host)
-    other = None
-    try:
-        node_holds.check(host, run)
-    except Held as held:
-        # A host in the middle of a change would give a wrong plan, and nvidia-smi could hinder the change.
-        if held.work or record.load(host).held_node:
-            raise
-        other = held
-    plan = planner.make(host, requests)
-    if other and (plan.changes or plan.refusals):
-        raise other
-    if plan.changes and not (plan.refusals or check_mode):
-        take_for_site(host, run)
-    elif run.takes_over and not (other or check_mode):
-        node_holds.take(host, run)
-        node_holds.release(host, run)
-    return plan, other
 
 
 def end_site(host: Host, run: Run, report: Report) -> None:

@@ -56,13 +56,13 @@ def guard_daemon_reload(host: Host) -> None:
         )
 
 
-def clear_host(host: Host, reason: str, report: Report) -> None:
-    """Stop new jobs, then look for work. If there is any, the drain ends again."""
+def drain_if_idle(host: Host, reason: str) -> list[str]:
+    """Stops new jobs, and then returns the work that runs. If there is any, the drain ends again."""
     held_before, node = record.load(host).held_node, site_drain.this_node(host)
     work = _work_on(host, node and site_drain.take(host, node, reason))
     if work and not held_before:
         site_drain.release(host)
-    report.changed, report.values["work"] = record.load(host).held_node != held_before, work
+    return work
 
 
 def _why_no_job_runs(host: Host) -> str | None:

@@ -135,8 +135,8 @@ class Packages(ABC):
         """About repositories that could not be read, for the end of a refusal."""
         return self._index.complaints
 
-    def _want(self, plan: Plan, path: str, text: str | None) -> None:
-        plan.want_file(self.host, path, text)
+    def _want(self, plan: Plan, path: str, text: str | None, is_config: bool = True) -> None:
+        plan.want_file(self.host, path, text, is_config)
         self._index.stage(path, text or "")
 
     @abstractmethod
@@ -244,15 +244,15 @@ class Packages(ABC):
         touched = (*rehearsal.installs, *rehearsal.removes, *scripts)
         plan.reloads_systemd |= not all(map(WITHOUT_UNITS.fullmatch, touched))
         if transaction.finish:
-            plan.changes.append(f"finish the interrupted install of {', '.join(transaction.finish)}")
+            plan.add(f"finish the interrupted install of {', '.join(transaction.finish)}")
         for module, stream in transaction.streams.items():
-            plan.changes.append(f"reset the module {module}" + (f" and enable its stream {stream}" if stream else ""))
+            plan.add(f"reset the module {module}" + (f" and enable its stream {stream}" if stream else ""))
         if transaction.install:
-            plan.changes.append(f"install {', '.join(specs(transaction.install))}")
+            plan.add(f"install {', '.join(specs(transaction.install))}")
         if dependencies := _dependencies(rehearsal, transaction):
-            plan.changes.append(f"install as dependencies {', '.join(specs(dependencies))}")
+            plan.add(f"install as dependencies {', '.join(specs(dependencies))}")
         if rehearsal.removes:
-            plan.changes.append(f"remove {', '.join(rehearsal.removes)}")
+            plan.add(f"remove {', '.join(rehearsal.removes)}")
         return rehearsal
 
 

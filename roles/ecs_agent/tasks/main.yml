@@ -1,6 +1,6 @@
 ---
-- name: Plan, then run apply.yml if there is work
+- name: Plan and apply ecs_agent
   ansible.builtin.include_role:
     name: gpufleet.cluster.node_common
   vars:
-    node_common_roles: [ecs_agent]
+    __node_roles: [ecs_agent]

@@ -1,6 +1,6 @@
 ---
-- name: Plan, then run apply.yml if there is work
+- name: Plan and apply gpu_health
   ansible.builtin.include_role:
     name: gpufleet.cluster.node_common
   vars:
-    node_common_roles: [gpu_health]
+    __node_roles: [gpu_health]

@@ -1,6 +1,6 @@
 ---
-- name: Plan, then run apply.yml if there is work
+- name: Plan and apply nvidia_driver
   ansible.builtin.include_role:
     name: gpufleet.cluster.node_common
   vars:
-    node_common_roles: [nvidia_driver]
+    __node_roles: [nvidia_driver]

@@ -1,6 +1,6 @@
 ---
-- name: Plan, then run apply.yml if there is work
+- name: Plan and apply slurm_node
   ansible.builtin.include_role:
     name: gpufleet.cluster.node_common
   vars:
-    node_common_roles: [slurm_node]
+    __node_roles: [slurm_node]

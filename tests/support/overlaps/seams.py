@@ -115,7 +115,7 @@ STAND_INS = {
     "_nvidia.gpu.facts:read": _facts,
     "_nvidia.driver.driver_plan:plan": _driver_plan,
     "_nvidia.driver.driver_load:bring_up": _bring_up,
-    "_node.container_plan:plan": _no_work,
+    "_node.nvidia_container_toolkit:plan": _no_work,
     "_health_agent.install:plan": _no_work,
     "_health_agent.verdict:errors": lambda *_, **__: _facts().problems,
     "_operations.upgrade.planning:planning": _upgrade_plan,

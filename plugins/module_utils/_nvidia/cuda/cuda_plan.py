@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from ..._host import files, wording
 from ..._host.errors import Refusal
 from ..._host.host import Host
-from ..._host.plan import Plan, Transaction
+from ..._host.plan import Plan, Step, Transaction
+from ..._host.report import Report
 from ..._host.versions import Version
 from ..._packages.packages import Candidate, Packages
 from ..driver import driver_packages
@@ -18,6 +20,14 @@ from ..driver.driver_source import Source
 LABEL = "cuda"
 PROFILE = "/etc/profile.d/gpufleet-cuda.sh"
 LINK = "/usr/local/cuda"
+
+
+@dataclass(frozen=True)
+class SetDefaultCuda(Step):
+    folder: str
+
+    def run(self, host: Host, report: Report) -> None:
+        host.run("update-alternatives", "--set", "cuda", self.folder).checked()
 
 
 def _suffix(release: Version) -> str:
@@ -80,8 +90,7 @@ def _link_default(plan: Plan, packages: Packages, default: Version, installs: bo
         os.path.islink(packages.host.path(LINK)) and "/alternatives/" in os.readlink(packages.host.path(LINK))
     )
     if by_alternatives and f"cuda-toolkit{_suffix(default)}" in packages.coming:
-        plan.add_step("cuda", f"point {LINK} at {folder(default)}")
-        plan.values["cuda"] = folder(default)
+        plan.add(f"point {LINK} at {folder(default)}", SetDefaultCuda(folder(default)))
     elif packages.host.realpath(LINK) != folder(default):
         plan.warnings.append(f"{LINK} is not managed by packages, and is left as it is. PATH has {folder(default)}.")
 

@@ -40,7 +40,7 @@ def _tell_dkms(host: Host, plan: Plan) -> None:
     for path in DKMS_FILES:
         text = host.peek(host.root / path[1:])
         if not text or text.startswith(files.MANAGED):
-            plan.want_file(host, path, DKMS_TEXT)
+            plan.want_file(host, path, DKMS_TEXT, is_config=False)
         elif "CC=" not in text:
             plan.warnings.append(f"{path} is the site's own, so DKMS is not told to use the kernel's compiler.")
 
@@ -70,4 +70,4 @@ def add(plan: Plan, apt: Apt, releases: Sequence[str], has_built: bool) -> list[
 def remove(host: Host, plan: Plan) -> None:
     for path in DKMS_FILES:
         if host.peek(path).startswith(files.MANAGED):
-            plan.want_file(host, path, None)
+            plan.want_file(host, path, None, is_config=False)

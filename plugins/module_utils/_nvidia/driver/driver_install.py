@@ -110,7 +110,7 @@ def add(
     """`releases` are the kernels that need the module, oldest first. Returns those that it is yet to be built for."""
     plan, packages, driver = source.plan, source.packages, decision.driver
     if decision.reasons:
-        plan.changes.append(f"choose driver {driver}. {' '.join(decision.reasons)}")
+        plan.add(f"choose driver {driver}. {' '.join(decision.reasons)}")
     installs = decision.installs_module
     if source.prebuilt:
         unbuilt, names = prebuilt.releases_in(decision.transaction, releases), list[str]()

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from ..._host import files, systemd, wording
 from ..._host.errors import Refusal
 from ..._host.host import Host
-from ..._host.plan import Plan, Transaction
+from ..._host.plan import Transaction
 from ..._host.versions import natural
 from ..._packages.packages import Packages
 from .. import table
@@ -30,6 +30,7 @@ from . import (
     uvm,
 )
 from .choice import Driver, DriverRequirements
+from .driver_changes import DriverPlan
 from .driver_load import Goal
 from .driver_packages import PERSISTENCE, is_driver_package
 from .driver_request import DriverRequest
@@ -62,9 +63,9 @@ def kernel_releases(host: Host, facts: Facts) -> list[str]:
 
 def plan(
     request: DriverRequest, facts: Facts, packages: Packages, running_work: RunningWork, upgrade: bool = False
-) -> Plan:
+) -> DriverPlan:
     """An `upgrade` brings the driver up in its own way, and has decided itself whether an image may be changed."""
-    need, result, releases = request.need(facts), Plan(), kernel_releases(packages.host, facts)
+    need, result, releases = request.need(facts), DriverPlan(), kernel_releases(packages.host, facts)
     nvidia = driver_source.nvidia_repository(request.repo_url, request.repo_fingerprint, request.proxy, packages.system)
     packages.lift(kernel_packages.LABEL)
     from_image = image_driver.find(facts, packages, need)
@@ -95,14 +96,14 @@ def plan(
     goal = _goal(result, request, facts, driver, packages)
     if unbuilt or (result.packages and not from_image):
         action = f"check the prebuilt module of driver {driver}" if prebuilt else f"build driver {driver}"
-        result.add_step("load", action if goal.on_builder else f"{action} and prove that it answers")
+        result.add_load(action if goal.on_builder else f"{action} and prove that it answers")
     Kernels(packages).hold(result, releases if followers is None else [])
     cuda_plan.add(
         packages.host, source, request.toolkits, need.cuda if choice.uses_compat(need, driver) else None, running_work
     )
     packages.finish_interrupted(result)
     module_files.want_options(packages.host, result, facts.kernel, request.module_options)
-    module_files.rebuild_initramfs(packages.host, result, releases[-1], driver_changes="replace" in result.steps)
+    module_files.rebuild_initramfs(packages.host, result, releases[-1], driver_changes=bool(result.replaces))
     if releases[-1] != facts.kernel.release and not (
         releases[-1] in unbuilt or driver in kernel.on_disk(packages.host, releases[-1])
     ):
@@ -111,16 +112,15 @@ def plan(
             f"The next boot's kernel {releases[-1]} has no module of driver {driver}, and this role cannot build one. "
             "Give it one, or remove that kernel. Until then no reboot is made, and none should be."
         )
-    if request.allow_reboot:
-        result.steps.append("may_reboot")
+    result.may_reboot = request.allow_reboot
     if not upgrade:
         _bring_up(packages.host, result, request, facts, goal, running_work)
-    result.values["goal"] = asdict(replace(goal, kernels=unbuilt))
+    result.goal = replace(goal, kernels=unbuilt)
     _warn(result, request, need, goal)
     return result
 
 
-def _goal(result: Plan, request: DriverRequest, facts: Facts, driver: Driver, packages: Packages) -> Goal:
+def _goal(result: DriverPlan, request: DriverRequest, facts: Facts, driver: Driver, packages: Packages) -> Goal:
     fabrics, present = request.fabrics(facts), [facts.kernel.fabric or ""]
     on_builder = not facts.own_devices
     tames_unit = False
@@ -150,7 +150,7 @@ def _goal(result: Plan, request: DriverRequest, facts: Facts, driver: Driver, pa
 
 
 def guard_replacement(
-    result: Plan, request: DriverRequest, facts: Facts, needed: str, running_work: RunningWork
+    result: DriverPlan, request: DriverRequest, facts: Facts, needed: str, running_work: RunningWork
 ) -> None:
     loaded = facts.kernel.loaded
     if not request.allow_replace:
@@ -161,41 +161,43 @@ def guard_replacement(
         )
     if work := running_work():
         raise Refusal(f"Driver {loaded} cannot be replaced under {wording.some(work)}. Drain the host and run again.")
-    result.add_step("replace", f"give up the loaded driver {loaded}; a Slurm node stays drained until one answers")
+    result.replaces = loaded
 
 
-def await_reboot(result: Plan, request: DriverRequest, cause: str, running_work: RunningWork) -> None:
+def await_reboot(result: DriverPlan, request: DriverRequest, cause: str, running_work: RunningWork) -> None:
     work = running_work() if request.allow_reboot else []
     if request.allow_reboot and not work:
-        result.add_step("load", f"reboot, because {cause}")
+        result.add_load(f"reboot, because {cause}", disturbs=True)
     else:
         advice = f"It waits for {wording.some(work)}." if work else "Reboot, or set nvidia_driver_allow_reboot."
         result.warnings.append(f"A reboot is due: {cause}. {advice}")
 
 
 def _bring_up(
-    host: Host, result: Plan, request: DriverRequest, facts: Facts, goal: Goal, running_work: RunningWork
+    host: Host, result: DriverPlan, request: DriverRequest, facts: Facts, goal: Goal, running_work: RunningWork
 ) -> None:
     units, modules = driver_load.units(host, goal.services), goal.modules(host, facts.kernel)
     if host.read(module_files.LOAD_FILE) != module_files.load_text(modules):
-        result.add_step("load", f"have each boot load {', '.join(modules) or 'no further module'}")
+        result.add_load(f"have each boot load {', '.join(modules) or 'no further module'}")
     cause = driver_load.reboot_cause(host, facts.kernel, goal.driver, module_files.OPTIONS_PENDING in result.files)
-    uvm.plan_boot(host, result)
+    if uvm.lacks_unit(host):
+        result.add("have each boot load nvidia_uvm and create /dev/nvidia-uvm")
+        result.sets_up_uvm = True
     waits_for_reset = not cause and fabric_plan.add(host, result, request, facts, running_work)
     for unit in units:
         starts = not (unit.active or cause or waits_for_reset or goal.on_builder or unit.name in goal.only_enabled)
         if starts or unit.disabled:
-            result.add_step("load", f"{'start and ' * starts}enable {unit.name}")
+            result.add_load(f"{'start and ' * starts}enable {unit.name}")
     if cause:
         await_reboot(result, request, cause, running_work)
     if cause or waits_for_reset or goal.on_builder:
         return
-    if not facts.kernel.loaded and "load" not in result.steps:
-        result.add_step("load", f"load driver {goal.driver} and prove that it answers")
+    if not facts.kernel.loaded and not result.loads:
+        result.add_load(f"load driver {goal.driver} and prove that it answers")
     for module in modules:
         if not module_files.is_loaded(host, module):
-            result.add_step("load", f"load {module}")
-    if "load" in result.steps:
+            result.add_load(f"load {module}")
+    if result.loads:
         return
     if not facts.answers:
         raise Refusal(f"Driver {goal.driver} is loaded but does not work. {' '.join(facts.problems)}")
@@ -203,10 +205,11 @@ def _bring_up(
     if uvm.is_ready(host):
         result.warnings += cuda_check.verify(host, facts)
     else:
-        result.add_step(uvm.STEP, "load nvidia_uvm, create /dev/nvidia-uvm and verify that CUDA starts")
+        result.add("load nvidia_uvm, create /dev/nvidia-uvm and verify that CUDA starts")
+        result.sets_up_uvm = True
 
 
-def _warn(result: Plan, request: DriverRequest, need: DriverRequirements, goal: Goal) -> None:
+def _warn(result: DriverPlan, request: DriverRequest, need: DriverRequirements, goal: Goal) -> None:
     result.warnings += choice.warnings(need, goal.driver, datetime.date.today())
     if goal.on_builder:
         result.warnings.append(f"This host has no GPU, so it is set up as an image: {goal.driver} is not tried.")

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from ..._host.errors import Refusal
-from ..._host.plan import Plan, Transaction
+from ..._host.plan import Transaction
 from ..._packages.dnf import dnf_plan
 from ..._packages.packages import Packages
 from ..cuda import cuda_plan
 from ..gpu.facts import Facts
 from . import compiler, driver_install, driver_plan, driver_set, image_driver, kernel_packages, module_files, uvm
+from .driver_changes import DriverPlan
 from .driver_plan import RunningWork
 from .driver_request import DriverRequest
 
@@ -22,8 +23,8 @@ FILES = (
 )
 
 
-def plan(request: DriverRequest, facts: Facts, packages: Packages, running_work: RunningWork) -> Plan:
-    result = Plan(values={"goal": {}})
+def plan(request: DriverRequest, facts: Facts, packages: Packages, running_work: RunningWork) -> DriverPlan:
+    result = DriverPlan()
     if origin := image_driver.origin(facts, packages):
         raise Refusal(f"This role removes only a driver from DKMS packages. {origin}")
     names = [name for name in packages.installed if driver_install.is_ours(packages, name)]
@@ -39,9 +40,8 @@ def plan(request: DriverRequest, facts: Facts, packages: Packages, running_work:
     compiler.remove(packages.host, result)
     module_files.rebuild_initramfs(packages.host, result, facts.kernel.release, driver_changes=bool(names))
     if facts.kernel.loaded and names:
-        result.add_step("load", "unload the driver")
+        result.add_load("unload the driver")
     elif facts.kernel.loaded:
         driver_plan.await_reboot(result, request, "the removed driver is still loaded", running_work)
-    if request.allow_reboot:
-        result.steps.append("may_reboot")
+    result.may_reboot = request.allow_reboot
     return result

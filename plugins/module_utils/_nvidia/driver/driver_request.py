@@ -69,6 +69,10 @@ class DriverRequest:
     # Those that the user has named, for an image.
     gpus: tuple[Gpu, ...] = ()
 
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> DriverRequest:
+        return cls(**{**options, "gpus": named_gpus(options["gpus"])})
+
     @property
     def toolkits(self) -> list[Version]:
         """The default comes first."""

@@ -7,19 +7,17 @@ from collections.abc import Callable
 from ..._host import systemd, wording
 from ..._host.errors import Refusal
 from ..._host.host import Host
-from ..._host.plan import Plan
 from ..gpu import fabric, fabric_state
 from ..gpu.facts import Facts
+from .driver_changes import DriverPlan
 from .driver_request import DriverRequest
-
-RESET_STEP = "reset"
 
 
 def _runs(facts: Facts) -> bool:
     return bool(facts.report and facts.kernel.fabric in fabric.MANAGED and not facts.lacks_fabric_manager)
 
 
-def _cause(host: Host, plan: Plan, facts: Facts) -> str | None:
+def _cause(host: Host, plan: DriverPlan, facts: Facts) -> str | None:
     if fabric_state.has_stopped(host, facts):
         # A masked unit is someone's decision, and nothing would start it.
         return None if systemd.service(host, fabric.MANAGER_SERVICE).masked else fabric_state.STOPPED
@@ -28,10 +26,12 @@ def _cause(host: Host, plan: Plan, facts: Facts) -> str | None:
     return None
 
 
-def add(host: Host, plan: Plan, request: DriverRequest, facts: Facts, running_work: Callable[[], list[str]]) -> bool:
+def add(
+    host: Host, plan: DriverPlan, request: DriverRequest, facts: Facts, running_work: Callable[[], list[str]]
+) -> bool:
     """True if a reset or a reboot is to bring fabric manager back, so that nothing else may start it."""
     if not (cause := _cause(host, plan, facts)):
-        plan.values["fabric_manager_ran"] = _runs(facts)
+        plan.fabric_manager_ran = _runs(facts)
         return False
     need = f"The GPUs need a reset or a reboot, because {cause}. Starting it without one breaks NCCL."
     if not (request.allow_reset or request.allow_reboot):
@@ -41,11 +41,12 @@ def add(host: Host, plan: Plan, request: DriverRequest, facts: Facts, running_wo
         )
     if work := running_work():
         raise Refusal(f"{need} That cannot be done under {wording.some(work)}. Drain the host and run again.")
-    plan.want_file(host, fabric_state.RESET_PENDING, "")
+    plan.want_file(host, fabric_state.RESET_PENDING, "", is_config=False)
     if request.allow_reset:
         fallback = ", or reboot if that fails" if request.allow_reboot else ""
-        plan.add_step(RESET_STEP, f"reset the GPUs and start fabric manager{fallback}, because {cause}")
-        plan.add_step("load", "verify that the driver answers")
+        plan.add(f"reset the GPUs and start fabric manager{fallback}, because {cause}", disturbs=True)
+        plan.resets = True
+        plan.add_load("verify that the driver answers")
     else:
-        plan.add_step("load", f"reboot, because {cause}")
+        plan.add_load(f"reboot, because {cause}", disturbs=True)
     return True

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from ..._host import files
 from ..._host.errors import Refusal
 from ..._host.host import Host
-from ..._host.plan import Plan
+from ..._host.plan import Command, Plan
 from ..gpu.kernel import Kernel
 
 BLACKLIST_FILE = "/etc/modprobe.d/gpufleet-nouveau.conf"
@@ -65,7 +65,7 @@ def load_text(modules: Sequence[str]) -> str | None:
 def want_options(host: Host, plan: Plan, seen: Kernel, options: Mapping[str, object]) -> None:
     text = options_text(options)
     if text != host.read(OPTIONS_FILE) and seen.loaded:
-        plan.want_file(host, OPTIONS_PENDING, "")
+        plan.want_file(host, OPTIONS_PENDING, "", is_config=False)
     plan.want_file(host, OPTIONS_FILE, text)
 
 
@@ -79,5 +79,4 @@ def rebuild_initramfs(host: Host, plan: Plan, release: str, driver_changes: bool
                 for path in ours
             )
             if driver_changes or newer or any(path in plan.files or path in plan.removed_files for path in ours):
-                plan.add_step("initramfs", "rebuild the initramfs")
-                plan.values["initramfs"] = list(command)
+                plan.add("rebuild the initramfs", Command(command, timeout=1800))

@@ -12,10 +12,9 @@ from pathlib import Path
 from ..._host import files
 from ..._host.errors import FleetError
 from ..._host.host import Host
-from ..._host.plan import FileChange, Plan
+from ..._host.plan import Plan
 from . import dkms, module_files
 
-STEP = "uvm"
 MODULE = "nvidia-uvm"
 DEVICES = ("dev/nvidia-uvm", "dev/nvidia-uvm-tools")
 # NVIDIA's and Debian's packages have the first, and Ubuntu's own have the second.
@@ -53,7 +52,7 @@ def is_ready(host: Host) -> bool:
     return module_files.is_loaded(host, MODULE) and not _lacking_devices(host)
 
 
-def _lacks_unit(host: Host) -> bool:
+def lacks_unit(host: Host) -> bool:
     # Such an image chooses its module during the boot, and ours could load the other one first.
     if dkms.has_archive(host):
         return False
@@ -62,15 +61,9 @@ def _lacks_unit(host: Host) -> bool:
     return not masked and (host.read(unit) != UNIT or not (host.root / UNIT_LINK[1:]).is_symlink())
 
 
-def plan_boot(host: Host, plan: Plan) -> None:
-    if _lacks_unit(host):
-        plan.add_step(STEP, "have each boot load nvidia_uvm and create /dev/nvidia-uvm")
-        plan.diffs.append(FileChange(UNIT_FILE, host.read(host.root / UNIT_FILE[1:]), UNIT))
-
-
 def set_up_boot(host: Host) -> bool:
     """True if that changed anything."""
-    if not _lacks_unit(host):
+    if not lacks_unit(host):
         return False
     host.replace(host.root / UNIT_FILE[1:], UNIT.encode())
     link = host.root / UNIT_LINK[1:]
@@ -83,9 +76,9 @@ def set_up_boot(host: Host) -> bool:
 def plan_removal(host: Host, plan: Plan) -> None:
     if os.path.islink(host.path(UNIT_LINK)):
         plan.removed_files.append(UNIT_LINK)
-        plan.changes.append(f"remove {UNIT_LINK}")
+        plan.add(f"remove {UNIT_LINK}")
     if not os.path.islink(host.path(UNIT_FILE)):
-        plan.want_file(host, UNIT_FILE, None)
+        plan.want_file(host, UNIT_FILE, None, is_config=False)
 
 
 def create_devices(host: Host) -> None:

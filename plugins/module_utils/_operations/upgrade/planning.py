@@ -5,8 +5,8 @@ from __future__ import annotations
 import glob
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from typing import Any, cast
+from dataclasses import asdict, dataclass, field, replace
+from typing import cast
 
 from ..._health_agent import verdict
 from ..._host import system
@@ -14,7 +14,8 @@ from ..._host.errors import Refusal
 from ..._host.host import Host
 from ..._host.plan import Plan
 from ..._host.versions import Version
-from ..._node import container_plan, preinstalled
+from ..._node import nvidia_container_toolkit, preinstalled
+from ..._nvidia.cuda.cuda_plan import SetDefaultCuda
 from ..._nvidia.driver import (
     add_ons,
     clients,
@@ -26,6 +27,8 @@ from ..._nvidia.driver import (
     module_files,
 )
 from ..._nvidia.driver.choice import Driver
+from ..._nvidia.driver.driver_changes import DriverPlan
+from ..._nvidia.driver.driver_load import Goal
 from ..._nvidia.driver.driver_packages import goes_with_driver
 from ..._nvidia.gpu import facts, gpu_settings, kernel
 from ..._nvidia.gpu.facts import Facts
@@ -37,7 +40,7 @@ from ..._slurm.client import drains, slurm_cli
 from ..._slurm.node import site_drain
 from . import software_set
 from .request import UpgradeRequest
-from .software_set import SoftwareSet
+from .software_set import DOCKER_STEPS, SoftwareSet
 from .state import Before, UpgradePlan
 
 
@@ -80,7 +83,7 @@ def _toolkit(version: str | None) -> str:
 
 
 def _sides(
-    plans: Sequence[Plan], packages: Packages, found: Facts, earlier: SoftwareSet | None
+    driver: DriverPlan, plans: Sequence[Plan], packages: Packages, found: Facts, earlier: SoftwareSet | None
 ) -> tuple[SoftwareSet, SoftwareSet]:
     texts: dict[str, str | None] = {}
     for plan in plans:
@@ -89,13 +92,14 @@ def _sides(
             texts[dnf_plan.stream_file(module)] = dnf_plan.stream_text(module, stream)
     # The reload brings the options into force.
     texts.pop(module_files.OPTIONS_PENDING, None)
-    locks = {block["marker"].split()[-1]: block["block"] for plan in plans for block in plan.blocks}
+    locks = {label: block for plan in plans for label, block in plan.locks.items()}
     old_packages, new_packages = package_sides(packages.installed, packages.coming, earlier.packages if earlier else {})
-    goal = cast("dict[str, Any]", plans[0].values["goal"])
+    goal = asdict(cast("Goal", driver.goal))
     # A later kernel counts only if it is to get the module, and on the way back only if it had one.
     releases = driver_plan.kernel_releases(packages.host, found)
     kernels = [each for each in releases if each in goal["kernels"] or each == found.kernel.release]
-    name, cuda = toolkit_plan.PACKAGES[0], cast("str | None", plans[0].values.get("cuda"))
+    name, cuda_step = toolkit_plan.PACKAGES[0], driver.step(SetDefaultCuda)
+    cuda = cuda_step.folder if cuda_step else None
     new = SoftwareSet(
         {**goal, "kernels": kernels}, _toolkit(packages.coming.get(name)), new_packages, texts, locks, cuda
     )
@@ -171,8 +175,7 @@ def _objections(request: UpgradeRequest, intent: UpgradePlan, packages: Packages
 
 
 def _changes(host: Host, intent: UpgradePlan, plans: Sequence[Plan]) -> list[str]:
-    # The role's words for how it would replace a driver do not hold here.
-    changes = [each for plan in plans for each in plan.changes if not each.startswith("give up the loaded driver")]
+    changes = [text for plan in plans for text in plan.texts]
     changes += [f"make {path} again, with the same device names and hooks" for path in intent.before.cdi]
     if not intent.reloads:
         return changes
@@ -189,10 +192,11 @@ def _plan(request: UpgradeRequest, packages: Packages, found: Facts, earlier: Up
         # Someone has mended the host in another way since.
         earlier = None
     # Running work is no obstacle to a plan, so the planner is told of none.
-    plans = [driver_plan.plan(request.driver, found, packages, list, upgrade=True)]
+    driver = driver_plan.plan(request.driver, found, packages, list, upgrade=True)
+    plans: list[Plan] = [driver]
     if request.containers:
-        plans.append(container_plan.plan(request.containers, packages, True, sets_runtime=not request.ecs))
-    old, new = _sides(plans, packages, found, earlier.old if earlier else None)
+        plans.append(nvidia_container_toolkit.plan_with(request.containers, packages, sets_runtime=not request.ecs))
+    old, new = _sides(driver, plans, packages, found, earlier.old if earlier else None)
     loaded = found.kernel.loaded
     reloads = bool(
         (earlier and earlier.reloads)
@@ -218,9 +222,9 @@ def _plan(request: UpgradeRequest, packages: Packages, found: Facts, earlier: Up
         new,
         earlier.before if earlier and earlier.reloads else _before(packages.host, found, reloads),
         reloads,
-        may_reboot="may_reboot" in plans[0].steps,
+        may_reboot=driver.may_reboot,
         reboot_cause=_reboot_cause(packages.host, found) if reloads else None,
-        docker_steps=[step for plan in plans[1:] for step in plan.steps],
+        docker_steps=[name for name, kind in DOCKER_STEPS.items() if plans[-1].step(kind)],
         default_runtime=bool(request.containers and request.containers.default_runtime),
     )
     if objections := list(_objections(request, intent, packages)):
@@ -245,7 +249,7 @@ def _image(host: Host) -> str | None:
 def _as_imaged(host: Host, request: UpgradeRequest, found: Facts) -> Planned:
     preinstalled.check_driver(host, request.driver, found)
     if request.containers:
-        preinstalled.check_toolkit(host, request.containers)
+        preinstalled.check_toolkit(host, request.containers.version)
     return Planned(found.loaded or "", found.loaded or "")
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..._host.errors import Refusal
 from ..._host.host import Host
-from ..._node import container_plan
+from ..._node import nvidia_container_toolkit
 from ..._nvidia.driver import driver_request
 
 SHELL_WORDS = ("&&", "||", "|", ";", "&", ">", ">>", "<", "2>&1")
@@ -18,7 +18,7 @@ SHELL_WORDS = ("&&", "||", "|", ";", "&", ">", ">>", "<", "2>&1")
 @dataclass(frozen=True)
 class UpgradeRequest:
     driver: driver_request.DriverRequest
-    containers: container_plan.ToolkitRequest | None
+    containers: nvidia_container_toolkit.ToolkitRequest | None
     ecs: bool
     validate_command: str
     validate_timeout: int
@@ -27,11 +27,13 @@ class UpgradeRequest:
 
     @classmethod
     def of(cls, params: Mapping[str, Any]) -> UpgradeRequest:
-        containers = params["nvidia_container_toolkit"]
+        driver, containers = params["nvidia_driver"], params["nvidia_container_toolkit"]
         return cls(
             # The upgrade itself is the opt-in.
-            driver_request.DriverRequest(**{**params["nvidia_driver"], "allow_replace": True}),
-            container_plan.ToolkitRequest(**containers) if containers else None,
+            driver_request.DriverRequest.of({**driver, "allow_replace": True, "gpus": []}),
+            nvidia_container_toolkit.ToolkitRequest.of({**containers, "allow_restart": True}, driver["proxy"])
+            if containers
+            else None,
             params["ecs"],
             params["validate_command"] or "",
             params["validate_timeout"],

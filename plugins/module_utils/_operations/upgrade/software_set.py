@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ..._host import system, systemd
-from ..._host.errors import FleetError
 from ..._host.host import Host
-from ..._host.plan import Plan
-from ..._nvidia.driver import add_ons, dkms, driver_load, module_files
+from ..._host.plan import Plan, Step, Transaction
+from ..._host.report import Report
+from ..._node import executor
+from ..._node.nvidia_container_toolkit import EnableDocker, RestartDocker, SetRuntime
+from ..._nvidia.cuda.cuda_plan import SetDefaultCuda
+from ..._nvidia.driver import add_ons, driver_load, module_files
 from ..._nvidia.driver.choice import Driver
 from ..._nvidia.driver.driver_load import Goal
-from ..._packages.dnf import versionlock
 from ..._packages.store import Store
 
 STORE = Path("/var/cache/gpufleet/upgrade")
+# By the names that an upgrade's record has for them.
+DOCKER_STEPS: Mapping[str, type[Step]] = {"enable": EnableDocker, "runtime": SetRuntime, "restart": RestartDocker}
 
 
 @dataclass(frozen=True)
@@ -55,28 +58,16 @@ def store(host: Host) -> Store:
     return Store(host, system.read(host), host.path(STORE))
 
 
-def _write_files(host: Host, side: SoftwareSet) -> None:
-    for path, text in side.texts.items():
-        if text is None:
-            host.remove(path)
-        elif text != host.read(path):
-            host.replace(path, text.encode())
-    for label, block in side.locks.items():
-        locks = host.read(versionlock.path(host)) or ""
-        if versionlock.block_of(locks, label) != block:
-            host.replace(versionlock.path(host), versionlock.with_block(locks, label, block).encode())
-
-
 def install(host: Host, side: SoftwareSet) -> None:
     """From the downloaded files alone."""
-    started = time.time()
-    _write_files(host, side)
-    try:
-        store(host).bring_to(side.packages)
-    except FleetError as error:
-        raise FleetError(f"{error}{dkms.build_errors(host, since=started)}") from error
-    if side.cuda:
-        host.run("update-alternatives", "--set", "cuda", side.cuda).checked()
+    plan = Plan(
+        files={path: text for path, text in side.texts.items() if text is not None},
+        removed_files=[path for path, text in side.texts.items() if text is None],
+        locks=side.locks,
+        packages=Transaction(dict(side.downloads), [name for name, version in side.packages.items() if not version]),
+        steps=[SetDefaultCuda(side.cuda)] if side.cuda else [],
+    )
+    executor.apply(host, plan, Report(), install=lambda _host, _transaction: store(host).bring_to(side.packages))
     systemd.reload(host)
 
 
@@ -88,5 +79,4 @@ def build(host: Host, side: SoftwareSet, add_on_sources: Sequence[str]) -> None:
     add_ons.rebuild(host, add_on_sources, releases)
     for release in releases:
         module_files.rebuild_initramfs(host, plan, release, driver_changes=True)
-    if isinstance(command := plan.values.get("initramfs"), list):
-        host.run(*command, timeout=1800).checked()
+    executor.apply(host, plan, Report())

@@ -7,14 +7,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..._docker import runtime_change
-from ..._docker.runtime import RuntimeRequest
 from ..._ecs import agent
 from ..._health_agent import verdict
 from ..._host import systemd, wording
 from ..._host.errors import FleetError
 from ..._host.host import Host
+from ..._host.plan import Plan
 from ..._host.report import Report
+from ..._node import executor
+from ..._node.nvidia_container_toolkit import EnableDocker, SetRuntime
 from ..._nvidia.driver import clients, driver_load, loaded_modules, module_files
 from ..._nvidia.gpu import fabric, fabric_state, facts, gpu_settings, kernel
 from ..._nvidia.toolkit import cdi
@@ -178,12 +179,8 @@ class Steps:
     def containers(self) -> None:
         cdi.regenerate(self.host, str(self.side.driver.version), self.intent.before.cdi)
         wanted = [] if self.upgrade.failure else self.intent.docker_steps
-        if "enable" in wanted:
-            systemd.enable(self.host, systemd.service(self.host, "docker"))
-        if "runtime" in wanted:
-            runtime_change.apply(
-                self.host, runtime_change.prepare(self.host, RuntimeRequest(default=self.intent.default_runtime))
-            )
+        steps = {"enable": EnableDocker(), "runtime": SetRuntime(self.intent.default_runtime)}
+        executor.apply(self.host, Plan(steps=[step for name, step in steps.items() if name in wanted]), Report())
         if "restart" in wanted:
             gpu_users.require_no_work(self.host, any_container=True)
             systemd.control(self.host, "restart", "docker")

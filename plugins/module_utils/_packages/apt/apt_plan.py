@@ -83,7 +83,7 @@ class Apt(Packages):
         if not theirs:
             keyring = f"/etc/apt/keyrings/gpufleet-{repository.name}.asc"
             key = openpgp.verified(self._index.download(repository.key_url), repository.fingerprint, repository.key_url)
-            self._want(plan, keyring, key)
+            self._want(plan, keyring, key, is_config=False)
             self._want(plan, path, f"{files.MANAGED}\ndeb [signed-by={keyring}] {repository.url}/ /\n")
         return address
 

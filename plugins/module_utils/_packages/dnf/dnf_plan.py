@@ -86,7 +86,7 @@ class Dnf(Packages):
         except Refusal as refusal:
             raise Refusal(f"Cannot download {repository.key_url}: {refusal}") from refusal
         key = f"/etc/pki/rpm-gpg/{identity}.asc"
-        self._want(plan, key, openpgp.verified(armored, repository.fingerprint, repository.key_url))
+        self._want(plan, key, openpgp.verified(armored, repository.fingerprint, repository.key_url), is_config=False)
         self._want(plan, f"{REPOSITORIES}/{identity}.repo", _repo_file(identity, repository, key))
         return identity
 
@@ -100,7 +100,7 @@ class Dnf(Packages):
             self._index.stage(path, text)
         self.coming[name] = offers[0].version
         plan.packages.first.append(name)
-        plan.changes.append(f"install {name}")
+        plan.add(f"install {name}")
         return True
 
     def require(self, plan: Plan, names: Sequence[str], release: str, otherwise: str) -> None:
@@ -130,7 +130,7 @@ class Dnf(Packages):
             self.install(plan, any_version([versionlock.PLUGIN]))
         self._stage_locks(label, after)
         if after != before:
-            plan.blocks.append({"path": self._lock_file, "marker": versionlock.marker(label), "block": after})
+            plan.locks[label] = after
             plan.show(FileChange(self._lock_file, before, after))
 
     def lift(self, label: str) -> None:

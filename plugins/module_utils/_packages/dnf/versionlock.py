@@ -17,7 +17,7 @@ def path(host: Host) -> str:
     return named[1] if named else "/etc/dnf/plugins/versionlock.list"
 
 
-def marker(label: str, mark: str = "{mark}") -> str:
+def marker(label: str, mark: str) -> str:
     return f"# {mark} gpufleet.cluster {label}"
 
 
@@ -37,8 +37,11 @@ def block_of(text: str, label: str) -> str:
 
 
 def with_block(text: str, label: str, block: str) -> str:
-    rest = _block(re.escape(label)).sub("", text)
-    return f"{rest}\n{marker(label, 'BEGIN')}\n{block}{marker(label, 'END')}\n" if block else rest
+    """In the place of the former block, or else at the end."""
+    marked = f"{marker(label, 'BEGIN')}\n{block}{marker(label, 'END')}\n" if block else ""
+    if found := _block(re.escape(label)).search(text):
+        return text[: found.start()] + marked + _block(re.escape(label)).sub("", text[found.end() :])
+    return text + marked if text.endswith("\n") or not (text and marked) else f"{text}\n{marked}"
 
 
 def locked_by_others(text: str, names: Collection[str]) -> set[str]:

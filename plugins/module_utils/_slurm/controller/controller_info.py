@@ -81,12 +81,6 @@ class Controller:
     # Those of the config files, only where a diff is asked for.
     texts: Mapping[str, str] = field(default_factory=dict)
 
-    @classmethod
-    def answered(cls, request: Mapping[str, Any]) -> Controller | None:
-        """None if Ansible could not ask the controller."""
-        values = request["answer"].get("controller")
-        return cls(**values) if values else None
-
     def knows(self, node: str) -> bool:
         return node in hostlist.expand(f"{self.static_nodes},{self.dynamic_nodes}")
 

@@ -11,7 +11,8 @@ from typing import Any
 
 from ..._host import record, systemd
 from ..._host.errors import FleetError, Refusal
-from ..._host.plan import FileChange, Plan
+from ..._host.host import Host
+from ..._host.plan import Command, FileChange, Plan
 from ..._packages.dnf.dnf_plan import Dnf
 from ..._packages.packages import Packages, any_version
 from .. import conf
@@ -32,6 +33,7 @@ from . import (
 )
 from .copies import Renewal
 from .registration import Description, RegistrationRequest
+from .slurmd_action import Action
 from .slurmd_setup import SlurmdSetup
 
 APT_PACKAGES = {"munged": "munge", "slurmd": "slurmd", "scontrol": "slurm-client"}
@@ -50,28 +52,46 @@ class SlurmNodeRequest:
     wish: RegistrationRequest
 
     @classmethod
-    def of(cls, params: Mapping[str, Any], munge_key: str) -> SlurmNodeRequest:
-        problem = str(params["answer"].get("problem", "")).strip()
-        return cls(
-            params["controller"], Controller.answered(params), problem, munge_key, RegistrationRequest.of(params)
-        )
+    def of(cls, options: Mapping[str, Any]) -> SlurmNodeRequest:
+        """Beside the role's options there is the controller's `answer`, or else the `problem` in asking it."""
+        controller = Controller(**options["answer"]) if options["answer"] else None
+        problem = options["problem"].strip()
+        return cls(options["controller"], controller, problem, options["munge_key"], RegistrationRequest.of(options))
 
 
-def plan_image(packages: Packages) -> Plan:
+@dataclass
+class SlurmPlan(Plan):
+    # It replaces slurm.conf or the munge key with the controller's.
+    copies: bool = False
+    # The join needs the controller's files.
+    fetches: bool = False
+    # The controller whose config this node keeps a copy of, and the one on which its lines are.
+    follows: str = ""
+    static_on: str = ""
+
+    def add_copy(self, text: str) -> None:
+        self.add(text)
+        self.copies = self.fetches = True
+
+    def for_tasks(self) -> dict[str, object]:
+        return {"follows": self.follows, "may_change": self.static_on if self.changes else ""}
+
+
+def plan_image(packages: Packages) -> SlurmPlan:
     """An image gets no config and no key: its nodes join with their first run."""
-    result = Plan(steps=["image"])
+    result = SlurmPlan()
     _packages(result, packages, slurmd_setup.read(packages.host, RegistrationRequest()))
     return result
 
 
 def plan(
     request: SlurmNodeRequest, packages: Packages, cards: Sequence[Card] | None, on_bus: Sequence[Card] = ()
-) -> Plan:
+) -> SlurmPlan:
     """`cards` is None while the driver does not answer. The diff then shows those that are expected `on_bus`."""
     if not request.controller_name:
         raise Refusal("Set slurm_node_controller to the host that runs slurmctld.")
     result, here, key = (
-        Plan(),
+        SlurmPlan(),
         slurmd_setup.read(packages.host, request.wish, request.controller),
         shared_config.decode_key(request.munge_key),
     )
@@ -86,31 +106,35 @@ def plan(
     if request.controller:
         _check_controller(result, request.controller, request.wish, here, slurmd_version, gaps, renewal)
     for name in gaps.config_files:
-        result.add_step("fetch", preview.copy(result, here, request.controller, request.controller_name, name))
+        result.add_copy(preview.copy(result, here, request.controller, request.controller_name, name))
     if gaps.munge_key:
-        result.add_step("join" if key else "fetch", f"write {MUNGE_KEY} and restart munged")
+        (result.add if key else result.add_copy)(f"write {MUNGE_KEY} and restart munged")
     munge = systemd.service(packages.host, "munge")
     if munge.exists and not munge.runs_and_returns:
-        result.add_step("join", "start and enable munge")
+        result.add("start and enable munge")
     if result.packages or gaps.munge_key or not munge.active or not packages.host.exists(here.config_in_use):
-        result.add_step("join", _whole_join(request.wish, here))
+        result.add(_whole_join(request.wish, here))
         _renew(result, request, here, renewal)
         preview.first_join(result, here, request.wish, request.controller, cards, on_bus)
     elif cards is not None:
         _registration(result, here, cards, request, renewal)
     if request.controller and (here.configless or request.wish.registration == "static"):
         # Their lines are on the controller, so the join reads its files even if none is to be copied.
-        result.steps.append("consult")
+        result.fetches = True
     if request.controller and here.keeps_config:
-        result.steps.append("follows_controller")
+        result.follows = request.controller_name
+    if request.wish.registration == "static":
+        result.static_on = request.controller_name
     return result
 
 
-def _renew(result: Plan, request: SlurmNodeRequest, here: SlurmdSetup, renewal: Renewal) -> None:
+def _renew(result: SlurmPlan, request: SlurmNodeRequest, here: SlurmdSetup, renewal: Renewal) -> None:
     for name in renewal.written:
-        result.add_step("consult", preview.copy(result, here, request.controller, request.controller_name, name))
+        result.add(preview.copy(result, here, request.controller, request.controller_name, name))
+        result.fetches = True
     for name in renewal.removed:
-        result.add_step("consult", f"remove {here.config_path(name)}, which {request.controller_name} no longer has")
+        result.add(f"remove {here.config_path(name)}, which {request.controller_name} no longer has")
+        result.fetches = True
 
 
 def _whole_join(wish: RegistrationRequest, here: SlurmdSetup) -> str:
@@ -119,27 +143,27 @@ def _whole_join(wish: RegistrationRequest, here: SlurmdSetup) -> str:
     return f"describe this host's GPUs in {' and '.join(places)}, and register it"
 
 
-def _verification(request: SlurmNodeRequest, here: SlurmdSetup, cards: Sequence[Card] | None) -> Plan:
-    result = Plan()
+def _verification(request: SlurmNodeRequest, here: SlurmdSetup, cards: Sequence[Card] | None) -> SlurmPlan:
+    result = SlurmPlan()
     if cards is None:
-        result.add_step("verify", "verify the node's lines once the driver answers")
+        result.add("verify the node's lines once the driver answers")
         return result
     wrong, result.warnings = verify.findings(here, cards, request.wish, request.controller)
     for finding in wrong:
-        result.add_step("verify", finding)
+        result.add(finding)
     if not request.controller:
         result.warnings.append(f"{request.controller_name}'s settings were not checked: {request.controller_problem}")
     return result
 
 
-def _without_controller(result: Plan, request: SlurmNodeRequest, here: SlurmdSetup) -> None:
+def _without_controller(result: SlurmPlan, request: SlurmNodeRequest, here: SlurmdSetup) -> None:
     cause = f"The Slurm controller {request.controller_name} could not be asked: {request.controller_problem}"
     if not here.host.exists(here.config_in_use):
         raise Refusal(f"{cause}\nAnsible must reach it as root, to copy slurm.conf and the munge key.")
     result.warnings.append(f"{cause}\nThe node's own slurm.conf is used.")
 
 
-def _drop_in(result: Plan, here: SlurmdSetup, installs: bool) -> None:
+def _drop_in(result: SlurmPlan, here: SlurmdSetup, installs: bool) -> None:
     if installs or not here.configless:
         result.want_file(here.host, drop_in.PATH, drop_in.text(here.config_file))
     elif (former := here.host.read(drop_in.PATH)) != drop_in.text(None):
@@ -147,7 +171,7 @@ def _drop_in(result: Plan, here: SlurmdSetup, installs: bool) -> None:
         result.reloads_systemd = not here.keeps_config
 
 
-def _packages(result: Plan, packages: Packages, here: SlurmdSetup) -> str:
+def _packages(result: SlurmPlan, packages: Packages, here: SlurmdSetup) -> str:
     """Returns the version that slurmd will have. A Slurm that the site installed itself is used as it is."""
     names = APT_PACKAGES if packages.system.uses_apt else RPM_PACKAGES
     missing = [
@@ -169,7 +193,7 @@ def _packages(result: Plan, packages: Packages, here: SlurmdSetup) -> str:
     return installs.get(names["slurmd"]) or here.host.run("slurmd", "-V").checked()
 
 
-def _slurm_uid(result: Plan, controller: Controller) -> int | None:
+def _slurm_uid(host: Host, result: SlurmPlan, controller: Controller) -> int | None:
     """The uid that SlurmUser will have here. A user that is missing is made, if the controller's uid is free."""
     name, uid = requirements.slurm_user(controller)
     with contextlib.suppress(KeyError):
@@ -178,13 +202,16 @@ def _slurm_uid(result: Plan, controller: Controller) -> int | None:
         pwd.getpwuid(uid)
         return None
     if (name, uid) != DEBIAN_USER or "slurmd" not in result.packages.install:
-        result.add_step("user", f"create the user {name} with the controller's uid, {uid}")
-        result.values["user"] = {"name": name, "uid": uid}
+        result.add(f"create the user {name} with the controller's uid, {uid}")
+        options = ("--system", f"--uid={uid}", "--no-create-home", "--shell=/usr/sbin/nologin")
+        # useradd would fail to make a group of that name if there is one.
+        group = [f"--gid={name}"] if host.run("getent", "group", name).ok else []
+        result.first_steps.append(Command(("useradd", *options, *group, "--", name)))
     return uid
 
 
 def _check_readiness(
-    result: Plan, controller: Controller, wish: RegistrationRequest, here: SlurmdSetup, renewal: Renewal
+    result: SlurmPlan, controller: Controller, wish: RegistrationRequest, here: SlurmdSetup, renewal: Renewal
 ) -> list[str]:
     """Returns what is refused."""
     is_member = readiness.is_member(here, controller)
@@ -213,7 +240,7 @@ def _of_new_config(controller: Controller, here: SlurmdSetup) -> list[str]:
 
 
 def _check_controller(
-    result: Plan,
+    result: SlurmPlan,
     controller: Controller,
     wish: RegistrationRequest,
     here: SlurmdSetup,
@@ -221,7 +248,7 @@ def _check_controller(
     gaps: shared_config.Gaps,
     renewal: Renewal,
 ) -> None:
-    uid = _slurm_uid(result, controller)
+    uid = _slurm_uid(here.host, result, controller)
     problems = list(requirements.problems(controller, here.name, slurmd_version, uid, wish, here.configless))
     problems += _check_readiness(result, controller, wish, here, renewal)
     if "slurm.conf" in gaps.config_files or not here.host.exists(here.config_in_use):
@@ -235,7 +262,9 @@ def _check_controller(
         raise Refusal("\n".join(dict.fromkeys(problems)))
 
 
-def _on_controller(result: Plan, request: SlurmNodeRequest, wanted: Description, chosen: slurmd_action.Step) -> None:
+def _on_controller(
+    result: SlurmPlan, request: SlurmNodeRequest, wanted: Description, chosen: slurmd_action.Step
+) -> None:
     controller, defines = request.controller, chosen.action is slurmd_action.Action.DEFINE
     if not controller:
         if defines:
@@ -248,20 +277,20 @@ def _on_controller(result: Plan, request: SlurmNodeRequest, wanted: Description,
         lines = "".join(f"{line}\n" for line in (wanted.line, *(wanted.gres_lines or ())))
         result.diffs.append(FileChange(f"its lines on {request.controller_name}", None, lines))
     for name in new:
-        result.add_step("join", f"add the partition {name} on the controller")
+        result.add(f"add the partition {name} on the controller")
     if controller.unfinished and not controller.obstacles:
-        result.add_step("join", "finish an earlier run's change on the controller")
+        result.add("finish an earlier run's change on the controller")
 
 
 def _registration(
-    result: Plan, here: SlurmdSetup, cards: Sequence[Card], request: SlurmNodeRequest, renewal: Renewal
+    result: SlurmPlan, here: SlurmdSetup, cards: Sequence[Card], request: SlurmNodeRequest, renewal: Renewal
 ) -> None:
     unfinished, wish, controller = record.load(here.host), request.wish, request.controller
     try:
         node = slurm_cli.node(here.host, here.name)
     except FleetError as error:
-        if "fetch" in result.steps or unfinished.stale_services:
-            result.add_step("join", "check the node's registration")
+        if result.copies or unfinished.stale_services:
+            result.add("check the node's registration")
             return
         raise Refusal(f"This node cannot talk to its controller. {error}") from error
     machine = here.machine(cards, wish)
@@ -271,11 +300,11 @@ def _registration(
         wanted = registration.settle(machine, wish, node)
     except Refusal:
         # The files that it was judged by are about to be replaced.
-        if "fetch" not in result.steps or not node or node.dynamic or wish.registration != "static":
+        if not result.copies or not node or node.dynamic or wish.registration != "static":
             raise
-        result.add_step("join", "check the node's registration")
+        result.add("check the node's registration")
         return
-    stale = "fetch" in result.steps or bool(unfinished.stale_services)
+    stale = result.copies or bool(unfinished.stale_services)
     chosen = slurmd_action.decide(machine, wanted, node, here.slurmd.active, stale, renewal.names)
     if wish.registration == "static":
         _on_controller(result, request, wanted, chosen)
@@ -293,10 +322,11 @@ def _registration(
         result.warnings.append(readiness.PLACE_DYNAMIC_NODE)
     if chosen.action is not slurmd_action.Action.NOTHING:
         differences = "; ".join(wanted.differences(node)) if node and not chosen.postponed else ""
-        result.add_step("join", chosen.action.value + (f" ({differences})" if differences else ""))
+        disturbs = chosen.action in (Action.RESTART, Action.REGISTER_ANEW, Action.DEFINE)
+        result.add(chosen.action.value + (f" ({differences})" if differences else ""), disturbs=bool(node and disturbs))
     elif here.slurmd.disabled:
-        result.add_step("join", "enable slurmd")
+        result.add("enable slurmd")
     elif unfinished.reason_to_restore or (node and drains.owns(node, drains.BY_ROLE) and not unfinished.held_node):
-        result.add_step("join", "finish registering the node")
+        result.add("finish registering the node")
     if node and not result.changes and not unfinished.held_node:
         result.warnings += [*filter(None, [chosen.postponed]), *slurmd_action.remarks(node)]

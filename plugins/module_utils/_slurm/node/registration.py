@@ -23,9 +23,29 @@ from .options import Options
 MAX_SHARDS = 1024
 
 
+# As Ansible reads a bool.
+YES, NO = ("true", "t", "yes", "y", "on", "1", "1.0"), ("false", "f", "no", "n", "off", "0", "0.0")
+
+
 def _words(given: Sequence[str] | None) -> list[str] | None:
     # A survey's "a, b" arrives split at the comma.
     return None if given is None else list(dict.fromkeys(word.strip() for word in given if word.strip()))
+
+
+def _number(given: object, option: str) -> int | None:
+    """Such options have no type in the role's spec, since an INI inventory can only leave them empty."""
+    if given is None or given == "":
+        return None
+    if not (whole := re.fullmatch(r"\s*(-?[0-9]{1,18})(\.0*)?\s*", str(given))):
+        raise Refusal(f"slurm_node_{option} must be a whole number, not {given!r:.80}.")
+    return int(whole[1])
+
+
+def _flag(given: object) -> bool | None:
+    word = str(given).strip().lower()
+    if word not in ("none", "", *YES, *NO):
+        raise Refusal(f"slurm_node_configless must be true, false or empty, not {given!r:.80}.")
+    return word in YES if word in (*YES, *NO) else None
 
 
 @dataclass(frozen=True)
@@ -45,12 +65,12 @@ class RegistrationRequest:
     def of(cls, params: Mapping[str, Any]) -> RegistrationRequest:
         return cls(
             _words(params["features"]),
-            params["real_memory"] or None,
+            _number(params["real_memory"], "real_memory") or None,
             params["registration"],
             _words(params["partitions"]),
-            params["shards"],
+            _number(params["shards"], "shards"),
             params["initial_state"] == "drained",
-            params["configless"],
+            _flag(params["configless"]),
         )
 
 

@@ -1,19 +1,25 @@
-"""What the nvidia_container_toolkit role would do: Docker, the toolkit, and the runtime that joins them."""
+"""The component nvidia_container_toolkit: Docker, the toolkit, and the runtime that joins them."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from .._docker import daemon, daemon_json, engine_packages, runtime_change
 from .._docker.runtime import USUAL_PROGRAMS, RuntimeRequest
 from .._host import systemd, wording
 from .._host.errors import Refusal
-from .._host.plan import Plan
+from .._host.host import Host
+from .._host.plan import Plan, Step
+from .._host.report import Report
 from .._nvidia.driver import kernel_packages
 from .._nvidia.driver.kernel_packages import Kernels
 from .._nvidia.gpu import kernel
 from .._nvidia.toolkit import toolkit_plan
 from .._packages.packages import Packages
+from . import preinstalled
+from .node import Node
 
 FIREWALL_MODULES = ("xt_addrtype",)
 
@@ -28,12 +34,41 @@ class ToolkitRequest:
     proxy: str
     docker_repo_url: str
     docker_repo_fingerprint: str
+    allow_restart: bool = False
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any], driver_proxy: str) -> ToolkitRequest:
+        return cls(**{**options, "proxy": options["proxy"] or driver_proxy})
+
+
+@dataclass(frozen=True)
+class EnableDocker(Step):
+    def run(self, host: Host, report: Report) -> None:
+        systemd.enable(host, systemd.service(host, "docker"))
+
+
+@dataclass(frozen=True)
+class SetRuntime(Step):
+    default: bool
+
+    def run(self, host: Host, report: Report) -> None:
+        change = runtime_change.prepare(host, RuntimeRequest(default=self.default))
+        runtime_change.apply(host, change)
+        report.warnings += change.decision.warnings
+
+
+@dataclass(frozen=True)
+class RestartDocker(Step):
+    def run(self, host: Host, report: Report) -> None:
+        systemd.reload(host)
+        systemd.control(host, "restart", "docker")
 
 
 def programs_of(plan: Plan) -> list[str]:
     """Those that the plan's packages bring."""
     brings_docker = any(name in plan.packages.install for name in engine_packages.ENGINES)
-    return [USUAL_PROGRAMS["nvidia"]] * bool(plan.packages) + ["dockerd"] * brings_docker
+    programs = [USUAL_PROGRAMS["nvidia"]] if plan.packages else []
+    return [*programs, "dockerd"] if brings_docker else programs
 
 
 def _firewall_modules(packages: Packages) -> list[str]:
@@ -57,7 +92,7 @@ def _firewall_modules(packages: Packages) -> list[str]:
     return [*names, *kernels.extra_modules(following, FIREWALL_MODULES)]
 
 
-def plan(request: ToolkitRequest, packages: Packages, allow_restart: bool, sets_runtime: bool = True) -> Plan:
+def plan_with(request: ToolkitRequest, packages: Packages, sets_runtime: bool = True) -> Plan:
     result = Plan()
     toolkit_plan.add_packages(
         result, packages, request.version, request.repo_url, request.repo_fingerprint, request.proxy
@@ -76,20 +111,29 @@ def plan(request: ToolkitRequest, packages: Packages, allow_restart: bool, sets_
     if not packages.system.uses_apt and (
         "dockerd" in programs_of(result) or systemd.service(packages.host, "docker").disabled
     ):
-        result.add_step("enable", "enable Docker")
+        result.add("enable Docker", EnableDocker())
     change = runtime_change.prepare(
         packages.host, RuntimeRequest(default=request.default_runtime), coming=programs_of(result)
     )
     if change.text is not None:
         result.show(change.diff)
     if change.changed:
-        result.add_step("runtime", f"{change.action or 'configure'} Docker, and confirm its runtimes")
+        result.add(
+            f"{change.action or 'configure'} Docker, and confirm its runtimes", SetRuntime(request.default_runtime)
+        )
     if change.decision.needs_restart:
         names = [container.name for container in daemon.containers(packages.host, change.daemon)]
-        if names and not allow_restart:
+        if names and not request.allow_restart:
             raise Refusal(
                 f"Docker's flags have changed, and only a restart applies them. It would stop {wording.some(names)}. "
                 "Run again when they have ended, or set nvidia_container_toolkit_allow_restart."
             )
-        result.add_step("restart", "restart Docker, whose flags have changed")
+        result.add("restart Docker, whose flags have changed", RestartDocker(), disturbs=True)
     return result
+
+
+def plan(options: Mapping[str, Any], node: Node) -> Plan:
+    if node.only_checks_software:
+        return preinstalled.check_toolkit(node.host, options["version"])
+    # On an ECS host the default runtime follows from ecs_agent_gpu_sharing.
+    return plan_with(ToolkitRequest.of(options, node.request.proxy), node.packages, not node.has("ecs_agent"))

@@ -1,1 +1,0 @@
-../../../ecs_agent/defaults/main.yml

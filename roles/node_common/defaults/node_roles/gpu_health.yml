@@ -1,1 +1,0 @@
-../../../gpu_health/defaults/main.yml

@@ -1,1 +1,0 @@
-../../../nvidia_container_toolkit/defaults/main.yml

@@ -1,1 +1,0 @@
-../../../nvidia_driver/defaults/main.yml
