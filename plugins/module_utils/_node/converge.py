@@ -72,12 +72,12 @@ def _while_held(host: Host, run: Run, report: Report, work: Callable[[], None]) 
     except Pause as pause:
         report.values.update(waits_for=pause.need.value, values=pause.values, run=run.id)
         return
-    except FleetError as error:
+    except Exception:
         try:
             site_hold.end_site(host, run, report)
         except FleetError as second:
             report.warnings.append(str(second))
-        raise error
+        raise
     site_hold.end_site(host, run, report)
 
 

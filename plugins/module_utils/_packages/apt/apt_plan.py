@@ -39,7 +39,7 @@ class Apt(Packages):
     _index: Index
 
     def __init__(self, host: Host, system: System, scratch: Path) -> None:
-        super().__init__(host, system, dpkg.installed(self.host, system.architecture))
+        super().__init__(host, system, dpkg.installed(host, system.architecture))
         self._index = Index(host, scratch)
         # On an unfinished host, apt can rehearse a transaction only together with those that repair the host.
         self._earlier, self._earlier_effect = Transaction(), Simulation({}, ())

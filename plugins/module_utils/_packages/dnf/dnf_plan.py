@@ -53,7 +53,7 @@ class Dnf(Packages):
     _index: Index
 
     def __init__(self, host: Host, system: System, scratch: Path) -> None:
-        super().__init__(host, system, rpm.installed(self.host, system.architecture))
+        super().__init__(host, system, rpm.installed(host, system.architecture))
         self._index = Index(host, scratch)
         self._lock_file = versionlock.path(self.host)
         self._locks_on_host = self._locks = host.read(self._lock_file) or ""
