@@ -14,6 +14,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO
 
 from .errors import FleetError
@@ -52,8 +53,9 @@ class Result:
         return self.out.splitlines()
 
 
-def which(program: str, path: str | None = None) -> str | None:
-    return shutil.which(program, path=os.pathsep.join([path or os.environ.get("PATH", ""), *USUAL_FOLDERS]))
+def which(program: str, path: str | None = None, root: Path = Path("/")) -> str | None:
+    usual = (str(root / folder.lstrip("/")) for folder in USUAL_FOLDERS)
+    return shutil.which(program, path=os.pathsep.join([path or os.environ.get("PATH", ""), *usual]))
 
 
 def _scratch_file() -> IO[bytes]:
@@ -87,9 +89,10 @@ def run(
     env: Mapping[str, str | None] | None = None,
     cwd: str | None = None,
     watchers: Iterable[Watcher] = (),
+    root: Path = Path("/"),
 ) -> Result:
     """Run a program without a shell. A None in `env` removes that variable."""
-    program = which(argv[0], (env or {}).get("PATH"))
+    program = which(argv[0], (env or {}).get("PATH"), root)
     if not program:
         return Result(argv, 127, "", f"{argv[0]} is not installed")
     environment = {

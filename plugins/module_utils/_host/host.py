@@ -47,16 +47,18 @@ class Host:
         cwd: str | None = None,
     ) -> commands.Result:
         env = {**self.environment, **(env or {})}
-        return commands.run(*argv, timeout=timeout, stdin=stdin, env=env, cwd=cwd, watchers=self.watchers)
+        return commands.run(
+            *argv, timeout=timeout, stdin=stdin, env=env, cwd=cwd, watchers=self.watchers, root=self.root
+        )
 
     def which(self, program: str) -> str | None:
-        return commands.which(program, self.variable("PATH"))
+        return commands.which(program, self.variable("PATH"), self.root)
 
     def variable(self, name: str) -> str:
         return self.environment.get(name, os.environ.get(name, ""))
 
     def path(self, path: str | Path) -> Path:
-        """Where this process finds an path of the host. One that is relative or already below the root stays."""
+        """Where this process finds a path of the host. One that is relative or already below the root stays."""
         path = Path(path)
         return self.root / path.relative_to("/") if path.is_absolute() and not path.is_relative_to(self.root) else path
 

@@ -73,7 +73,7 @@ def _stop_reset_start(host: Host) -> None:
     _start_users(host, services)
     if steps.ECS in services:
         agent.start(host, steps.AGENT_SECONDS)
-    _note().unlink()
+    host.remove(_note())
     fabric_state.note_fresh_gpus(host)
 
 

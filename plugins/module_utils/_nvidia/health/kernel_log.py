@@ -78,11 +78,11 @@ def _event(entry: Any) -> Event | None:
         return None
 
 
-def parse(host: Host, journal: str) -> Log:
+def parse(journal: str, is_root: bool = True) -> Log:
     """From journalctl's JSON, in which a message of several lines stays one entry."""
     lines = [line for line in journal.split("\n") if line.startswith("{")]
     if not lines:
-        hint = " Reading them takes root." if not host.is_root else ""
+        hint = "" if is_root else " Reading them takes root."
         return Log(gap=f"Xids were not checked: the journal shows no kernel messages.{hint}")
     cut = f"Xids before the last {MAX_LINES:,} kernel messages were not checked." if len(lines) >= MAX_LINES else None
     events, damaged = [], False
@@ -100,7 +100,7 @@ def read(host: Host, timeout: float) -> Log:
     done = host.run("journalctl", *options, timeout=timeout)
     if not (done.ok or done.out):
         return Log(gap=f"Xids were not checked: journalctl: {done.said[:300]}")
-    log = parse(host, done.out)
+    log = parse(done.out, host.is_root)
     if done.ok or log.gap:
         return log
     return Log(log.events, f"Some Xids may be missed: journalctl failed with exit code {done.code}.")
