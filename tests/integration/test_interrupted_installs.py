@@ -7,12 +7,11 @@ import pytest
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._docker import engine_packages
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError, Refusal
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.plan import Plan, Transaction
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.system import System
 from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.upgrade.planning import package_sides
-from ansible_collections.gpufleet.cluster.plugins.module_utils._packages import daemons, package_manager
-from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.apt import apt_index, dpkg
+from ansible_collections.gpufleet.cluster.plugins.module_utils._packages import package_manager
+from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.apt import dpkg
 from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.packages import any_version
 from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.store import Store
 from tests.support.scratch_apt import POWER_LOSS, ScratchApt
@@ -27,14 +26,10 @@ WHOLE = dict.fromkeys(("libc-bin", *DOCKER), "installed 1")
 
 
 @pytest.fixture
-def host(tmp_path, monkeypatch):
+def apt(tmp_path, monkeypatch):
     made = ScratchApt(tmp_path)
-    for name, value in made.environment.items():
-        monkeypatch.setenv(name, value)
-    monkeypatch.setattr(apt_index, "ROOT", tmp_path)
-    monkeypatch.setattr(dpkg, "DATABASE", tmp_path / "var/lib/dpkg")
-    monkeypatch.setattr(daemons, "PROCESSES", tmp_path / "proc")
-    monkeypatch.setattr(engine_packages, "which", lambda _: (tmp_path / "docker.io.file").exists())
+    # This machine may have a dockerd of its own.
+    monkeypatch.setattr(made.host, "which", lambda name: name != "dockerd" or (tmp_path / "docker.io.file").exists())
     made.program("systemctl", "echo LoadState=loaded; echo ActiveState=active")
     made.program("docker", "echo 'ecs-agent '")
     made.offer("libc-bin", triggers="interest ldconfig")
@@ -49,10 +44,10 @@ def host(tmp_path, monkeypatch):
     return made
 
 
-def planned(*wanted):
+def planned(apt, *wanted):
     """As two roles would: one that wants these packages, and then Docker's."""
     first, second = Plan(), Plan()
-    with package_manager.planning(Host(), DEBIAN) as packages:
+    with package_manager.planning(apt.host, DEBIAN) as packages:
         packages.install(first, any_version(name for name in wanted if not packages.has(name)))
         packages.finish_interrupted(first)
         engine_packages.add(second, packages, "", "", "", ())
@@ -60,158 +55,158 @@ def planned(*wanted):
     return [plan for plan in (first, second) if plan.changes or plan.warnings]
 
 
-def site(*wanted):
-    for plan in planned(*wanted):
-        package_manager.carry_out(Host(), DEBIAN, plan.packages)
-    assert (planned(*wanted), dpkg.has_journal(Host())) == ([], False)
+def site(apt, *wanted):
+    for plan in planned(apt, *wanted):
+        package_manager.carry_out(apt.host, DEBIAN, plan.packages)
+    assert (planned(apt, *wanted), dpkg.has_journal(apt.host)) == ([], False)
 
 
 @pytest.mark.parametrize("wanted", [(), ("tool",)], ids=["alone", "after another role"])
 @pytest.mark.parametrize("script", ["preinst", "postinst"])
 @pytest.mark.parametrize("package", DOCKER)
-def test_dockers_first_install_is_finished(host, package, script, wanted):
-    host.interrupt("apt-get -y install docker.io", package, script)
-    site(*wanted)
-    assert host.states() == WHOLE | dict.fromkeys(wanted, "installed 1")
+def test_dockers_first_install_is_finished(apt, package, script, wanted):
+    apt.interrupt("apt-get -y install docker.io", package, script)
+    site(apt, *wanted)
+    assert apt.states() == WHOLE | dict.fromkeys(wanted, "installed 1")
 
 
-def test_containerd_that_is_unpacked_only_in_dpkgs_journal_is_finished(host):
-    host.sh(POWER_LOSS)
-    assert (host.states()["containerd"], dpkg.has_journal(Host())) == ("unpacked 1", True)
-    assert "containerd" not in (host.root / "var/lib/dpkg/status").read_text()
-    site()
-    assert host.states() == WHOLE
+def test_containerd_that_is_unpacked_only_in_dpkgs_journal_is_finished(apt):
+    apt.sh(POWER_LOSS)
+    assert (apt.states()["containerd"], dpkg.has_journal(apt.host)) == ("unpacked 1", True)
+    assert "containerd" not in (apt.root / "var/lib/dpkg/status").read_text()
+    site(apt)
+    assert apt.states() == WHOLE
 
 
-def test_pending_triggers_are_run_where_nothing_else_is_to_do(host):
-    host.sh("apt-get -y install docker.io")
-    host.sh(f"dpkg-trigger --admindir={host.root}/var/lib/dpkg --no-await ldconfig")
-    assert host.states()["libc-bin"] == "triggers-pending 1"
-    site()
-    assert host.states() == WHOLE
+def test_pending_triggers_are_run_where_nothing_else_is_to_do(apt):
+    apt.sh("apt-get -y install docker.io")
+    apt.sh(f"dpkg-trigger --admindir={apt.root}/var/lib/dpkg --no-await ldconfig")
+    assert apt.states()["libc-bin"] == "triggers-pending 1"
+    site(apt)
+    assert apt.states() == WHOLE
 
 
-def test_an_unpacked_package_gets_what_it_lacks_and_is_not_upgraded(host):
-    host.sh("dpkg --unpack repo/docker.io_1.deb")
-    host.offer("docker.io", "2", depends="containerd")
-    host.publish()
-    site("tool")
-    assert host.states() == WHOLE | {"tool": "installed 1"}
+def test_an_unpacked_package_gets_what_it_lacks_and_is_not_upgraded(apt):
+    apt.sh("dpkg --unpack repo/docker.io_1.deb")
+    apt.offer("docker.io", "2", depends="containerd")
+    apt.publish()
+    site(apt, "tool")
+    assert apt.states() == WHOLE | {"tool": "installed 1"}
 
 
-@pytest.mark.parametrize("withdrawn", [False, True], ids=["on offer", "withdrawn"])
+@pytest.mark.parametrize("withdrawn", [False, True], ids=["available", "withdrawn"])
 @pytest.mark.parametrize("script", ["prerm", "preinst", "postrm", "postinst"])
-def test_someone_elses_upgrade_is_finished(host, script, withdrawn):
-    host.sh("apt-get -y install docker.io other")
-    host.offer("other", "2")
+def test_someone_elses_upgrade_is_finished(apt, script, withdrawn):
+    apt.sh("apt-get -y install docker.io other")
+    apt.offer("other", "2")
     if withdrawn:
-        (host.root / "repo/other_1.deb").unlink()
-    host.publish()
-    host.interrupt("apt-get -y install other", "other", script)
-    before = len(host.scripts())
-    site()
+        (apt.root / "repo/other_1.deb").unlink()
+    apt.publish()
+    apt.interrupt("apt-get -y install other", "other", script)
+    before = len(apt.scripts())
+    site(apt)
     version = "2" if withdrawn or script == "postinst" else "1"
-    assert host.states() == WHOLE | {"other": f"installed {version}"}
-    assert {line.split()[0] for line in host.scripts()[before:]} == {"other"}
+    assert apt.states() == WHOLE | {"other": f"installed {version}"}
+    assert {line.split()[0] for line in apt.scripts()[before:]} == {"other"}
 
 
-def test_a_removal_is_finished(host):
-    host.sh("apt-get -y install other")
-    host.interrupt("apt-get -y remove other", "other", "postrm")
-    site()
-    assert host.states() == WHOLE
+def test_a_removal_is_finished(apt):
+    apt.sh("apt-get -y install other")
+    apt.interrupt("apt-get -y remove other", "other", "postrm")
+    site(apt)
+    assert apt.states() == WHOLE
 
 
-def test_a_later_role_keeps_the_version_that_an_earlier_one_chose(host):
-    host.interrupt("apt-get -y install tool", "tool", "preinst")
-    host.offer("tool", "2")
-    host.publish()
+def test_a_later_role_keeps_the_version_that_an_earlier_one_chose(apt):
+    apt.interrupt("apt-get -y install tool", "tool", "preinst")
+    apt.offer("tool", "2")
+    apt.publish()
     first, second = Plan(), Plan()
-    with package_manager.planning(Host(), DEBIAN) as packages:
+    with package_manager.planning(apt.host, DEBIAN) as packages:
         packages.install(first, Transaction({"tool": "2"}))
         packages.install(second, any_version(["other"]))
-    assert first.changes == ["finish the interrupted install of tool", "install tool=2"]
-    assert second.changes == ["install other"]
+    assert first.texts == ["finish the interrupted install of tool", "install tool=2"]
+    assert second.texts == ["install other"]
     for plan in (first, second):
-        package_manager.carry_out(Host(), DEBIAN, plan.packages)
-    assert host.states()["tool"] == "installed 2"
+        package_manager.carry_out(apt.host, DEBIAN, plan.packages)
+    assert apt.states()["tool"] == "installed 2"
 
 
-def start_work(host, package):
+def start_work(apt, package):
     if package == "slurmd":
-        (host.root / "proc/77").mkdir(parents=True)
-        (host.root / "proc/77/cmdline").write_text("slurmstepd: [42.batch]\0")
+        (apt.root / "proc/77").mkdir(parents=True)
+        (apt.root / "proc/77/cmdline").write_text("slurmstepd: [42.batch]\0")
     else:
-        host.program("docker", "echo 'trainer '")
+        apt.program("docker", "echo 'trainer '")
 
 
 @pytest.mark.parametrize(("package", "work"), [("containerd", "container trainer"), ("slurmd", "Slurm job 42")])
-def test_no_daemon_is_restarted_under_work_even_if_that_began_after_the_plan(host, package, work):
-    host.sh(f"apt-get -y install docker.io slurmd; dpkg --unpack repo/{package}_1.deb")
-    [plan], before = planned("tool"), host.scripts()
-    start_work(host, package)
+def test_no_daemon_is_restarted_under_work_even_if_that_began_after_the_plan(apt, package, work):
+    apt.sh(f"apt-get -y install docker.io slurmd; dpkg --unpack repo/{package}_1.deb")
+    [plan], before = planned(apt, "tool"), apt.scripts()
+    start_work(apt, package)
     message = f"install of {package} was interrupted.* under {work}"
     with pytest.raises(Refusal, match=message):
-        planned("tool")
+        planned(apt, "tool")
     with pytest.raises(Refusal, match=message):
-        package_manager.carry_out(Host(), DEBIAN, plan.packages)
-    Store(DEBIAN, host.root / "store").bring_to({})
-    assert host.scripts() == before
+        package_manager.carry_out(apt.host, DEBIAN, plan.packages)
+    Store(apt.host, DEBIAN, apt.root / "store").bring_to({})
+    assert apt.scripts() == before
 
 
-def test_work_is_no_obstacle_to_finishing_another_package(host):
-    host.sh("apt-get -y install docker.io slurmd; dpkg --unpack repo/other_1.deb")
-    start_work(host, "slurmd")
-    start_work(host, "containerd")
-    site()
-    assert host.states()["other"] == "installed 1"
+def test_work_is_no_obstacle_to_finishing_another_package(apt):
+    apt.sh("apt-get -y install docker.io slurmd; dpkg --unpack repo/other_1.deb")
+    start_work(apt, "slurmd")
+    start_work(apt, "containerd")
+    site(apt)
+    assert apt.states()["other"] == "installed 1"
 
 
-def test_a_whole_daemon_is_still_not_upgraded_on_the_way(host):
-    host.sh("apt-get -y install docker.io slurmd")
-    host.offer("slurmd", "2")
-    host.offer("plugin", depends="slurmd (= 2)")
-    host.publish()
-    host.sh("dpkg --unpack repo/plugin_1.deb")
+def test_a_whole_daemon_is_still_not_upgraded_on_the_way(apt):
+    apt.sh("apt-get -y install docker.io slurmd")
+    apt.offer("slurmd", "2")
+    apt.offer("plugin", depends="slurmd (= 2)")
+    apt.publish()
+    apt.sh("dpkg --unpack repo/plugin_1.deb")
     with pytest.raises(Refusal, match="upgrade and restart slurmd"):
-        planned()
+        planned(apt)
 
 
-def test_a_package_whose_script_always_fails_does_not_fail_a_converged_host(host):
-    (host.root / "fail-other-postinst").touch()
-    host.sh("apt-get -y install docker.io; apt-get -y install other || true")
-    [plan] = planned()
+def test_a_package_whose_script_always_fails_does_not_fail_a_converged_host(apt):
+    (apt.root / "fail-other-postinst").touch()
+    apt.sh("apt-get -y install docker.io; apt-get -y install other || true")
+    [plan] = planned(apt)
     assert (plan.changes, plan.warnings[0][:30]) == ([], "dpkg could not configure other")
 
 
-def test_a_package_that_came_as_a_file_is_finished_from_that_file(host):
-    host.sh("apt-get -y install docker.io")
-    host.offer("agent")
-    host.interrupt("apt-get -y install ./repo/agent_1.deb", "agent", "preinst")
-    [plan] = planned()
-    assert (plan.changes, dpkg.is_unfinished(Host(), "agent")) == ([], True)
+def test_a_package_that_came_as_a_file_is_finished_from_that_file(apt):
+    apt.sh("apt-get -y install docker.io")
+    apt.offer("agent")
+    apt.interrupt("apt-get -y install ./repo/agent_1.deb", "agent", "preinst")
+    [plan] = planned(apt)
+    assert (plan.changes, dpkg.is_unfinished(apt.host, "agent")) == ([], True)
     with pytest.raises(Refusal, match="install of agent was interrupted, and no repository has"):
-        planned("tool")
-    dpkg.add(Host(), str(host.root / "repo/agent_1.deb"), 60)
-    assert host.states() == WHOLE | {"agent": "installed 1"}
+        planned(apt, "tool")
+    dpkg.add(apt.host, str(apt.root / "repo/agent_1.deb"), 60)
+    assert apt.states() == WHOLE | {"agent": "installed 1"}
 
 
-def upgrade_plan(host):
-    with package_manager.planning(Host(), DEBIAN) as packages:
+def upgrade_plan(apt):
+    with package_manager.planning(apt.host, DEBIAN) as packages:
         packages.drained_first = True
         packages.install(Plan(), Transaction({"tool": "2"}))
         _, new = package_sides(packages.installed, packages.coming, {})
-        store = Store(DEBIAN, host.root / "store")
+        store = Store(apt.host, DEBIAN, apt.root / "store")
         store.fill(packages, [(name, version) for name, version in new.items() if version])
     return SimpleNamespace(install=lambda: store.bring_to(new))
 
 
 @pytest.fixture
-def upgradable(host):
-    host.sh("apt-get -y install tool")
-    host.offer("tool", "2", triggers="activate-noawait ldconfig")
-    host.publish()
-    return host
+def upgradable(apt):
+    apt.sh("apt-get -y install tool")
+    apt.offer("tool", "2", triggers="activate-noawait ldconfig")
+    apt.publish()
+    return apt
 
 
 @pytest.mark.parametrize(
@@ -242,9 +237,9 @@ def test_an_upgrade_plans_under_a_job_and_finishes_an_earlier_install_after_it(u
     )
 
 
-def test_a_list_of_packages_that_is_cut_within_a_line_or_empty_is_an_error(host):
-    whole = host.sh("dpkg-query --show --showformat='${Package}\\tall\\t1\\tinstall\\tinstalled\\tok\\n'")
+def test_a_list_of_packages_that_is_cut_within_a_line_or_empty_is_an_error(apt):
+    whole = apt.sh("dpkg-query --show --showformat='${Package}\\tall\\t1\\tinstall\\tinstalled\\tok\\n'")
     for length in range(len(whole)):
-        host.program("dpkg-query", f"printf %s '{whole[:length]}'")
+        apt.program("dpkg-query", f"printf %s '{whole[:length]}'")
         with pytest.raises(FleetError, match=r"cut short|no package at all"):
-            dpkg.installed(Host(), "amd64")
+            dpkg.installed(apt.host, "amd64")

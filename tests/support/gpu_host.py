@@ -3,6 +3,8 @@
 import json
 import time
 
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
+
 T4, A100_PCIE, H100, B200, SWITCH = "1eb8", "20f1", "2330", "2901", "22a3"
 NOW = time.time()
 NO_UNITS = 'case "$*" in *LoadState*) echo LoadState=not-found; echo ActiveState=inactive ;; esac'
@@ -52,6 +54,7 @@ def xid(code, text="pid=20, name=python, made up", gpu=0):
 class GpuHost:
     def __init__(self, root):
         self.root = root
+        self.host = Host(root, {"PATH": self.path}, is_root=True)
         self.write("proc/uptime", "86400.00 1.00")
         self.write("bin/systemctl", f"#!/bin/sh\n{NO_UNITS}\n").chmod(0o755)
         self.log()

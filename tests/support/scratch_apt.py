@@ -4,6 +4,8 @@ import os
 import shutil
 import subprocess
 
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
+
 # A script kills dpkg if the file `die-PACKAGE-SCRIPT` is there, as a loss of power would, and fails for `fail-...`.
 SCRIPT = """#!/bin/sh
 echo "{name} {script} $1" >> {root}/scripts.log
@@ -47,6 +49,7 @@ class ScratchApt:
             "APT_CONFIG": f"{root}/apt.conf",
             "PATH": f"{root}/bin:{os.environ['PATH']}:/usr/sbin:/sbin",
         }
+        self.host = Host(root, dict(self.environment), is_root=True)
 
     def program(self, name, text):
         (self.root / "bin" / name).write_text(f"#!/bin/sh\n{text}\n")

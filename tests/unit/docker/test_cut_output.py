@@ -18,12 +18,13 @@ def reply(argv):
 
 
 @pytest.mark.parametrize("call", range(3))
-def test_one_cut_reply_hides_no_container(monkeypatch, call):
+def test_one_cut_reply_hides_no_container(monkeypatch, tmp_path, call):
+    host = Host(tmp_path)
     for length in range(len(reply(("docker", "inspect", *IDS)))):
         lengths = iter([*[None] * call, length, None, None])
-        monkeypatch.setattr(daemon, "run", lambda *argv, at=lengths, **_: Result(argv, 0, reply(argv)[: next(at)], ""))
+        monkeypatch.setattr(host, "run", lambda *argv, at=lengths, **_: Result(argv, 0, reply(argv)[: next(at)], ""))
         try:
-            found = [each.name for each in daemon.containers(Host(), daemon.Daemon(systemd.Service("docker"), pid=1))]
+            found = [each.name for each in daemon.containers(host, daemon.Daemon(systemd.Service("docker"), pid=1))]
         except FleetError as error:
             found = str(error)
         assert found == IDS or "is cut short" in found

@@ -77,15 +77,16 @@ def test_unreadable_files_are_refused(tmp_path, data, message):
         files.read(tmp_path / "file")
 
 
-def test_format_1_of_the_record_opens_and_an_empty_record_leaves_no_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(record, "PATH", tmp_path / "maintenance.json")
+def test_format_1_of_the_record_opens_and_an_empty_record_leaves_no_file(tmp_path):
+    host, path = Host(tmp_path), tmp_path / "var/lib/gpufleet/maintenance.json"
+    path.parent.mkdir(parents=True)
     stored = {"format": 1, "held_node": "g1", "reason_to_restore": "fan", "stale_services": ["munge"]}
-    record.PATH.write_text(json.dumps(stored))
-    assert record.load(Host()) == record.Record("g1", "fan", ("munge",))
-    record.update(Host(), held_node="g2")
-    assert json.loads(record.PATH.read_text()) == {**stored, "held_node": "g2"}
-    record.update(Host(), held_node=None, reason_to_restore=None, stale_services=())
-    assert not record.PATH.exists()
+    path.write_text(json.dumps(stored))
+    assert record.load(host) == record.Record("g1", "fan", ("munge",))
+    record.update(host, held_node="g2")
+    assert json.loads(path.read_text()) == {**stored, "held_node": "g2"}
+    record.update(host, held_node=None, reason_to_restore=None, stale_services=())
+    assert not path.exists()
 
 
 @pytest.mark.parametrize(

@@ -2,15 +2,15 @@ import itertools
 
 import pytest
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host import snapshot
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host, once
 
 
-def test_a_question_is_asked_once_within_a_snapshot_and_anew_outside_it():
-    counter = itertools.count()
-    read = snapshot.once(lambda _: next(counter))
-    assert [read("a"), read("a")] == [0, 1]
-    with snapshot.taken():
-        assert [read("a"), read("b"), read("a")] == [2, 3, 2]
-    with pytest.raises(KeyError), snapshot.taken():
-        raise KeyError(read("a"))
-    assert [read("a"), read("a")] == [5, 6]
+def test_a_question_is_asked_once_within_a_snapshot_and_anew_outside_it(tmp_path):
+    host, counter = Host(tmp_path), itertools.count()
+    read = once(lambda *_: next(counter))
+    assert [read(host, "a"), read(host, "a")] == [0, 1]
+    with host.snapshot():
+        assert [read(host, "a"), read(host, "b"), read(host, "a")] == [2, 3, 2]
+    with pytest.raises(KeyError), host.snapshot():
+        raise KeyError(read(host, "a"))
+    assert [read(host, "a"), read(host, "a")] == [5, 6]

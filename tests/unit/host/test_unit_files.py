@@ -37,32 +37,31 @@ def test_assigning_sets_one_variable_and_keeps_the_rest(value, lines, newline):
     assert all(line in assigned for line in lines if line.startswith("#"))
 
 
-def test_the_next_start_follows_drop_ins_and_environment_files(tmp_path, monkeypatch):
-    monkeypatch.setattr(systemd, "UNIT_FOLDERS", (str(tmp_path),))
-    (tmp_path / "env").write_text("OPTIONS=\"--label 'a b'\"\n")
-    (tmp_path / "d.service").write_text(f"[Service]\nExecStart=/bin/old\nEnvironmentFile=-{tmp_path}/env\n")
-    (tmp_path / "d.service.d").mkdir()
+def test_the_next_start_follows_drop_ins_and_environment_files(tmp_path):
+    host, unit = Host(tmp_path), "/lib/systemd/system/d.service"
+    host.replace("/etc/default/d", b"OPTIONS=\"--label 'a b'\"\n")
+    host.replace(unit, b"[Service]\nExecStart=/bin/old\nEnvironmentFile=-/etc/default/d\n")
     drop_in = '[Service]\r\nEnvironment="OPTIONS=hidden" R=nvidia\r\nExecStart=\r\nExecStart=/bin/d \\\r\n# why\r\n'
-    (tmp_path / "d.service.d" / "x.conf").write_text(drop_in + "  $OPTIONS $UNSET --default=${R}\r\n")
-    start = systemd.next_start(Host(), systemd.Service("d", unit_file=str(tmp_path / "d.service")))
+    host.replace("/etc/systemd/system/d.service.d/x.conf", (drop_in + "  $OPTIONS $UNSET --default=${R}\r\n").encode())
+    start = systemd.next_start(host, systemd.Service("d", unit_file=unit))
     assert start.argv == ["/bin/d", "--label", "a b", "--default=nvidia"]
 
 
-def test_a_cut_reply_never_shows_a_running_service_as_stopped(monkeypatch):
+def test_a_cut_reply_never_shows_a_running_service_as_stopped(monkeypatch, tmp_path):
+    host = Host(tmp_path)
     whole = "MainPID=412\nLoadState=loaded\nActiveState=active\n"
     for length in range(len(whole)):
-        monkeypatch.setattr(systemd, "run", lambda *argv, cut=whole[:length]: Result(argv, 0, cut, ""))
+        monkeypatch.setattr(host, "run", lambda *argv, cut=whole[:length]: Result(argv, 0, cut, ""))
         with pytest.raises(FleetError, match="is cut short"):
-            systemd.service(Host(), "slurmd")
-    monkeypatch.setattr(systemd, "run", lambda *argv: Result(argv, 0, "", "Running in chroot, ignoring command 'show'"))
-    assert not systemd.service(Host(), "slurmd").exists
+            systemd.service(host, "slurmd")
+    monkeypatch.setattr(host, "run", lambda *argv: Result(argv, 0, "", "Running in chroot, ignoring command 'show'"))
+    assert not systemd.service(host, "slurmd").exists
 
 
 def test_a_failure_of_systemctl_means_no_service_only_where_systemd_does_not_run(monkeypatch, tmp_path):
-    monkeypatch.setattr(systemd, "run", lambda *argv: Result(argv, 1, "", "Failed to connect to bus"))
-    monkeypatch.setattr(systemd.os, "geteuid", lambda: 0)
-    monkeypatch.setattr(systemd, "RUNS_IF_PRESENT", tmp_path / "system")
-    assert not systemd.service(Host(), "slurmd").exists
-    (tmp_path / "system").mkdir()
+    host = Host(tmp_path, is_root=True)
+    monkeypatch.setattr(host, "run", lambda *argv: Result(argv, 1, "", "Failed to connect to bus"))
+    assert not systemd.service(host, "slurmd").exists
+    (tmp_path / "run/systemd/system").mkdir(parents=True)
     with pytest.raises(FleetError, match="Failed to connect to bus"):
-        systemd.service(Host(), "slurmd")
+        systemd.service(host, "slurmd")

@@ -62,9 +62,10 @@ def test_dkms_is_given_the_kernels_compiler_where_it_is_installed(tmp_path, buil
     assert subprocess.check_output(["/bin/bash", "-c", script], env=environment, text=True) == f"make modules{added}"
 
 
-def apt(installed, main, universe=""):
+def apt(root, installed, main, universe=""):
     offered = main.split()
     return SimpleNamespace(
+        host=Host(root),
         has=lambda name: name in installed.split(),
         offers=lambda names: [Candidate(name, "1", "") for name in names if name in offered],
         add_components=lambda _, components: offered.extend(universe.split() if "universe" in components else []),
@@ -80,15 +81,15 @@ def root(tmp_path):
 
 def test_what_is_lacking_is_installed_and_dkms_is_told(root):
     plan = Plan()
-    assert compiler.add(plan, apt("gcc", "gcc-12", "g++-12"), [RELEASE], False) == ["gcc-12", "g++-12"]
+    assert compiler.add(plan, apt(root, "gcc", "gcc-12", "g++-12"), [RELEASE], False) == ["gcc-12", "g++-12"]
     assert set(plan.files) == {"/etc/dkms/nvidia.conf", "/etc/dkms/nvidia-srv.conf"}
 
 
 def test_a_compiler_that_no_repository_has_refuses_a_first_build_and_warns_of_a_later_one(root):
     with pytest.raises(Refusal, match=rf"No repository has g\+\+-12, gcc-12, and gcc 12 built the kernel {RELEASE}"):
-        compiler.add(Plan(), apt("", "gcc"), [RELEASE], has_built=False)
+        compiler.add(Plan(), apt(root, "", "gcc"), [RELEASE], has_built=False)
     plan = Plan()
-    assert compiler.add(plan, apt("gcc", ""), [RELEASE], has_built=True) == []
+    assert compiler.add(plan, apt(root, "gcc", ""), [RELEASE], has_built=True) == []
     assert "may fail to build" in plan.warnings[0]
 
 
@@ -96,5 +97,5 @@ def test_a_compiler_that_no_repository_has_refuses_a_first_build_and_warns_of_a_
 def test_the_sites_own_dkms_file_stays(root, theirs, warnings):
     write(root / "etc/dkms/nvidia.conf", theirs)
     plan = Plan()
-    compiler.add(plan, apt("gcc gcc-12 g++-12", ""), [RELEASE], False)
+    compiler.add(plan, apt(root, "gcc gcc-12 g++-12", ""), [RELEASE], False)
     assert (list(plan.files), len(plan.warnings)) == (["/etc/dkms/nvidia-srv.conf"], warnings)

@@ -6,8 +6,6 @@ import subprocess
 import pytest
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError, Refusal
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host.plan import Plan
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.cuda import cuda_check
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver import uvm
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import facts
@@ -33,10 +31,9 @@ MAKES_DEVICES = "mkdir -p dev; touch dev/nvidia-uvm dev/nvidia-uvm-tools"
 
 
 @pytest.fixture
-def host(tmp_path, monkeypatch):
+def machine(tmp_path):
     made = GpuHost(tmp_path)
     made.gpus({})
-    monkeypatch.setenv("PATH", made.path)
     return made
 
 
@@ -52,15 +49,14 @@ def library(tmp_path_factory):
 
 
 @pytest.fixture
-def fault(library, monkeypatch):
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(library))
-    return lambda name: monkeypatch.setenv("FAULT", name)
+def fault(machine, library):
+    return lambda name: machine.host.environment.update(LD_LIBRARY_PATH=str(library), FAULT=name)
 
 
-def test_cuda_starts_whatever_the_callers_environment_hides(host, fault, monkeypatch):
+def test_cuda_starts_whatever_the_callers_environment_hides(machine, fault, monkeypatch):
     fault("0")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    assert cuda_check.verify(Host(host.root), facts.read(Host(host.root))) == []
+    assert cuda_check.verify(machine.host, facts.read(machine.host)) == []
 
 
 @pytest.mark.parametrize(
@@ -74,82 +70,71 @@ def test_cuda_starts_whatever_the_callers_environment_hides(host, fault, monkeyp
         ("hang", "no answer within 2 seconds"),
     ],
 )
-def test_each_way_in_which_cuda_fails_is_named(host, fault, name, said):
+def test_each_way_in_which_cuda_fails_is_named(machine, fault, name, said):
     fault(name)
-    assert said in cuda_check.failure(Host(), facts.read(Host(host.root)), timeout=2 if name == "hang" else 60)
+    assert said in cuda_check.failure(machine.host, facts.read(machine.host), timeout=2 if name == "hang" else 60)
 
 
-def test_a_library_that_does_not_load_is_named(host, monkeypatch):
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(host.write("lib/libcuda.so.1", "").parent))
-    assert "Install the driver's CUDA library" in cuda_check.failure(Host(), facts.read(Host(host.root)))
+def test_a_library_that_does_not_load_is_named(machine):
+    machine.host.environment["LD_LIBRARY_PATH"] = str(machine.write("lib/libcuda.so.1", "").parent)
+    assert "Install the driver's CUDA library" in cuda_check.failure(machine.host, facts.read(machine.host))
 
 
-def test_mig_mode_with_no_instance_yet_is_no_failure(host, fault):
-    host.gpus({"mig_mode/current_mig": "Enabled"})
+def test_mig_mode_with_no_instance_yet_is_no_failure(machine, fault):
+    machine.gpus({"mig_mode/current_mig": "Enabled"})
     fault("100")
-    assert cuda_check.failure(Host(), facts.read(Host(host.root))) is None
+    assert cuda_check.failure(machine.host, facts.read(machine.host)) is None
     fault("802")
-    assert cuda_check.failure(Host(), facts.read(Host(host.root)))
+    assert cuda_check.failure(machine.host, facts.read(machine.host))
 
 
-def test_a_failure_beside_running_programs_is_only_a_warning(host, fault):
+def test_a_failure_beside_running_programs_is_only_a_warning(machine, fault):
     fault("2")
     with pytest.raises(Refusal, match="CUDA does not start"):
-        cuda_check.verify(Host(host.root), facts.read(Host(host.root)))
-    host.write("proc/9/comm", "train")
-    host.write("proc/9/fd/0", "").with_name("3").symlink_to("/dev/nvidia0")
-    [warning] = cuda_check.verify(Host(host.root), facts.read(Host(host.root)))
+        cuda_check.verify(machine.host, facts.read(machine.host))
+    machine.write("proc/9/comm", "train")
+    machine.write("proc/9/fd/0", "").with_name("3").symlink_to("/dev/nvidia0")
+    [warning] = cuda_check.verify(machine.host, facts.read(machine.host))
     assert "CUDA does not start" in warning
 
 
 @pytest.mark.parametrize(("program", "arguments"), [("nvidia-modprobe", "-u -c=0"), ("ub-device-create", "")])
-def test_the_devices_are_made_by_the_program_that_the_system_has(host, program, arguments):
-    host.write("sys/module/nvidia_uvm/refcnt", "0")
-    host.program(program, MAKES_DEVICES)
-    assert not uvm.is_ready(Host(host.root))
-    uvm.create_devices(Host(host.root))
-    assert (uvm.is_ready(Host(host.root)), host.calls(program)) == (True, [arguments])
+def test_the_devices_are_made_by_the_program_that_the_system_has(machine, program, arguments):
+    machine.write("sys/module/nvidia_uvm/refcnt", "0")
+    machine.program(program, MAKES_DEVICES)
+    assert not uvm.is_ready(machine.host)
+    uvm.create_devices(machine.host)
+    assert (uvm.is_ready(machine.host), machine.calls(program)) == (True, [arguments])
 
 
-def test_devices_that_do_not_appear_are_a_failure(host):
-    host.program("nvidia-modprobe", "exit 0")
-    uvm.create_devices(Host(host.root))
+def test_devices_that_do_not_appear_are_a_failure(machine):
+    machine.program("nvidia-modprobe", "exit 0")
+    uvm.create_devices(machine.host)
     with pytest.raises(FleetError, match="/dev/nvidia-uvm and /dev/nvidia-uvm-tools, which could not be created"):
-        uvm.require_devices(Host(host.root))
+        uvm.require_devices(machine.host)
 
 
 @pytest.mark.parametrize(("major", "ready"), [(1, True), (510, False)])
-def test_devices_from_an_earlier_load_of_the_module_do_not_count(host, major, ready):
-    host.write("sys/module/nvidia_uvm/refcnt", "0")
-    host.write("proc/devices", f"Character devices:\n195 nvidia\n{major:3} nvidia-uvm\n")
-    (host.root / "dev").mkdir()
+def test_devices_from_an_earlier_load_of_the_module_do_not_count(machine, major, ready):
+    machine.write("sys/module/nvidia_uvm/refcnt", "0")
+    machine.write("proc/devices", f"Character devices:\n195 nvidia\n{major:3} nvidia-uvm\n")
+    (machine.root / "dev").mkdir()
     for name in uvm.DEVICES:
-        (host.root / name).symlink_to("/dev/null")
-    assert uvm.is_ready(Host(host.root)) == ready
+        machine.host.path(f"/{name}").symlink_to("/dev/null")
+    assert uvm.is_ready(machine.host) == ready
 
 
-def planned(host):
-    plan = Plan()
-    uvm.plan_boot(Host(host.root), plan)
-    return bool(plan.changes)
+def test_the_unit_is_set_up_once(machine):
+    assert [ask(machine.host) for ask in (uvm.lacks_unit, uvm.set_up_boot) * 2] == [True, True, False, False]
 
 
-def test_the_unit_is_set_up_once(host):
-    assert [planned(host), uvm.set_up_boot(Host(host.root)), planned(host), uvm.set_up_boot(Host(host.root))] == [
-        1,
-        1,
-        0,
-        0,
-    ]
-
-
-def test_a_masked_unit_stays_masked(host):
-    unit = host.write(uvm.UNIT_FILE[1:], "")
+def test_a_masked_unit_stays_masked(machine):
+    unit = machine.write(uvm.UNIT_FILE[1:], "")
     unit.unlink()
     unit.symlink_to("/dev/null")
-    assert (planned(host), uvm.set_up_boot(Host(host.root))) == (False, False)
+    assert (uvm.lacks_unit(machine.host), uvm.set_up_boot(machine.host)) == (False, False)
 
 
-def test_an_image_that_chooses_its_module_at_boot_gets_no_unit(host):
-    host.write("var/lib/dkms-archive/nvidia-open/archive.tar.gz", "")
-    assert (planned(host), uvm.set_up_boot(Host(host.root))) == (False, False)
+def test_an_image_that_chooses_its_module_at_boot_gets_no_unit(machine):
+    machine.write("var/lib/dkms-archive/nvidia-open/archive.tar.gz", "")
+    assert (uvm.lacks_unit(machine.host), uvm.set_up_boot(machine.host)) == (False, False)

@@ -18,9 +18,7 @@ XML = Path(__file__).parents[2] / "fixtures" / "smi-two-gpus.xml"
 
 
 @pytest.fixture
-def host(tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", f"{tmp_path}:/usr/bin:/bin")
-
+def read_facts(tmp_path):
     def read(script, devices=(), loaded=None):
         (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\n{script}\n")
         (tmp_path / "nvidia-smi").chmod(0o755)
@@ -34,7 +32,7 @@ def host(tmp_path, monkeypatch):
             (tmp_path / "proc/driver/nvidia").mkdir(parents=True)
             banner = f"NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  {loaded}  Release\nGCC version: 12.2 "
             (tmp_path / "proc/driver/nvidia/version").write_text(banner)
-        return facts.read(Host(tmp_path), timeout=1).as_dict()
+        return facts.read(Host(tmp_path, {"PATH": f"{tmp_path}:/usr/bin:/bin"}), timeout=1).as_dict()
 
     return read
 
@@ -43,9 +41,9 @@ T4 = ("0000:0a:00.0", "0x1eb8", "0x030200", "nvidia")
 A100 = ("0000:b1:00.0", "0x20b0", "0x030200", "nvidia")
 
 
-def test_devices_come_in_pci_order_from_both_sources(host):
+def test_devices_come_in_pci_order_from_both_sources(read_facts):
     audio, guests = ("0000:0a:00.1", "0x10f8", "0x040300", "snd"), ("0000:5e:00.0", "0x1db1", "0x030200", "vfio-pci")
-    seen = host(f"cat {XML}", [A100, T4, audio, guests], "610.57.04")
+    seen = read_facts(f"cat {XML}", [A100, T4, audio, guests], "610.57.04")
     assert [(d["pci_address"], d["architecture"], d["minor"], d["memory_mib"]) for d in seen["devices"]] == [
         ("0000:0a:00.0", "Turing", None, 15360),
         ("0000:5e:00.0", "Volta", None, None),
@@ -60,39 +58,38 @@ def test_devices_come_in_pci_order_from_both_sources(host):
     assert (seen["problems"], seen["ready"]) == ([], True)
 
 
-def test_no_gpu_is_no_problem(tmp_path, monkeypatch):
-    monkeypatch.setattr(facts.commands, "which", lambda program: None)
-    seen = facts.read(Host(tmp_path)).as_dict()
+def test_no_gpu_is_no_problem(tmp_path):
+    seen = facts.read(Host(tmp_path, {"PATH": str(tmp_path)})).as_dict()
     assert (seen["devices"], seen["problems"], seen["ready"]) == ([], [], False)
 
 
-def test_nvidia_smi_is_not_run_while_that_would_load_the_driver(host, tmp_path):
-    seen = host(f"touch {tmp_path}/ran", [T4])
+def test_nvidia_smi_is_not_run_while_that_would_load_the_driver(read_facts, tmp_path):
+    seen = read_facts(f"touch {tmp_path}/ran", [T4])
     assert not (tmp_path / "ran").exists()
     assert seen["problems"][0].startswith("No NVIDIA driver is installed")
 
 
-def test_a_version_mismatch(host):
+def test_a_version_mismatch(read_facts):
     said = "echo 'Driver/library version mismatch'; echo 'NVML library version: 550.107'; exit 18"
-    seen = host(said, [T4], "550.90.07")
+    seen = read_facts(said, [T4], "550.90.07")
     assert "550.90.07 is loaded and 550.107 is installed. A reboot is due" in seen["problems"][0]
     assert seen["devices"][0]["pci_id"] == "10de:1eb8"
 
 
-def test_a_hang_ends_at_the_limit(host):
+def test_a_hang_ends_at_the_limit(read_facts):
     started = time.monotonic()
-    assert "hung" in host("trap '' TERM; sleep 60", [T4], "580.95.05")["problems"][0]
+    assert "hung" in read_facts("trap '' TERM; sleep 60", [T4], "580.95.05")["problems"][0]
     assert time.monotonic() - started < 5
 
 
-def test_a_gpu_that_the_driver_lost(host):
-    seen = host(f"cat {XML}", [T4, A100, ("0000:c1:00.0", *A100[1:])], "610.57.04")
+def test_a_gpu_that_the_driver_lost(read_facts):
+    seen = read_facts(f"cat {XML}", [T4, A100, ("0000:c1:00.0", *A100[1:])], "610.57.04")
     assert seen["problems"] == ["The GPU at 0000:c1:00.0 is on the PCI bus, but the driver does not list it."]
     assert not seen["ready"]
 
 
-def test_a_host_is_not_ready_before_its_fabric(host):
-    seen = host(f"sed 's|<state>N/A|<state>In Progress|' {XML}", [T4, A100], "610.57.04")
+def test_a_host_is_not_ready_before_its_fabric(read_facts):
+    seen = read_facts(f"sed 's|<state>N/A|<state>In Progress|' {XML}", [T4, A100], "610.57.04")
     assert (seen["problems"], seen["ready"]) == (["The NVSwitch fabric is not ready: In Progress."], False)
 
 
@@ -110,8 +107,8 @@ def test_damaged_xml_gives_a_message_or_at_most_the_real_gpus(data):
 
 
 @pytest.mark.parametrize("path", samples("nvidia/smi-xml/*.xml"))
-def test_real_captures(host, path):
-    seen, text = host(f"cat {path}"), path.read_text()
+def test_real_captures(read_facts, path):
+    seen, text = read_facts(f"cat {path}"), path.read_text()
     assert [device["name"] for device in seen["devices"]] == re.findall(r"<product_name>(.*?)<", text)
     assert seen["devices"][0]["memory_mib"] >= 1998
     assert seen["driver"]["loaded"] == next(iter(re.findall(r"<driver_version>(.*?)<", text)), None)

@@ -1,19 +1,16 @@
 """Health on a made-up host. Every fault here is made up; the real captures are all of sound GPUs."""
 
-import functools
 import json
 import re
 import shutil
 import time
 from datetime import datetime, timezone
-from functools import partial
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node import workload
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.health import (
     dcgm,
@@ -26,6 +23,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.health im
 )
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.health.settings import Settings
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client.nodes import Node
+from ansible_collections.gpufleet.cluster.plugins.modules import nvidia_gpu_health_info
 from lab.settings import CHECKOUT
 from tests.support.gpu_host import A100_PCIE, B200, H100, NOW, GpuHost, address, journal, smi_xml, xid
 from tests.support.on_cloud import run_module
@@ -43,7 +41,7 @@ RECOVERED = "GPU recovery action changed from 0x1 (GPU Reset Required) to 0x0 (N
 class MadeUpHost(GpuHost):
     def health(self, level=0, work=list, **options):
         settings = Settings.of(options)
-        return rules.judge(observation.read(Host(self.root), settings, level, work), settings)
+        return rules.judge(observation.read(self.host, settings, level, work), settings)
 
     def found(self, **options):
         health = self.health(**options)
@@ -53,9 +51,8 @@ class MadeUpHost(GpuHost):
 
 
 @pytest.fixture
-def host(tmp_path, monkeypatch):
+def machine(tmp_path):
     made = MadeUpHost(tmp_path)
-    monkeypatch.setenv("PATH", made.path)
     made.gpus({}, {})
     return made
 
@@ -73,9 +70,9 @@ def links(*gpus):
     )
 
 
-def test_a_sound_host_is_asked_each_question_once(host):
-    assert host.health(expected_gpus=2) == findings.Health((), ())
-    assert (host.calls("nvidia-smi"), host.calls("dcgmi")) == (["-q -x", "nvlink -s", ""], [])
+def test_a_sound_host_is_asked_each_question_once(machine):
+    assert machine.health(expected_gpus=2) == findings.Health((), ())
+    assert (machine.calls("nvidia-smi"), machine.calls("dcgmi")) == (["-q -x", "nvlink -s", ""], [])
 
 
 @pytest.mark.parametrize(
@@ -113,20 +110,20 @@ def test_a_sound_host_is_asked_each_question_once(host):
         ("fabric", "<state>Completed</state><status>Insufficient Resources</status>", ["error fabric_failed"]),
     ],
 )
-def test_what_the_driver_reports(host, path, value, expected):
-    host.gpus({}, {path: value})
-    assert host.found() == expected
-    assert {(each.gpu, each.gpu_uuid) for each in host.health().findings} <= {(address(1), "GPU-1")}
+def test_what_the_driver_reports(machine, path, value, expected):
+    machine.gpus({}, {path: value})
+    assert machine.found() == expected
+    assert {(each.gpu, each.gpu_uuid) for each in machine.health().findings} <= {(address(1), "GPU-1")}
 
 
 @pytest.mark.parametrize(
     "name",
     ["a<b & c", "<!ENTITY", "GPU is lost", "\x01</process_name>", "\nUnable to determine the device handle for GPU0"],
 )
-def test_a_process_name_cannot_spoil_the_report(host, name):
+def test_a_process_name_cannot_spoil_the_report(machine, name):
     process = f"<process_name>{name}</process_name><used_memory>1 MiB</used_memory>"
-    host.gpus({"processes/process_info": process}, {})
-    assert host.health() == findings.Health((), ())
+    machine.gpus({"processes/process_info": process}, {})
+    assert machine.health() == findings.Health((), ())
 
 
 @pytest.mark.parametrize(
@@ -148,32 +145,35 @@ def test_a_process_name_cannot_spoil_the_report(host, name):
         ("echo 'Insufficient Permissions'; exit 4", "error smi_unreadable", None),
     ],
 )
-def test_nvidia_smi_in_trouble(host, script, expected, gpu):
-    host.program("nvidia-smi", script)
-    assert host.found() == [expected]
-    assert host.health().findings[0].gpu == (gpu and address(gpu))
+def test_nvidia_smi_in_trouble(machine, script, expected, gpu):
+    machine.program("nvidia-smi", script)
+    assert machine.found() == [expected]
+    assert machine.health().findings[0].gpu == (gpu and address(gpu))
 
 
-def test_a_hang_is_an_error_only_if_it_repeats(host):
-    host.program("nvidia-smi", "test -e hung || { touch hung; sleep 60; }; cat smi.xml")
-    assert host.found(timeout=1) == ["warning smi_slow"]
-    host.program("nvidia-smi", "sleep 60")
-    assert host.found(timeout=1) == ["error smi_hung"]
+def test_a_hang_is_an_error_only_if_it_repeats(machine):
+    machine.program("nvidia-smi", "test -e hung || { touch hung; sleep 60; }; cat smi.xml")
+    assert machine.found(timeout=1) == ["warning smi_slow"]
+    machine.program("nvidia-smi", "sleep 60")
+    assert machine.found(timeout=1) == ["error smi_hung"]
 
 
-def test_a_gpu_absent_at_boot_needs_the_count(host):
-    assert (host.found(), host.found(expected_gpus=1), host.found(expected_gpus=3)) == ([], [], ["error gpu_missing"])
+def test_a_gpu_absent_at_boot_needs_the_count(machine):
+    assert (machine.found(), machine.found(expected_gpus=1), machine.found(expected_gpus=3)) == (
+        [],
+        [],
+        ["error gpu_missing"],
+    )
 
 
-def test_an_unloaded_driver_is_an_error_and_stays_unloaded(host):
-    (host.root / "proc/driver/nvidia/version").unlink()
-    assert host.found(level=1) == ["error driver_not_loaded"]
-    assert host.calls("nvidia-smi") == []
+def test_an_unloaded_driver_is_an_error_and_stays_unloaded(machine):
+    (machine.root / "proc/driver/nvidia/version").unlink()
+    assert machine.found(level=1) == ["error driver_not_loaded"]
+    assert machine.calls("nvidia-smi") == []
 
 
-def test_a_host_with_no_gpu(tmp_path, monkeypatch):
+def test_a_host_with_no_gpu(tmp_path):
     bare = MadeUpHost(tmp_path)
-    monkeypatch.setenv("PATH", bare.path)
     bare.program("nvidia-smi", "exit 9")
     assert bare.health() == findings.Health((), ("The host has no NVIDIA GPU of its own.",))
     assert bare.found(expected_gpus=8) == ["error gpu_missing"]
@@ -186,22 +186,22 @@ def test_a_host_with_no_gpu(tmp_path, monkeypatch):
         ("clocks_throttle_reasons/clocks_throttle_reason_hw_power_brake_slowdown", "power_brake"),
     ],
 )
-def test_a_slowdown_is_an_error_only_if_it_lasts(host, monkeypatch, path, check):
+def test_a_slowdown_is_an_error_only_if_it_lasts(machine, monkeypatch, path, check):
     monkeypatch.setattr(observation, "SAMPLE_SECONDS", 0.2)
-    host.gpus({path: "Active"}, {})
-    assert host.found(slowdown_seconds=0) == ["warning slowdown"]
-    assert host.found(slowdown_seconds=1) == [f"error {check}"]
-    host.program("nvidia-smi", "cat smi.xml; sed -i 's/>Active/>Not Active/' smi.xml")
+    machine.gpus({path: "Active"}, {})
+    assert machine.found(slowdown_seconds=0) == ["warning slowdown"]
+    assert machine.found(slowdown_seconds=1) == [f"error {check}"]
+    machine.program("nvidia-smi", "cat smi.xml; sed -i 's/>Active/>Not Active/' smi.xml")
     started = time.monotonic()
-    assert host.found(slowdown_seconds=60) == ["warning slowdown"]
+    assert machine.found(slowdown_seconds=60) == ["warning slowdown"]
     assert time.monotonic() - started < 30
 
 
-def test_pcie_width_is_judged_by_twins_or_the_stated_one(host):
-    host.gpus({WIDTH: "8x"}, {WIDTH: "8x"})
-    assert (host.found(), host.found(expected_pcie_width=16)) == ([], ["warning pcie_narrow"] * 2)
-    host.gpus({WIDTH: "8x"}, {WIDTH: "16x"})
-    assert (host.found(), host.found(expected_pcie_width=8)) == (["warning pcie_narrow"], [])
+def test_pcie_width_is_judged_by_twins_or_the_stated_one(machine):
+    machine.gpus({WIDTH: "8x"}, {WIDTH: "8x"})
+    assert (machine.found(), machine.found(expected_pcie_width=16)) == ([], ["warning pcie_narrow"] * 2)
+    machine.gpus({WIDTH: "8x"}, {WIDTH: "16x"})
+    assert (machine.found(), machine.found(expected_pcie_width=8)) == (["warning pcie_narrow"], [])
 
 
 @pytest.mark.parametrize(
@@ -216,20 +216,20 @@ def test_pcie_width_is_judged_by_twins_or_the_stated_one(host):
         (A100_PCIE, [12, 12, 8], [(2, "Only 8 of 12 NVLinks are up.")]),
     ],
 )
-def test_links_without_a_switch_only_warn(host, model, states, expected):
-    host.gpus(*[{}] * len(states), model=model, links=links(*states))
-    assert host.found() == ["warning nvlink_down"] * len(expected)
-    health = host.health()
+def test_links_without_a_switch_only_warn(machine, model, states, expected):
+    machine.gpus(*[{}] * len(states), model=model, links=links(*states))
+    assert machine.found() == ["warning nvlink_down"] * len(expected)
+    health = machine.health()
     assert [(each.gpu, each.message) for each in health.findings] == [(address(n), said) for n, said in expected]
     assert health.unchecked == ()
 
 
-def test_a_guests_only_gpu_has_no_link_and_a_board_that_does_not_tell_is_unchecked(host):
-    host.gpus({}, {}, model=V100_SXM2)
-    assert host.health().unchecked == ("Not every GPU told the state of its NVLinks. Under MIG none does.",)
-    shutil.rmtree(host.root / "sys")
-    host.gpus({}, model=V100_SXM2, links=links(ALL_DOWN))
-    assert host.health() == findings.Health((), ())
+def test_a_guests_only_gpu_has_no_link_and_a_board_that_does_not_tell_is_unchecked(machine):
+    machine.gpus({}, {}, model=V100_SXM2)
+    assert machine.health().unchecked == ("Not every GPU told the state of its NVLinks. Under MIG none does.",)
+    shutil.rmtree(machine.root / "sys")
+    machine.gpus({}, model=V100_SXM2, links=links(ALL_DOWN))
+    assert machine.health() == findings.Health((), ())
 
 
 @pytest.mark.parametrize(
@@ -244,30 +244,30 @@ def test_a_guests_only_gpu_has_no_link_and_a_board_that_does_not_tell_is_uncheck
         (H100, ["Nvlink queries are not supported for Devices in MIG mode\n", 18], []),
     ],
 )
-def test_links_on_a_switched_board(host, model, states, sick):
-    host.gpus({}, {}, model=model, links=links(*states))
-    host.switches(hidden=model == B200)
-    assert host.found() == ["error nvlink_down"] * len(sick)
-    assert [finding.gpu for finding in host.health().findings] == [address(index) for index in sick]
+def test_links_on_a_switched_board(machine, model, states, sick):
+    machine.gpus({}, {}, model=model, links=links(*states))
+    machine.switches(hidden=model == B200)
+    assert machine.found() == ["error nvlink_down"] * len(sick)
+    assert [finding.gpu for finding in machine.health().findings] == [address(index) for index in sick]
 
 
-def test_the_fabric_has_a_grace_period_from_the_boot_and_from_the_drivers_load(host):
-    host.gpus({"fabric/state": "In Progress"}, {}, model=H100, links=links(18, 18))
-    assert host.found() == ["warning fabric_not_ready"]
-    host.switches()
-    assert host.found() == ["error fabric_not_ready"]
-    host.log((30, "NVRM: loading NVIDIA UNIX Open Kernel Module for x86_64  580.95.05"))
-    assert (host.found(), host.found(fabric_grace_seconds=20)) == ([], ["error fabric_not_ready"])
-    host.log()
-    host.write("proc/uptime", "45.00 1.00")
-    host.write("links", links(ALL_DOWN, ALL_DOWN))
-    assert host.found() == []
-    assert "still have time" in host.health().unchecked[0]
+def test_the_fabric_has_a_grace_period_from_the_boot_and_from_the_drivers_load(machine):
+    machine.gpus({"fabric/state": "In Progress"}, {}, model=H100, links=links(18, 18))
+    assert machine.found() == ["warning fabric_not_ready"]
+    machine.switches()
+    assert machine.found() == ["error fabric_not_ready"]
+    machine.log((30, "NVRM: loading NVIDIA UNIX Open Kernel Module for x86_64  580.95.05"))
+    assert (machine.found(), machine.found(fabric_grace_seconds=20)) == ([], ["error fabric_not_ready"])
+    machine.log()
+    machine.write("proc/uptime", "45.00 1.00")
+    machine.write("links", links(ALL_DOWN, ALL_DOWN))
+    assert machine.found() == []
+    assert "still have time" in machine.health().unchecked[0]
 
 
-def test_a_board_without_fabric_manager(host):
-    host.switches(managed=False)
-    assert host.found() == ["error fabric_not_ready"]
+def test_a_board_without_fabric_manager(machine):
+    machine.switches(managed=False)
+    assert machine.found() == ["error fabric_not_ready"]
 
 
 @pytest.mark.parametrize(
@@ -318,9 +318,9 @@ def test_a_board_without_fabric_manager(host):
         (None, []),
     ],
 )
-def test_the_kernel_log(host, message, expected):
-    host.log(message)
-    assert host.found() == expected
+def test_the_kernel_log(machine, message, expected):
+    machine.log(message)
+    assert machine.found() == expected
 
 
 def sxid(code, kind, severity):
@@ -337,76 +337,76 @@ def sxid(code, kind, severity):
         (sxid(12028, "Non-fatal", 0), "warning sxid_12028", "0000:05:00.0."),
     ],
 )
-def test_the_lines_of_one_switch_error_are_one_finding(host, lines, expected, end):
-    host.log(*lines)
-    (finding,) = host.health().findings
+def test_the_lines_of_one_switch_error_are_one_finding(machine, lines, expected, end):
+    machine.log(*lines)
+    (finding,) = machine.health().findings
     assert (f"{finding.severity} {finding.check}", finding.message[-len(end) :]) == (expected, end)
     assert "can go on" not in finding.advice
 
 
-def test_no_warning_says_that_jobs_can_go_on_beside_an_error(host):
-    host.log(xid(63))
-    assert host.health().findings[0].advice.startswith("Jobs can go on. When the GPU is idle")
-    host.log(xid(48), xid(63))
-    assert host.health().findings[1].advice.startswith("When the GPU is idle")
+def test_no_warning_says_that_jobs_can_go_on_beside_an_error(machine):
+    machine.log(xid(63))
+    assert machine.health().findings[0].advice.startswith("Jobs can go on. When the GPU is idle")
+    machine.log(xid(48), xid(63))
+    assert machine.health().findings[1].advice.startswith("When the GPU is idle")
 
 
-def test_a_flood_is_quick_and_hides_nothing(host):
-    host.log(*[xid(45)] * 10_000)
+def test_a_flood_is_quick_and_hides_nothing(machine):
+    machine.log(*[xid(45)] * 10_000)
     started = time.monotonic()
-    assert host.found() == []
+    assert machine.found() == []
     assert time.monotonic() - started < 5
-    host.log(xid(79, gpu=1), *[xid(94)] * 2000)
-    assert [(each.gpu, each.message) for each in host.health().findings] == [
+    machine.log(xid(79, gpu=1), *[xid(94)] * 2000)
+    assert [(each.gpu, each.message) for each in machine.health().findings] == [
         (address(1), "Xid 79: the GPU fell off the bus."),
         (address(0), "Xid 94: a contained memory error (2,000 messages)."),
     ]
 
 
-def test_lines_from_before_a_stated_repair_do_not_count(host):
+def test_lines_from_before_a_stated_repair_do_not_count(machine):
     repaired = datetime.fromtimestamp(NOW - 100, timezone.utc).isoformat(timespec="seconds")
-    host.log((200, xid(79)))
-    assert (host.found(), host.found(repaired_at=repaired)) == (["error xid_79"], [])
-    host.log((200, xid(79)), (50, xid(79)))
-    assert host.found(repaired_at=repaired) == ["error xid_79"]
+    machine.log((200, xid(79)))
+    assert (machine.found(), machine.found(repaired_at=repaired)) == (["error xid_79"], [])
+    machine.log((200, xid(79)), (50, xid(79)))
+    assert machine.found(repaired_at=repaired) == ["error xid_79"]
 
 
-def test_the_log_shows_some_repairs_itself(host):
-    host.log(xid(48), xid(95, gpu=1), xid(154, RECOVERED), xid(119))
-    assert host.found() == ["error xid_95", "error xid_119"]
-    host.log(xid(48), "NVRM: loading NVIDIA UNIX x86_64 Kernel Module  580.95.05", xid(94))
-    assert host.found() == ["warning xid_94"]
-    host.log(f"NVRM: {NO_XID}", xid(154, RECOVERED))
-    assert host.found() == []
-    host.log(xid(48), xid(31, f"name={RECOVERED}"))
-    assert host.found() == ["error xid_48"]
+def test_the_log_shows_some_repairs_itself(machine):
+    machine.log(xid(48), xid(95, gpu=1), xid(154, RECOVERED), xid(119))
+    assert machine.found() == ["error xid_95", "error xid_119"]
+    machine.log(xid(48), "NVRM: loading NVIDIA UNIX x86_64 Kernel Module  580.95.05", xid(94))
+    assert machine.found() == ["warning xid_94"]
+    machine.log(f"NVRM: {NO_XID}", xid(154, RECOVERED))
+    assert machine.found() == []
+    machine.log(xid(48), xid(31, f"name={RECOVERED}"))
+    assert machine.found() == ["error xid_48"]
 
 
 @pytest.mark.parametrize("script", ["true", "echo 'No journal files were opened' >&2; exit 1"])
-def test_an_unreadable_log_is_unknown(host, script):
-    host.program("journalctl", script)
-    health = host.health()
+def test_an_unreadable_log_is_unknown(machine, script):
+    machine.program("journalctl", script)
+    health = machine.health()
     assert (health.findings, health.unchecked[0][:21]) == ((), "Xids were not checked")
 
 
 @pytest.mark.parametrize("script", ["head -c -20 journal", "head -n 2 journal; exit 1"])
-def test_a_log_that_is_cut_short_says_so_and_still_counts(host, script):
-    host.log(xid(48), xid(79))
-    host.program("journalctl", script)
-    assert (host.found(), host.health().unchecked[0][:23]) == (["error xid_48"], "Some Xids may be missed")
+def test_a_log_that_is_cut_short_says_so_and_still_counts(machine, script):
+    machine.log(xid(48), xid(79))
+    machine.program("journalctl", script)
+    assert (machine.found(), machine.health().unchecked[0][:23]) == (["error xid_48"], "Some Xids may be missed")
 
 
 def test_a_log_past_the_limit_says_so(monkeypatch):
     monkeypatch.setattr(kernel_log, "MAX_LINES", 3)
-    assert kernel_log.parse(Host(), journal("a")).gap is None
-    assert "last 3 kernel messages" in kernel_log.parse(Host(), journal("a", "b")).gap
+    assert kernel_log.parse(journal("a")).gap is None
+    assert "last 3 kernel messages" in kernel_log.parse(journal("a", "b")).gap
 
 
-def test_a_site_changes_any_severity(host):
-    host.gpus({"remapped_rows/remapped_row_pending": "Yes"}, {})
-    host.log(xid(31), xid(79), xid(119))
+def test_a_site_changes_any_severity(machine):
+    machine.gpus({"remapped_rows/remapped_row_pending": "Yes"}, {})
+    machine.log(xid(31), xid(79), xid(119))
     severities = {"xid_31": "warning", "xid_79": "ignore", "xid_119": "warning", "remap_pending": "error"}
-    assert host.found(severities=severities) == ["error remap_pending", "warning xid_31", "warning xid_119"]
+    assert machine.found(severities=severities) == ["error remap_pending", "warning xid_31", "warning xid_119"]
 
 
 @pytest.mark.parametrize(
@@ -454,17 +454,17 @@ def failed(severity, error_id=1, key="warning", **entity):
         ("Error: unable to connect to the host engine, that is why", "dcgm_not_run", None),
     ],
 )
-def test_dcgm(host, said, expected, gpu):
-    host.write("diagnosis", said)
-    host.program("dcgmi", "cat diagnosis; exit 226")
-    found = [(each.check, each.gpu, each.message[-3:]) for each in host.health(level=3).findings]
+def test_dcgm(machine, said, expected, gpu):
+    machine.write("diagnosis", said)
+    machine.program("dcgmi", "cat diagnosis; exit 226")
+    found = [(each.check, each.gpu, each.message[-3:]) for each in machine.health(level=3).findings]
     assert found == [(expected, gpu and address(gpu), "why")] * bool(expected)
-    assert host.calls("dcgmi") == ["diag -r 3 -j"]
+    assert machine.calls("dcgmi") == ["diag -r 3 -j"]
 
 
-def test_a_diagnostic_that_was_asked_for_and_did_not_run_is_not_healthy(host):
-    host.program("dcgmi", "echo 'Error: unable to connect to the host engine'; exit 255")
-    assert not host.health(level=1).healthy
+def test_a_diagnostic_that_was_asked_for_and_did_not_run_is_not_healthy(machine):
+    machine.program("dcgmi", "echo 'Error: unable to connect to the host engine'; exit 255")
+    assert not machine.health(level=1).healthy
 
 
 def test_dcgms_summary_keeps_what_concerns_no_one_gpu():
@@ -473,26 +473,26 @@ def test_dcgms_summary_keeps_what_concerns_no_one_gpu():
     assert [(each.message, each.gpu) for each in found] == [("why", "1"), ("host", None)]
 
 
-def test_long_diagnostics_run_only_on_idle_gpus(host):
+def test_long_diagnostics_run_only_on_idle_gpus(machine):
     def unknown():
         raise Refusal("the controller is down")
 
-    host.program("dcgmi", f"echo '{diagnosis({'status': 'Pass'})}'")
-    assert "Slurm job 7" in host.health(level=2, work=lambda: ["Slurm job 7"]).unchecked[0]
-    assert "controller is down" in host.health(level=2, work=unknown).unchecked[0]
-    host.gpus({"processes/process_info/pid": 9}, {})
-    assert "nvidia-smi lists" in host.health(level=4).unchecked[0]
-    host.write("proc/9/fd/0", "").with_name("3").symlink_to("/dev/nvidia0")
-    assert "process 9" in host.health(level=3).unchecked[0]
-    assert host.calls("dcgmi") == ["diag -r 1 -j"] * 4
+    machine.program("dcgmi", f"echo '{diagnosis({'status': 'Pass'})}'")
+    assert "Slurm job 7" in machine.health(level=2, work=lambda: ["Slurm job 7"]).unchecked[0]
+    assert "controller is down" in machine.health(level=2, work=unknown).unchecked[0]
+    machine.gpus({"processes/process_info/pid": 9}, {})
+    assert "nvidia-smi lists" in machine.health(level=4).unchecked[0]
+    machine.write("proc/9/fd/0", "").with_name("3").symlink_to("/dev/nvidia0")
+    assert "process 9" in machine.health(level=3).unchecked[0]
+    assert machine.calls("dcgmi") == ["diag -r 1 -j"] * 4
 
 
-def test_the_module_holds_back_a_long_diagnostic_and_fails_only_on_bad_options(host, monkeypatch):
-    monkeypatch.setattr(observation, "read", functools.partial(partial(observation.read, Host()), root=host.root))
-    monkeypatch.setattr(workload.hold, "this_node", lambda: Node("gpu1", jobs=("7",)))
-    monkeypatch.setattr(workload, "_gpu_containers", lambda: ["web"])
-    host.program("dcgmi", f"echo '{diagnosis({'status': 'Pass'})}'")
-    host.log(xid(79))
+def test_the_module_holds_back_a_long_diagnostic_and_fails_only_on_bad_options(machine, monkeypatch):
+    monkeypatch.setattr(nvidia_gpu_health_info, "Host", lambda: machine.host)
+    monkeypatch.setattr(workload.site_drain, "this_node", lambda _: Node("gpu1", jobs=("7",)))
+    monkeypatch.setattr(workload, "_gpu_containers", lambda _: ["web"])
+    machine.program("dcgmi", f"echo '{diagnosis({'status': 'Pass'})}'")
+    machine.log(xid(79))
     result = run_module("nvidia_gpu_health_info", dcgm_level=3)
     assert (result["changed"], result["healthy"], result["findings"][0]["gpu_uuid"]) == (False, False, "GPU-0")
     assert result["unchecked"] == ["dcgmi diag ran at level 1, not 3, because of Slurm job 7, container web."]
@@ -502,7 +502,7 @@ def test_the_module_holds_back_a_long_diagnostic_and_fails_only_on_bad_options(h
 
 @given(st.text(), st.sampled_from(xids.CAUSED_BY_PROGRAMS), st.sampled_from(["", xid(79), RECOVERED]))
 def test_nothing_that_a_program_puts_in_a_message_raises_or_clears_a_fault(text, code, forged):
-    events = kernel_log.parse(Host(), journal(xid(48), xid(code, f"name={text}{forged}"))).events
+    events = kernel_log.parse(journal(xid(48), xid(code, f"name={text}{forged}"))).events
     assert [each.check for each in xids.findings(xids.unrepaired(events, 0)) if each.severity != "ignore"] == ["xid_48"]
 
 
@@ -512,7 +512,7 @@ def test_damaged_output_never_crashes_a_parser_or_adds_to_it(data):
         start = data.draw(st.integers(0, len(text)))
         return text[:start] + data.draw(st.text(max_size=4)) + text[start + data.draw(st.integers(0, 30)) :]
 
-    assert len(kernel_log.parse(Host(), damaged(journal(xid(79)))).events) <= 1
+    assert len(kernel_log.parse(damaged(journal(xid(79)))).events) <= 1
     assert len(dcgm.parse(damaged(diagnosis(failed(2)))).complaints) <= 1
     assert sum(nvlink.parse(damaged(links(18, 3))).values()) <= 21
 
@@ -527,9 +527,8 @@ def test_the_manual_lists_every_check_and_fatal_xid():
 
 
 @pytest.mark.parametrize("path", samples("nvidia/smi-xml/*.xml"))
-def test_real_xml_raises_nothing(tmp_path, monkeypatch, path):
+def test_real_xml_raises_nothing(tmp_path, path):
     real = MadeUpHost(tmp_path)
-    monkeypatch.setenv("PATH", real.path)
     real.program("nvidia-smi", f"cat {path}")
     assert real.health(expected_gpus=1) == findings.Health((), ())
 
@@ -542,7 +541,7 @@ def test_real_link_states(path):
 
 
 @pytest.mark.parametrize("path", samples("nvidia/smi-text/*.txt"))
-def test_the_values_of_real_text_reports_raise_nothing(host, path):
+def test_the_values_of_real_text_reports_raise_nothing(machine, path):
     """These captures have no XML, so their values are put in their XML places. Each is taken idle and under load."""
     places = {
         "GPU Recovery Action": "gpu_recovery_action",
@@ -560,11 +559,10 @@ def test_the_values_of_real_text_reports_raise_nothing(host, path):
     for report in reports:
         values = dict(reversed(re.findall(r"(?m)^ +(\S.*?) +: (.*)", report.split("\n###")[0])))
         assert values["HW Slowdown"] == "Not Active"
-        host.gpus({place: values[label] for label, place in places.items() if label in values}, {})
-        assert host.found() == []
+        machine.gpus({place: values[label] for label, place in places.items() if label in values}, {})
+        assert machine.found() == []
 
 
-@pytest.mark.parametrize("user", [0, 1000])
-def test_an_empty_kernel_log_is_blamed_on_permissions_only_without_root(monkeypatch, user):
-    monkeypatch.setattr(kernel_log.os, "geteuid", lambda: user)
-    assert ("takes root" in kernel_log.parse(Host(), "").gap) == bool(user)
+@pytest.mark.parametrize("is_root", [True, False])
+def test_an_empty_kernel_log_is_blamed_on_permissions_only_without_root(is_root):
+    assert ("takes root" in kernel_log.parse("", is_root).gap) != is_root

@@ -1,11 +1,10 @@
-"""What the driver's and CUDA's plans refuse, with a stand-in for apt."""
+"""What the driver's and CUDA's plans refuse, with a fake of apt's answers."""
 
 from types import SimpleNamespace
 
 import pytest
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.plan import Plan
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.system import System
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.versions import Version
@@ -21,62 +20,67 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.package
     Installed,
     Simulation,
 )
+from tests.support.gpu_host import GpuHost
 
 DRIVER = dict.fromkeys(("nvidia-kernel-open-dkms", "nvidia-driver-cuda", "libcuda1"), "580.65.06-1")
 TOOLKIT = {"cuda-toolkit-12-4": "12.4.1-1"}
 
 
 @pytest.fixture
-def source(tmp_path, monkeypatch):
+def host(tmp_path):
+    return GpuHost(tmp_path).host
+
+
+@pytest.fixture
+def source(host, tmp_path, monkeypatch):
     def make(installed=None, offered=None, brings=None):
         packages = {name: Installed(version) for name, version in (installed or {}).items()}
         offers = [Candidate(name, version, "") for name, version in (offered or {}).items()]
-        monkeypatch.setattr(apt_plan.dpkg, "installed", lambda _: packages)
+        monkeypatch.setattr(apt_plan.dpkg, "installed", lambda *_: packages)
         monkeypatch.setattr(apt_plan.Index, "rehearse", lambda *_: Simulation({**offered, **(brings or {})}, ()))
-        apt = apt_plan.Apt(System("debian", "12", "x86_64"), tmp_path)
+        apt = apt_plan.Apt(host, System("debian", "12", "x86_64"), tmp_path / "index")
         return SimpleNamespace(
             plan=Plan(), packages=apt, prebuilt=False, driver_offers=lambda _: offers, cuda_offers=lambda _: offers
         )
 
-    monkeypatch.setattr(cuda_plan, "LINK", str(tmp_path / "cuda"))
     return make
 
 
 @pytest.mark.parametrize(("gpu", "on_the_bus"), [("g6f.large", False), ("L4", True)])
-def test_a_slice_of_a_gpu_keeps_the_driver_that_it_has_and_gets_none(source, gpu, on_the_bus):
+def test_a_slice_of_a_gpu_keeps_the_driver_that_it_has_and_gets_none(host, source, gpu, on_the_bus):
     request = SimpleNamespace(persistence=False, fabrics=lambda _: frozenset())
     asked = request, DriverRequirements((hardware.identify(gpu),)), Facts(Kernel("6.1", needs_grid=on_the_bus), ())
-    assert not driver_install.decide(Host(), *asked, source(installed=DRIVER), ["6.1"]).transaction
+    assert not driver_install.decide(host, *asked, source(installed=DRIVER), ["6.1"]).transaction
     with pytest.raises(Refusal, match="GRID driver"):
-        driver_install.decide(Host(), *asked, source(offered=DRIVER), ["6.1"])
+        driver_install.decide(host, *asked, source(offered=DRIVER), ["6.1"])
 
 
-def test_cuda_never_brings_a_driver(source):
+def test_cuda_never_brings_a_driver(host, source):
     with pytest.raises(Refusal, match="would bring libcuda1"):
         cuda_plan.add(
-            Host(), source(offered=TOOLKIT, brings={"libcuda1": "610.57.04-1"}), [Version.of("12.4")], None, list
+            host, source(offered=TOOLKIT, brings={"libcuda1": "610.57.04-1"}), [Version.of("12.4")], None, list
         )
 
 
-def test_a_toolkit_is_added_under_a_job_but_not_replaced(source):
+def test_a_toolkit_is_added_under_a_job_but_not_replaced(host, source):
     wanted, fresh = [Version.of("12.4.1")], source(offered=TOOLKIT)
-    cuda_plan.add(Host(), fresh, wanted, None, lambda: ["Slurm job 7"])
+    cuda_plan.add(host, fresh, wanted, None, lambda: ["Slurm job 7"])
     assert fresh.plan.packages.install == TOOLKIT
     with pytest.raises(Refusal, match="cuda-toolkit-12-4 cannot be replaced under Slurm job 7"):
-        cuda_plan.add(Host(), source({"cuda-toolkit-12-4": "12.4.0-1"}, TOOLKIT), wanted, None, lambda: ["Slurm job 7"])
+        cuda_plan.add(host, source({"cuda-toolkit-12-4": "12.4.0-1"}, TOOLKIT), wanted, None, lambda: ["Slurm job 7"])
 
 
-def test_forward_compatibility_that_no_repository_has_is_refused(source):
+def test_forward_compatibility_that_no_repository_has_is_refused(host, source):
     with pytest.raises(Refusal, match="No repository has cuda-compat-13-0"):
-        cuda_plan.add(Host(), source(), [], Version.of("13.0"), list)
+        cuda_plan.add(host, source(), [], Version.of("13.0"), list)
 
 
-def test_a_toolkit_that_is_not_from_packages_is_kept_unless_it_is_another_update(source, tmp_path):
-    (tmp_path / "cuda-12.4/bin").mkdir(parents=True)
-    (tmp_path / "cuda-12.4/bin/nvcc").touch()
-    (tmp_path / "cuda-12.4/version.json").write_text('{"cuda": {"version": "12.4.0"}}')
+def test_a_toolkit_that_is_not_from_packages_is_kept_unless_it_is_another_update(host, source, tmp_path):
+    (tmp_path / "usr/local/cuda-12.4/bin").mkdir(parents=True)
+    (tmp_path / "usr/local/cuda-12.4/bin/nvcc").touch()
+    (tmp_path / "usr/local/cuda-12.4/version.json").write_text('{"cuda": {"version": "12.4.0"}}')
     kept = source(offered=TOOLKIT)
-    cuda_plan.add(Host(), kept, [Version.of("12.4")], None, list)
+    cuda_plan.add(host, kept, [Version.of("12.4")], None, list)
     assert not kept.plan.packages
     with pytest.raises(Refusal, match=r"another update than 12\.4\.1"):
-        cuda_plan.add(Host(), source(offered=TOOLKIT), [Version.of("12.4.1")], None, list)
+        cuda_plan.add(host, source(offered=TOOLKIT), [Version.of("12.4.1")], None, list)

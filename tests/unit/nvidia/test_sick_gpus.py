@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node.cards import cards_of
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.cuda import cuda_check
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import facts, ignore_list, smi, smi_errors
@@ -46,20 +45,18 @@ class MadeUpHost(GpuHost):
 
     def health(self, **options):
         settings = Settings.of(options)
-        return rules.judge(observation.read(Host(self.root), settings), settings)
+        return rules.judge(observation.read(self.host, settings), settings)
 
     def found(self):
         return [(each.severity, each.check, each.gpu) for each in self.health().findings]
 
     def facts(self):
-        return facts.read(Host(self.root))
+        return facts.read(self.host)
 
 
 @pytest.fixture
-def host(tmp_path, monkeypatch):
-    made = MadeUpHost(tmp_path)
-    monkeypatch.setenv("PATH", made.path)
-    return made
+def machine(tmp_path):
+    return MadeUpHost(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -92,17 +89,17 @@ def host(tmp_path, monkeypatch):
         (dict.fromkeys(["gpu_temp", "instant_power_draw", "sm_clock"], "N/A"), None, True),
     ],
 )
-def test_only_a_gpu_that_can_run_a_job_is_ready_and_offered(host, values, expected, ready):
-    host.report(node_xml(**values))
-    assert host.found() == ([(*expected.split(), address(1))] if expected else [])
-    seen = host.facts()
+def test_only_a_gpu_that_can_run_a_job_is_ready_and_offered(machine, values, expected, ready):
+    machine.report(node_xml(**values))
+    assert machine.found() == ([(*expected.split(), address(1))] if expected else [])
+    seen = machine.facts()
     assert (seen.as_dict()["ready"], not seen.problems, cards_of(seen) is not None) == (ready, ready, ready)
 
 
-def test_a_crash_is_told_and_its_error_text_is_no_value(host):
+def test_a_crash_is_told_and_its_error_text_is_no_value(machine):
     xml = node_xml(**dict.fromkeys(CRASHED, "Unknown Error"))
-    host.report(xml)
-    seen = host.facts()
+    machine.report(xml)
+    seen = machine.facts()
     assert seen.problems == [
         "The GPU at 0000:1b:00.0 cannot run a job: nvidia-smi prints 'Unknown Error' for its memory use, "
         "temperature, name and 1 more. Let the jobs end, then reboot."
@@ -112,27 +109,27 @@ def test_a_crash_is_told_and_its_error_text_is_no_value(host):
     assert smi.settings(node_xml(compute_mode="Unknown Error"))["GPU-1"].compute_mode is None
 
 
-def test_a_crash_must_show_twice(host):
-    host.report(node_xml())
-    host.write("once.xml", node_xml(**dict.fromkeys(CRASHED, "Unknown Error")))
-    host.program("nvidia-smi", "cat once.xml || cat smi.xml; rm -f once.xml")
-    assert host.found() == []
+def test_a_crash_must_show_twice(machine):
+    machine.report(node_xml())
+    machine.write("once.xml", node_xml(**dict.fromkeys(CRASHED, "Unknown Error")))
+    machine.program("nvidia-smi", "cat once.xml || cat smi.xml; rm -f once.xml")
+    assert machine.found() == []
 
 
-def test_a_message_that_may_be_about_an_ignored_card_only_warns(host, monkeypatch):
+def test_a_message_that_may_be_about_an_ignored_card_only_warns(machine, monkeypatch):
     # CUDA starts in spite of the crashed card.
     monkeypatch.setattr(cuda_check, "PROGRAM", "")
-    host.report(node_xml(**dict.fromkeys(CRASHED, "Unknown Error")))
-    host.log("NVRM: nvAssertOkFailedNoLog: Assertion failed: Reset required [NV_ERR_RESET_REQUIRED] (0x00000062)")
-    settings = replace(Settings.of({}), ignoring=ignore_list.stated(Host(host.root), [address(1)]))
-    health = rules.judge(observation.read(Host(host.root), settings), settings)
+    machine.report(node_xml(**dict.fromkeys(CRASHED, "Unknown Error")))
+    machine.log("NVRM: nvAssertOkFailedNoLog: Assertion failed: Reset required [NV_ERR_RESET_REQUIRED] (0x00000062)")
+    settings = replace(Settings.of({}), ignoring=ignore_list.stated(machine.host, [address(1)]))
+    health = rules.judge(observation.read(machine.host, settings), settings)
     assert [(each.severity, each.check) for each in health.findings] == [("warning", "reset_logged")]
 
 
-def test_one_unread_subject_is_unchecked(host):
-    host.report(node_xml(gpu_temp="Unknown Error", addressing_mode="Unknown Error"))
+def test_one_unread_subject_is_unchecked(machine):
+    machine.report(node_xml(gpu_temp="Unknown Error", addressing_mode="Unknown Error"))
     said = "Of the GPU at 0000:1b:00.0, nvidia-smi could not read its temperature (Unknown Error)."
-    assert (host.found(), host.health().unchecked[-1]) == ([], said)
+    assert (machine.found(), machine.health().unchecked[-1]) == ([], said)
 
 
 @given(
@@ -154,15 +151,15 @@ def test_no_one_error_text_takes_a_gpu_out_or_becomes_a_value(tag, text):
         ("printf 'A process may have any name\\nWARNING: infoROM is corrupted\\n'", []),
     ],
 )
-def test_only_the_plain_command_tells_of_a_corrupt_inforom(host, plain, gpus):
-    host.report(node_xml(), plain)
-    assert (host.found(), host.facts().answers) == ([("warning", "inforom_corrupt", gpu) for gpu in gpus], True)
+def test_only_the_plain_command_tells_of_a_corrupt_inforom(machine, plain, gpus):
+    machine.report(node_xml(), plain)
+    assert (machine.found(), machine.facts().answers) == ([("warning", "inforom_corrupt", gpu) for gpu in gpus], True)
 
 
-def test_a_plain_command_that_fails_leaves_the_inforoms_unchecked(host):
-    host.report(node_xml(), "exit 255")
+def test_a_plain_command_that_fails_leaves_the_inforoms_unchecked(machine):
+    machine.report(node_xml(), "exit 255")
     said = "The infoROMs were not checked, because plain nvidia-smi failed with exit code 255."
-    assert (host.found(), host.health().unchecked[-1]) == ([], said)
+    assert (machine.found(), machine.health().unchecked[-1]) == ([], said)
 
 
 # Model, count, memory in MiB, driver, and the finding on the second GPU.
@@ -179,16 +176,16 @@ FIRST_GPU_FAULTS = {"qx-gb200-lost": ["ecc_uncorrectable", "remap_failed"]}
 
 
 @pytest.mark.parametrize("path", samples("nvidia/smi-xml-nodes/*.xml"))
-def test_real_reports_of_whole_nodes(host, path):
+def test_real_reports_of_whole_nodes(machine, path):
     name, count, memory, branch, fault = WHOLE_NODES[path.stem]
-    host.report(path.read_text())
-    seen = host.facts().as_dict()
+    machine.report(path.read_text())
+    seen = machine.facts().as_dict()
     devices = seen["devices"]
     assert [each["name"] for each in devices] == [name] * count
     assert (devices[0]["memory_mib"], seen["driver"]["loaded"][:3]) == (memory, branch)
     assert len({each["uuid"] for each in devices} - {None}) == count
     assert [each["minor"] for each in devices] == list(range(count))
     expected = [("error", check, "0000:0a:00.0") for check in FIRST_GPU_FAULTS.get(path.stem, [])]
-    assert host.found() == expected + ([("error", fault, "0000:0b:00.0")] if fault else [])
+    assert machine.found() == expected + ([("error", fault, "0000:0b:00.0")] if fault else [])
     assert (seen["ready"], len(seen["problems"])) == ((False, 1) if fault else (True, 0))
-    assert not [gap for gap in host.health().unchecked if "could not read" in gap]
+    assert not [gap for gap in machine.health().unchecked if "could not read" in gap]

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.plan import Plan
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.system import System
 from ansible_collections.gpufleet.cluster.plugins.module_utils._packages import openpgp, packages
@@ -65,10 +66,12 @@ def test_a_url_cannot_carry_secrets_or_more_config(url):
 )
 def test_side_effects_of_an_install_are_refused(monkeypatch, tmp_path, rehearsal, message):
     installed = {"slurmd": Installed("1"), "trainer": Installed("1"), "libc6": Installed("1", held=True)}
-    monkeypatch.setattr(apt_plan.dpkg, "installed", lambda architecture: installed)
+    monkeypatch.setattr(apt_plan.dpkg, "installed", lambda *_: installed)
     monkeypatch.setattr(apt_plan.Index, "rehearse", lambda index, arguments: rehearsal)
     with pytest.raises(Refusal, match=message):
-        apt_plan.Apt(System("debian", "12", "x86_64"), tmp_path).install(Plan(), packages.any_version(["dkms"]))
+        apt_plan.Apt(Host(tmp_path), System("debian", "12", "x86_64"), tmp_path).install(
+            Plan(), packages.any_version(["dkms"])
+        )
 
 
 def armor(data):

@@ -1,10 +1,9 @@
 """What a simulated transaction may bring, and what the plan says of it."""
 
-import os
-
 import pytest
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.plan import Plan
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.system import System
 from ansible_collections.gpufleet.cluster.plugins.module_utils._packages import kernel_images
@@ -15,10 +14,12 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.package
     any_version,
 )
 
+RUNNING = "6.12.48+deb13-amd64"
+
 
 class Bringing(Apt):
-    def __init__(self, installs):
-        Packages.__init__(self, System("debian", "13", "x86_64"), {})
+    def __init__(self, root, installs):
+        Packages.__init__(self, Host(root, kernel_release=RUNNING), System("debian", "13", "x86_64"), {})
         self.installs = installs
 
     def _rehearse(self, plan, transaction):
@@ -53,15 +54,15 @@ def test_the_running_kernel_and_an_unfinished_one_are_not_new(name, version, ins
     assert bool(kernel_images.new_ones({name: version}, {name: installed} if installed else {}, running)) == is_new
 
 
-def test_a_kernel_as_a_dependency_is_refused_before_it_is_planned():
+def test_a_kernel_as_a_dependency_is_refused_before_it_is_planned(tmp_path):
     plan = Plan()
     with pytest.raises(Refusal, match=r"nobody asked for, as a dependency: linux-image-9\.9\.9-amd64=9\.9\.9-1"):
-        Bringing({"dkms": "3", "linux-image-9.9.9-amd64": "9.9.9-1"}).install(plan, any_version(["dkms"]))
+        Bringing(tmp_path, {"dkms": "3", "linux-image-9.9.9-amd64": "9.9.9-1"}).install(plan, any_version(["dkms"]))
     assert (plan.changes, bool(plan.packages)) == ([], False)
 
 
-def test_the_plan_names_what_dependencies_bring():
-    plan, image = Plan(), f"linux-image-{os.uname().release}"
+def test_the_plan_names_what_dependencies_bring(tmp_path):
+    plan, image = Plan(), f"linux-image-{RUNNING}"
     brought = {"patch": "2.8-2", "dkms": "3", "kernel-devel": "5-1", image: "1"}
-    Bringing(brought).install(plan, any_version(["dkms", "kernel-devel-5-1"]))
-    assert plan.changes == ["install dkms, kernel-devel-5-1", f"install as dependencies {image}=1, patch=2.8-2"]
+    Bringing(tmp_path, brought).install(plan, any_version(["dkms", "kernel-devel-5-1"]))
+    assert plan.texts == ["install dkms, kernel-devel-5-1", f"install as dependencies {image}=1, patch=2.8-2"]

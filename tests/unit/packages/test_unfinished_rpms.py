@@ -3,7 +3,6 @@
 import pytest
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.plan import Plan
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.system import System
 from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.dnf import dnf_plan, rpm
@@ -14,9 +13,8 @@ TWICE = {"containerd.io": "x86_64", "dkms": "noarch", "gpg-pubkey": "(none)"}
 
 
 @pytest.fixture
-def host(tmp_path, monkeypatch):
+def machine(tmp_path, monkeypatch):
     made = GpuHost(tmp_path)
-    monkeypatch.setenv("PATH", made.path)
     monkeypatch.setattr(dnf_plan.Index, "ask", lambda *_, **__: {"installs": {}, "removes": []})
     listed = "".join(f"{name}\t{arch}\t{version}\n" for name, arch in TWICE.items() for version in ("1.10-1", "1.9-1"))
     made.program("rpm", f"printf %s '{listed}'")
@@ -25,23 +23,22 @@ def host(tmp_path, monkeypatch):
     return made
 
 
-def planned(tmp_path, *names):
-    plan, packages = Plan(), dnf_plan.Dnf(System("rhel", "9", "x86_64"), tmp_path)
+def planned(machine, *names):
+    plan, packages = Plan(), dnf_plan.Dnf(machine.host, System("rhel", "9", "x86_64"), machine.root / "index")
     packages.install(plan, any_version(names))
     packages.finish_interrupted(plan)
     return plan.packages
 
 
-@pytest.mark.usefixtures("host")
 @pytest.mark.parametrize("names", [(), ("dkms",)])
-def test_daemons_and_what_a_role_names_are_brought_to_the_newer_version(tmp_path, names):
-    assert planned(tmp_path, *names).install == dict.fromkeys(("containerd.io", *names), "1.10-1")
+def test_daemons_and_what_a_role_names_are_brought_to_the_newer_version(machine, names):
+    assert planned(machine, *names).install == dict.fromkeys(("containerd.io", *names), "1.10-1")
 
 
-def test_not_under_a_container(host, tmp_path):
-    transaction = planned(tmp_path)
-    host.program("docker", "echo 'trainer '")
-    for attempt in (lambda: planned(tmp_path), lambda: rpm.carry_out(Host(), transaction, 5)):
+def test_not_under_a_container(machine):
+    transaction = planned(machine)
+    machine.program("docker", "echo 'trainer '")
+    for attempt in (lambda: planned(machine), lambda: rpm.carry_out(machine.host, transaction, 5)):
         with pytest.raises(
             Refusal, match=r"containerd\.io was interrupted.*container trainer.*dnf remove --duplicates"
         ):
