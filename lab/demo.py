@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import subprocess
 from datetime import date, timedelta
 from pathlib import Path
@@ -25,7 +26,7 @@ Part 2 buys a Capacity Block for a ParallelCluster, and needs no Docker. No mone
 """
 
 AUDIT = """
-Part 3 makes a node of part 1 sick, and audits them all. The fault is made up.
+Part 3 gives a node of part 1 a GPU fault, and audits them all. The fault is made up.
 """
 REPORTS = STATE / "audit"
 
@@ -44,7 +45,8 @@ JOB = 'echo "$(hostname): CUDA_VISIBLE_DEVICES=$CUDA_VISIBLE_DEVICES"'
 
 
 def _play(playbook: str | Path, *options: str) -> None:
-    subprocess.run(["ansible-playbook", playbook, "-i", INVENTORY, *options], check=True, timeout=1800)
+    environment = os.environ | {"ANSIBLE_STDOUT_CALLBACK": "gpufleet.cluster.summary"}
+    subprocess.run(["ansible-playbook", playbook, "-i", INVENTORY, *options], check=True, timeout=1800, env=environment)
 
 
 def _hosts() -> None:
@@ -64,7 +66,7 @@ def _hosts() -> None:
     with step("What the ECS agent has registered"):
         ask = "busybox wget -qO- 127.0.0.1:51678/v1/metadata; echo; cat /var/lib/ecs/gpu/nvidia-gpu-info.json"
         print(cluster.execute("ecs1", ask))
-    with step("The same playbook again, which should show changed=0"):
+    with step("The same playbook again, which should find nothing to change"):
         _play("gpufleet.cluster.site")
 
 

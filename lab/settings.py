@@ -77,8 +77,6 @@ def environment() -> dict[str, str]:
         "PYTHONPATH": os.pathsep.join([collections, str(CHECKOUT)]),
         "MYPYPATH": collections,
         "ANSIBLE_INJECT_FACT_VARS": "false",
-        "ANSIBLE_CALLBACK_RESULT_FORMAT": "yaml",
-        "ANSIBLE_DISPLAY_SKIPPED_HOSTS": "false",
         # Molecule keeps a scenario's state there, and tells checkouts apart only by their folder's last name.
         "ANSIBLE_HOME": str(STATE / "ansible"),
         "ANSIBLE_SSH_CONTROL_PATH_DIR": str(ssh_control_folder()),

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import json
+import operator
 import re
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,11 @@ PING, REPORT = (Path(__file__).with_name(name) for name in ("ping.yml", "report.
 SITE, AUDIT = "gpufleet.cluster.site", "gpufleet.cluster.audit_fleet"
 
 
+def count_module_runs(verbose_log: str, host: str) -> int:
+    """With pipelining, each is one ssh command that starts Python."""
+    return len(re.findall(rf"(?m)^<{re.escape(host)}> SSH: EXEC .*python", verbose_log))
+
+
 @dataclass(frozen=True)
 class Fleet:
     folder: Path
@@ -28,7 +34,12 @@ class Fleet:
     def converge(self) -> None:
         cluster.up("default")
         with step("Converging the nodes"):
-            run("ansible-playbook", SITE, "-i", INVENTORY, "--limit", ",".join(NODES))
+            said = run("ansible-playbook", SITE, "-i", INVENTORY, "--limit", ",".join(NODES), "-vvv")
+        (self.folder / "first-run.log").write_text(said)
+
+    def module_runs(self) -> int:
+        """On the first node, when it was converged."""
+        return count_module_runs((self.folder / "first-run.log").read_text(), NODES[0])
 
     def _play(self, playbook: str | Path, hosts: Sequence[Mapping[str, Any]]) -> Cost:
         inventory = self.folder / "hosts.json"
@@ -52,6 +63,11 @@ class Fleet:
         # The lab's proxy ignores the port, but ssh shares no connection between two ports.
         names = [{"ansible_host": NODES[number % len(NODES)], "ansible_port": 1000 + number} for number in range(hosts)]
         return self._play(playbook, names)
+
+    def further_host(self, playbook: str | Path) -> Cost:
+        """What each host after the first adds, in a fleet of 50."""
+        many, one = (astuple(self.play(playbook, hosts)) for hosts in (50, 1))
+        return Cost(*map(operator.sub, many, one)).per(49)
 
     def audited(self) -> list[dict[str, Any]]:
         """The hosts of the last audit."""

@@ -30,18 +30,22 @@ class Figure:
         return f"{self.title:64} {self.ours:8.3g} / {self.baseline:<6.3g}{self.unit:3} = {ratio:5.2f}  {verdict}"
 
 
-def _against_ping(title: str, fleet: Fleet, playbook: str, hosts: int, turns: int, aim: float) -> Iterator[Figure]:
-    ours, ping = in_turns(partial(fleet.play, playbook, hosts), partial(fleet.play, PING, hosts), turns)
-    yield Figure(f"{title} / ping", ours.seconds, ping.seconds, "s", aim)
+def _site(fleet: Fleet) -> Iterator[Figure]:
+    ours, ping = in_turns(partial(fleet.play, SITE, 1), partial(fleet.play, PING, 1), turns=9)
+    yield Figure("site on a converged Slurm node / ping", ours.seconds, ping.seconds, "s", 1.9)
     yield Figure("  the controller's CPU alone", ours.cpu_seconds, ping.cpu_seconds, "s")
 
 
-def _site(fleet: Fleet) -> Iterator[Figure]:
-    return _against_ping("site on a converged Slurm node", fleet, SITE, hosts=1, turns=9, aim=2.5)
+def _further_hosts(fleet: Fleet) -> Iterator[Figure]:
+    for name, playbook in (("site", SITE), ("audit_fleet", AUDIT)):
+        ours, ping = in_turns(partial(fleet.further_host, playbook), partial(fleet.further_host, PING), turns=3)
+        yield Figure(
+            f"{name}, controller CPU for each further host / ping", ours.cpu_seconds, ping.cpu_seconds, "s", 1.4
+        )
 
 
-def _audit(fleet: Fleet) -> Iterator[Figure]:
-    return _against_ping("audit_fleet on 50 hosts", fleet, AUDIT, hosts=50, turns=3, aim=1.5)
+def _module_runs(fleet: Fleet) -> Iterator[Figure]:
+    yield Figure("module runs on a node from bare to registered", fleet.module_runs(), 1, "", 8)
 
 
 def _growth(fleet: Fleet) -> Iterator[Figure]:
@@ -66,7 +70,14 @@ def _pcluster(fleet: Fleet) -> Iterator[Figure]:
     yield Figure("pcluster_fleet, nothing to do / describe-compute-fleet", ours.seconds, theirs.seconds, "s", 0.5)
 
 
-MEASURES = {"site": _site, "audit": _audit, "growth": _growth, "reports": _reports, "pcluster": _pcluster}
+MEASURES = {
+    "modules": _module_runs,
+    "site": _site,
+    "hosts": _further_hosts,
+    "growth": _growth,
+    "reports": _reports,
+    "pcluster": _pcluster,
+}
 
 
 def main(names: Sequence[str]) -> None:

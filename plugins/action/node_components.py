@@ -11,6 +11,7 @@ from typing import Any
 from ansible.errors import AnsibleError
 from ansible.utils.display import Display
 
+from ..module_utils._host import wording
 from ..module_utils._host.errors import Refusal
 from ..module_utils._node.components import NAMES
 from ..module_utils._slurm import hostlist
@@ -72,7 +73,9 @@ class ActionModule(AsRun):
         unplanned = len(set(variables["__node_variables"]["hosts"]) - set(variables["ansible_play_batch"]))
         if plans:
             summary = plan_report.summary(plans, unplanned, self._task.check_mode)
-            Display().display("\n".join([*plan_report.diffs(plans), *plan_report.changes(plans), summary]))
+            Display().display("\n".join([*plan_report.changes(plans), *plan_report.diffs(plans), summary]))
+        if (working := [name for name in hosts if results[name].get("has_work")]) and not self._task.check_mode:
+            Display().display(wording.one_line(f"Applying it to {hostlist.fold(working)}."))
         changing = {result.get("may_change", "") for result in results.values()} - {""}
         # Unlike ansible_check_mode, this also follows the keyword check_mode.
         return {"changing_controllers": sorted(changing), "check_mode": self._task.check_mode}
