@@ -68,7 +68,7 @@ from ..module_utils._nvidia.gpu import hardware
 KEYS = ("gpus", "cuda_version", "version", "kernel_module")
 
 
-def _need(request: object) -> choice.DriverRequirements:
+def _requirements(request: object) -> choice.DriverRequirements:
     if not isinstance(request, Mapping) or not request.get("gpus"):
         raise Refusal("Give a dict with at least one GPU, such as {'gpus': ['T4'], 'cuda_version': '12.4'}.")
     if unknown := [str(key) for key in request if key not in KEYS]:
@@ -81,15 +81,15 @@ def _need(request: object) -> choice.DriverRequirements:
 
 def nvidia_driver_for(request: object) -> dict[str, object]:
     try:
-        need = _need(request)
-        driver = choice.choose(need)
+        requirements = _requirements(request)
+        driver = choice.choose(requirements)
     except Refusal as refusal:
         raise AnsibleFilterError(str(refusal)) from None
     return {
         "branch": str(driver.version.major),
         "kernel_module": driver.kernel_module,
-        "reasons": choice.reasons(need, driver),
-        "warnings": choice.warnings(need, driver, datetime.date.today()),
+        "reasons": choice.reasons(requirements, driver),
+        "warnings": choice.warnings(requirements, driver, datetime.date.today()),
     }
 
 

@@ -106,9 +106,9 @@ def main() -> None:
         supports_check_mode=True,
     )
     params = module.params
-    wish = RuntimeRequest(params["name"], params["executable"], params["default"], params["state"] == "present")
+    request = RuntimeRequest(params["name"], params["executable"], params["default"], params["state"] == "present")
     with reporting(module) as report:
-        change = runtime_change.prepare(host, wish, params["config_file"], params["reload"])
+        change = runtime_change.prepare(host, request, params["config_file"], params["reload"])
         if not module.check_mode:
             runtime_change.apply(host, change)
         report.changed, report.warnings = change.changed, list(change.decision.warnings)

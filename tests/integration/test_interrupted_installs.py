@@ -32,12 +32,12 @@ def apt(tmp_path, monkeypatch):
     monkeypatch.setattr(made.host, "which", lambda name: name != "dockerd" or (tmp_path / "docker.io.file").exists())
     made.program("systemctl", "echo LoadState=loaded; echo ActiveState=active")
     made.program("docker", "echo 'ecs-agent '")
-    made.offer("libc-bin", triggers="interest ldconfig")
-    made.offer("runc")
-    made.offer("containerd", depends="runc", triggers="activate ldconfig")
-    made.offer("docker.io", depends="containerd")
+    made.add_package("libc-bin", triggers="interest ldconfig")
+    made.add_package("runc")
+    made.add_package("containerd", depends="runc", triggers="activate ldconfig")
+    made.add_package("docker.io", depends="containerd")
     for name in ("slurmd", "tool", "other"):
-        made.offer(name)
+        made.add_package(name)
     made.publish()
     assert made.states() == {}, "This is not the scratch root"
     made.sh("apt-get -y install libc-bin")
@@ -88,7 +88,7 @@ def test_pending_triggers_are_run_where_nothing_else_is_to_do(apt):
 
 def test_an_unpacked_package_gets_what_it_lacks_and_is_not_upgraded(apt):
     apt.sh("dpkg --unpack repo/docker.io_1.deb")
-    apt.offer("docker.io", "2", depends="containerd")
+    apt.add_package("docker.io", "2", depends="containerd")
     apt.publish()
     site(apt, "tool")
     assert apt.states() == WHOLE | {"tool": "installed 1"}
@@ -98,7 +98,7 @@ def test_an_unpacked_package_gets_what_it_lacks_and_is_not_upgraded(apt):
 @pytest.mark.parametrize("script", ["prerm", "preinst", "postrm", "postinst"])
 def test_someone_elses_upgrade_is_finished(apt, script, withdrawn):
     apt.sh("apt-get -y install docker.io other")
-    apt.offer("other", "2")
+    apt.add_package("other", "2")
     if withdrawn:
         (apt.root / "repo/other_1.deb").unlink()
     apt.publish()
@@ -119,7 +119,7 @@ def test_a_removal_is_finished(apt):
 
 def test_a_later_role_keeps_the_version_that_an_earlier_one_chose(apt):
     apt.interrupt("apt-get -y install tool", "tool", "preinst")
-    apt.offer("tool", "2")
+    apt.add_package("tool", "2")
     apt.publish()
     first, second = Plan(), Plan()
     with package_manager.planning(apt.host, DEBIAN) as packages:
@@ -164,8 +164,8 @@ def test_work_is_no_obstacle_to_finishing_another_package(apt):
 
 def test_a_whole_daemon_is_still_not_upgraded_on_the_way(apt):
     apt.sh("apt-get -y install docker.io slurmd")
-    apt.offer("slurmd", "2")
-    apt.offer("plugin", depends="slurmd (= 2)")
+    apt.add_package("slurmd", "2")
+    apt.add_package("plugin", depends="slurmd (= 2)")
     apt.publish()
     apt.sh("dpkg --unpack repo/plugin_1.deb")
     with pytest.raises(Refusal, match="upgrade and restart slurmd"):
@@ -181,7 +181,7 @@ def test_a_package_whose_script_always_fails_does_not_fail_a_converged_host(apt)
 
 def test_a_package_that_came_as_a_file_is_finished_from_that_file(apt):
     apt.sh("apt-get -y install docker.io")
-    apt.offer("agent")
+    apt.add_package("agent")
     apt.interrupt("apt-get -y install ./repo/agent_1.deb", "agent", "preinst")
     [plan] = planned(apt)
     assert (plan.changes, dpkg.is_unfinished(apt.host, "agent")) == ([], True)
@@ -195,7 +195,7 @@ def upgrade_plan(apt):
     with package_manager.planning(apt.host, DEBIAN) as packages:
         packages.drained_first = True
         packages.install(Plan(), Transaction({"tool": "2"}))
-        _, new = package_sides(packages.installed, packages.coming, {})
+        _, new = package_sides(packages.installed, packages.planned_versions, {})
         store = Store(apt.host, DEBIAN, apt.root / "store")
         store.fill(packages, [(name, version) for name, version in new.items() if version])
     return SimpleNamespace(install=lambda: store.bring_to(new))
@@ -204,7 +204,7 @@ def upgrade_plan(apt):
 @pytest.fixture
 def upgradable(apt):
     apt.sh("apt-get -y install tool")
-    apt.offer("tool", "2", triggers="activate-noawait ldconfig")
+    apt.add_package("tool", "2", triggers="activate-noawait ldconfig")
     apt.publish()
     return apt
 

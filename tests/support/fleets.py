@@ -8,7 +8,6 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._audit import del
 from ansible_collections.gpufleet.cluster.plugins.module_utils._audit.fleet import Fleet
 from ansible_collections.gpufleet.cluster.plugins.module_utils._audit.minimums import Minimums
 from ansible_collections.gpufleet.cluster.plugins.module_utils._audit.row import Problem, Row
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.health import kernel_log, xids
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.health.findings import Health
 from tests.support.gpu_host import journal, xid
@@ -57,7 +56,7 @@ def _made_up(number, chance):
         found.append(Problem("drift", "nvidia_container_toolkit", said, problems.RUN_SITE))
     if number % 89 == 11:
         row = replace(row, pending_reboot="kernel 6.8.0-83-generic is installed")
-    health = Health(tuple(xids.findings(kernel_log.parse(Host(), journal(*logged)).events)), ())
+    health = Health(tuple(xids.findings(kernel_log.parse(journal(*logged)).events)), ())
     found += [*problems.of_health(health), *Minimums.of("580.95.05", "").problems(row), *problems.of_state(row)]
     return replace(row, problems=found, healthy=health.healthy)
 

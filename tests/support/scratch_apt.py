@@ -62,7 +62,7 @@ class ScratchApt:
         assert done.returncode == 0 or not check, done.stdout + done.stderr
         return done.stdout + done.stderr
 
-    def offer(self, name, version="1", depends="", triggers=""):
+    def add_package(self, name, version="1", depends="", triggers=""):
         control = self.root / "build" / f"{name}_{version}" / "DEBIAN"
         control.mkdir(parents=True)
         control.chmod(0o755)

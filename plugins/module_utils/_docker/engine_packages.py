@@ -28,7 +28,7 @@ def add(plan: Plan, packages: Packages, url: str, fingerprint: str, proxy: str, 
     ] not in begun:
         names = begun
     # RHEL and its kin have no Docker of their own.
-    if system.distro == "rhel" and not packages.offers(names):
+    if system.distro == "rhel" and not packages.candidates(names):
         url = base_url(url, "nvidia_container_toolkit_docker_repo_url")
         stable = f"{url}/{system.release}/{system.machine}/stable"
         packages.add_repository(plan, Repository("docker-ce", stable, f"{url}/gpg", fingerprint or FINGERPRINT, proxy))

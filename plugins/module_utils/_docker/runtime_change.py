@@ -22,7 +22,7 @@ CONFIRM_SECONDS = 15
 
 @dataclass(frozen=True)
 class Change:
-    wish: RuntimeRequest
+    request: RuntimeRequest
     decision: Decision
     daemon: Daemon
     path: str
@@ -38,11 +38,17 @@ class Change:
 
 
 def prepare(
-    host: Host, wish: RuntimeRequest, config_file: str | None = None, reload: bool = True, coming: Collection[str] = ()
+    host: Host,
+    request: RuntimeRequest,
+    config_file: str | None = None,
+    reload: bool = True,
+    planned_programs: Collection[str] = (),
 ) -> Change:
-    """Only reads. `coming` names programs that will be installed before the change is applied."""
-    if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]*", wish.name) or wish.name == runtime.STOCK:
-        raise Refusal(f"A runtime's name is made of a-z, 0-9 and _.-, and is not runc: {wish.name[:80]!r} will not do.")
+    """Only reads. `planned_programs` names programs that will be installed before the change is applied."""
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]*", request.name) or request.name == runtime.STOCK:
+        raise Refusal(
+            f"A runtime's name is made of a-z, 0-9 and _.-, and is not runc: {request.name[:80]!r} will not do."
+        )
     found = daemon.find(host)
     path = config_file or found.config_file
     if host.realpath(path) != host.realpath(found.config_file):
@@ -53,26 +59,30 @@ def prepare(
     live = daemon.live(host) if reload and found.pid else None
     seen = DockerState(daemon_json.parse(former, path), found.running_flags, found.next_flags, live)
     decision = runtime.decide(
-        wish,
+        request,
         seen,
-        lambda program: bool(host.which(program)) or any(runtime.same_program(program, each) for each in coming),
+        lambda program: (
+            bool(host.which(program)) or any(runtime.same_program(program, each) for each in planned_programs)
+        ),
     )
     if (
         reload
-        and not wish.present
-        and (users := [each.name for each in daemon.containers(host, found) if each.runtime == wish.name])
+        and not request.present
+        and (users := [each.name for each in daemon.containers(host, found) if each.runtime == request.name])
     ):
-        raise Refusal(f"The containers {wording.some(users)} run with {wish.name}, and could not restart without it.")
+        raise Refusal(
+            f"The containers {wording.some(users)} run with {request.name}, and could not restart without it."
+        )
     text = daemon_json.render(decision.config, former) if decision.config != seen.config else None
     diff = FileChange(path, daemon_json.managed_part(seen.config), daemon_json.managed_part(decision.config))
     action = None
-    if reload and not live and wish.present:
-        if not (found.unit.exists or "dockerd" in coming) or found.unit.masked:
+    if reload and not live and request.present:
+        if not (found.unit.exists or "dockerd" in planned_programs) or found.unit.masked:
             raise Refusal("No Docker daemon runs or can be started here. To edit the file only, set reload to false.")
         action = "start"
-    elif live and not decision.needs_restart and runtime.unmet(wish, decision.program, live):
+    elif live and not decision.needs_restart and runtime.unmet(request, decision.program, live):
         action = "reload"
-    return Change(wish, decision, found, path, text, diff, action)
+    return Change(request, decision, found, path, text, diff, action)
 
 
 def _activate(host: Host, change: Change) -> None:
@@ -82,7 +92,7 @@ def _activate(host: Host, change: Change) -> None:
         os.kill(change.daemon.pid, signal.SIGHUP)
     # Docker answers a rejected reload with nothing but a line in its log.
     differs = wait_for(
-        lambda: runtime.unmet(change.wish, change.decision.program, daemon.live(host)), CONFIRM_SECONDS, 0.3
+        lambda: runtime.unmet(change.request, change.decision.program, daemon.live(host)), CONFIRM_SECONDS, 0.3
     )
     if differs:
         complaints = [line for line in systemd.last_words(host, "docker").splitlines() if "level=error" in line]

@@ -142,10 +142,10 @@ def _docker(
         by_flag = bool(found.running_flags and found.running_flags.default_runtime == wish.name)
         if after != before or (found.pid and by_flag != wish.default):
             # What is left for daemon.json shows once the flags are in place.
-            runtime_change.prepare(host, RuntimeRequest(), coming=coming)
+            runtime_change.prepare(host, RuntimeRequest(), planned_programs=coming)
             options = FileChange(sharing.DOCKER_OPTIONS, before, after) if after != before else None
             return options, None, bool(found.pid) and by_flag != wish.default
-    change = runtime_change.prepare(host, wish, coming=coming) if wish else None
+    change = runtime_change.prepare(host, wish, planned_programs=coming) if wish else None
     return None, change if change and change.changed else None, bool(change and change.decision.needs_restart)
 
 

@@ -113,7 +113,7 @@ def plan_with(request: ToolkitRequest, packages: Packages, sets_runtime: bool = 
     ):
         result.add("enable Docker", EnableDocker())
     change = runtime_change.prepare(
-        packages.host, RuntimeRequest(default=request.default_runtime), coming=programs_of(result)
+        packages.host, RuntimeRequest(default=request.default_runtime), planned_programs=programs_of(result)
     )
     if change.text is not None:
         result.show(change.diff)

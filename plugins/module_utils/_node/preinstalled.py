@@ -16,7 +16,7 @@ def _not_here(host: Host, problem: str) -> Refusal:
 
 
 def check_driver(host: Host, request: driver_request.DriverRequest, facts: Facts) -> Plan:
-    need, driver = request.need(facts), facts.kernel.loaded
+    need, driver = request.requirements(facts), facts.kernel.loaded
     if request.state == "absent" or request.toolkits or request.cuda_compat or request.module_options:
         raise _not_here(host, "The request would change the driver or CUDA.")
     if not driver:

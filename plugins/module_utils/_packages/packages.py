@@ -53,7 +53,7 @@ class Candidate:
     # The dnf module streams that it belongs to, as module:stream.
     streams: tuple[str, ...] = ()
     # The least version that it takes of each dependency. Filled only on request.
-    floors: tuple[tuple[str, str], ...] = ()
+    min_versions: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ class Packages(ABC):
     def __init__(self, host: Host, system: System, installed: Mapping[str, Installed]) -> None:
         self.host, self.system, self.installed = host, system, installed
         # Versions by name, once all that has been planned is done.
-        self.coming = {name: package.version for name, package in installed.items()}
+        self.planned_versions = {name: package.version for name, package in installed.items()}
         # Whether jobs and tasks will have ended before the plan is carried out.
         self.drained_first = False
         self._finishing = False
@@ -135,12 +135,12 @@ class Packages(ABC):
         """About repositories that could not be read, for the end of a refusal."""
         return self._index.complaints
 
-    def _want(self, plan: Plan, path: str, text: str | None, is_config: bool = True) -> None:
+    def _want_file(self, plan: Plan, path: str, text: str | None, is_config: bool = True) -> None:
         plan.want_file(self.host, path, text, is_config)
         self._index.stage(path, text or "")
 
     @abstractmethod
-    def offers(self, patterns: Sequence[str], with_floors: bool = False) -> list[Candidate]:
+    def candidates(self, patterns: Sequence[str], with_min_versions: bool = False) -> list[Candidate]:
         """What can be downloaded under these names, newest first. A virtual package has no offer."""
 
     @abstractmethod
@@ -162,11 +162,11 @@ class Packages(ABC):
         """Keeps these names at these versions, in place of whatever was pinned or held under this label."""
 
     @abstractmethod
-    def lift(self, label: str) -> None:
+    def ignore_hold(self, label: str) -> None:
         """Rehearse from now on as if nothing were held under this label."""
 
     @abstractmethod
-    def _rehearse(self, plan: Plan, transaction: Transaction) -> Simulation: ...
+    def _simulate(self, plan: Plan, transaction: Transaction) -> Simulation: ...
 
     @abstractmethod
     def _unfinished(self) -> list[str]:
@@ -175,14 +175,14 @@ class Packages(ABC):
     def _with_repairs(self, transaction: Transaction) -> Transaction:
         """Finishing a package is no reason to upgrade it."""
         begun = {
-            name: self.coming[name]
+            name: self.planned_versions[name]
             for name, version in transaction.install.items()
-            if not version and name in self.installed and name in self.coming and not self.has(name)
+            if not version and name in self.installed and name in self.planned_versions and not self.has(name)
         }
         finish = [] if self._finishing else self._unfinished()
         return replace(transaction, install=transaction.install | begun, finish=finish)
 
-    def _note(self, transaction: Transaction, rehearsal: Simulation) -> None:
+    def _record(self, transaction: Transaction, simulation: Simulation) -> None:
         """That this transaction is planned."""
         self._finishing |= bool(transaction.finish)
 
@@ -194,25 +194,25 @@ class Packages(ABC):
     @contextmanager
     def holding(self, plan: Plan, label: str, chosen: Callable[[str, str], bool]) -> Iterator[None]:
         """Holds the chosen packages at the versions that the installs within leave."""
-        self.lift(label)
+        self.ignore_hold(label)
         yield
-        self.hold(plan, label, [package for package in self.coming.items() if chosen(*package)])
+        self.hold(plan, label, [package for package in self.planned_versions.items() if chosen(*package)])
 
-    def _new_kernels(self, rehearsal: Simulation) -> list[str]:
+    def _new_kernels(self, simulation: Simulation) -> list[str]:
         installed = {name: package.version for name, package in self.installed.items()}
-        return kernel_images.new_ones(rehearsal.installs, installed, self.host.kernel_release)
+        return kernel_images.new_ones(simulation.installs, installed, self.host.kernel_release)
 
     def brings_kernel(self, transaction: Transaction) -> bool:
-        return bool(transaction and self._new_kernels(self._rehearse(Plan(), self._with_repairs(transaction))))
+        return bool(transaction and self._new_kernels(self._simulate(Plan(), self._with_repairs(transaction))))
 
     def _is_half_removed(self, name: str) -> bool:
         return name in self.installed and self.installed[name].half_removed
 
-    def _check(self, rehearsal: Simulation, ours: Callable[[str], bool]) -> None:
-        touched = [name for name in (*rehearsal.installs, *rehearsal.removes) if name in self.installed]
+    def _check(self, simulation: Simulation, ours: Callable[[str], bool]) -> None:
+        touched = [name for name in (*simulation.installs, *simulation.removes) if name in self.installed]
         if held := [name for name in touched if self.installed[name].held]:
             raise Refusal(f"Someone holds {', '.join(held)}. If that may end, run `{self.unhold} {' '.join(held)}`.")
-        if lost := [name for name in rehearsal.removes if not (ours(name) or self._is_half_removed(name))]:
+        if lost := [name for name in simulation.removes if not (ours(name) or self._is_half_removed(name))]:
             raise Refusal(f"{self.tool} would remove {', '.join(lost)}. If that is intended, remove them first.")
         begun = with_scripts_to_run(self.installed)
         if restarted := [name for name in touched if daemons.is_daemon(name) and name not in begun]:
@@ -220,7 +220,7 @@ class Packages(ABC):
                 f"{self.tool} would upgrade and restart {', '.join(restarted)}. Do that first, while the host is idle."
             )
         daemons.refuse_under_work(self.host, begun, self.finish_command, self.drained_first)
-        if kernels := self._new_kernels(rehearsal):
+        if kernels := self._new_kernels(simulation):
             raise Refusal(
                 f"{self.tool} would install a kernel that nobody asked for, as a dependency: {', '.join(kernels)}. "
                 "The next boot would start it. Update the kernel yourself and reboot first, or add a repository "
@@ -234,14 +234,16 @@ class Packages(ABC):
         if not transaction:
             return Simulation({}, ())
         transaction = self._with_repairs(transaction)
-        rehearsal = self._rehearse(plan, transaction)
-        self._check(rehearsal, ours)
-        self._note(transaction, rehearsal)
-        self.coming = {name: self.coming[name] for name in self.coming if name not in rehearsal.removes}
-        self.coming.update(rehearsal.installs)
+        simulation = self._simulate(plan, transaction)
+        self._check(simulation, ours)
+        self._record(transaction, simulation)
+        self.planned_versions = {
+            name: self.planned_versions[name] for name in self.planned_versions if name not in simulation.removes
+        }
+        self.planned_versions.update(simulation.installs)
         plan.packages.add(transaction)
         scripts = set(transaction.finish).intersection(with_scripts_to_run(self.installed))
-        touched = (*rehearsal.installs, *rehearsal.removes, *scripts)
+        touched = (*simulation.installs, *simulation.removes, *scripts)
         plan.reloads_systemd |= not all(map(WITHOUT_UNITS.fullmatch, touched))
         if transaction.finish:
             plan.add(f"finish the interrupted install of {', '.join(transaction.finish)}")
@@ -249,18 +251,18 @@ class Packages(ABC):
             plan.add(f"reset the module {module}" + (f" and enable its stream {stream}" if stream else ""))
         if transaction.install:
             plan.add(f"install {', '.join(specs(transaction.install))}")
-        if dependencies := _dependencies(rehearsal, transaction):
+        if dependencies := _dependencies(simulation, transaction):
             plan.add(f"install as dependencies {', '.join(specs(dependencies))}")
-        if rehearsal.removes:
-            plan.add(f"remove {', '.join(rehearsal.removes)}")
-        return rehearsal
+        if simulation.removes:
+            plan.add(f"remove {', '.join(simulation.removes)}")
+        return simulation
 
 
-def _dependencies(rehearsal: Simulation, transaction: Transaction) -> dict[str, str]:
+def _dependencies(simulation: Simulation, transaction: Transaction) -> dict[str, str]:
     # One kernel's rpm is asked for as name-version.
     return {
         name: version
-        for name, version in sorted(rehearsal.installs.items())
+        for name, version in sorted(simulation.installs.items())
         if name not in transaction.install and f"{name}-{version}" not in transaction.install
     }
 

@@ -13,9 +13,11 @@ USUAL = {"nvidia": {"path": "nvidia-container-runtime"}}
 IMAGES = "/etc/docker-runtimes.d/nvidia"
 
 
-def decide(config, *flags, **wish):
+def decide(config, *flags, **request):
     return runtime.decide(
-        RuntimeRequest(**wish), DockerState(config, next_start=Flags.of(flags)), lambda program: "gone" not in program
+        RuntimeRequest(**request),
+        DockerState(config, next_start=Flags.of(flags)),
+        lambda program: "gone" not in program,
     ).config
 
 
@@ -120,11 +122,11 @@ def test_which_containers_use_a_gpu(host, environment, uses_gpu):
 
 
 @pytest.mark.parametrize(
-    ("running", "coming", "default_now", "needs_restart"),
+    ("running", "next_start", "default_now", "needs_restart"),
     [([], ["--default-runtime=nvidia"], "runc", True), (["--default-runtime=nvidia"], [], "nvidia", False)],
     ids=["a flag was added", "the flag moves into the file"],
 )
-def test_a_restart_is_asked_for_only_when_a_reload_cannot_do(running, coming, default_now, needs_restart):
+def test_a_restart_is_asked_for_only_when_a_reload_cannot_do(running, next_start, default_now, needs_restart):
     live = daemon.Live({"nvidia": "nvidia-container-runtime"}, default_now)
-    seen = DockerState({"runtimes": USUAL}, Flags.of(running), Flags.of(coming), live)
+    seen = DockerState({"runtimes": USUAL}, Flags.of(running), Flags.of(next_start), live)
     assert runtime.decide(RuntimeRequest(default=True), seen, bool).needs_restart == needs_restart

@@ -21,34 +21,36 @@ needs = st.builds(
 )
 
 
-def choice_or_refusal(need):
+def choice_or_refusal(requirements):
     try:
-        return choice.choose(need)
+        return choice.choose(requirements)
     except Refusal as refusal:
         return str(refusal)
 
 
 @given(needs)
-def test_a_choice_suits_every_gpu_and_a_refusal_offers_one_that_does(need):
-    outcome = choice_or_refusal(need)
+def test_a_choice_suits_every_gpu_and_a_refusal_offers_one_that_does(requirements):
+    outcome = choice_or_refusal(requirements)
     if isinstance(outcome, Driver):
         driver = outcome
-        assert need.kernel_module in (None, driver.kernel_module)
-        assert need.version in (None, driver.version)
+        assert requirements.kernel_module in (None, driver.kernel_module)
+        assert requirements.version in (None, driver.version)
     elif way_out := re.search(r"Driver (\S+) with the (\w+) kernel module(?: and CUDA (\d+))? would work", outcome):
-        driver = choice.choose(DriverRequirements.stated(need.gpus, way_out[3] or need.cuda, way_out[1], way_out[2]))
+        driver = choice.choose(
+            DriverRequirements.stated(requirements.gpus, way_out[3] or requirements.cuda, way_out[1], way_out[2])
+        )
     else:
-        assert len(need.gpus) > 1, outcome
+        assert len(requirements.gpus) > 1, outcome
         return
-    for gpu in need.gpus:
+    for gpu in requirements.gpus:
         assert driver.kernel_module in gpu.kernel_modules
         assert gpu.architecture.first_branch <= driver.version.major <= (gpu.architecture.last_branch or 9999)
 
 
 def test_versions_compare_as_numbers_and_keep_their_zeros():
-    offered = [Driver(Version.of(text), "open") for text in ("580.95.05", "580.105.08", "620.70.06")]
-    need = DriverRequirements.stated([hardware.identify("T4")], "12.4", None, None)
-    assert str(choice.choose_among(need, offered, "there").version) == "580.105.08"
+    available = [Driver(Version.of(text), "open") for text in ("580.95.05", "580.105.08", "620.70.06")]
+    requirements = DriverRequirements.stated([hardware.identify("T4")], "12.4", None, None)
+    assert str(choice.choose_among(requirements, available, "there").version) == "580.105.08"
 
 
 @pytest.mark.parametrize(
@@ -61,15 +63,15 @@ def test_versions_compare_as_numbers_and_keep_their_zeros():
 )
 def test_a_change_moves_only_what_was_asked_for(version, kernel_module, expected):
     versions = map(Version.of, ("580.65.06", "580.95.05", "595.71.05"))
-    offered = [Driver(each, module) for each in versions for module in ("open", "proprietary")]
-    need = DriverRequirements.stated([hardware.identify("T4")], None, version, kernel_module)
-    assert str(choice.choose_among(need, offered, "there", former=offered[1])) == expected
+    available = [Driver(each, module) for each in versions for module in ("open", "proprietary")]
+    requirements = DriverRequirements.stated([hardware.identify("T4")], None, version, kernel_module)
+    assert str(choice.choose_among(requirements, available, "there", former=available[1])) == expected
 
 
 def test_a_repository_with_nothing_that_fits_is_listed():
-    need = DriverRequirements.stated([hardware.identify("T4")], "13.0", None, None)
+    requirements = DriverRequirements.stated([hardware.identify("T4")], "13.0", None, None)
     with pytest.raises(Refusal, match=r"as 580 \(open\) would. It has: 535.261.03"):
-        choice.choose_among(need, [Driver(Version.of("535.261.03"), "open")], "Debian")
+        choice.choose_among(requirements, [Driver(Version.of("535.261.03"), "open")], "Debian")
 
 
 @pytest.mark.parametrize("path", samples("nvidia/pci/nvidia-open-supported-devices-*.txt"))

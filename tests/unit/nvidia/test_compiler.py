@@ -63,12 +63,12 @@ def test_dkms_is_given_the_kernels_compiler_where_it_is_installed(tmp_path, buil
 
 
 def apt(root, installed, main, universe=""):
-    offered = main.split()
+    available = main.split()
     return SimpleNamespace(
         host=Host(root),
         has=lambda name: name in installed.split(),
-        offers=lambda names: [Candidate(name, "1", "") for name in names if name in offered],
-        add_components=lambda _, components: offered.extend(universe.split() if "universe" in components else []),
+        candidates=lambda names: [Candidate(name, "1", "") for name in names if name in available],
+        add_components=lambda _, components: available.extend(universe.split() if "universe" in components else []),
         complaints="",
     )
 

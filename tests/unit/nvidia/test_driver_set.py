@@ -1,4 +1,4 @@
-"""The planner against the lab's stand-in repositories. What a package can do is read from its files, not its name."""
+"""The planner against the lab's fake repositories. What a package can do is read from its files, not its name."""
 
 from dataclasses import dataclass, replace
 from unittest import mock
@@ -36,7 +36,7 @@ BYSTANDERS = {"nvidia-container-toolkit": "1.20.2-1", "libnvjitlink-12-4": "12.4
 
 @dataclass(frozen=True)
 class Item:
-    offer: Candidate
+    candidate: Candidate
     driver: str
     gives: frozenset
 
@@ -49,7 +49,7 @@ def item(package, driver):
 
 
 with mock.patch("lab.standins.kernels.module", lambda _, licence: "proprietary" if licence == "NVIDIA" else "open"):
-    SHELVES = {
+    REPOSITORIES = {
         style: [item(package, version) for version in reversed(VERSIONS) for package in build(version)]
         for style, build in STYLES.items()
     }
@@ -86,13 +86,13 @@ def workable(items, fabric):
 
 
 def plan(request, installed, items, fabric):
-    need = DriverRequirements.stated(
+    requirements = DriverRequirements.stated(
         map(hardware.identify, request["gpus"]), request["cuda"], request["version"], request["module"]
     )
     host = driver_set.PackageState(
         {name: Installed(version) for name, version in installed.items()}, fabrics=frozenset(["nvswitch"] * fabric)
     )
-    return driver_set.decide(need, host, lambda _: [each.offer for each in items], "there")
+    return driver_set.decide(requirements, host, lambda _: [each.candidate for each in items], "there")
 
 
 def applied(installed, transaction):
@@ -105,26 +105,32 @@ def applied(installed, transaction):
 @settings(max_examples=400)
 @given(data=st.data(), style=st.sampled_from(sorted(STYLES)), wanted=requests(), fabric=st.booleans())
 def test_a_plan_meets_every_constraint_a_refusal_means_none_could_and_then_nothing_is_left(data, style, wanted, fabric):
-    shelf, installed = SHELVES[style], dict(BYSTANDERS)
-    if former := data.draw(st.none() | st.sampled_from(sorted(workable(shelf, fabric) - {(VERSIONS[0], "open")}))):
+    repository, installed = REPOSITORIES[style], dict(BYSTANDERS)
+    if former := data.draw(st.none() | st.sampled_from(sorted(workable(repository, fabric) - {(VERSIONS[0], "open")}))):
         earlier = {"gpus": ["T4"], "cuda": None, "version": former[0], "module": former[1]}
-        installed = applied(installed, plan(earlier, installed, shelf, fabric and data.draw(st.booleans())).transaction)
-        extras = [each.offer for each in shelf if each.offer.version.count(former[0]) and not each.gives]
-        installed |= {offer.name: offer.version for offer in data.draw(st.sets(st.sampled_from(extras), max_size=3))}
+        installed = applied(
+            installed, plan(earlier, installed, repository, fabric and data.draw(st.booleans())).transaction
+        )
+        extras = [each.candidate for each in repository if each.candidate.version.count(former[0]) and not each.gives]
+        installed |= {
+            candidate.name: candidate.version for candidate in data.draw(st.sets(st.sampled_from(extras), max_size=3))
+        }
     dropped = data.draw(st.sets(st.sampled_from(VERSIONS), max_size=5))
-    holes = data.draw(st.sets(st.sampled_from([each for each in shelf if each.gives]), max_size=6))
-    offered = [
-        each for each in shelf if (each.driver not in dropped and each not in holes) or "direct" in each.offer.name
+    holes = data.draw(st.sets(st.sampled_from([each for each in repository if each.gives]), max_size=6))
+    available = [
+        each
+        for each in repository
+        if (each.driver not in dropped and each not in holes) or "direct" in each.candidate.name
     ]
 
     def on_host(packages):
-        return [each for each in shelf if packages.get(each.offer.name) == each.offer.version]
+        return [each for each in repository if packages.get(each.candidate.name) == each.candidate.version]
 
     # Fabric manager that is there moves along.
     had_fabric = any("fabric" in each.gives for each in on_host(installed))
-    possible = workable(offered, fabric or had_fabric) | workable(on_host(installed), fabric)
+    possible = workable(available, fabric or had_fabric) | workable(on_host(installed), fabric)
     try:
-        decision = plan(wanted, installed, offered, fabric)
+        decision = plan(wanted, installed, available, fabric)
     except Refusal:
         event("refused")
         assert [each for each in possible if allowed(wanted, *each)] == []
@@ -139,8 +145,8 @@ def test_a_plan_meets_every_constraint_a_refusal_means_none_could_and_then_nothi
     assert {each.driver for each in on_host(after) if each.gives} == {chosen[0]}
     assert ("nvidia-fabricmanager-direct" in after) == any("fmdrv" in name for name in after)
     assert after.items() >= BYSTANDERS.items()
-    assert set(decision.transaction.install) <= {each.offer.name for each in offered}
-    again = plan(wanted, after, offered, fabric)
+    assert set(decision.transaction.install) <= {each.candidate.name for each in available}
+    again = plan(wanted, after, available, fabric)
     assert (again.driver, bool(again.transaction)) == (decision.driver, False)
 
 
@@ -149,7 +155,7 @@ T4 = {"gpus": ["T4"], "cuda": None, "version": None, "module": None}
 
 def test_a_repository_without_fabric_manager_is_refused_for_a_switch():
     with pytest.raises(Refusal, match=r"needs fabric manager at exactly 580\.95\.05"):
-        plan(T4, {}, [each for each in SHELVES["debian"] if "fabric" not in each.gives], fabric=True)
+        plan(T4, {}, [each for each in REPOSITORIES["debian"] if "fabric" not in each.gives], fabric=True)
 
 
 @pytest.mark.parametrize(
@@ -163,12 +169,12 @@ def test_a_repository_without_fabric_manager_is_refused_for_a_switch():
     ],
 )
 def test_fabric_managers_name_comes_from_the_index(style, version, names):
-    install = plan({**T4, "version": version}, {}, SHELVES[style], fabric=True).transaction.install
+    install = plan({**T4, "version": version}, {}, REPOSITORIES[style], fabric=True).transaction.install
     assert {name for name in install if "fabric" in name or "fmdrv" in name} == names
 
 
 def test_of_two_names_around_a_rename_one_is_taken():
-    both = SHELVES["ubuntu"] + [each for each in SHELVES["ubuntu's own"] if "fabric" in each.gives]
+    both = REPOSITORIES["ubuntu"] + [each for each in REPOSITORIES["ubuntu's own"] if "fabric" in each.gives]
     install = plan(T4, {"nvidia-fabricmanager-550": "550.107.02-0ubuntu1"}, both, fabric=True).transaction.install
     assert len([name for name in install if "fabric" in name]) == 1
 
@@ -178,11 +184,13 @@ def test_of_two_names_around_a_rename_one_is_taken():
     [("multi-node", "nvidia-imex", "nvidia-fabricmanager"), ("nvlink5", "nvlsm", "nvidia-imex")],
 )
 def test_blackwell_gets_imex_or_nvlsm(fabric, present, absent):
-    need, host = (
+    requirements, host = (
         DriverRequirements.stated([hardware.identify("B200")], None, None, None),
         driver_set.PackageState({}, None, {fabric}),
     )
-    install = driver_set.decide(need, host, lambda _: [each.offer for each in SHELVES["rpm"]], "").transaction.install
+    install = driver_set.decide(
+        requirements, host, lambda _: [each.candidate for each in REPOSITORIES["rpm"]], ""
+    ).transaction.install
     assert (present in install, absent in install) == (True, False)
 
 
@@ -197,29 +205,34 @@ def test_blackwell_gets_imex_or_nvlsm(fabric, present, absent):
     ],
 )
 def test_a_stream_is_switched_only_when_it_differs(enabled, streams, change):
-    offers = [replace(each.offer, streams=streams) for each in SHELVES["rpm"]]
-    need = DriverRequirements.stated([hardware.identify("T4")], None, "580", None)
+    candidates = [replace(each.candidate, streams=streams) for each in REPOSITORIES["rpm"]]
+    requirements = DriverRequirements.stated([hardware.identify("T4")], None, "580", None)
     assert (
-        driver_set.decide(need, driver_set.PackageState({}, stream=enabled), lambda _: offers, "").transaction.streams
+        driver_set.decide(
+            requirements, driver_set.PackageState({}, stream=enabled), lambda _: candidates, ""
+        ).transaction.streams
         == change
     )
 
 
 def test_the_persistence_daemon_moves_along_where_ubuntu_gives_it_a_package_of_its_own():
-    shelf = SHELVES["ubuntu"]
-    installed = applied({}, plan({**T4, "version": "550"}, {}, shelf, False).transaction)
+    repository = REPOSITORIES["ubuntu"]
+    installed = applied({}, plan({**T4, "version": "550"}, {}, repository, False).transaction)
     assert "nvidia-compute-utils-550" in installed
-    assert "nvidia-persistenced" in plan({**T4, "version": "580"}, installed, shelf, False).transaction.install
+    assert "nvidia-persistenced" in plan({**T4, "version": "580"}, installed, repository, False).transaction.install
 
 
 def test_an_older_version_than_a_streams_kernel_module_takes_the_stream_and_hotfixes():
-    def listed(offer):
-        in_stream = not offer.name.startswith("kmod-") or "580.95.05" in offer.version
-        return replace(offer, streams=("nvidia-driver:580-open",) if in_stream else ())
+    def listed(candidate):
+        in_stream = not candidate.name.startswith("kmod-") or "580.95.05" in candidate.version
+        return replace(candidate, streams=("nvidia-driver:580-open",) if in_stream else ())
 
-    need, offers = DriverRequirements.stated([hardware.identify("T4")], None, "580.65.06", None), SHELVES["rpm"]
+    requirements, candidates = (
+        DriverRequirements.stated([hardware.identify("T4")], None, "580.65.06", None),
+        REPOSITORIES["rpm"],
+    )
     planned = driver_set.decide(
-        need, driver_set.PackageState({}), lambda _: [listed(each.offer) for each in offers], ""
+        requirements, driver_set.PackageState({}), lambda _: [listed(each.candidate) for each in candidates], ""
     )
     assert (planned.transaction.streams, planned.transaction.hotfixes) == ({"nvidia-driver": "580-open"}, ["repo"])
 
@@ -244,22 +257,31 @@ def ubuntus(version, desktop=False):
     ids=["data centre", "workstation", "only there", "desktop stays", "also in a tie", "server stays", "NVIDIA's"],
 )
 def test_ubuntus_flavour_is_the_installed_one_or_else_that_for_the_cards(installed, data_centre, version, module):
-    offers = [*ubuntus("580.142", True), *ubuntus("580.126.20"), *ubuntus("570.211.01", True), *ubuntus("570.211.01")]
+    candidates = [
+        *ubuntus("580.142", True),
+        *ubuntus("580.126.20"),
+        *ubuntus("570.211.01", True),
+        *ubuntus("570.211.01"),
+    ]
     host = driver_set.PackageState({name: Installed(at) for name, at in installed.items()}, data_centre=data_centre)
-    need = DriverRequirements.stated([hardware.identify("H100")], None, version, None)
-    install = driver_set.decide(need, host, lambda _: offers, "").transaction.install
+    requirements = DriverRequirements.stated([hardware.identify("H100")], None, version, None)
+    install = driver_set.decide(requirements, host, lambda _: candidates, "").transaction.install
     assert next(iter(install)) == module
     assert {"-server" in name for name in install} == {"-server" in module}
 
 
 def test_nvidia_utils_580_is_needed_from_ubuntus_repository_and_not_from_nvidias():
     def without_utils(style):
-        return [each for each in SHELVES[style] if not each.offer.name.startswith("nvidia-utils-580")]
+        return [each for each in REPOSITORIES[style] if not each.candidate.name.startswith("nvidia-utils-580")]
 
     request = {**T4, "version": "580"}
     installed = applied({}, plan(request, {}, without_utils("ubuntu"), False).transaction)
     assert "libnvidia-compute-580" in installed
     assert not plan(request, installed, [], False).transaction
-    desktop = [Item(offer, "", frozenset()) for offer in ubuntus("580.142", True) if offer.name != "nvidia-utils-580"]
+    desktop = [
+        Item(candidate, "", frozenset())
+        for candidate in ubuntus("580.142", True)
+        if candidate.name != "nvidia-utils-580"
+    ]
     with pytest.raises(Refusal, match="needs nvidia-utils-580"):
         plan(request, {}, desktop, False)

@@ -1,4 +1,4 @@
-"""Health on a made-up host. Every fault here is made up; the real captures are all of sound GPUs."""
+"""Health on a made-up host. Every fault here is made up; the real captures are all of healthy GPUs."""
 
 import json
 import re
@@ -70,7 +70,7 @@ def links(*gpus):
     )
 
 
-def test_a_sound_host_is_asked_each_question_once(machine):
+def test_a_healthy_host_is_asked_each_question_once(machine):
     assert machine.health(expected_gpus=2) == findings.Health((), ())
     assert (machine.calls("nvidia-smi"), machine.calls("dcgmi")) == (["-q -x", "nvlink -s", ""], [])
 
@@ -233,7 +233,7 @@ def test_a_guests_only_gpu_has_no_link_and_a_board_that_does_not_tell_is_uncheck
 
 
 @pytest.mark.parametrize(
-    ("model", "states", "sick"),
+    ("model", "states", "unhealthy"),
     [
         (B200, [ALL_DOWN, ALL_DOWN], [0, 1]),
         (H100, [18, 18], []),
@@ -244,11 +244,11 @@ def test_a_guests_only_gpu_has_no_link_and_a_board_that_does_not_tell_is_uncheck
         (H100, ["Nvlink queries are not supported for Devices in MIG mode\n", 18], []),
     ],
 )
-def test_links_on_a_switched_board(machine, model, states, sick):
+def test_links_on_a_switched_board(machine, model, states, unhealthy):
     machine.gpus({}, {}, model=model, links=links(*states))
     machine.switches(hidden=model == B200)
-    assert machine.found() == ["error nvlink_down"] * len(sick)
-    assert [finding.gpu for finding in machine.health().findings] == [address(index) for index in sick]
+    assert machine.found() == ["error nvlink_down"] * len(unhealthy)
+    assert [finding.gpu for finding in machine.health().findings] == [address(index) for index in unhealthy]
 
 
 def test_the_fabric_has_a_grace_period_from_the_boot_and_from_the_drivers_load(machine):

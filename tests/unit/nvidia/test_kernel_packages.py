@@ -7,7 +7,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._host.plan import
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.system import System
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver.kernel_packages import (
     Kernels,
-    followers_or_hold,
+    tracking_headers_or_hold,
 )
 from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.packages import Candidate, Installed, matches
 
@@ -15,15 +15,17 @@ ROCKY, UBUNTU = System("rhel", "9", "aarch64"), System("ubuntu", "24.04", "x86_6
 BUILT, NEWER = "5.14.0-9999.el9", "5.14.0-10000.el9"
 
 
-def kernels_of(root, system, installed, offered):
-    offers = [Candidate(name, version, "") for name in offered.split() for version in (NEWER, BUILT, "5.14.0-1.el9")]
+def kernels_of(root, system, installed, available):
+    candidates = [
+        Candidate(name, version, "") for name in available.split() for version in (NEWER, BUILT, "5.14.0-1.el9")
+    ]
     return Kernels(
         SimpleNamespace(
             host=Host(root),
             system=system,
             installed={name: Installed(BUILT) for name in installed.split()},
             has=lambda name: name in installed.split(),
-            offers=lambda patterns: [offer for offer in offers if matches(offer.name, patterns)],
+            candidates=lambda patterns: [candidate for candidate in candidates if matches(candidate.name, patterns)],
         )
     )
 
@@ -44,11 +46,11 @@ def test_rpm_headers_are_those_of_that_very_kernel(tmp_path, release, names):
 
 
 @pytest.mark.parametrize(
-    ("offered", "name"),
+    ("available", "name"),
     [("kernel-devel", "kernel-devel"), ("kernel-devel kernel6.12-devel", "kernel6.12-devel")],
 )
-def test_amazons_headers_are_found_under_either_name(tmp_path, offered, name):
-    kernels = kernels_of(tmp_path, System("amzn", "2023", "x86_64"), "kernel6.12", offered)
+def test_amazons_headers_are_found_under_either_name(tmp_path, available, name):
+    kernels = kernels_of(tmp_path, System("amzn", "2023", "x86_64"), "kernel6.12", available)
     assert kernels.headers(f"{BUILT}.x86_64") == [f"{name}-{BUILT}"]
 
 
@@ -73,7 +75,7 @@ def test_extra_modules_are_asked_for_once_even_if_they_lack_the_module(tmp_path,
 
 
 @pytest.mark.parametrize(
-    ("installed", "followers"),
+    ("installed", "tracking_headers"),
     [
         ("linux-image-aws linux-image-6.8.0-1-aws linux-image-extra-virtual", {"linux-headers-aws": BUILT}),
         ("linux-image-aws linux-headers-aws", {}),
@@ -81,22 +83,22 @@ def test_extra_modules_are_asked_for_once_even_if_they_lack_the_module(tmp_path,
         ("linux-image-ours", None),
     ],
 )
-def test_headers_follow_each_metapackage_that_has_them(tmp_path, installed, followers):
-    assert kernels_of(tmp_path, UBUNTU, installed, "linux-headers-aws").followers() == followers
+def test_headers_follow_each_metapackage_that_has_them(tmp_path, installed, tracking_headers):
+    assert kernels_of(tmp_path, UBUNTU, installed, "linux-headers-aws").tracking_headers() == tracking_headers
 
 
 @pytest.mark.parametrize(("policy", "is_held"), [("auto", True), ("follow", False)])
 def test_auto_holds_the_kernel_where_following_would_bring_a_new_one(tmp_path, policy, is_held):
     kernels, plan = kernels_of(tmp_path, UBUNTU, "linux-image-aws", "linux-image-aws linux-headers-aws"), Plan()
     kernels.packages.brings_kernel = lambda _: True
-    assert (followers_or_hold(plan, kernels, policy, rebuilt=True) is None) == is_held
+    assert (tracking_headers_or_hold(plan, kernels, policy, rebuilt=True) is None) == is_held
     assert (f"apt-get install linux-image-aws={NEWER} linux-headers-aws={NEWER}" in str(plan.warnings)) == is_held
 
 
 def test_a_hold_covers_the_metapackages_of_prebuilt_modules_since_they_bring_kernels(tmp_path):
     held = ["linux-image-aws", "linux-modules-nvidia-580-server-open-aws", "linux-modules-nvidia-580-generic-hwe-22.04"]
     kernels, holds = kernels_of(tmp_path, UBUNTU, "", ""), {}
-    kernels.packages.coming = dict.fromkeys([*held, "linux-modules-nvidia-580-server-6.8.0-1-aws"], "1")
+    kernels.packages.planned_versions = dict.fromkeys([*held, "linux-modules-nvidia-580-server-6.8.0-1-aws"], "1")
     kernels.packages.hold = lambda _plan, _label, versions: holds.update(versions)
     kernels.hold(Plan(), ["6.8.0-1-aws"])
     assert list(holds) == held

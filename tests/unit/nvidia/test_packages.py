@@ -17,22 +17,26 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.package
 from tests.support.samples import samples
 
 
-def test_strays_are_driver_packages_at_another_version():
+def test_mismatched_packages_are_driver_packages_at_another_version():
     installs = {"libcuda1": "610.57.04-1", "nvidia-smi": "580.65.06-1", "nvidia-persistenced": "535.1.1-1"}
     installs |= {"dkms": "3.0", "cuda-compat-13-1": "590.48.01-1"}
-    assert driver_packages.strays(installs, Driver(Version.of("580.65.06"), "open")) == ["libcuda1 610.57.04-1"]
+    assert driver_packages.mismatched(installs, Driver(Version.of("580.65.06"), "open")) == ["libcuda1 610.57.04-1"]
 
 
 @pytest.mark.parametrize("path", samples("nvidia/apt/*.Packages"))
 def test_every_driver_in_debians_index_has_a_whole_set(path):
     stanzas = re.findall(r"(?ms)^Package: (\S+)$.*?^Version: (\S+)$", path.read_text())
-    offers = [Candidate(name, version, "debian") for name, version in stanzas]
-    drivers = {found for offer in offers if (found := driver_packages.driver_of(offer.name, offer.version))}
+    candidates = [Candidate(name, version, "debian") for name, version in stanzas]
+    drivers = {
+        found for candidate in candidates if (found := driver_packages.driver_of(candidate.name, candidate.version))
+    }
     assert len(drivers) >= 3
     for each in drivers:
-        need = DriverRequirements((), None, each.version, each.kernel_module)
-        chosen = driver_set.decide(need, driver_set.PackageState({}), lambda _: offers, "").transaction.install
-        assert driver_packages.is_whole({name: Installed(version) for name, version in chosen.items()}, each)
+        requirements = DriverRequirements((), None, each.version, each.kernel_module)
+        chosen = driver_set.decide(
+            requirements, driver_set.PackageState({}), lambda _: candidates, ""
+        ).transaction.install
+        assert driver_packages.is_complete({name: Installed(version) for name, version in chosen.items()}, each)
 
 
 @pytest.mark.parametrize(
@@ -53,26 +57,26 @@ def test_each_release_has_its_own_repository_and_key(system, key):
 
 
 def test_the_toolkit_is_the_newest_whole_release():
-    offers = [
+    candidates = [
         Candidate(name, version, "repo")
         for name in toolkit_plan.PACKAGES
         for version in ("1.9.0-1", "1.20.2-1", "1.21.0~rc.1-1")
     ]
-    offers.append(Candidate(toolkit_plan.PACKAGES[0], "1.22.0-1", "repo"))
-    assert toolkit_plan.choose(offers, None, "repo") == "1.20.2-1"
-    assert toolkit_plan.choose(offers, Version.of("1.9"), "repo") == "1.9.0-1"
+    candidates.append(Candidate(toolkit_plan.PACKAGES[0], "1.22.0-1", "repo"))
+    assert toolkit_plan.choose(candidates, None, "repo") == "1.20.2-1"
+    assert toolkit_plan.choose(candidates, Version.of("1.9"), "repo") == "1.9.0-1"
     with pytest.raises(Refusal, match=r"It has: 1\.9\.0, 1\.20\.2"):
-        toolkit_plan.choose(offers, Version.of("1.2"), "repo")
+        toolkit_plan.choose(candidates, Version.of("1.2"), "repo")
 
 
 CUDA = [
-    offer
+    candidate
     for release, cublas in (("12.4.1", "12.4.5.8"), ("12.4.0", "12.4.2.65"))
-    for offer in (
+    for candidate in (
         Candidate(
-            "cuda-toolkit-12-4", f"{release}-1", "", floors=(("cuda-libraries-12-4", release), ("libc6", "2.17"))
+            "cuda-toolkit-12-4", f"{release}-1", "", min_versions=(("cuda-libraries-12-4", release), ("libc6", "2.17"))
         ),
-        Candidate("cuda-libraries-12-4", f"{release}-1", "", floors=(("libcublas-12-4", cublas),)),
+        Candidate("cuda-libraries-12-4", f"{release}-1", "", min_versions=(("libcublas-12-4", cublas),)),
         Candidate("libcublas-12-4", f"{cublas}-1", ""),
     )
 ]

@@ -23,8 +23,8 @@ from lab.settings import KERNELS
 
 OLD, NEW = KERNELS
 with mock.patch("lab.standins.kernels.module", return_value=""):
-    OFFERS = [
-        Candidate(each.name, each.version, "", floors=tuple(re.findall(r"(\S+) \(>?= ([^)]+)\)", needs)))
+    CANDIDATES = [
+        Candidate(each.name, each.version, "", min_versions=tuple(re.findall(r"(\S+) \(>?= ([^)]+)\)", needs)))
         for each in sorted(repository.ubuntu_drivers("24.04"), key=lambda each: natural(each.version), reverse=True)
         for needs in [each.relations.get("Depends", "")]
     ]
@@ -59,15 +59,15 @@ class Machine:
             installed=self.installed,
             complaints="",
             install=lambda _, transaction: self.versions.update(transaction.install),
-            offers=lambda patterns, **_: [each for each in OFFERS if matches(each.name, patterns)],
+            candidates=lambda patterns, **_: [each for each in CANDIDATES if matches(each.name, patterns)],
         )
-        return SimpleNamespace(plan=None, packages=packages, driver_offers=lambda _: OFFERS)
+        return SimpleNamespace(plan=None, packages=packages, driver_candidates=lambda _: CANDIDATES)
 
     def ask(self, version, releases):
         source = self.source()
-        need = DriverRequirements.stated([hardware.identify("H100")], None, version, None)
+        requirements = DriverRequirements.stated([hardware.identify("H100")], None, version, None)
         decision = prebuilt_install.decide(
-            self.host, need, driver_set.PackageState(self.installed, data_centre=True), source, releases
+            self.host, requirements, driver_set.PackageState(self.installed, data_centre=True), source, releases
         )
         assert set(decision.transaction.remove) <= set(self.versions) - set(decision.transaction.install)
         kept = {name: at for name, at in self.versions.items() if name not in decision.transaction.remove}

@@ -33,14 +33,18 @@ def host(tmp_path):
 
 @pytest.fixture
 def source(host, tmp_path, monkeypatch):
-    def make(installed=None, offered=None, brings=None):
+    def make(installed=None, available=None, brings=None):
         packages = {name: Installed(version) for name, version in (installed or {}).items()}
-        offers = [Candidate(name, version, "") for name, version in (offered or {}).items()]
+        candidates = [Candidate(name, version, "") for name, version in (available or {}).items()]
         monkeypatch.setattr(apt_plan.dpkg, "installed", lambda *_: packages)
-        monkeypatch.setattr(apt_plan.Index, "rehearse", lambda *_: Simulation({**offered, **(brings or {})}, ()))
+        monkeypatch.setattr(apt_plan.Index, "simulate", lambda *_: Simulation({**available, **(brings or {})}, ()))
         apt = apt_plan.Apt(host, System("debian", "12", "x86_64"), tmp_path / "index")
         return SimpleNamespace(
-            plan=Plan(), packages=apt, prebuilt=False, driver_offers=lambda _: offers, cuda_offers=lambda _: offers
+            plan=Plan(),
+            packages=apt,
+            prebuilt=False,
+            driver_candidates=lambda _: candidates,
+            cuda_candidates=lambda _: candidates,
         )
 
     return make
@@ -52,18 +56,18 @@ def test_a_slice_of_a_gpu_keeps_the_driver_that_it_has_and_gets_none(host, sourc
     asked = request, DriverRequirements((hardware.identify(gpu),)), Facts(Kernel("6.1", needs_grid=on_the_bus), ())
     assert not driver_install.decide(host, *asked, source(installed=DRIVER), ["6.1"]).transaction
     with pytest.raises(Refusal, match="GRID driver"):
-        driver_install.decide(host, *asked, source(offered=DRIVER), ["6.1"])
+        driver_install.decide(host, *asked, source(available=DRIVER), ["6.1"])
 
 
 def test_cuda_never_brings_a_driver(host, source):
     with pytest.raises(Refusal, match="would bring libcuda1"):
         cuda_plan.add(
-            host, source(offered=TOOLKIT, brings={"libcuda1": "610.57.04-1"}), [Version.of("12.4")], None, list
+            host, source(available=TOOLKIT, brings={"libcuda1": "610.57.04-1"}), [Version.of("12.4")], None, list
         )
 
 
 def test_a_toolkit_is_added_under_a_job_but_not_replaced(host, source):
-    wanted, fresh = [Version.of("12.4.1")], source(offered=TOOLKIT)
+    wanted, fresh = [Version.of("12.4.1")], source(available=TOOLKIT)
     cuda_plan.add(host, fresh, wanted, None, lambda: ["Slurm job 7"])
     assert fresh.plan.packages.install == TOOLKIT
     with pytest.raises(Refusal, match="cuda-toolkit-12-4 cannot be replaced under Slurm job 7"):
@@ -79,8 +83,8 @@ def test_a_toolkit_that_is_not_from_packages_is_kept_unless_it_is_another_update
     (tmp_path / "usr/local/cuda-12.4/bin").mkdir(parents=True)
     (tmp_path / "usr/local/cuda-12.4/bin/nvcc").touch()
     (tmp_path / "usr/local/cuda-12.4/version.json").write_text('{"cuda": {"version": "12.4.0"}}')
-    kept = source(offered=TOOLKIT)
+    kept = source(available=TOOLKIT)
     cuda_plan.add(host, kept, [Version.of("12.4")], None, list)
     assert not kept.plan.packages
     with pytest.raises(Refusal, match=r"another update than 12\.4\.1"):
-        cuda_plan.add(host, source(offered=TOOLKIT), [Version.of("12.4.1")], None, list)
+        cuda_plan.add(host, source(available=TOOLKIT), [Version.of("12.4.1")], None, list)

@@ -45,13 +45,16 @@ def test_a_list_may_come_as_text(value):
 )
 def test_refusals(variables, message):
     with pytest.raises(Refusal, match=message):
-        choice.choose(request(**variables).need(BUILDER))
+        choice.choose(request(**variables).requirements(BUILDER))
 
 
 @pytest.mark.parametrize(("version", "used"), [("535", True), ("580", False)])
 def test_forward_compatibility_is_used_only_below_the_paired_driver(version, used):
-    need = request(cuda_version="13.0", cuda_compat=True, version=version).need(BUILDER)
-    assert (choice.choose(need).version, choice.uses_compat(need, choice.choose(need))) == (Version.of(version), used)
+    requirements = request(cuda_version="13.0", cuda_compat=True, version=version).requirements(BUILDER)
+    assert (choice.choose(requirements).version, choice.uses_compat(requirements, choice.choose(requirements))) == (
+        Version.of(version),
+        used,
+    )
 
 
 @pytest.mark.parametrize(

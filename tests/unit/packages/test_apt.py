@@ -57,17 +57,17 @@ def test_a_url_cannot_carry_secrets_or_more_config(url):
 
 
 @pytest.mark.parametrize(
-    ("rehearsal", "message"),
+    ("simulation", "message"),
     [
         (Simulation({"slurmd": "2"}, ()), "upgrade and restart slurmd"),
         (Simulation({}, ("trainer",)), "would remove trainer"),
         (Simulation({"libc6": "2"}, ()), "apt-mark unhold libc6"),
     ],
 )
-def test_side_effects_of_an_install_are_refused(monkeypatch, tmp_path, rehearsal, message):
+def test_side_effects_of_an_install_are_refused(monkeypatch, tmp_path, simulation, message):
     installed = {"slurmd": Installed("1"), "trainer": Installed("1"), "libc6": Installed("1", held=True)}
     monkeypatch.setattr(apt_plan.dpkg, "installed", lambda *_: installed)
-    monkeypatch.setattr(apt_plan.Index, "rehearse", lambda index, arguments: rehearsal)
+    monkeypatch.setattr(apt_plan.Index, "simulate", lambda index, arguments: simulation)
     with pytest.raises(Refusal, match=message):
         apt_plan.Apt(Host(tmp_path), System("debian", "12", "x86_64"), tmp_path).install(
             Plan(), packages.any_version(["dkms"])

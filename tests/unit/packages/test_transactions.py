@@ -22,7 +22,7 @@ class Bringing(Apt):
         Packages.__init__(self, Host(root, kernel_release=RUNNING), System("debian", "13", "x86_64"), {})
         self.installs = installs
 
-    def _rehearse(self, plan, transaction):
+    def _simulate(self, plan, transaction):
         return Simulation(self.installs, ())
 
 

@@ -42,24 +42,28 @@ def _belongs(name: str, release: Version) -> bool:
     return bool(re.fullmatch(rf"(cuda|lib|gds).*{_suffix(release)}(-config-common)?", name))
 
 
-def toolkit(offers: Sequence[Candidate], release: Version) -> dict[str, str]:
+def toolkit(candidates: Sequence[Candidate], release: Version) -> dict[str, str]:
     """One update of a toolkit. Its parts depend on "this version or later", so each is taken at that very version."""
-    metapackages = [offer for offer in offers if offer.name == f"cuda-toolkit{_suffix(release)}"]
-    queue = [offer for offer in metapackages if (at := Version.find(offer.version)) and at.within(release)][:1]
+    metapackages = [candidate for candidate in candidates if candidate.name == f"cuda-toolkit{_suffix(release)}"]
+    queue = [candidate for candidate in metapackages if (at := Version.find(candidate.version)) and at.within(release)][
+        :1
+    ]
     if not queue:
-        listed = ", ".join(sorted({str(Version.find(offer.version)) for offer in metapackages}))
+        listed = ", ".join(sorted({str(Version.find(candidate.version)) for candidate in metapackages}))
         raise Refusal(f"No repository has CUDA toolkit {release}.{f' They have: {listed}.' if listed else ''}")
     chosen = {queue[0].name: queue[0]}
-    for offer in queue:
-        for name, text in offer.floors:
+    for candidate in queue:
+        for name, text in candidate.min_versions:
             floor, former = Version.find(text), chosen.get(name)
             if not floor or (former and (Version.find(former.version) or floor) >= floor):
                 continue
-            enough = [each for each in offers if each.name == name and (Version.find(each.version) or floor) >= floor]
+            enough = [
+                each for each in candidates if each.name == name and (Version.find(each.version) or floor) >= floor
+            ]
             if enough:
                 chosen[name] = min(enough, key=lambda each: Version.find(each.version) or release)
                 queue.append(chosen[name])
-    return {name: offer.version for name, offer in chosen.items()}
+    return {name: candidate.version for name, candidate in chosen.items()}
 
 
 def _has_toolkit(packages: Packages, release: Version) -> bool:
@@ -89,7 +93,7 @@ def _link_default(plan: Plan, packages: Packages, default: Version, installs: bo
     by_alternatives = not os.path.lexists(packages.host.path(LINK)) or (
         os.path.islink(packages.host.path(LINK)) and "/alternatives/" in os.readlink(packages.host.path(LINK))
     )
-    if by_alternatives and f"cuda-toolkit{_suffix(default)}" in packages.coming:
+    if by_alternatives and f"cuda-toolkit{_suffix(default)}" in packages.planned_versions:
         plan.add(f"point {LINK} at {folder(default)}", SetDefaultCuda(folder(default)))
     elif packages.host.realpath(LINK) != folder(default):
         plan.warnings.append(f"{LINK} is not managed by packages, and is left as it is. PATH has {folder(default)}.")
@@ -108,11 +112,11 @@ def add(
     with packages.holding(plan, LABEL, lambda name, _: any(_belongs(name, release) for release in releases)):
         for release in toolkits:
             if not _has_toolkit(packages, release):
-                wanted.install |= toolkit(source.cuda_offers(f"*{_suffix(release)}"), release)
+                wanted.install |= toolkit(source.cuda_candidates(f"*{_suffix(release)}"), release)
         if compat and not packages.has(name := f"cuda-compat{_suffix(compat)}"):
-            if not (offers := source.cuda_offers(name)):
+            if not (candidates := source.cuda_candidates(name)):
                 raise Refusal(f"No repository has {name}.{packages.complaints}")
-            wanted.install[name] = offers[0].version
+            wanted.install[name] = candidates[0].version
         installs = packages.install(plan, wanted).installs
         if drivers := [name for name in installs if driver_packages.is_driver_package(name, installs[name])]:
             raise Refusal(f"CUDA's packages would bring {', '.join(drivers)}, and they may never bring a driver.")

@@ -32,8 +32,8 @@ def gcc_major(host: Host, release: str) -> str | None:
     return found[1] if found else None
 
 
-def _not_offered(apt: Apt, names: Sequence[str]) -> list[str]:
-    return sorted(set(names) - {offer.name for offer in apt.offers(names)}) if names else []
+def _unavailable(apt: Apt, names: Sequence[str]) -> list[str]:
+    return sorted(set(names) - {candidate.name for candidate in apt.candidates(names)}) if names else []
 
 
 def _tell_dkms(host: Host, plan: Plan) -> None:
@@ -53,9 +53,9 @@ def add(plan: Plan, apt: Apt, releases: Sequence[str], has_built: bool) -> list[
     # The open module has parts in C++. gcc-N satisfies dkms, but gives no `cc`, which parts of the build call.
     wanted = ["gcc", *(f"{program}-{major}" for major in majors for program in ("gcc", "g++"))]
     lacking = [name for name in wanted if not apt.has(name)]
-    if _not_offered(apt, lacking):
+    if _unavailable(apt, lacking):
         apt.add_components(plan, ["universe"])
-    if missing := _not_offered(apt, lacking):
+    if missing := _unavailable(apt, lacking):
         built = " and ".join(f"gcc {major} built the kernel {release}" for major, release in majors.items())
         cause = f"No repository has {', '.join(missing)}, and {built}."
         if not has_built:

@@ -26,9 +26,9 @@ from .kernel_packages import Kernels
 LABEL, FABRIC_LABEL = "nvidia-driver", "nvidia-fabric"
 
 
-def _decide_for_dkms(need: DriverRequirements, state: driver_set.PackageState, source: Source) -> Decision:
+def _decide_for_dkms(requirements: DriverRequirements, state: driver_set.PackageState, source: Source) -> Decision:
     try:
-        decision = driver_set.decide(need, state, source.driver_offers, str(source))
+        decision = driver_set.decide(requirements, state, source.driver_candidates, str(source))
     except Refusal as refusal:
         raise Refusal(f"{refusal}{source.packages.complaints}") from refusal
     if decision.reasons:
@@ -38,7 +38,12 @@ def _decide_for_dkms(need: DriverRequirements, state: driver_set.PackageState, s
 
 
 def decide(
-    host: Host, request: DriverRequest, need: DriverRequirements, facts: Facts, source: Source, releases: Sequence[str]
+    host: Host,
+    request: DriverRequest,
+    requirements: DriverRequirements,
+    facts: Facts,
+    source: Source,
+    releases: Sequence[str],
 ) -> Decision:
     packages = source.packages
     state = driver_set.PackageState(
@@ -47,13 +52,13 @@ def decide(
         request.fabrics(facts),
         lacks_persistence=request.persistence and not systemd.service(host, PERSISTENCE).exists,
         stream=dnf_plan.enabled_stream(host, driver_set.MODULE),
-        data_centre=is_data_centre(facts, need.gpus),
+        data_centre=is_data_centre(facts, requirements.gpus),
     )
     if source.prebuilt:
-        decision = prebuilt_install.decide(host, need, state, source, releases)
+        decision = prebuilt_install.decide(host, requirements, state, source, releases)
     else:
-        decision = _decide_for_dkms(need, state, source)
-    if decision.reasons and (facts.kernel.needs_grid or any(gpu.needs_grid for gpu in need.gpus)):
+        decision = _decide_for_dkms(requirements, state, source)
+    if decision.reasons and (facts.kernel.needs_grid or any(gpu.needs_grid for gpu in requirements.gpus)):
         raise Refusal("A slice of a GPU needs its provider's GRID driver, which no repository has. Install that first.")
     return decision
 
@@ -92,9 +97,9 @@ def _for_dkms(
     if on_ubuntu and isinstance(packages, Apt):
         built = [release for release in releases if kernel.on_disk(host, release)]
         # For a further kernel, a compiler that has built this very driver needs no help.
-        proven = set() if installs else {compiler.gcc_major(host, release) for release in built}
-        unproven = [release for release in headers if compiler.gcc_major(host, release) not in proven]
-        names += compiler.add(plan, packages, unproven, has_built=bool(built))
+        working = set() if installs else {compiler.gcc_major(host, release) for release in built}
+        untried = [release for release in headers if compiler.gcc_major(host, release) not in working]
+        names += compiler.add(plan, packages, untried, has_built=bool(built))
     return list(headers), names
 
 
@@ -125,10 +130,12 @@ def add(
     transaction.add(decision.transaction)
     pinned = packages.pinned(plan, LABEL, PATTERNS, driver.version)
     with pinned, packages.holding(plan, FABRIC_LABEL, lambda name, _: name in fabric.UNALIGNED):
-        rehearsal = packages.install(plan, transaction, ours=lambda name: is_ours(packages, name))
-    if strays := driver_packages.strays(rehearsal.installs, driver):
-        raise Refusal(f"{packages.tool} would put {', '.join(strays)} beside driver {driver}. Look for another pin.")
-    if source.prebuilt and any(driver_packages.driver_of(*package) for package in rehearsal.installs.items()):
+        simulation = packages.install(plan, transaction, ours=lambda name: is_ours(packages, name))
+    if mismatched := driver_packages.mismatched(simulation.installs, driver):
+        raise Refusal(
+            f"{packages.tool} would put {', '.join(mismatched)} beside driver {driver}. Look for another pin."
+        )
+    if source.prebuilt and any(driver_packages.driver_of(*package) for package in simulation.installs.items()):
         raise Refusal(
             "apt would have DKMS build the module in place of the prebuilt one, because a metapackage such as "
             "nvidia-driver-BRANCH needs the prebuilt modules of Ubuntu's newest kernel. Update the kernel and reboot "
@@ -141,7 +148,7 @@ def is_ours(packages: Packages, name: str) -> bool:
     return driver_packages.goes_with_driver(name, packages.installed[name].version)
 
 
-def hold_as_it_is(plan: Plan, packages: Packages, driver: Driver) -> bool:
+def pin_installed(plan: Plan, packages: Packages, driver: Driver) -> bool:
     """Pins what an image has of its driver in packages. False if it has none."""
     aligned = (name for name, package in packages.installed.items() if package.upstream == driver.version)
     if not any(is_ours(packages, name) for name in aligned):

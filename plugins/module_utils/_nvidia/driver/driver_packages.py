@@ -78,12 +78,12 @@ def installed_drivers(installed: Mapping[str, Installed]) -> list[Driver]:
     return sorted(driver for name, package in packages.items() if (driver := driver_of(name, package.version)))
 
 
-def by_version(offers: Iterable[Candidate]) -> dict[Version, dict[str, Candidate]]:
+def by_version(candidates: Iterable[Candidate]) -> dict[Version, dict[str, Candidate]]:
     """Each name's newest revision of each upstream version. Offers come newest first."""
     found: dict[Version, dict[str, Candidate]] = {}
-    for offer in offers:
-        if upstream := Version.find(offer.version):
-            found.setdefault(upstream, {}).setdefault(offer.name, offer)
+    for candidate in candidates:
+        if upstream := Version.find(candidate.version):
+            found.setdefault(upstream, {}).setdefault(candidate.name, candidate)
     return found
 
 
@@ -137,7 +137,7 @@ def has(installed: Mapping[str, Installed], kind: re.Pattern[str], version: Vers
     return any(kind.fullmatch(name) and package.upstream == version for name, package in installed.items())
 
 
-def is_whole(installed: Mapping[str, Installed], driver: Driver) -> bool:
+def is_complete(installed: Mapping[str, Installed], driver: Driver) -> bool:
     """The module and what talks to it are at one version, and no install stopped half way."""
     ours = {name: package for name, package in installed.items() if is_driver_package(name, package.version)}
     aligned = {name: package.version for name, package in ours.items() if package.upstream == driver.version}
@@ -161,7 +161,7 @@ def _successor(name: str, available: Collection[str], module: str) -> str | None
     return min(same, key=lambda other: (("server" in other) != ("server" in module), other != name), default=None)
 
 
-def _is_rival(name: str, module: str, driver: Driver, switching: bool) -> bool:
+def _conflicts(name: str, module: str, driver: Driver, switching: bool) -> bool:
     """It would bring another kernel module or another nvidia-smi back."""
     is_open = driver.kernel_module == table.OPEN
     if module.startswith("nvidia-dkms") and BOUND_TO_MODULE.fullmatch(_stem(name)):
@@ -181,17 +181,17 @@ def move(
     for name, package in installed.items():
         if name in install or not is_driver_package(name, package.version):
             continue
-        rival = _is_rival(name, module, driver, switching)
-        successor = None if rival else _successor(name, available, module)
+        conflicts = _conflicts(name, module, driver, switching)
+        successor = None if conflicts else _successor(name, available, module)
         if successor:
             install[successor] = available[successor]
         outdated = package.upstream != driver.version and not OWN_VERSION.fullmatch(name)
-        if successor != name and (rival or successor or outdated):
+        if successor != name and (conflicts or successor or outdated):
             remove.append(name)
     return Transaction(install, [name for name in remove if name not in install])
 
 
-def strays(installs: Mapping[str, str], driver: Driver) -> list[str]:
+def mismatched(installs: Mapping[str, str], driver: Driver) -> list[str]:
     """Those of the package manager's choices that would break the set."""
     return [
         f"{name} {version}"

@@ -23,10 +23,10 @@ from . import (
     driver_load,
     driver_source,
     fabric_plan,
-    image_driver,
     kernel_packages,
     module_files,
     prebuilt_install,
+    preinstalled_driver,
     uvm,
 )
 from .choice import Driver, DriverRequirements
@@ -65,41 +65,52 @@ def plan(
     request: DriverRequest, facts: Facts, packages: Packages, running_work: RunningWork, upgrade: bool = False
 ) -> DriverPlan:
     """An `upgrade` brings the driver up in its own way, and has decided itself whether an image may be changed."""
-    need, result, releases = request.need(facts), DriverPlan(), kernel_releases(packages.host, facts)
+    requirements, result, releases = request.requirements(facts), DriverPlan(), kernel_releases(packages.host, facts)
     nvidia = driver_source.nvidia_repository(request.repo_url, request.repo_fingerprint, request.proxy, packages.system)
-    packages.lift(kernel_packages.LABEL)
-    from_image = image_driver.find(facts, packages, need)
-    if upgrade and from_image and choice.objections(need, from_image) and image_driver.is_packaged(packages):
-        from_image = None
-    prebuilt = not from_image and prebuilt_install.is_wanted(request, need, facts, packages)
+    packages.ignore_hold(kernel_packages.LABEL)
+    preinstalled = preinstalled_driver.find(facts, packages, requirements)
+    if (
+        upgrade
+        and preinstalled
+        and choice.objections(requirements, preinstalled)
+        and preinstalled_driver.is_packaged(packages)
+    ):
+        preinstalled = None
+    prebuilt = not preinstalled and prebuilt_install.is_wanted(request, requirements, facts, packages)
     source = Source(packages, result, nvidia, from_distro=prebuilt or request.source != "nvidia", prebuilt=prebuilt)
     if prebuilt:
-        from_image = prebuilt_install.working_driver(need, facts, packages)
-    rebuilt = not prebuilt and (not from_image or dkms.rebuilds(packages.host, from_image))
-    followers = kernel_packages.followers_or_hold(result, Kernels(packages), request.kernel_updates, rebuilt)
-    if from_image:
-        driver, unbuilt = from_image, []
-        image_driver.keep(result, packages, facts, need, driver)
-        packages.install(result, Transaction(followers or {}))
+        preinstalled = prebuilt_install.working_driver(requirements, facts, packages)
+    rebuilt = not prebuilt and (not preinstalled or dkms.rebuilds(packages.host, preinstalled))
+    tracking_headers = kernel_packages.tracking_headers_or_hold(
+        result, Kernels(packages), request.kernel_updates, rebuilt
+    )
+    if preinstalled:
+        driver, unbuilt = preinstalled, []
+        preinstalled_driver.keep(result, packages, facts, requirements, driver)
+        packages.install(result, Transaction(tracking_headers or {}))
         if prebuilt:
             unbuilt = prebuilt_install.add_for_later_kernels(packages.host, source, driver, releases)
     else:
-        decision = driver_install.decide(packages.host, request, need, facts, source, releases)
+        decision = driver_install.decide(packages.host, request, requirements, facts, source, releases)
         driver = decision.driver
         unbuilt = driver_install.add(
-            packages.host, source, decision, facts, request.fabrics(facts), releases, followers or {}
+            packages.host, source, decision, facts, request.fabrics(facts), releases, tracking_headers or {}
         )
         if decision.installs_module and facts.kernel.loaded not in (None, driver):
             needed = " ".join([f"{driver} in its place.", *decision.reasons])
             guard_replacement(result, request, facts, needed, running_work)
         result.want_file(packages.host, module_files.BLACKLIST_FILE, module_files.BLACKLIST)
     goal = _goal(result, request, facts, driver, packages)
-    if unbuilt or (result.packages and not from_image):
+    if unbuilt or (result.packages and not preinstalled):
         action = f"check the prebuilt module of driver {driver}" if prebuilt else f"build driver {driver}"
         result.add_load(action if goal.on_builder else f"{action} and prove that it answers")
-    Kernels(packages).hold(result, releases if followers is None else [])
+    Kernels(packages).hold(result, releases if tracking_headers is None else [])
     cuda_plan.add(
-        packages.host, source, request.toolkits, need.cuda if choice.uses_compat(need, driver) else None, running_work
+        packages.host,
+        source,
+        request.toolkits,
+        requirements.cuda if choice.uses_compat(requirements, driver) else None,
+        running_work,
     )
     packages.finish_interrupted(result)
     module_files.want_options(packages.host, result, facts.kernel, request.module_options)
@@ -116,20 +127,20 @@ def plan(
     if not upgrade:
         _bring_up(packages.host, result, request, facts, goal, running_work)
     result.goal = replace(goal, kernels=unbuilt)
-    _warn(result, request, need, goal)
+    _warn(result, request, requirements, goal)
     return result
 
 
 def _goal(result: DriverPlan, request: DriverRequest, facts: Facts, driver: Driver, packages: Packages) -> Goal:
     fabrics, present = request.fabrics(facts), [facts.kernel.fabric or ""]
     on_builder = not facts.own_devices
-    tames_unit = False
+    needs_drop_in = False
     if request.persistence and packages.system.distro == "ubuntu":
         unit = systemd.service(packages.host, PERSISTENCE)
         # Not on a host where it runs already, since that takes a daemon-reload.
         installs = any(is_driver_package(*package) for package in result.packages.install.items())
-        tames_unit = installs or (unit.exists and not unit.masked and not unit.active and not on_builder)
-    if tames_unit:
+        needs_drop_in = installs or (unit.exists and not unit.masked and not unit.active and not on_builder)
+    if needs_drop_in:
         result.want_file(packages.host, PERSISTENCE_FILE, PERSISTENCE_DROP_IN)
         result.reloads_systemd = True
     return Goal(
@@ -144,7 +155,7 @@ def _goal(result: DriverPlan, request: DriverRequest, facts: Facts, driver: Driv
             for name in fabric.services(packages.host, fabrics)
             if name not in fabric.services(packages.host, present)
         ],
-        reload_systemd=tames_unit,
+        reload_systemd=needs_drop_in,
         on_builder=on_builder,
     )
 
@@ -209,9 +220,9 @@ def _bring_up(
         result.sets_up_uvm = True
 
 
-def _warn(result: DriverPlan, request: DriverRequest, need: DriverRequirements, goal: Goal) -> None:
-    result.warnings += choice.warnings(need, goal.driver, datetime.date.today())
+def _warn(result: DriverPlan, request: DriverRequest, requirements: DriverRequirements, goal: Goal) -> None:
+    result.warnings += choice.warnings(requirements, goal.driver, datetime.date.today())
     if goal.on_builder:
         result.warnings.append(f"This host has no GPU, so it is set up as an image: {goal.driver} is not tried.")
-    if request.cuda_compat and not need.compat:
+    if request.cuda_compat and not requirements.compat:
         result.warnings.append("CUDA's forward compatibility is for data-centre GPUs, and is not used on this host.")

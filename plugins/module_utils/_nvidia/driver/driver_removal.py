@@ -8,7 +8,7 @@ from ..._packages.dnf import dnf_plan
 from ..._packages.packages import Packages
 from ..cuda import cuda_plan
 from ..gpu.facts import Facts
-from . import compiler, driver_install, driver_plan, driver_set, image_driver, kernel_packages, module_files, uvm
+from . import compiler, driver_install, driver_plan, driver_set, kernel_packages, module_files, preinstalled_driver, uvm
 from .driver_changes import DriverPlan
 from .driver_plan import RunningWork
 from .driver_request import DriverRequest
@@ -25,7 +25,7 @@ FILES = (
 
 def plan(request: DriverRequest, facts: Facts, packages: Packages, running_work: RunningWork) -> DriverPlan:
     result = DriverPlan()
-    if origin := image_driver.origin(facts, packages):
+    if origin := preinstalled_driver.origin(facts, packages):
         raise Refusal(f"This role removes only a driver from DKMS packages. {origin}")
     names = [name for name in packages.installed if driver_install.is_ours(packages, name)]
     if names and facts.kernel.loaded:

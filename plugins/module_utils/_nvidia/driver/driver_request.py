@@ -90,7 +90,7 @@ class DriverRequest:
     def fabrics(self, facts: Facts) -> frozenset[str]:
         return frozenset(filter(None, [facts.kernel.fabric, *(gpu.fabric for gpu in self.gpus)]))
 
-    def need(self, facts: Facts) -> DriverRequirements:
+    def requirements(self, facts: Facts) -> DriverRequirements:
         own = [hardware.by_device_id(int(device.pci_id[5:], 16)) for device in facts.own_devices if device.pci_id]
         if not own and not self.gpus:
             raise Refusal(
@@ -98,8 +98,10 @@ class DriverRequest:
                 "name the cards in nvidia_driver_gpus."
             )
         gpus = [*own, *self.gpus]
-        need = DriverRequirements.stated(gpus, self.cuda_version, self.version, self.kernel_module, "nvidia_driver_")
-        cuda = max(filter(None, [need.cuda, *self.toolkits]), default=None)
+        requirements = DriverRequirements.stated(
+            gpus, self.cuda_version, self.version, self.kernel_module, "nvidia_driver_"
+        )
+        cuda = max(filter(None, [requirements.cuda, *self.toolkits]), default=None)
         if self.cuda_compat and (not cuda or len(cuda.parts) < 2):
             raise Refusal('nvidia_driver_cuda_compat needs a release such as "13.0" in nvidia_driver_cuda_version.')
-        return replace(need, cuda=cuda, compat=self.cuda_compat and is_data_centre(facts, gpus))
+        return replace(requirements, cuda=cuda, compat=self.cuda_compat and is_data_centre(facts, gpus))

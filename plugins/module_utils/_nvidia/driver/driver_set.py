@@ -44,12 +44,12 @@ class Decision:
         return any(kind.fullmatch(name) for kind in kinds for name in self.transaction.install)
 
 
-class _Shelf:
+class _Selection:
     """What a repository has for one driver on one host."""
 
     def __init__(self, state: PackageState, driver: Driver, aligned: Mapping[str, Candidate], others: set[str]) -> None:
         self.state, self.driver, self.aligned, self.others = state, driver, aligned, others
-        self.available = {name: offer.version for name, offer in aligned.items()}
+        self.available = {name: candidate.version for name, candidate in aligned.items()}
         self.missing: list[str] = []
 
     def _first(self, names: Sequence[str], title: str) -> list[str]:
@@ -84,7 +84,7 @@ class _Shelf:
 
     def _stream(self) -> dict[str, str]:
         # A stream lists all of its branch's packages, but of the kernel module's only the newest.
-        streams = {stream for offer in self.aligned.values() for stream in offer.streams}
+        streams = {stream for candidate in self.aligned.values() for stream in candidate.streams}
         wanted = next((each for each in _streams_for(self.driver) if f"{MODULE}:{each}" in streams), "")
         return {MODULE: wanted} if wanted != self.state.stream else {}
 
@@ -96,7 +96,7 @@ class _Shelf:
             self.missing.append("the kernel module")
             return Transaction()
         user_space = UserSpace.of(module, self.available[module], driver)
-        if driver_packages.is_whole(state.installed, driver):
+        if driver_packages.is_complete(state.installed, driver):
             result, parts = Transaction(), _lacking_parts(state, driver)
         else:
             wanted = [module, *(name for group in user_space.needed for name in self._first(group, group[-1]))]
@@ -115,7 +115,7 @@ class _Shelf:
         result.remove = [name for name in result.remove if name not in result.install]
         result.streams = self._stream()
         if module.startswith("kmod-"):
-            result.hotfixes = sorted({offer.address for offer in self.aligned.values()})
+            result.hotfixes = sorted({candidate.address for candidate in self.aligned.values()})
         return result
 
 
@@ -135,60 +135,69 @@ def _lacks_nvlsm(state: PackageState) -> bool:
 
 
 def _lacks_packages(state: PackageState, driver: Driver) -> bool:
-    whole = driver_packages.is_whole(state.installed, driver)
+    whole = driver_packages.is_complete(state.installed, driver)
     return not whole or bool(_lacking_parts(state, driver)) or _lacks_nvlsm(state)
 
 
-def _shelves(
-    state: PackageState, offers: Sequence[Candidate], drivers: set[Driver]
+def _selections(
+    state: PackageState, candidates: Sequence[Candidate], drivers: set[Driver]
 ) -> dict[Driver, tuple[Transaction, str]]:
     """For each driver its transaction, and what the repository lacks for it."""
-    versions, names = driver_packages.by_version(offers), {offer.name for offer in offers}
-    shelves = [_Shelf(state, driver, versions.get(driver.version, {}), names) for driver in drivers]
-    return {shelf.driver: (shelf.transaction(), ", ".join(shelf.missing)) for shelf in shelves}
+    versions, names = driver_packages.by_version(candidates), {candidate.name for candidate in candidates}
+    selections = [_Selection(state, driver, versions.get(driver.version, {}), names) for driver in drivers]
+    return {selection.driver: (selection.transaction(), ", ".join(selection.missing)) for selection in selections}
 
 
-def _whole(shelves: Mapping[Driver, tuple[Transaction, str]]) -> set[Driver]:
-    return {driver for driver, (_, missing) in shelves.items() if not missing}
+def _complete(selections: Mapping[Driver, tuple[Transaction, str]]) -> set[Driver]:
+    return {driver for driver, (_, missing) in selections.items() if not missing}
 
 
-def _drivers_in(offers: Sequence[Candidate]) -> set[Driver]:
-    return {driver for offer in offers if (driver := driver_packages.driver_of(offer.name, offer.version))}
+def _drivers_in(candidates: Sequence[Candidate]) -> set[Driver]:
+    return {
+        driver for candidate in candidates if (driver := driver_packages.driver_of(candidate.name, candidate.version))
+    }
 
 
-def _of_one_flavour(need: DriverRequirements, state: PackageState, offers: Sequence[Candidate]) -> Sequence[Candidate]:
+def _of_one_flavour(
+    requirements: DriverRequirements, state: PackageState, candidates: Sequence[Candidate]
+) -> Sequence[Candidate]:
     """Leaves out Ubuntu's other flavour, unless only that one meets the request."""
     server = driver_packages.wants_server(state.installed, state.data_centre)
-    if server is None or not any("-server" in offer.name for offer in offers):
-        return offers
-    same = [each for each in offers if not each.name.startswith("nvidia-dkms") or ("-server" in each.name) == server]
-    return same if choice.best(need, _whole(_shelves(state, same, _drivers_in(same)))) else offers
+    if server is None or not any("-server" in candidate.name for candidate in candidates):
+        return candidates
+    same = [
+        each for each in candidates if not each.name.startswith("nvidia-dkms") or ("-server" in each.name) == server
+    ]
+    return same if choice.best(requirements, _complete(_selections(state, same, _drivers_in(same)))) else candidates
 
 
 def decide(
-    need: DriverRequirements, state: PackageState, offers: Callable[[Version | None], Sequence[Candidate]], where: str
+    requirements: DriverRequirements,
+    state: PackageState,
+    candidates: Callable[[Version | None], Sequence[Candidate]],
+    where: str,
 ) -> Decision:
-    """`offers` reads a repository, and may be told which version is looked for."""
+    """`candidates` reads a repository, and may be told which version is looked for."""
     drivers = driver_packages.installed_drivers(state.installed)
-    fitting = [driver for driver in drivers if not choice.objections(need, driver)]
+    fitting = [driver for driver in drivers if not choice.objections(requirements, driver)]
     kept, reasons = state.loaded if state.loaded in fitting else max(fitting, default=None), []
     if kept:
         lacking = _lacks_packages(state, kept)
         if not lacking and not state.lacks_persistence and state.stream in ("", *_streams_for(kept)):
             return Decision(kept)
-        transaction, missing = _shelves(state, offers(kept.version), {kept})[kept]
+        transaction, missing = _selections(state, candidates(kept.version), {kept})[kept]
         if not missing or not lacking:
             return Decision(kept, transaction)
         reasons.append(f"For the installed {kept}, {where} lacks {missing}.")
     # What no driver can do is refused without asking a repository.
-    choice.choose(need)
-    listed = _of_one_flavour(need, state, offers(None))
-    offered = _drivers_in(listed)
-    shelves = _shelves(state, listed, offered)
-    whole = _whole(shelves)
+    choice.choose(requirements)
+    listed = _of_one_flavour(requirements, state, candidates(None))
+    available = _drivers_in(listed)
+    selections = _selections(state, listed, available)
+    whole = _complete(selections)
     former = max(drivers, default=None)
-    driver = choice.choose_among(need, whole if choice.best(need, whole) else offered, where, former)
-    transaction, missing = shelves[driver]
+    driver = choice.choose_among(requirements, whole if choice.best(requirements, whole) else available, where, former)
+    transaction, missing = selections[driver]
     if missing:
         raise Refusal(f"This host needs {missing} for driver {driver}, which {where} lacks. Choose another version.")
-    return Decision(driver, transaction, reasons + choice.reasons(need, driver))
+    return Decision(driver, transaction, reasons + choice.reasons(requirements, driver))

@@ -60,9 +60,9 @@ class Source:
             raise Refusal(f"No repository has nvidia-release. Set nvidia_driver_source to nvidia.{dnf.complaints}")
 
     def _configured(self) -> list[Candidate]:
-        return self.packages.offers([*driver_packages.PATTERNS, *fabric.UNALIGNED])
+        return self.packages.candidates([*driver_packages.PATTERNS, *fabric.UNALIGNED])
 
-    def driver_offers(self, version: Version | None) -> list[Candidate]:
+    def driver_candidates(self, version: Version | None) -> list[Candidate]:
         """Plans whatever the host needs to use this source, unless its own sources have that version."""
         packages = self.packages
         if version and version in driver_packages.by_version(configured := self._configured()):
@@ -76,15 +76,15 @@ class Source:
         elif isinstance(packages, Dnf):
             self._add_amazon(packages)
             addresses = {"amazonlinux-nvidia"}
-        return [offer for offer in self._configured() if offer.address in addresses]
+        return [candidate for candidate in self._configured() if candidate.address in addresses]
 
-    def cuda_offers(self, pattern: str) -> list[Candidate]:
+    def cuda_candidates(self, pattern: str) -> list[Candidate]:
         """Of the systems' own repositories only Amazon's has NVIDIA's CUDA packages."""
         if self.from_distro and isinstance(self.packages, Dnf):
             self._add_amazon(self.packages)
         else:
             self._add_nvidia()
-        return self.packages.offers([pattern, f"{pattern}-config-common"], with_floors=True)
+        return self.packages.candidates([pattern, f"{pattern}-config-common"], with_min_versions=True)
 
     def __str__(self) -> str:
         return OWN_NAMES[self.packages.system.distro] if self.from_distro else self.nvidia.url

@@ -33,14 +33,14 @@ def add(
     if not (cause := _cause(host, plan, facts)):
         plan.fabric_manager_ran = _runs(facts)
         return False
-    need = f"The GPUs need a reset or a reboot, because {cause}. Starting it without one breaks NCCL."
+    problem = f"The GPUs need a reset or a reboot, because {cause}. Starting it without one breaks NCCL."
     if not (request.allow_reset or request.allow_reboot):
         raise Refusal(
-            f"{need} Set nvidia_driver_allow_reset or nvidia_driver_allow_reboot. If you have reset the GPUs "
+            f"{problem} Set nvidia_driver_allow_reset or nvidia_driver_allow_reboot. If you have reset the GPUs "
             f"yourself, run `systemctl start {fabric.MANAGER_SERVICE}; rm -f {fabric_state.RESET_PENDING}`."
         )
     if work := running_work():
-        raise Refusal(f"{need} That cannot be done under {wording.some(work)}. Drain the host and run again.")
+        raise Refusal(f"{problem} That cannot be done under {wording.some(work)}. Drain the host and run again.")
     plan.want_file(host, fabric_state.RESET_PENDING, "", is_config=False)
     if request.allow_reset:
         fallback = ", or reboot if that fails" if request.allow_reboot else ""

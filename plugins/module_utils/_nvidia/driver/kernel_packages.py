@@ -45,19 +45,21 @@ class Kernels:
         if stems and not flavour:
             # Amazon Linux 2023.7 has the headers of kernel6.12 as kernel-devel.
             stems.add("kernel")
-        offers = self.packages.offers([stem + part for stem in sorted(stems)]) if stems else []
-        same = [offer for offer in offers if offer.version.rpartition(":")[2] == built.rpartition(".")[0]]
-        return sorted({f"{offer.name}-{offer.version}" for offer in same})[-1:]
+        candidates = self.packages.candidates([stem + part for stem in sorted(stems)]) if stems else []
+        same = [
+            candidate for candidate in candidates if candidate.version.rpartition(":")[2] == built.rpartition(".")[0]
+        ]
+        return sorted({f"{candidate.name}-{candidate.version}" for candidate in same})[-1:]
 
-    def _offered(self, names: Sequence[str]) -> list[str]:
-        return sorted({offer.name for offer in self.packages.offers(names)}) if names else []
+    def _available(self, names: Sequence[str]) -> list[str]:
+        return sorted({candidate.name for candidate in self.packages.candidates(names)}) if names else []
 
     def headers(self, release: str) -> list[str] | None:
         """What must be installed to build for this kernel; None if no repository has it."""
         if self.host.exists(f"/lib/modules/{release}/build"):
             return []
         if self.packages.system.uses_apt:
-            return self._offered([f"linux-headers-{release}"]) or None
+            return self._available([f"linux-headers-{release}"]) or None
         return self._rpm_part(release, "-devel") or None
 
     def matched_headers(self, releases: Sequence[str]) -> list[str]:
@@ -68,7 +70,7 @@ class Kernels:
                 continue
             builds = {installed[core].version.rpartition(":")[2]}
             builds |= {release.partition("+")[0].rpartition(".")[0] for release in releases}
-            versions = [offer.version for offer in self.packages.offers([matched])]
+            versions = [candidate.version for candidate in self.packages.candidates([matched])]
             if fitting := [version for version in versions if version.rpartition(":")[2] in builds]:
                 names.append(f"{matched}-{max(fitting, key=natural)}")
         return names
@@ -79,7 +81,7 @@ class Kernels:
             return []
         if self.packages.system.uses_apt:
             found = [name for name in [f"linux-modules-extra-{release}"] if not self.packages.has(name)]
-            return self._offered(found)
+            return self._available(found)
         present = {f"{name}-{package.version}" for name, package in self.packages.installed.items()}
         return [name for name in self._rpm_part(release, "-modules-extra") if name not in present]
 
@@ -88,7 +90,7 @@ class Kernels:
         images = filter(APT_METAPACKAGE.fullmatch, self.packages.installed)
         return sorted(image.removeprefix("linux-image-") for image in images)
 
-    def followers(self) -> dict[str, str] | None:
+    def tracking_headers(self) -> dict[str, str] | None:
         """What makes headers come with each new kernel, with its version; None if no repository has it."""
         if not self.packages.system.uses_apt:
             # dnf updates kernel-devel with the kernel.
@@ -97,19 +99,19 @@ class Kernels:
         for flavour in self.flavours():
             if self.packages.has(name := f"linux-headers-{flavour}"):
                 continue
-            if not (versions := [offer.version for offer in self.packages.offers([name])]):
+            if not (versions := [candidate.version for candidate in self.packages.candidates([name])]):
                 return None
             own = self.packages.installed[f"linux-image-{flavour}"].version
             lacking[name] = own if own in versions else ""
         return lacking
 
     def _held(self, releases: Sequence[str]) -> list[tuple[str, str]]:
-        coming = self.packages.coming
+        planned_versions = self.packages.planned_versions
         if self.packages.system.uses_apt:
-            return [(name, coming[name]) for name in coming if _brings_new_kernels(name)]
+            return [(name, planned_versions[name]) for name in planned_versions if _brings_new_kernels(name)]
         return [
-            (name, "".join(coming[name].rpartition(":")[:2]) + release.partition("+")[0].rpartition(".")[0])
-            for name in filter(RPM_KERNEL.fullmatch, coming)
+            (name, "".join(planned_versions[name].rpartition(":")[:2]) + release.partition("+")[0].rpartition(".")[0])
+            for name in filter(RPM_KERNEL.fullmatch, planned_versions)
             for release in releases
         ]
 
@@ -118,19 +120,21 @@ class Kernels:
         self.packages.hold(plan, LABEL, self._held(releases) if releases else [])
 
 
-def followers_or_hold(plan: Plan, kernels: Kernels, policy: str, rebuilt: bool) -> dict[str, str] | None:
+def tracking_headers_or_hold(plan: Plan, kernels: Kernels, policy: str, rebuilt: bool) -> dict[str, str] | None:
     """The packages that make headers follow the kernel, or None if the kernel is to be held."""
-    followers = kernels.followers() if rebuilt and policy != "hold" else None
-    if followers is None and policy == "follow":
+    tracking_headers = kernels.tracking_headers() if rebuilt and policy != "hold" else None
+    if tracking_headers is None and policy == "follow":
         cause = "no repository has its headers' metapackage" if rebuilt else "DKMS does not build this driver"
         raise Refusal(f"A new kernel would get no module: {cause}. Set nvidia_driver_kernel_updates to hold or auto.")
     # Debian 13's headers depend on their kernel, and its archive drops old versions of their metapackage.
-    if followers and policy == "auto" and kernels.packages.brings_kernel(Transaction(followers)):
-        names = [each for name in followers for each in (name.replace("headers", "image", 1), name)]
-        newest = [f"{name}={offer.version}" for name in names for offer in kernels.packages.offers([name])[:1]]
+    if tracking_headers and policy == "auto" and kernels.packages.brings_kernel(Transaction(tracking_headers)):
+        names = [each for name in tracking_headers for each in (name.replace("headers", "image", 1), name)]
+        newest = [
+            f"{name}={candidate.version}" for name in names for candidate in kernels.packages.candidates([name])[:1]
+        ]
         plan.warnings.append(
-            f"The kernel is held and gets no security fixes, because {', '.join(followers)} would bring a new kernel. "
-            f"To end that, run `apt-get install {' '.join(newest)}` and then this role."
+            f"The kernel is held and gets no security fixes, because {', '.join(tracking_headers)} would bring a new "
+            f"kernel. To end that, run `apt-get install {' '.join(newest)}` and then this role."
         )
         return None
-    return followers
+    return tracking_headers

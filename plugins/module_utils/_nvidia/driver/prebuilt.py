@@ -29,19 +29,19 @@ def _name(dkms_name: str, kernel: str) -> str:
 class Modules:
     """Prebuilt packages in a repository, newest first and with their floors."""
 
-    offers: Sequence[Candidate]
+    candidates: Sequence[Candidate]
 
     def find(self, dkms_name: str, version: str, release: str) -> Candidate | None:
         name, wanted = _name(dkms_name, release), Version.find(version)
-        return next((each for each in self.offers if each.name == name and _driver_version(each) == wanted), None)
+        return next((each for each in self.candidates if each.name == name and _driver_version(each) == wanted), None)
 
-    def narrow(self, offers: Sequence[Candidate], releases: Sequence[str]) -> list[Candidate]:
+    def narrow(self, candidates: Sequence[Candidate], releases: Sequence[str]) -> list[Candidate]:
         """Leaves out the DKMS packages whose module is not prebuilt for all these kernels."""
         return [
-            offer
-            for offer in offers
-            if not driver_packages.MODULE.fullmatch(offer.name)
-            or all(self.find(offer.name, offer.version, release) for release in releases)
+            candidate
+            for candidate in candidates
+            if not driver_packages.MODULE.fullmatch(candidate.name)
+            or all(self.find(candidate.name, candidate.version, release) for release in releases)
         ]
 
     def packages(
@@ -51,19 +51,19 @@ class Modules:
         modules = [found for release in releases if (found := self.find(dkms_name, version, release))]
         chosen = {module.name: module.version for module in modules}
         # apt would take the newest of these parts, and then find that it does not match.
-        chosen |= {name: at for module in modules for name, at in module.floors if PREBUILT_PARTS.fullmatch(name)}
+        chosen |= {name: at for module in modules for name, at in module.min_versions if PREBUILT_PARTS.fullmatch(name)}
         metapackages = {_name(dkms_name, flavour) for flavour in flavours}
-        for offer in self.offers:
+        for candidate in self.candidates:
             # Any other version of a metapackage would bring another kernel.
-            if offer.name in metapackages and set(offer.floors) & set(chosen.items()):
-                chosen.setdefault(offer.name, offer.version)
+            if candidate.name in metapackages and set(candidate.min_versions) & set(chosen.items()):
+                chosen.setdefault(candidate.name, candidate.version)
         return chosen
 
 
-def _driver_version(offer: Candidate) -> Version | None:
+def _driver_version(candidate: Candidate) -> Version | None:
     """The package's own version is the kernel's."""
-    floors = (at for name, at in offer.floors if name.startswith("nvidia-kernel-common"))
-    return Version.find(next(floors, ""))
+    min_versions = (at for name, at in candidate.min_versions if name.startswith("nvidia-kernel-common"))
+    return Version.find(next(min_versions, ""))
 
 
 def in_use(installed: Mapping[str, Installed]) -> bool:

@@ -20,7 +20,7 @@ from .driver_source import Source
 from .kernel_packages import Kernels
 
 
-def is_wanted(request: DriverRequest, need: DriverRequirements, facts: Facts, packages: Packages) -> bool:
+def is_wanted(request: DriverRequest, requirements: DriverRequirements, facts: Facts, packages: Packages) -> bool:
     asked, loaded = request.source == "prebuilt", facts.kernel.loaded
     if packages.system.distro != "ubuntu":
         if asked:
@@ -29,21 +29,26 @@ def is_wanted(request: DriverRequest, need: DriverRequirements, facts: Facts, pa
     if prebuilt.in_use(packages.installed):
         return True
     if loaded and dkms.rebuilds(packages.host, loaded):
-        return asked and bool(choice.objections(need, loaded))
+        return asked and bool(choice.objections(requirements, loaded))
     return asked or (request.source == "distro" and dkms.is_rejected(packages.host, on_ubuntu=True))
 
 
-def working_driver(need: DriverRequirements, facts: Facts, packages: Packages) -> Driver | None:
+def working_driver(requirements: DriverRequirements, facts: Facts, packages: Packages) -> Driver | None:
     """A prebuilt driver that works and meets the request is kept as an image's is."""
     driver = facts.kernel.loaded
-    if not driver or not facts.answers or not prebuilt.in_use(packages.installed) or choice.objections(need, driver):
+    if (
+        not driver
+        or not facts.answers
+        or not prebuilt.in_use(packages.installed)
+        or choice.objections(requirements, driver)
+    ):
         return None
-    whole = driver_packages.is_whole(driver_packages.with_prebuilt(packages.installed), driver)
+    whole = driver_packages.is_complete(driver_packages.with_prebuilt(packages.installed), driver)
     return driver if whole and driver in facts.kernel.on_disk else None
 
 
 def _modules(packages: Packages, kernels: Sequence[str]) -> prebuilt.Modules:
-    return prebuilt.Modules(packages.offers(prebuilt.patterns(kernels), with_floors=True))
+    return prebuilt.Modules(packages.candidates(prebuilt.patterns(kernels), with_min_versions=True))
 
 
 def _module_packages(
@@ -66,17 +71,19 @@ def add_for_later_kernels(host: Host, source: Source, driver: Driver, releases: 
 
 
 def _choose(
-    need: DriverRequirements, state: driver_set.PackageState, source: Source, releases: Sequence[str]
+    requirements: DriverRequirements, state: driver_set.PackageState, source: Source, releases: Sequence[str]
 ) -> Decision:
-    def offers(installed_version: Version | None) -> list[Candidate]:
-        listed = source.driver_offers(installed_version)
+    def candidates(installed_version: Version | None) -> list[Candidate]:
+        listed = source.driver_candidates(installed_version)
         # A driver is not given up because a later kernel has no module of it. The plan warns of that.
         needed = releases[:1] if installed_version else releases
         return _modules(source.packages, needed).narrow(listed, needed)
 
-    choice.choose(need)
+    choice.choose(requirements)
     try:
-        return driver_set.decide(need, state, offers, f"{source} of modules for kernel {' and '.join(releases)}")
+        return driver_set.decide(
+            requirements, state, candidates, f"{source} of modules for kernel {' and '.join(releases)}"
+        )
     except Refusal as refusal:
         raise Refusal(
             f"{refusal} Ubuntu builds a new driver only for its newest kernels, so an older kernel must be updated "
@@ -85,7 +92,11 @@ def _choose(
 
 
 def decide(
-    host: Host, need: DriverRequirements, state: driver_set.PackageState, source: Source, releases: Sequence[str]
+    host: Host,
+    requirements: DriverRequirements,
+    state: driver_set.PackageState,
+    source: Source,
+    releases: Sequence[str],
 ) -> Decision:
     """`releases` are the kernels that need the module, oldest first."""
     packages, installed = source.packages, driver_packages.with_prebuilt(state.installed)
@@ -94,7 +105,7 @@ def decide(
         # The module has to be installed, whatever else of the driver is there.
         for name in filter(driver_packages.MODULE.fullmatch, list(installed)):
             installed[name] = replace(installed[name], configured=False)
-    decision = _choose(need, replace(state, installed=installed), source, releases)
+    decision = _choose(requirements, replace(state, installed=installed), source, releases)
     driver = decision.driver
     lacking = [release for release in releases if driver not in kernel.on_disk(host, release)]
     if not lacking and not decision.installs_module:

@@ -91,7 +91,7 @@ class Facts:
         return [device for device in self.own_devices if device.pci_address not in seen]
 
     @property
-    def strangers(self) -> list[Device]:
+    def unseen_models(self) -> list[Device]:
         """Unlisted cards of another model than any that the driver lists. It may be too new for them."""
         models = {device.pci_id for device in self.listed}
         return [device for device in self.unseen if models and device.pci_id not in models]
@@ -128,7 +128,7 @@ def _problems(facts: Facts) -> Iterator[str]:
     if facts.report:
         for device in facts.unseen:
             yield f"The GPU at {device.pci_address} is on the PCI bus, but the driver does not list it."
-        for device in facts.strangers:
+        for device in facts.unseen_models:
             yield ignore_list.how_to_ignore(device.pci_address)
         for gpu in facts.unusable:
             yield f"The GPU at {gpu.device.pci_address} cannot run a job: {gpu.obstacle}."

@@ -27,7 +27,7 @@ UNCORRECTABLE = (
     "double_bit/total",
 )
 FABRIC_PENDING = ("Not Started", "In Progress")
-SOUND_FABRIC = {
+HEALTHY_FABRIC = {
     "summary": "Healthy",
     "bandwidth": "Full",
     "route_recovery_in_progress": "False",
@@ -184,8 +184,8 @@ def _fabric_health(gpu: ElementTree.Element) -> FabricHealth:
         return FabricHealth()
     remarks = {
         name: f"{name.replace('_', ' ')}: {value}"
-        for name, sound in SOUND_FABRIC.items()
-        if (value := read(name)) not in (None, sound)
+        for name, healthy in HEALTHY_FABRIC.items()
+        if (value := read(name)) not in (None, healthy)
     }
     # Before 580 there is no summary.
     broken = "route_unhealthy" in remarks or "incorrect_configuration" in remarks

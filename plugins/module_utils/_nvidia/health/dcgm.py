@@ -13,7 +13,7 @@ from ..._host.host import Host
 SECONDS = {1: 300, 2: 1800, 3: 5400, 4: 14400}
 # Its severities "isolate", "unknown", "triage" and "reset". Its JSON also says Fail for the other two, "monitor"
 # and "config", which cover remarks such as persistence mode being off.
-GRAVE = (2, 3, 4, 6)
+SEVERE = (2, 3, 4, 6)
 # By its error id, what has a grave severity and leaves the GPU working: a pending page retirement, a corrupt
 # infoROM, a graphics process, and a pending row remap.
 MILDER_CHECKS = {6: "remap_pending", 9: "inforom_corrupt", 25: "dcgm_warning", 85: "remap_pending"}
@@ -47,7 +47,7 @@ def _complaints(test: str, result: Mapping[str, Any]) -> Iterator[Complaint]:
     for each in warnings if isinstance(warnings, list) else [warnings]:
         warning: Mapping[str, Any] = each if isinstance(each, dict) else {"warning": each}
         message = " ".join(str(warning.get("warning") or warning.get("warnings")).split())[:500]
-        check = "dcgm_failed" if warning.get("error_severity") in GRAVE else "dcgm_warning"
+        check = "dcgm_failed" if warning.get("error_severity") in SEVERE else "dcgm_warning"
         yield Complaint(test, message, MILDER_CHECKS.get(warning.get("error_id", 0), check), gpu)
 
 

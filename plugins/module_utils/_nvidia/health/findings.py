@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 ERROR, WARNING, IGNORE = "error", "warning", "ignore"
 
-GO_ON = "Jobs can go on. "
+JOBS_CONTINUE = "Jobs can go on. "
 RESET = "Let its jobs end, then reset the GPU with `nvidia-smi -r`, or reboot. If the fault returns, replace the GPU."
-RESET_WHEN_IDLE = f"{GO_ON}When the GPU is idle, reset it with `nvidia-smi -r`, or reboot."
+RESET_WHEN_IDLE = f"{JOBS_CONTINUE}When the GPU is idle, reset it with `nvidia-smi -r`, or reboot."
 REBOOT = "Let the jobs end, then reboot."
 RESTART = "Power-cycle the host. If it happens again, check the GPU's seating, power and cooling, or replace it."
 REPLACE = "Replace the GPU. On a cloud, move to another instance."
-WATCH = f"{GO_ON}If it recurs, run `dcgmi diag -r 3` while the host is idle."
+WATCH = f"{JOBS_CONTINUE}If it recurs, run `dcgmi diag -r 3` while the host is idle."
 CHECK_FABRIC = (
     "See `journalctl -u nvidia-fabricmanager`. Once the jobs have ended, stop that service, reset the GPUs with "
     "`nvidia-smi -r`, and start it; or reboot. A restart with no reset breaks NCCL."
@@ -29,7 +29,7 @@ CHECKS = {
     "smi_hung": (ERROR, "Reboot. If the host does not come back, power-cycle it."),
     "smi_slow": (WARNING, "Check that persistence mode is on, and watch for a hang."),
     "smi_unreadable": (ERROR, "Run `nvidia-smi -q -x` and see what it prints."),
-    "inforom_corrupt": (WARNING, f"{GO_ON}Memory faults may go unrecorded, so tell the vendor."),
+    "inforom_corrupt": (WARNING, f"{JOBS_CONTINUE}Memory faults may go unrecorded, so tell the vendor."),
     "ecc_uncorrectable": (ERROR, RESET),
     "memory_worn_out": (ERROR, REPLACE),
     "remap_failed": (ERROR, REPLACE),
@@ -37,15 +37,15 @@ CHECKS = {
     "reset_required": (ERROR, RESET),
     "reset_logged": (ERROR, "Let the jobs end, then reboot, since the message names no GPU to reset."),
     "reboot_required": (ERROR, REBOOT),
-    "recovery_advised": (WARNING, f"{GO_ON}Stop those that span several GPUs, and reset this one when idle."),
+    "recovery_advised": (WARNING, f"{JOBS_CONTINUE}Stop those that span several GPUs, and reset this one when idle."),
     "thermal_slowdown": (ERROR, "Check the fans, the airflow and the heat sink."),
     "power_brake": (ERROR, "Check the host's power supplies and the GPU's power cables."),
-    "slowdown": (WARNING, f"{GO_ON}If it recurs, check the cooling and the power supplies."),
+    "slowdown": (WARNING, f"{JOBS_CONTINUE}If it recurs, check the cooling and the power supplies."),
     "pcie_narrow": (WARNING, "Look again under load, since an idle link may narrow. If it stays, reseat the card."),
     "nvlink_down": (ERROR, "Let the jobs end, then reboot. If the links stay down, the GPU board needs service."),
     "nvlink_discovery_failed": (ERROR, REBOOT),
     "fabric_unhealthy": (ERROR, "Read fabric manager's log, and check the switches. Once the jobs have ended, reboot."),
-    "fabric_degraded": (WARNING, f"{GO_ON}Those that span GPUs may be slower. Read fabric manager's log."),
+    "fabric_degraded": (WARNING, f"{JOBS_CONTINUE}Those that span GPUs may be slower. Read fabric manager's log."),
     "fabric_failed": (ERROR, CHECK_FABRIC),
     "fabric_not_ready": (ERROR, CHECK_FABRIC),
     "dcgm_failed": (ERROR, "Let the jobs end, then follow DCGM's message or reset the GPU, and run the test again."),

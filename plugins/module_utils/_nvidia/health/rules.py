@@ -11,7 +11,7 @@ from ..gpu import ignore_list, smi
 from ..gpu.facts import Facts
 from ..gpu.smi import Vitals
 from . import dcgm, link_rules, xids
-from .findings import ERROR, GO_ON, IGNORE, WARNING, Finding, Health
+from .findings import ERROR, IGNORE, JOBS_CONTINUE, WARNING, Finding, Health
 from .kernel_log import DRIVER_LOADED
 from .observation import Observation, hung
 from .settings import Settings
@@ -62,7 +62,7 @@ def _presence(facts: Facts, expected: int | None) -> Iterator[Finding]:
         yield Finding.of("gpu_missing", f"The host has {len(facts.own_devices)} of its {expected} GPUs.")
     for device in facts.unseen if facts.report else ():
         finding = Finding.of("gpu_lost", LOST, device.pci_address)
-        if device in facts.strangers:
+        if device in facts.unseen_models:
             advice = f"It may be too old for this driver. {ignore_list.how_to_ignore(device.pci_address)}"
             finding = replace(finding, advice=f"{advice} Otherwise: {finding.advice}")
         yield finding
@@ -91,15 +91,15 @@ def _slowdown(gpu: Vitals, seen: Observation, seconds: int) -> Iterator[tuple[st
         yield "slowdown", f"Slowed by {next(text for name, text in SLOWDOWN_CAUSES.items() if name in gpu.slowdowns)}."
 
 
-def _pcie(gpu: Vitals, twins: Sequence[Vitals], stated: int | None) -> Iterator[tuple[str, str]]:
+def _pcie(gpu: Vitals, same_model: Sequence[Vitals], stated: int | None) -> Iterator[tuple[str, str]]:
     # Not the card's own maximum: a sound T4 or A10G on EC2 has 8 lanes of 16.
-    wanted = stated or max(twin.pcie_width or 0 for twin in twins)
+    wanted = stated or max(other.pcie_width or 0 for other in same_model)
     if gpu.pcie_width and gpu.pcie_width < wanted:
         basis = "are expected" if stated else "serve another GPU of this model"
         yield "pcie_narrow", f"The PCIe link has {gpu.pcie_width} lanes, and {wanted} {basis}."
 
 
-def _reach(gpu: Vitals) -> Iterator[tuple[str, str]]:
+def _lost_or_crashed(gpu: Vitals) -> Iterator[tuple[str, str]]:
     if gpu.lost:
         yield "gpu_lost", LOST
     if gpu.crash:
@@ -134,12 +134,12 @@ def _past_grace(seen: Observation, settings: Settings) -> bool:
 def _gpus(gpus: Sequence[Vitals], seen: Observation, settings: Settings) -> Iterator[Finding]:
     past_grace = _past_grace(seen, settings)
     for gpu in gpus:
-        address, twins = gpu.device.pci_address, [each for each in gpus if each.device.pci_id == gpu.device.pci_id]
+        address, same_model = gpu.device.pci_address, [each for each in gpus if each.device.pci_id == gpu.device.pci_id]
         found = [
-            *_reach(gpu),
+            *_lost_or_crashed(gpu),
             *_memory(gpu),
             *_slowdown(gpu, seen, settings.slowdown_seconds),
-            *_pcie(gpu, twins, settings.expected_pcie_width),
+            *_pcie(gpu, same_model, settings.expected_pcie_width),
             *_fabric_health(gpu.fabric_health),
         ]
         yield from (Finding.of(check, message, address) for check, message in found)
@@ -179,7 +179,7 @@ def _logged(seen: Observation, settings: Settings) -> Iterator[Finding]:
         yield replace(finding, severity=WARNING) if in_doubt else finding
 
 
-def _harm_of_ignored_card(seen: Observation) -> Iterator[Finding]:
+def _ignored_card_failure(seen: Observation) -> Iterator[Finding]:
     if seen.cuda_failure:
         finding = Finding.of(
             "gpu_lost", f"An ignored card has failed, and takes the others with it: {seen.cuda_failure}"
@@ -202,7 +202,7 @@ def _unchecked(seen: Observation, settings: Settings) -> Iterator[str]:
         yield "Memory, clocks and links were not checked, because nvidia-smi gave no report."
     elif facts.kernel.fabric and not _past_grace(seen, settings):
         yield "The fabric and its links still have time to come up, and were not judged."
-    elif link_rules.some_untold(facts.report.devices, seen.active_links, bool(facts.kernel.fabric)):
+    elif link_rules.has_unreported(facts.report.devices, seen.active_links, bool(facts.kernel.fabric)):
         yield "Not every GPU told the state of its NVLinks. Under MIG none does."
     yield from _unread(facts.report.vitals if facts.report else ())
     yield from filter(None, [seen.inforoms.gap, seen.log.gap, seen.diagnosis_gap])
@@ -217,7 +217,7 @@ def judge(seen: Observation, settings: Settings) -> Health:
         *_logged(seen, settings),
         *_gpus(facts.report.vitals if facts.report else (), seen, settings),
         *_inforoms(seen),
-        *_harm_of_ignored_card(seen),
+        *_ignored_card_failure(seen),
         *_diagnosis(seen.diagnosis, facts),
     ]
     uuids = {device.pci_address: device.uuid for device in facts.devices if device.pci_address}
@@ -228,5 +228,5 @@ def judge(seen: Observation, settings: Settings) -> Health:
     ]
     kept = sorted((each for each in rated if each.severity != IGNORE), key=lambda each: each.severity != ERROR)
     if any(each.severity == ERROR for each in kept):
-        kept = [replace(each, advice=each.advice.removeprefix(GO_ON)) for each in kept]
+        kept = [replace(each, advice=each.advice.removeprefix(JOBS_CONTINUE)) for each in kept]
     return Health(tuple(kept), tuple(_unchecked(seen, settings)))

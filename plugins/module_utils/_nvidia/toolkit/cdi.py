@@ -53,7 +53,7 @@ def _generate(host: Host, suffix: str, options: Sequence[str]) -> str:
         return text
 
 
-def _like(host: Host, wanted: Choices, suffix: str) -> str:
+def _generate_like(host: Host, wanted: Choices, suffix: str) -> str:
     naming = cdi_choices.naming_options(wanted)
     text = _generate(host, suffix, naming)
     if not host.exists(wanted.hook_program):
@@ -78,6 +78,6 @@ def regenerate(host: Host, version: str, saved: Mapping[str, Choices]) -> None:
         path = Path(name)
         refreshed = path.exists() and path.stat().st_mtime_ns != written.get(path)
         if not refreshed or cdi_choices.read(host.peek(path)) != each:
-            host.replace(path, _like(host, each, path.suffix).encode())
+            host.replace(path, _generate_like(host, each, path.suffix).encode())
         if stale := other_versions(host.peek(path), version):
             raise FleetError(f"The CDI spec {path} still names driver {', '.join(stale)}, so no container would start.")

@@ -23,9 +23,11 @@ PACKAGES = (
 FINGERPRINT = "C95B321B61E88C1809C4F759DDCAE044F796ECB0"
 
 
-def choose(offers: Sequence[Candidate], wanted: Version | None, where: str) -> str:
+def choose(candidates: Sequence[Candidate], wanted: Version | None, where: str) -> str:
     """The newest release of which all four packages are on offer. A release candidate is never chosen."""
-    whole = set.intersection(*({offer.version for offer in offers if offer.name == name} for name in PACKAGES))
+    whole = set.intersection(
+        *({candidate.version for candidate in candidates if candidate.name == name} for name in PACKAGES)
+    )
     releases = sorted((found, version) for version in whole if "~" not in version and (found := Version.find(version)))
     fitting = [version for upstream, version in releases if not wanted or upstream.within(wanted)]
     if not fitting:
@@ -46,13 +48,13 @@ def _repository(url: str, fingerprint: str, proxy: str, system: System) -> Repos
     )
 
 
-def _offered_version(plan: Plan, packages: Packages, repository: Repository, wanted: Version | None) -> str:
+def _available_version(plan: Plan, packages: Packages, repository: Repository, wanted: Version | None) -> str:
     # Amazon's own repository may have it, and a private subnet reaches no other.
     if packages.system.distro == "amzn":
         with contextlib.suppress(Refusal):
-            return choose(packages.offers(PACKAGES), wanted, "")
+            return choose(packages.candidates(PACKAGES), wanted, "")
     packages.add_repository(plan, repository)
-    return choose(packages.offers(PACKAGES), wanted, f"{repository.url}{packages.complaints}")
+    return choose(packages.candidates(PACKAGES), wanted, f"{repository.url}{packages.complaints}")
 
 
 def add_packages(plan: Plan, packages: Packages, version: object, url: str, fingerprint: str, proxy: str) -> None:
@@ -65,7 +67,7 @@ def add_packages(plan: Plan, packages: Packages, version: object, url: str, fing
     if kept and all(packages.has(name) and installed[name].upstream == kept for name in PACKAGES):
         held, transaction = kept, Transaction()
     else:
-        chosen = _offered_version(plan, packages, repository, kept or wanted)
+        chosen = _available_version(plan, packages, repository, kept or wanted)
         held, transaction = Version.of(chosen.rpartition("-")[0]), Transaction(dict.fromkeys(PACKAGES, chosen))
     with packages.pinned(plan, LABEL, PACKAGES, held):
         packages.install(plan, transaction)

@@ -93,7 +93,9 @@ def _sides(
     # The reload brings the options into force.
     texts.pop(module_files.OPTIONS_PENDING, None)
     locks = {label: block for plan in plans for label, block in plan.locks.items()}
-    old_packages, new_packages = package_sides(packages.installed, packages.coming, earlier.packages if earlier else {})
+    old_packages, new_packages = package_sides(
+        packages.installed, packages.planned_versions, earlier.packages if earlier else {}
+    )
     goal = asdict(cast("Goal", driver.goal))
     # A later kernel counts only if it is to get the module, and on the way back only if it had one.
     releases = driver_plan.kernel_releases(packages.host, found)
@@ -101,7 +103,7 @@ def _sides(
     name, cuda_step = toolkit_plan.PACKAGES[0], driver.step(SetDefaultCuda)
     cuda = cuda_step.folder if cuda_step else None
     new = SoftwareSet(
-        {**goal, "kernels": kernels}, _toolkit(packages.coming.get(name)), new_packages, texts, locks, cuda
+        {**goal, "kernels": kernels}, _toolkit(packages.planned_versions.get(name)), new_packages, texts, locks, cuda
     )
     former, locked = _installed_driver(packages, found), packages.host.peek(versionlock.path(packages.host))
     built = [each for each in kernels if former in kernel.on_disk(packages.host, each)]
@@ -149,7 +151,7 @@ def _reboot_cause(host: Host, found: Facts) -> str | None:
 
 def _objections(request: UpgradeRequest, intent: UpgradePlan, packages: Packages) -> Iterator[str]:
     lacking = software_set.store(packages.host).lacking(intent.old.downloads)
-    offers = packages.offers([glob.escape(name) for name, _ in lacking]) if lacking else []
+    offers = packages.candidates([glob.escape(name) for name, _ in lacking]) if lacking else []
     if gone := sorted(set(lacking) - {(offer.name, offer.version) for offer in offers}):
         yield (
             f"There would be no way back: no repository has {', '.join(map('='.join, gone))} any more. Add one that "

@@ -110,28 +110,28 @@ class Index(PrivateIndex):
     def names(self) -> list[str]:
         return self._ask("apt-cache", "pkgnames").checked().split()
 
-    def _floors(self, names: Iterable[str]) -> dict[tuple[str, str], tuple[tuple[str, str], ...]]:
+    def _min_versions(self, names: Iterable[str]) -> dict[tuple[str, str], tuple[tuple[str, str], ...]]:
         found = {}
         for stanza in self._ask("apt-cache", "show", *names).checked().split("\n\n"):
             fields = dict(re.findall(r"(?m)^(Package|Version|Depends): (.*)", stanza))
             if "Version" in fields:
-                floors = re.findall(r"(\S+) \(>?= ([^)]+)\)", fields.get("Depends", ""))
-                found[fields["Package"], fields["Version"]] = tuple(floors)
+                min_versions = re.findall(r"(\S+) \(>?= ([^)]+)\)", fields.get("Depends", ""))
+                found[fields["Package"], fields["Version"]] = tuple(min_versions)
         return found
 
-    def offers(self, names: Iterable[str], with_floors: bool) -> list[Candidate]:
+    def candidates(self, names: Iterable[str], with_min_versions: bool) -> list[Candidate]:
         wanted = sorted(set(names))
         if not wanted:
             return []
         listed = self._ask("apt-cache", "madison", *wanted).checked()
-        floors = self._floors(wanted) if with_floors else {}
+        min_versions = self._min_versions(wanted) if with_min_versions else {}
         return [
-            Candidate(name, version, apt_sources.address(uri), floors=floors.get((name, version), ()))
+            Candidate(name, version, apt_sources.address(uri), min_versions=min_versions.get((name, version), ()))
             for name, version, uri in re.findall(r"(?m)^\s*(\S+) \|\s+(\S+) \| (\S+) .*Packages$", listed)
             if name in wanted
         ]
 
-    def rehearse(self, arguments: Sequence[str]) -> Simulation:
+    def simulate(self, arguments: Sequence[str]) -> Simulation:
         done = self._ask("apt-get", "--simulate", "-oquiet=1", "--no-install-recommends", "install", *arguments)
         if not done.ok:
             raise Refusal(f"apt cannot install {' '.join(arguments)}:\n{done.said}{self.complaints}")

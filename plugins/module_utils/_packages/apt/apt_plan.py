@@ -45,9 +45,9 @@ class Apt(Packages):
         self._earlier, self._earlier_effect = Transaction(), Simulation({}, ())
         self._warned: set[str] = set()
 
-    def offers(self, patterns: Sequence[str], with_floors: bool = False) -> list[Candidate]:
+    def candidates(self, patterns: Sequence[str], with_min_versions: bool = False) -> list[Candidate]:
         names = [name for name in (*self._index.names(), *self.installed) if matches(name, patterns)]
-        return self._index.offers(names, with_floors)
+        return self._index.candidates(names, with_min_versions)
 
     def fetch(self, targets: Mapping[tuple[str, str], Path]) -> None:
         for (name, version), target in targets.items():
@@ -69,7 +69,7 @@ class Apt(Packages):
         server, proxy = urlsplit(repository.url).hostname, repository.proxy
         lines = "".join(f'Acquire::{scheme}::Proxy::{server} "{proxy}";\n' for scheme in ("http", "https"))
         path = f"/etc/apt/apt.conf.d/gpufleet-{repository.name}-proxy.conf"
-        self._want(plan, path, f"{files.MANAGED}\n{lines}" if proxy and server else None)
+        self._want_file(plan, path, f"{files.MANAGED}\n{lines}" if proxy and server else None)
 
     def add_repository(self, plan: Plan, repository: Repository) -> str:
         """A flat repository."""
@@ -83,8 +83,8 @@ class Apt(Packages):
         if not theirs:
             keyring = f"/etc/apt/keyrings/gpufleet-{repository.name}.asc"
             key = openpgp.verified(self._index.download(repository.key_url), repository.fingerprint, repository.key_url)
-            self._want(plan, keyring, key, is_config=False)
-            self._want(plan, path, f"{files.MANAGED}\ndeb [signed-by={keyring}] {repository.url}/ /\n")
+            self._want_file(plan, keyring, key, is_config=False)
+            self._want_file(plan, path, f"{files.MANAGED}\ndeb [signed-by={keyring}] {repository.url}/ /\n")
         return address
 
     def add_components(self, plan: Plan, components: Sequence[str]) -> set[str]:
@@ -93,18 +93,18 @@ class Apt(Packages):
         added = apt_sources.parse(path, plan.files.get(path) or self.host.peek(path))
         wanted = dict.fromkeys([*(name for source in added for name in source.components), *components])
         if text := apt_sources.missing_components(self._sources(but=path), places, wanted):
-            self._want(plan, path, text)
+            self._want_file(plan, path, text)
         return {address for address, _ in places}
 
     @contextmanager
     def pinned(self, plan: Plan, label: str, patterns: Sequence[str], version: Version) -> Iterator[None]:
-        self._want(plan, pin_file(label), _pins([(" ".join(patterns), f"{version}-*")]))
+        self._want_file(plan, pin_file(label), _pins([(" ".join(patterns), f"{version}-*")]))
         yield
 
     def hold(self, plan: Plan, label: str, versions: Collection[tuple[str, str]]) -> None:
-        self._want(plan, pin_file(label), _pins(versions))
+        self._want_file(plan, pin_file(label), _pins(versions))
 
-    def lift(self, label: str) -> None:
+    def ignore_hold(self, label: str) -> None:
         self._index.stage(pin_file(label), "")
 
     def _unfinished(self) -> list[str]:
@@ -118,7 +118,7 @@ class Apt(Packages):
         # Neither may fail every run of a host that needs no package.
         if failed and not dpkg.has_journal(self.host):
             warning = f"dpkg could not configure {', '.join(failed)}. Run `{dpkg.FINISH}` to see why."
-        elif lost := [name for name in damaged if not self._index.offers([name], with_floors=False)]:
+        elif lost := [name for name in damaged if not self._index.candidates([name], with_min_versions=False)]:
             warning = f"The install of {', '.join(lost)} was interrupted, and no repository has that package."
         else:
             super().finish_interrupted(plan)
@@ -128,7 +128,7 @@ class Apt(Packages):
             plan.warnings.append(warning)
 
     def _version_to_unpack(self, name: str) -> str:
-        versions = [offer.version for offer in self._index.offers([name], with_floors=False)]
+        versions = [candidate.version for candidate in self._index.candidates([name], with_min_versions=False)]
         if not versions:
             raise Refusal(
                 f"An earlier install of {name} was interrupted, and no repository has that package. Install its file "
@@ -143,31 +143,31 @@ class Apt(Packages):
         wanted = replace(wanted, install=wanted.install | again)
         if wanted.finish:
             try:
-                self._rehearse(Plan(), wanted)
+                self._simulate(Plan(), wanted)
             except Refusal:
                 return self._with_dependencies(wanted, transaction)
         return wanted
 
     def _with_dependencies(self, wanted: Transaction, asked: Transaction) -> Transaction:
         """apt brings what an unpacked package lacks only when it is asked for nothing else."""
-        fix = self._index.rehearse(["--fix-broken"])
+        fix = self._index.simulate(["--fix-broken"])
         settled = {*asked.remove, *(name for name, version in asked.install.items() if version)}
         missing = {name: version for name, version in fix.installs.items() if name not in settled}
         removes = [name for name in fix.removes if name not in (*wanted.install, *wanted.remove)]
         return replace(wanted, install=wanted.install | missing, remove=[*wanted.remove, *removes])
 
-    def _note(self, transaction: Transaction, rehearsal: Simulation) -> None:
-        super()._note(transaction, rehearsal)
+    def _record(self, transaction: Transaction, simulation: Simulation) -> None:
+        super()._record(transaction, simulation)
         if self._finishing:
             self._earlier.add(transaction)
             before = self._earlier_effect
             self._earlier_effect = Simulation(
-                {**before.installs, **rehearsal.installs}, before.removes + rehearsal.removes
+                {**before.installs, **simulation.installs}, before.removes + simulation.removes
             )
 
-    def _rehearse(self, plan: Plan, transaction: Transaction) -> Simulation:
+    def _simulate(self, plan: Plan, transaction: Transaction) -> Simulation:
         both = Transaction(self._earlier.install | transaction.install, [*self._earlier.remove, *transaction.remove])
-        whole, before = self._index.rehearse(dpkg.arguments(both)), self._earlier_effect
+        whole, before = self._index.simulate(dpkg.arguments(both)), self._earlier_effect
         again = {
             name: at for name, at in both.install.items() if name in self.installed and self.installed[name].damaged
         }

@@ -58,16 +58,16 @@ class Dnf(Packages):
         self._lock_file = versionlock.path(self.host)
         self._locks_on_host = self._locks = host.read(self._lock_file) or ""
 
-    def offers(self, patterns: Sequence[str], with_floors: bool = False) -> list[Candidate]:
+    def candidates(self, patterns: Sequence[str], with_min_versions: bool = False) -> list[Candidate]:
         return [
             Candidate(
                 each["name"],
                 each["version"],
                 each["address"],
                 streams=tuple(each["streams"]),
-                floors=tuple(re.findall(r"(?m)^([^\s(]+)(?:\(\S+\))? >?= (\S+)$", "\n".join(each["requires"]))),
+                min_versions=tuple(re.findall(r"(?m)^([^\s(]+)(?:\(\S+\))? >?= (\S+)$", "\n".join(each["requires"]))),
             )
-            for each in self._index.ask("offers", patterns=patterns, with_requires=with_floors)
+            for each in self._index.ask("candidates", patterns=patterns, with_requires=with_min_versions)
         ]
 
     def fetch(self, targets: Mapping[tuple[str, str], Path]) -> None:
@@ -86,19 +86,21 @@ class Dnf(Packages):
         except Refusal as refusal:
             raise Refusal(f"Cannot download {repository.key_url}: {refusal}") from refusal
         key = f"/etc/pki/rpm-gpg/{identity}.asc"
-        self._want(plan, key, openpgp.verified(armored, repository.fingerprint, repository.key_url), is_config=False)
-        self._want(plan, f"{REPOSITORIES}/{identity}.repo", _repo_file(identity, repository, key))
+        self._want_file(
+            plan, key, openpgp.verified(armored, repository.fingerprint, repository.key_url), is_config=False
+        )
+        self._want_file(plan, f"{REPOSITORIES}/{identity}.repo", _repo_file(identity, repository, key))
         return identity
 
     def add_release(self, plan: Plan, name: str) -> bool:
         """Add the repositories that a package such as epel-release brings. False if there is no such package."""
-        if name in self.coming:
+        if name in self.planned_versions:
             return True
-        if not (offers := self.offers([name])):
+        if not (candidates := self.candidates([name])):
             return False
         for path, text in self._index.ask("contents", name=name).items():
             self._index.stage(path, text)
-        self.coming[name] = offers[0].version
+        self.planned_versions[name] = candidates[0].version
         plan.packages.first.append(name)
         plan.add(f"install {name}")
         return True
@@ -107,7 +109,7 @@ class Dnf(Packages):
         """Make sure that a repository has these names, if need be by a release package."""
 
         def lacking() -> list[str]:
-            return sorted(set(names) - {offer.name for offer in self.offers(names)})
+            return sorted(set(names) - {candidate.name for candidate in self.candidates(names)})
 
         if (missing := lacking()) and not (self.add_release(plan, release) and not lacking()):
             raise Refusal(f"No repository has {', '.join(missing)}. {otherwise}{self.complaints}")
@@ -126,14 +128,14 @@ class Dnf(Packages):
         theirs = {name for name, package in self.installed.items() if package.held}
         before = versionlock.block_of(self._locks_on_host, label)
         after = versionlock.lines((name, version) for name, version in versions if name not in theirs)
-        if after and versionlock.PLUGIN not in self.coming:
+        if after and versionlock.PLUGIN not in self.planned_versions:
             self.install(plan, any_version([versionlock.PLUGIN]))
         self._stage_locks(label, after)
         if after != before:
             plan.locks[label] = after
             plan.show(FileChange(self._lock_file, before, after))
 
-    def lift(self, label: str) -> None:
+    def ignore_hold(self, label: str) -> None:
         self._stage_locks(label, "")
 
     def _unfinished(self) -> list[str]:
@@ -143,15 +145,15 @@ class Dnf(Packages):
     def _with_repairs(self, transaction: Transaction) -> Transaction:
         wanted = super()._with_repairs(transaction)
         # Given the newer of two versions, dnf_script removes the older.
-        return replace(wanted, install={name: self.coming[name] for name in wanted.finish} | wanted.install)
+        return replace(wanted, install={name: self.planned_versions[name] for name in wanted.finish} | wanted.install)
 
-    def _rehearse(self, plan: Plan, transaction: Transaction) -> Simulation:
+    def _simulate(self, plan: Plan, transaction: Transaction) -> Simulation:
         # dnf would say only that it finds no such version.
         if locked := [name for name, at in transaction.install.items() if at and self._locked_elsewhere(name, at)]:
             return Simulation(dict.fromkeys(locked, ""), ())
         whole = replace(transaction, streams=plan.packages.streams | transaction.streams, pins=plan.packages.pins)
         try:
-            answer = self._index.ask("rehearse", transaction=asdict(whole))
+            answer = self._index.ask("simulate", transaction=asdict(whole))
         except Refusal as refusal:
             raise Refusal(f"dnf cannot install {' '.join(specs(transaction.install))}. {refusal}") from refusal
         return Simulation(answer["installs"], tuple(answer["removes"]))

@@ -65,7 +65,7 @@ def download(base: Any, request: Any) -> Any:
         return file.read().decode(errors="replace")
 
 
-def offers(base: Any, request: Any) -> Any:
+def candidates(base: Any, request: Any) -> Any:
     import dnf.module.module_base
     import hawkey
 
@@ -83,7 +83,7 @@ def offers(base: Any, request: Any) -> Any:
             "version": each.evr,
             "address": each.reponame,
             "streams": sorted(streams.get(f"{each.name}-{each.epoch}:{each.version}-{each.release}.{each.arch}", ())),
-            "requires": [str(need) for need in each.requires] if request["with_requires"] else [],
+            "requires": [str(dependency) for dependency in each.requires] if request["with_requires"] else [],
         }
         for each in sorted(found, reverse=True)
     ]
@@ -130,7 +130,7 @@ def _finish_upgrade(base: Any, copies: Any, version: str) -> bool:
     return True
 
 
-def rehearse(base: Any, request: Any) -> Any:
+def simulate(base: Any, request: Any) -> Any:
     import dnf.module.module_base
 
     base.fill_sack()
@@ -168,7 +168,7 @@ def _download_and_verify(base: Any, packages: Any) -> None:
 
 
 def carry_out(base: Any, request: Any) -> Any:
-    answer = rehearse(base, request)
+    answer = simulate(base, request)
     _download_and_verify(base, base.transaction.install_set)
     base.do_transaction()
     return answer
@@ -212,7 +212,7 @@ def main() -> None:
     request = json.load(sys.stdin)
     actions = {
         each.__name__: each
-        for each in (repositories, download, offers, contents, rehearse, carry_out, fetch, install_files)
+        for each in (repositories, download, candidates, contents, simulate, carry_out, fetch, install_files)
     }
     complaints = logging.StreamHandler(sys.stderr)
     complaints.setLevel(logging.WARNING)

@@ -27,7 +27,7 @@ def is_packaged(packages: Packages) -> bool:
     return dkms.has_archive(packages.host) and bool(driver_packages.installed_drivers(packages.installed))
 
 
-def find(facts: Facts, packages: Packages, need: DriverRequirements) -> Driver | None:
+def find(facts: Facts, packages: Packages, requirements: DriverRequirements) -> Driver | None:
     seen = facts.kernel
     if not origin(facts, packages):
         return None
@@ -36,15 +36,15 @@ def find(facts: Facts, packages: Packages, need: DriverRequirements) -> Driver |
     if dkms.has_archive(packages.host) and (packaged := driver_packages.installed_drivers(packages.installed)):
         # It has both modules, and chooses by the card.
         either = [Driver(packaged[-1].version, module) for module in choice.KERNEL_MODULES]
-        return choice.best(need, either) or packaged[-1]
+        return choice.best(requirements, either) or packaged[-1]
     raise Refusal(f"The driver here has no module for kernel {seen.release}. {origin(facts, packages)}")
 
 
-def keep(plan: Plan, packages: Packages, facts: Facts, need: DriverRequirements, driver: Driver) -> None:
-    if causes := choice.objections(need, driver):
+def keep(plan: Plan, packages: Packages, facts: Facts, requirements: DriverRequirements, driver: Driver) -> None:
+    if causes := choice.objections(requirements, driver):
         raise Refusal(
             f"Driver {driver} will not do: {'; '.join(causes)}. Packages are never laid over such a driver. "
             f"{origin(facts, packages)}"
         )
-    if not driver_install.hold_as_it_is(plan, packages, driver):
+    if not driver_install.pin_installed(plan, packages, driver):
         plan.warnings.append(f"Driver {driver} is not from packages. It is checked and kept, but not pinned.")

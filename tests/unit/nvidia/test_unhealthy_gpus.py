@@ -16,16 +16,16 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.health.se
 from tests.support.gpu_host import GpuHost, address
 from tests.support.samples import samples
 
-SOUND = (Path(__file__).parents[2] / "fixtures" / "smi-sound-gpu.xml").read_text()
-LEAVES = [each.tag for each in ElementTree.fromstring(SOUND).find("gpu").iter() if not len(each)]
+HEALTHY = (Path(__file__).parents[2] / "fixtures" / "smi-healthy-gpu.xml").read_text()
+LEAVES = [each.tag for each in ElementTree.fromstring(HEALTHY).find("gpu").iter() if not len(each)]
 # What the real program fills with the error text when every call on a GPU fails.
 CRASHED = ("product_name", "uuid", "persistence_mode", "total", "used", "compute_mode", "gpu_temp", "state", "status")
 
 
 def node_xml(**second):
     """Two GPUs, of which the second has these values by element."""
-    root = ElementTree.fromstring(SOUND)
-    other = ElementTree.fromstring(SOUND.replace("1A:", "1B:").replace("GPU-0", "GPU-1")).find("gpu")
+    root = ElementTree.fromstring(HEALTHY)
+    other = ElementTree.fromstring(HEALTHY.replace("1A:", "1B:").replace("GPU-0", "GPU-1")).find("gpu")
     for tag, value in {"minor_number": "1", **second}.items():
         other.find(f".//{tag}").text = value
     root.append(other)
