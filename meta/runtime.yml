@@ -19,6 +19,5 @@ action_groups:
 plugin_routing:
   modules:
     # These take or need a hold, and so must know which run they are part of.
-    node_owner: {action_plugin: gpufleet.cluster.as_run}
     pcluster_capacity_change: {action_plugin: gpufleet.cluster.as_run}
     pcluster_hold: {action_plugin: gpufleet.cluster.as_run}

@@ -5,14 +5,14 @@
   hosts: "{{ query('gpufleet.cluster.play_hosts') }}"
   gather_facts: false
   tasks:
-    - name: Fail if a run failed
+    - name: Check that every run has succeeded
       ansible.builtin.fail:
         msg: >-
           A run of the upgrade failed, and its log has the cause. If it died, nodes may still be drained:
           launch the workflow again to go on, or resume them to give up.
       when: __awx_config_upgrade_runs | default('failed') != 'succeeded'
 
-    - name: Fail if hosts are left
+    - name: Check that every host is upgraded
       ansible.builtin.fail:
         msg: >-
           {{ 'The runs are used up before every host was upgraded: ' ~ driver_upgrade_summary['counts'] | to_json

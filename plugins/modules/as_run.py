@@ -20,10 +20,9 @@ attributes:
 """
 
 EXAMPLES = r"""
-- name: Run a module that has this action plugin
-  gpufleet.cluster.node_owner:
-    state: free
-    purpose: site
+- name: Use the role instead
+  ansible.builtin.include_role:
+    name: gpufleet.cluster.pcluster_capacity
 """
 
 RETURN = r"""

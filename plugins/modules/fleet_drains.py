@@ -10,6 +10,7 @@ short_description: Private. Drain and resume nodes of one Slurm or ECS cluster, 
 version_added: 1.2.0
 description:
   - Private to this collection's roles. Its options and results may change in any release.
+  - In a round, its action plugin fills in the options from what M(gpufleet.cluster.fleet_round) has decided.
   - Needs boto3 only for ECS.
 author: gpufleet (@gpufleet)
 extends_documentation_fragment: gpufleet.cluster.aws
@@ -18,13 +19,13 @@ options:
     description: V(slurm) is the cluster that this host's Slurm commands reach.
     type: str
     choices: [slurm, ecs]
-    required: true
+    default: slurm
   cluster:
     description: The ECS cluster.
     type: str
     default: ""
-  orders:
-    description: From M(gpufleet.cluster.fleet_round).
+  requests:
+    description: Which nodes to drain and to resume.
     type: dict
     default: {}
 attributes:
@@ -46,7 +47,7 @@ nodes:
   type: list
   elements: dict
 problems:
-  description: Why an order failed, by node.
+  description: Why a request failed, by node.
   returned: success
   type: dict
 notes:
@@ -68,23 +69,22 @@ from ..module_utils._schedulers.model import ECS, SLURM, DrainRequests
 
 
 def main() -> None:
-    host = Host()
     module = AnsibleModule(
         argument_spec={
             **session.ARGUMENTS,
-            "scheduler": {"type": "str", "choices": [SLURM, ECS], "required": True},
+            "scheduler": {"type": "str", "choices": [SLURM, ECS], "default": SLURM},
             "cluster": {"type": "str", "default": ""},
-            "orders": {"type": "dict", "default": {}},
+            "requests": {"type": "dict", "default": {}},
         },
         supports_check_mode=True,
     )
-    params, orders = module.params, DrainRequests(**module.params["orders"])
+    params, requests = module.params, DrainRequests(**module.params["requests"])
     with reporting(module) as report:
         if params["scheduler"] == ECS:
-            look = ecs.carry_out(session.Aws(params), params["cluster"], orders, module.check_mode)
+            status = ecs.carry_out(session.Aws(params), params["cluster"], requests, module.check_mode)
         else:
-            look = slurm.carry_out(host, DrainRequests(names=orders.names) if module.check_mode else orders)
-        report.values = asdict(look)
+            status = slurm.carry_out(Host(), DrainRequests(names=requests.names) if module.check_mode else requests)
+        report.values = asdict(status)
         report.changed = report.values.pop("changed")
 
 

@@ -6,21 +6,21 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: fleet_round
-short_description: Private. Decide the next round of a drain, a resume or an upgrade
+short_description: Private. Run the rounds of a drain, a resume or a rollout
 version_added: 1.2.0
 description:
   - Private to this collection's roles. Its options and results may change in any release.
-  - An action plugin. It reads the results that the role C(fleet_common) has registered, prints progress, and pauses.
+  - An action plugin. It decides each round, calls the nodes, prints progress, and pauses.
 author: gpufleet (@gpufleet)
 options:
-  begin:
-    description: Unset, the run goes on.
+  step:
+    description: Which task of the role C(fleet_common) this is.
     type: str
-    choices: [maintenance, preview, rollout]
-  settings:
-    description: The role's variables, without its prefix.
-    type: dict
-    default: {}
+    choices: [begin, survey, first_round, download, first_rollout_round, call, next_round, release]
+    required: true
+  operation:
+    description: For V(begin), the operation to roll out. Without one, the run is a drain or a resume.
+    type: str
 attributes:
   check_mode:
     description: Says what would be done.
@@ -36,10 +36,10 @@ EXAMPLES = r"""
 RETURN = r"""
 over:
   description: Whether no round is left. Otherwise, further keys hold the items of the round's tasks.
-  returned: always
+  returned: when a round is decided
   type: bool
 failure:
   description: Why the playbook should fail.
-  returned: always
+  returned: when a round is decided
   type: str
 """

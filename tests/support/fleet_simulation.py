@@ -221,7 +221,7 @@ def look_at(machine):
         machine.name,
         kind=machine.partition.kind,
         pending=not machine.upgraded,
-        proven=machine.upgraded,
+        verified=machine.upgraded,
         out=machine.out,
         ours=machine.drained_by_us,
         working=machine.working,

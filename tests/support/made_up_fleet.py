@@ -1,7 +1,8 @@
-"""Stand-ins for Slurm, the nodes and Ansible's tasks, on a made-up clock. The rounds and the Slurm pool are real."""
+"""Stand-ins for Slurm, the nodes and Ansible's tasks, on a made-up clock. The rounds and their Slurm code are real."""
 
 import contextlib
 import json
+import pickle
 from dataclasses import asdict, dataclass, field
 from types import SimpleNamespace
 from unittest import mock
@@ -10,22 +11,24 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._host import owne
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.processes import Process
+from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.actions import SKIPPED_WITHOUT_HOLD
+from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.model import Action
 from ansible_collections.gpufleet.cluster.plugins.module_utils._schedulers import slurm
 from ansible_collections.gpufleet.cluster.plugins.module_utils._schedulers.model import DrainRequests, Membership, Work
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client.nodes import Node
-from ansible_collections.gpufleet.cluster.plugins.plugin_utils.rollout import decision
-from ansible_collections.gpufleet.cluster.plugins.plugin_utils.rollout.run_state import RunState
+from ansible_collections.gpufleet.cluster.plugins.plugin_utils.operations.upgrade import DriverUpgrade
+from ansible_collections.gpufleet.cluster.plugins.plugin_utils.rollout import decision, preview
 
 OLD, NEW = "535", "580"
 CHANGE_SECONDS, REBOOT_SECONDS = 100, 200
 UPGRADE = {"max_unavailable": 2, "max_failures": 3, "timeout": 10**5, "on_timeout": "resume", "reboot_timeout": 900}
 MAINTENANCE = {"reason": "fan", "timeout": 3600, "force": False, "allow_terminate": False}
 NO_HOST = {
-    "systemd": SimpleNamespace(service=lambda _: SimpleNamespace(active=True)),
-    "installation": SimpleNamespace(adopt=lambda _: None),
+    "systemd": SimpleNamespace(service=lambda *_: SimpleNamespace(active=True)),
+    "installation": SimpleNamespace(adopt=lambda *_: None),
     "locks": SimpleNamespace(holding=lambda *_: contextlib.nullcontext(True)),
 }
-SILENT = {"unreachable": True, "msg": "No route to host"}
+SILENT = {"unreachable": True, "error": "No route to host"}
 
 
 @dataclass
@@ -49,7 +52,9 @@ class Machine:
     refusal: str = ""
     faults: list = field(default_factory=list)
     phase: str = "none"
-    decision: str = ""
+    run: str = ""
+    # Whose record it has.
+    operation: str = ""
     ends_at: float | None = None
     changes: int = 0
     drained: bool = False
@@ -59,7 +64,7 @@ class Machine:
 
 class Fleet:
     def __init__(self, *machines):
-        self.machines = {each.name: each for each in machines}
+        self.machines = {machine.name: machine for machine in machines}
         self.now, self.most_out, self.slurm_down_until, self.runs = 1.0, 0, 0, 0
 
     def __getitem__(self, name):
@@ -67,164 +72,188 @@ class Fleet:
 
     def wait(self, seconds):
         self.now += seconds
-        for each in self.machines.values():
-            if each.ends_at and each.ends_at <= self.now:
-                each.ends_at = None
-                if each.fate == "vanishes":
-                    each.silent_until = float("inf")
-                elif each.reboots:
-                    each.reboots, each.silent_until = False, self.now + REBOOT_SECONDS
+        for machine in self.machines.values():
+            if machine.ends_at and machine.ends_at <= self.now:
+                machine.ends_at = None
+                if machine.fate == "vanishes":
+                    machine.silent_until = float("inf")
+                elif machine.reboots:
+                    machine.reboots, machine.silent_until = False, self.now + REBOOT_SECONDS
                 else:
-                    each.phase, each.driver = each.fate, NEW if each.fate == "upgraded" else OLD
+                    machine.phase, machine.driver = machine.fate, NEW if machine.fate == "upgraded" else OLD
 
-    def _nodes(self, **_):
+    def _nodes(self, *_, **__):
         return [
             Node(
-                each.name,
-                "DOWN" if each.down else "ALLOCATED" if each.busy_until > self.now else "IDLE",
-                ("DRAIN",) * bool(each.drain) + ("NOT_RESPONDING",) * (each.silent_until > self.now),
-                reason=each.drain or each.down,
+                machine.name,
+                "DOWN" if machine.down else "ALLOCATED" if machine.busy_until > self.now else "IDLE",
+                ("DRAIN",) * bool(machine.drain) + ("NOT_RESPONDING",) * (machine.silent_until > self.now),
+                reason=machine.drain or machine.down,
                 gpus={"": 1},
             )
-            for each in self.machines.values()
-            if each.scheduled
+            for machine in self.machines.values()
+            if machine.scheduled
         ]
 
-    def _apply(self, updates):
+    def _apply(self, _, updates):
         for name, update in updates.items():
-            each = self[name]
-            assert update.state == "DRAIN" or each.phase != "working", f"{name} was resumed during its change"
-            each.drain, each.drained = update.reason if update.state == "DRAIN" else None, True
-            if each.down and update.state != "DRAIN":
-                each.down = update.reason
-        out = [each for each in self.machines.values() if each.drain or each.phase == "working"]
+            machine = self[name]
+            assert update.state == "DRAIN" or machine.phase != "working", f"{name} was resumed during its change"
+            machine.drain, machine.drained = update.reason if update.state == "DRAIN" else None, True
+            if machine.down and update.state != "DRAIN":
+                machine.down = update.reason
+        out = [machine for machine in self.machines.values() if machine.drain or machine.phase == "working"]
         self.most_out = max(self.most_out, len(out))
 
-    def _work(self):
-        left = {name: each.busy_until - self.now for name, each in self.machines.items()}
-        return {name: [Work(f"job {name}", 1, seconds)] for name, seconds in left.items() if seconds > 0}
+    def _work(self, _):
+        left = {name: machine.busy_until - self.now for name, machine in self.machines.items()}
+        return {name: [Work(f"job {name}", 1, seconds, detail="ann")] for name, seconds in left.items() if seconds > 0}
 
-    def look(self, orders):
+    def call_slurm(self, requests):
         if self.slurm_down_until > self.now:
-            return {"msg": "Unable to contact slurm controller"}
+            return {"error": "Unable to contact slurm controller"}
         with (
-            mock.patch.multiple(slurm, client=SimpleNamespace(find=self._nodes), _work_by_node=self._work, **NO_HOST),
+            mock.patch.multiple(
+                slurm, slurm_cli=SimpleNamespace(find=self._nodes), _work_by_node=self._work, **NO_HOST
+            ),
             mock.patch.object(slurm.drains, "apply", self._apply),
         ):
-            return asdict(slurm.carry_out(Host(), DrainRequests(**orders)))
+            return asdict(slurm.carry_out(Host(), DrainRequests(**json.loads(json.dumps(asdict(requests))))))
 
-    def hold(self, name, owner, state, purpose, lease=600, **_):
-        """As node_owner and its action plugin do it, with each run on a machine of its own."""
-        each, subject = self[name], "drain" if purpose == "drain" and state != "free" else "node"
-        if each.silent_until > self.now:
-            return SILENT
-        found, work = each.holds.get(subject), "a driver upgrade" if each.ends_at and subject == "node" else ""
+    def hold(self, name, owner, action, purpose="", lease=600):
+        """As node_operation and fleet_round do it, with each run on a machine of its own."""
+        machine, subject = self[name], "drain" if purpose == "drain" and action is not Action.CHECK_HOLD else "node"
+        found, work = machine.holds.get(subject), "a driver upgrade" if machine.ends_at and subject == "node" else ""
 
         def attempt(run):
             return ownership.take(name, found, run, self.now, work, lease)
 
+        answer = {}
         try:
-            if state == "renewed":
-                each.holds[subject] = ownership.renew(name, found, owner, self.now, lease)
-            elif state != "released":
+            if action is Action.RENEW_HOLD:
+                machine.holds[subject] = ownership.renew(name, found, owner, self.now, lease)
+            elif action is not Action.RELEASE_HOLD:
                 hold = ownership.in_turn(attempt, owner, 0, print)
-                each.holds.update({subject: hold} if state == "taken" else {})
+                machine.holds.update({subject: hold} if action is Action.TAKE_HOLD else {})
             elif found and found.run.id == owner.id:
-                del each.holds[subject]
+                del machine.holds[subject]
         except ownership.Held as held:
-            return {"msg": str(held), "held": held.as_dict()}
+            answer = {"error": str(held), "held": held.as_dict()}
         except ownership.Lost as lost:
-            return {"msg": str(lost)}
-        contender = self.hold(name, owner, "free", purpose).get("msg", "") if subject == "drain" else ""
-        return {"contender": contender}
+            answer = {"error": str(lost)}
+        if subject == "drain" and action is Action.TAKE_HOLD:
+            answer["contender"] = self.hold(name, owner, Action.CHECK_HOLD).get("error", "")
+        return answer
 
-    def _change(self, each, run_id):
-        if each.ends_at or not (
-            each.phase in ("none", "busy", "working") or (each.phase == "broken" and each.run != run_id)
+    def _change(self, machine, state):
+        if machine.ends_at or not (
+            machine.phase in ("none", "busy", "working") or (machine.phase == "broken" and machine.run != state.id)
         ):
             return
-        assert each.busy_until <= self.now, f"{each.name} was changed under a job"
-        assert each.drain or not each.scheduled or each.driver == NEW, f"{each.name} was changed in service"
-        each.run = run_id
-        if each.container_until > self.now:
-            each.phase = "busy"
-        elif each.driver == NEW:
-            each.phase = "upgraded"
+        assert machine.busy_until <= self.now, f"{machine.name} was changed under a job"
+        assert machine.drain or not machine.scheduled or machine.driver == NEW, f"{machine.name} was changed in service"
+        machine.run, machine.operation = state.id, state.operation.name
+        if machine.container_until > self.now:
+            machine.phase = "busy"
+        elif machine.driver == NEW:
+            machine.phase = "upgraded"
         else:
-            each.changes += each.phase != "working"
-            each.phase, each.ends_at = "working", self.now + CHANGE_SECONDS
+            machine.changes += machine.phase != "working"
+            machine.phase, machine.ends_at = "working", self.now + CHANGE_SECONDS
 
-    def ask(self, name, action, run_id=""):
-        each = self[name]
-        if each.silent_until > self.now:
-            return SILENT
-        if action == "place":
-            place = Membership("slurm", "lab", name) if each.scheduled else Membership()
-            return {"place": asdict(place), "faults": each.faults, "self_drained": False}
-        modules = dict(zip(("kernel_module_from", "kernel_module_to"), each.kernel_modules, strict=True))
-        if action == "plan":
-            versions = {"driver_from": each.driver, "driver_to": NEW, "toolkit_from": "1", "toolkit_to": "1"}
-            plan = {"work": each.driver != NEW, "kind": each.kind, "changes": [], "faults": each.faults, **versions}
-            return {"msg": each.refusal} if each.refusal else plan | modules
-        if action == "change":
-            self._change(each, run_id)
-        elif action == "close" and each.phase != "working":
-            each.phase, each.run = "none", ""
-        phase = "interrupted" if each.phase == "working" and not each.ends_at else each.phase
+    def ask(self, name, action, state):
+        machine = self[name]
+        if action is Action.MEMBERSHIP:
+            return asdict(Membership("slurm", "lab", name) if machine.scheduled else Membership())
+        if action is Action.HEALTH:
+            return {"faults": machine.faults, "self_drained": False}
+        modules = dict(zip(("kernel_module_from", "kernel_module_to"), machine.kernel_modules, strict=True))
+        if action is Action.PLAN:
+            versions = {"driver_from": machine.driver, "driver_to": NEW, "toolkit_from": "1", "toolkit_to": "1"}
+            plan = {
+                "work": machine.driver != NEW,
+                "cards": machine.kind,
+                "changes": [],
+                "faults": machine.faults,
+                **versions,
+            }
+            return {"error": machine.refusal} if machine.refusal else {**plan, **modules, "reboot": machine.reboots}
+        if action is Action.RUN:
+            self._change(machine, state)
+        elif action is Action.CLOSE and machine.phase != "working":
+            machine.phase, machine.run, machine.operation = "none", "", ""
+        phase = "interrupted" if machine.phase == "working" and not machine.ends_at else machine.phase
         said = {"step": "install", "message": f"It is {phase}.", "driver_from": OLD, "driver_to": NEW}
-        return {"phase": phase, "run": each.run, **said, **modules}
+        return {"phase": phase, "run": machine.run, "operation": machine.operation, "undoing": False, **said, **modules}
 
 
 class Playbook:
-    """Its `steps` pause after each task, where another run may go on or this one be killed."""
+    """Its `steps` pause after each task, where another run may go on or this one be killed.
 
-    def __init__(self, fleet, job=decision.PREVIEW, limit=None, check=False, **settings):
-        self.fleet, self.check, self.lines, self.result = fleet, check, [], {}
+    With the setting `state` it is a drain or a resume.
+    """
+
+    def __init__(self, fleet, operation=None, limit=None, check=False, **settings):
+        self.fleet, self.check, self.lines, self.calls, self.result = fleet, check, [], [], {}
         fleet.runs += 1
         self.owner = ownership.Run(str(fleet.runs), f"run {fleet.runs}", Process("another machine", 1, "1"))
-        settings = {**(UPGRADE if job == decision.PREVIEW else MAINTENANCE), **settings}
-        self.steps = self._play(job, list(limit or fleet.machines), settings)
+        self.operation = None if "state" in settings else operation or DriverUpgrade()
+        settings = {**(UPGRADE if self.operation else MAINTENANCE), **settings}
+        self.steps = self._play(list(limit or fleet.machines), settings)
 
-    def _rounds(self, ledger):
-        fleet, looks, replies = self.fleet, [], []
+    def _call(self, state, name, actions):
+        fleet, answers = self.fleet, {}
+        self.calls.append((name, *(action.value for action in actions)))
+        if fleet[name].silent_until > fleet.now:
+            return dict.fromkeys(actions, SILENT)
+        for action in actions:
+            if action.value.endswith("_hold"):
+                answers[action] = fleet.hold(name, self.owner, action, state.job.value, state.lease)
+            elif action not in SKIPPED_WITHOUT_HOLD or "error" not in answers.get(Action.TAKE_HOLD, {}):
+                assert action is not Action.RUN or fleet[name].holds["node"].run.id == self.owner.id
+                answers[action] = fleet.ask(name, action, state)
+        return answers
+
+    def _rounds(self, state, decided):
+        fleet = self.fleet
         while True:
-            decided = decision.decide(ledger, fleet.now, looks, replies, self.check)
             self.lines += [*decided.warnings, *decided.lines]
-            self.result, ledger = json.loads(json.dumps(decided.result)), RunState.loads(decided.ledger.dumps())
-            if self.result["over"]:
-                return ledger
-            assert ledger.rounds < 3000, self.lines[-10:]
+            self.result = {"failure": decided.failure, "summary": decided.summary, "round": state.rounds}
+            state = pickle.loads(pickle.dumps(state))
+            if decided.over:
+                return state
+            assert state.rounds < 3000, self.lines[-10:]
             yield decided.pause
-            held = [{"item": item, **fleet.hold(item["host"], self.owner, **item)} for item in self.result["holds"]]
-            for item in self.result["change"]:
-                assert fleet[item["host"]].holds["node"].run.id == self.owner.id
-                fleet.ask(item["host"], "change", ledger.run)
+            called = [(call, self._call(state, call.host, call.actions)) for call in decided.node_calls]
+            answers = {call.host: answer for call, answer in called if Action.RUN not in call.actions}
             yield 1
-            looks = [{"item": item, **fleet.look(item["orders"])} for item in self.result["slurm"]]
-            yield 1
-            asked = (*self.result["place"], *self.result["ask"])
-            replies = held + [{"item": item, **fleet.ask(item["host"], item["action"])} for item in asked]
-            yield 1
+            clusters = {
+                key: fleet.call_slurm(decision.still_allowed(state, key, requests, answers, fleet.now))
+                for key, requests in decided.requests.items()
+            }
+            yield 2
+            decided = decision.next_round(state, answers, clusters, fleet.now)
 
-    def _play(self, job, names, settings):
-        fleet, asked = self.fleet, ("place", "status", "plan")
-        answers = {name: {"controller": "head", **{key: fleet.ask(name, key) for key in asked}} for name in names}
-        purpose = {"drained": "drain", "resumed": "resume"}.get(settings.get("state"))
-        for name in names if purpose else ():
-            answers[name]["hold"] = fleet.hold(name, self.owner, "taken", purpose)
+    def _play(self, names, settings):
+        fleet = self.fleet
+        state = decision.new_run(settings, self.operation, len(names), self.check, fleet.now)
+        survey = {name: self._call(state, name, decision.survey_actions(state.job)) for name in names}
         try:
-            ledger = yield from self._rounds(decision.begin(job, settings, answers, fleet.now))
+            state = yield from self._rounds(
+                state, decision.first_round(state, survey, dict.fromkeys(names, "head"), fleet.now)
+            )
         except Refusal:
-            self._give_back(names, purpose)
+            self._give_back(state, names)
             raise
-        self._give_back(names, purpose)
-        if job == decision.PREVIEW and not self.check:
-            downloads = {name: fleet.ask(name, "download") for name in self.result["download"]}
-            yield from self._rounds(decision.begin_rollout(ledger, downloads, fleet.now))
+        self._give_back(state, names)
+        if self.operation and not self.check:
+            answers = {name: self._call(state, name, [Action.DOWNLOAD]) for name in preview.pending(state)}
+            downloads = {name: answer[Action.DOWNLOAD] for name, answer in answers.items()}
+            yield from self._rounds(state, decision.first_rollout_round(state, downloads, fleet.now))
 
-    def _give_back(self, names, purpose):
-        for name in names if purpose else ():
-            self.fleet.hold(name, self.owner, "released", purpose)
+    def _give_back(self, state, names):
+        for name in () if self.operation else names:
+            self._call(state, name, [Action.RELEASE_HOLD])
 
     def go(self, steps=None, until=lambda: False):
         for number, seconds in enumerate(self.steps, 1):

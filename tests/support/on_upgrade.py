@@ -1,10 +1,14 @@
-"""Drives the module node_upgrade on one node, as the role does."""
+"""Drives the module node_operation on one node, as the role does."""
 
 import contextlib
+import os
 import subprocess
+from dataclasses import asdict, replace
 
 import yaml
 
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.ownership import Run
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.processes import Process
 from lab import cluster, keys
 from lab.settings import CHECKOUT
 from tests.support import on_lab
@@ -12,6 +16,8 @@ from tests.support import on_lab
 HOSTS = ("-i", CHECKOUT / "molecule/upgrade_node/inventory/hosts.yml")
 RECORD, STORE = "/var/lib/gpufleet/maintenance.json", "/var/cache/gpufleet/upgrade"
 FIRST, OLD, NEW = "550.107.02", "580.65.06", "580.95.05"
+# No process was born then, so `site` takes over a hold that a killed change has left.
+OWNER = Run("test", "upgrade_driver, run by a test", replace(Process.of(os.getpid()), birth="0"))
 
 
 def _request(role, but, **values):
@@ -23,7 +29,8 @@ def _request(role, but, **values):
 class Host(on_lab.Node):
     engine = "none"
 
-    def act(self, action, version=None, *options, toolkit="", driver=(), **arguments):
+    def act(self, action, version=None, *options, toolkit="", driver=(), run="", ok=True, **arguments):
+        arguments = {"validate_command": "", "validate_timeout": 600, "allow_image": False, **arguments}
         if version:
             arguments["nvidia_driver"] = _request(
                 "nvidia_driver", "gpus", version=version, repo_url="http://repo/cuda", **dict(driver)
@@ -35,21 +42,26 @@ class Host(on_lab.Node):
                 engine=self.engine,
                 repo_url="http://repo/libnvidia-container",
             )
-        if action == "change":
-            # That run ends at once, so the next takes its hold over.
-            taken = on_lab.module("node_owner", self.name, *HOSTS, state="taken", purpose="upgrade")
-            arguments["owner"] = taken["owner"]
-        return on_lab.module("node_upgrade", self.name, *HOSTS, *options, action=action, **arguments)
+        call = {"purpose": "upgrade", "options": arguments, "run": run, "owner": asdict(OWNER)}
+        actions = {"plan": ["plan"], "run": ["take_hold", "run", "release_hold", "status"]}.get(
+            action, [action, "status"]
+        )
+        result = on_lab.module("node_operation", self.name, *HOSTS, *options, actions=actions, **call)
+        if "answers" not in result:
+            return result
+        errors = [answer["error"] for answer in result["answers"].values() if "error" in answer]
+        assert bool(errors) != ok, result
+        return {**result["answers"][actions[-1]], "changed": result["changed"]}
 
     def refusal(self, version, **arguments):
-        return self.act("plan", version, ok=False, **arguments)["msg"]
+        return self.act("plan", version, ok=False, **arguments)["error"]
 
     def start(self, version, **arguments):
-        self.act("change", version, "--background=900", "--poll=0", **arguments)
+        self.act("run", version, "--background=900", "--poll=0", **arguments)
 
     def change(self, version, phase="upgraded", **arguments):
         """To its end, which is then closed. Returns the message."""
-        ended = self.act("change", version, **arguments)
+        ended = self.act("run", version, **arguments)
         self.act("close")
         assert ended["phase"] == phase, ended
         return ended["message"]

@@ -34,7 +34,7 @@ def test_under_a_job_it_plans_and_downloads_and_changes_nothing():
     with running_job(gpu1):
         with gpu1.unchanged():
             plan = gpu1.act("plan", OLD, "--check", toolkit="1.20.2")
-        assert (plan["work"], plan["kind"], plan["faults"]) == (True, "T4", [])
+        assert (plan["work"], plan["cards"], plan["faults"]) == (True, "T4", [])
         versions = [plan[key] for key in ("driver_from", "driver_to", "toolkit_from", "toolkit_to")]
         assert versions == [FIRST, OLD, "1.19.1", "1.20.2"]
 
@@ -43,7 +43,7 @@ def test_under_a_job_it_plans_and_downloads_and_changes_nothing():
         assert all(line.startswith(STORE) for line in gpu1.snapshot() ^ before)
         assert {f"libcuda1_{FIRST}-1.deb", f"libcuda1_{OLD}-1.deb"} <= set(gpu1.sh(f"ls {STORE}").split())
 
-        status = gpu1.act("change", OLD, toolkit="1.20.2")
+        status = gpu1.act("run", OLD, toolkit="1.20.2")
         assert status["phase"] == "busy"
         assert "job" in status["message"]
         assert gpu1.runs(FIRST)
@@ -147,11 +147,11 @@ def test_a_stuck_module_leaves_it_broken_until_a_run_may_reboot():
     former, target = gpu1.loaded_driver()[0], gpu1.other()
     gpu1.sh("modprobe nvidia_uvm")
     with gpu1.hardware(stuck_module="nvidia_uvm"):
-        status = gpu1.act("change", target, run="first")
+        status = gpu1.act("run", target, run="first")
     assert status["phase"] == "broken"
     assert "nvidia_uvm is stuck unloading" in status["message"]
     assert gpu1.driver_versions() == {former}
-    assert not gpu1.act("change", target, run="first")["changed"]
+    assert not gpu1.act("run", target, run="first")["changed"]
     assert "Set nvidia_driver_allow_reboot" in gpu1.refusal(target)
 
     allowed = {"run": "second", "driver": {"allow_reboot": True}}

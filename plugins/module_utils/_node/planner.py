@@ -12,7 +12,7 @@ from .._host.host import Host
 from .._host.plan import Change, Plan
 from .._nvidia.gpu.facts import Facts
 from .._nvidia.gpu.ignore_list import VARIABLE
-from .._operations.upgrade import state as upgrade_state
+from .._operations import progress
 from . import components, ignored_gpus, workload
 from .node import Node, NodeRequest
 
@@ -40,7 +40,7 @@ class NodePlan:
 def check_start(host: Host) -> None:
     if not host.is_root:
         raise Refusal("The roles need root. Set `become: true` on the play.")
-    upgrade_state.refuse_while_unfinished(host)
+    progress.refuse_while_unfinished(host)
 
 
 def _plan_components(node: Node) -> None:

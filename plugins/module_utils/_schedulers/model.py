@@ -1,4 +1,4 @@
-"""A pool is one Slurm or ECS cluster. These are the terms in which both are read and told what to do."""
+"""The terms in which a Slurm or an ECS cluster is read and told what to do."""
 
 from __future__ import annotations
 
@@ -9,8 +9,12 @@ from typing import Any
 from .._host import wording
 
 SLURM, ECS = "slurm", "ecs"
-# Whose a drain is.
-USER, UPGRADE, HEALTH, OTHER = "user", "upgrade", "health", "other"
+# Whose a drain is. A rolling playbook's drain has the name of its operation, such as the last of these.
+USER, HEALTH, OTHER, UPGRADE = "user", "health", "other", "upgrade"
+
+
+def is_operation(owner: str) -> bool:
+    return owner not in ("", USER, HEALTH, OTHER)
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,11 @@ class Work:
     gpus: int = 0
     seconds_left: float | None = None
     seconds_run: float = 0
+    # A job's user and end, or a task's service. It stays the same from one round to the next.
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.id} ({self.detail})" if self.detail else self.id
 
 
 @dataclass(frozen=True)
@@ -56,16 +65,16 @@ class NodeStatus:
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> NodeStatus:
-        return cls(**{**values, "work": tuple(Work(**each) for each in values["work"])})
+        return cls(**{**values, "work": tuple(Work(**job) for job in values["work"])})
 
     @property
     def busy_with(self) -> str:
-        return wording.some((each.id for each in self.work), 3)
+        return wording.some(map(str, self.work), 3)
 
 
 @dataclass
 class DrainRequests:
-    """For one pool, by node."""
+    """For one cluster, by node."""
 
     owner: str = ""
     # The nodes of this run, which are shown even if the scheduler knows of no GPU in them.
@@ -79,6 +88,7 @@ class DrainRequests:
     resume: dict[str, str] = field(default_factory=dict)
     # Those of them that may also be taken out of the state `down`. One with no drain has the empty owner.
     revive: list[str] = field(default_factory=list)
+    # To be kept from scale-in.
     keep: list[str] = field(default_factory=list)
     # Only say what a drain of these would do to services.
     assess: list[str] = field(default_factory=list)
@@ -86,10 +96,10 @@ class DrainRequests:
 
 @dataclass
 class ClusterStatus:
-    """The pool once its orders were carried out."""
+    """The cluster once its requests were carried out."""
 
     nodes: list[NodeStatus] = field(default_factory=list)
-    # Why an order failed, by node.
+    # Why a request failed, by node.
     problems: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     changed: bool = False

@@ -1,4 +1,4 @@
-"""A Slurm cluster as a pool."""
+"""Drains, resumes and lists the GPU nodes of a Slurm cluster."""
 
 from __future__ import annotations
 
@@ -12,16 +12,26 @@ from .._host.host import Host
 from .._slurm.client import drains, installation, jobs, slurm_cli
 from .._slurm.client.drains import Update
 from .._slurm.client.nodes import Node
-from .model import HEALTH, OTHER, UPGRADE, USER, ClusterStatus, DrainRequests, NodeStatus, Work
+from .model import OTHER, USER, ClusterStatus, DrainRequests, NodeStatus, Work
 
-PREFIXES = {USER: drains.BY_USER, UPGRADE: drains.BY_UPGRADE, HEALTH: drains.BY_HEALTH}
 # Cloud nodes that do not exist just now are neither in service nor out of it.
 ABSENT = {"POWERED_DOWN", "POWERING_DOWN", "POWERING_UP"}
 ENDING = Work("a job that is ending", seconds_left=0)
 
 
+def _prefix(owner: str) -> str:
+    """How the reason of this owner's drain starts."""
+    if owner in ("", OTHER):
+        return ""
+    return drains.BY_USER if owner == USER else f"gpufleet {owner}: "
+
+
 def _owner(node: Node) -> str:
-    return next((owner for owner, prefix in PREFIXES.items() if drains.owns(node, prefix)), OTHER * node.has_drain)
+    if not node.has_drain:
+        return ""
+    ours = re.match(r"gpufleet(?: ([a-z]+))?: ", node.reason or "")
+    # Only `site` ends a drain of its own.
+    return (ours[1] or USER) if ours and ours[0] != drains.BY_ROLE else OTHER
 
 
 def _is_out(node: Node) -> bool:
@@ -50,7 +60,7 @@ def _seen(node: Node, work: Iterable[Work]) -> NodeStatus:
         node.name,
         _is_out(node),
         owner,
-        (node.reason or "").removeprefix(PREFIXES.get(owner, "")) or _is_out(node) * node.summary,
+        (node.reason or "").removeprefix(_prefix(owner)) or (node.summary if _is_out(node) else ""),
         # scontrol shows this host's local time.
         datetime.fromisoformat(stamp).timestamp() if re.fullmatch(r"[0-9T:-]{19}", stamp) else None,
         sum(node.gpus.values()) or 1,
@@ -65,8 +75,9 @@ def _work_by_node(host: Host) -> dict[str, list[Work]]:
     for job in (job for job in jobs.listed(host) if not job.pending):
         left = max(0, (job.end - now).total_seconds()) if job.end else None
         run = (now - (job.start or now)).total_seconds()
+        end = f"ends by {times.iso(job.end)}" if job.end else "no time limit"
         for name in job.nodes:
-            found.setdefault(name, []).append(Work(f"job {job.id}", job.gpus_per_node, left, run))
+            found.setdefault(name, []).append(Work(f"job {job.id}", job.gpus_per_node, left, run, f"{job.user}, {end}"))
     return found
 
 
@@ -78,43 +89,44 @@ def _confirm_empty(host: Host, nodes: Iterable[Node], work: dict[str, list[Work]
             work[node.name] = [Work(f"job {job}") for job in node.jobs] or [ENDING]
 
 
-def _updates(orders: DrainRequests, nodes: Mapping[str, Node], problems: dict[str, str]) -> dict[str, Update]:
+def _updates(requests: DrainRequests, nodes: Mapping[str, Node], problems: dict[str, str]) -> dict[str, Update]:
     updates = {}
-    for name, owner in orders.resume.items():
+    for name, owner in requests.resume.items():
         try:
             if name in nodes and _owner(nodes[name]) == owner:
-                force = owner == OTHER or name in orders.revive
-                updates[name] = drains.to_resume(nodes[name], PREFIXES.get(owner, ""), force)
+                force = owner == OTHER or name in requests.revive
+                updates[name] = drains.to_resume(nodes[name], _prefix(owner), force)
         except FleetError as error:
             problems[name] = str(error)
-    room = len(nodes) if orders.limit is None else max(0, orders.limit - sum(map(_is_out, nodes.values())))
-    taken = [name for name in orders.take if name in nodes and not _is_out(nodes[name])][:room]
-    for name, reason in {**{name: orders.take[name] for name in taken}, **orders.hold}.items():
+    room = len(nodes) if requests.limit is None else max(0, requests.limit - sum(map(_is_out, nodes.values())))
+    taken = [name for name in requests.take if name in nodes and not _is_out(nodes[name])][:room]
+    for name, reason in {**{name: requests.take[name] for name in taken}, **requests.hold}.items():
         if name in nodes:
-            updates[name] = drains.to_drain(nodes[name], PREFIXES[orders.owner], reason)
+            updates[name] = drains.to_drain(nodes[name], _prefix(requests.owner), reason)
     return {name: update for name, update in updates.items() if update}
 
 
-def carry_out(host: Host, orders: DrainRequests) -> ClusterStatus:
-    look, names, controller = ClusterStatus(), set(orders.names), systemd.service(host, "slurmctld")
+def carry_out(host: Host, requests: DrainRequests) -> ClusterStatus:
+    status, names, controller = ClusterStatus(), set(requests.names), systemd.service(host, "slurmctld")
     installation.adopt(host, controller if controller.active else systemd.service(host, "slurmd"))
     # Counting and draining are one step for all runs that come through this host.
     with locks.holding(host, "drains", 120) as locked:
         if not locked:
             raise FleetError("Another run has been changing drains here for two minutes.")
         nodes = _gpu_nodes(host, names)
-        if updates := _updates(orders, nodes, look.problems):
+        if updates := _updates(requests, nodes, status.problems):
             drains.apply(host, updates)
-            look.changed, nodes = True, _gpu_nodes(host, names)
-        taken = [name for name in orders.take if name in updates]
-        if taken and orders.limit is not None and (excess := sum(map(_is_out, nodes.values())) - orders.limit) > 0:
+            status.changed, nodes = True, _gpu_nodes(host, names)
+        taken = [name for name in requests.take if name in updates]
+        if taken and requests.limit is not None and (excess := sum(map(_is_out, nodes.values())) - requests.limit) > 0:
             # A run that came through another host was as quick.
             drains.apply(
-                host, _updates(DrainRequests(resume=dict.fromkeys(taken[-excess:], orders.owner)), nodes, look.problems)
+                host,
+                _updates(DrainRequests(resume=dict.fromkeys(taken[-excess:], requests.owner)), nodes, status.problems),
             )
             nodes = _gpu_nodes(host, names)
     # After the drains, so that a job which slipped in is seen.
     work = _work_by_node(host)
     _confirm_empty(host, (node for node in nodes.values() if node.name in names), work)
-    look.nodes = [_seen(node, work.get(node.name, ())) for node in nodes.values()]
-    return look
+    status.nodes = [_seen(node, work.get(node.name, ())) for node in nodes.values()]
+    return status

@@ -1,182 +1,174 @@
-"""The fleet's side of a rolling upgrade: which hosts go next, and when the run ends."""
+"""The fleet's side of a rollout: which hosts go next, and when the run ends."""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping
 
 from ...module_utils._host import wording
-from ...module_utils._schedulers.model import UPGRADE, NodeStatus
-from . import holds, host_state, ownership, replies, report, transitions, waves
-from .host_state import CHANGING, PENDING, PLACE, PLAN, Course, is_ending
-from .run_state import DONE, HostProgress, RunState
-from .tick import Reply, Tick, problem
+from ...module_utils._operations.model import Action, Phase
+from ...module_utils._schedulers.model import NodeStatus
+from . import host_state, ownership, replies, transitions, waves
+from .operation import Operation
+from .run_state import HostState, Outcome, RunState, Stage
+from .tick import Answer, Tick, error_of
 
 # A node that is silent for a moment uses the budget too.
 STUCK_SECONDS = 30
 POLL_SECONDS = 30
-SHOWN = 10
+# A step is named once it has taken this long.
+SLOW_STEP_SECONDS = 120
 
 
-def begin(ledger: RunState, now: float, downloads: Mapping[str, Reply]) -> None:
-    ledger.began = now
-    for host in (host for host in ledger.hosts.values() if host.stage == PENDING):
-        if cause := problem(reply := downloads[host.name]):
-            outcome = host_state.UNREACHABLE if reply.get("unreachable") else host_state.NOT_UPGRADED
-            Course(Tick(ledger, now), host).settle(outcome, f"The download failed. {cause}", True)
+def begin(tick: Tick, downloads: Mapping[str, Answer]) -> None:
+    for name, answer in downloads.items():
+        if cause := error_of(answer):
+            outcome = Outcome.UNREACHABLE if answer.get("unreachable") else Outcome.NOT_DONE
+            tick.set_outcome(tick.state.hosts[name], outcome, f"The download failed. {cause}", True)
 
 
-def _node(now: Tick, pool: str, seen: NodeStatus, host: HostProgress | None) -> waves.Node:
-    jobs = [waves.Job(f"{pool} {work.id}", work.gpus, work.seconds_left, work.seconds_run) for work in seen.work]
-    ours = seen.owner == UPGRADE and not host_state.is_marked(seen)
+def _wave_node(tick: Tick, cluster: str, node: NodeStatus, host: HostState | None) -> waves.Node:
+    jobs = [waves.Job(f"{cluster} {work.id}", work.gpus, work.seconds_left, work.seconds_run) for work in node.work]
+    ours = host_state.has_rollout_drain(tick, node)
     if not host:
-        name = f"{seen.name} in {pool}" if seen.name in now.ledger.hosts else seen.name
+        name = f"{node.name} in {cluster}" if node.name in tick.state.hosts else node.name
         # It may be one of this run's hosts, rebooting for an earlier run.
-        awaited = ours and any(each.stage == PLACE for each in now.hosts)
-        return waves.Node(name, pool, out=seen.out, ours=ours, returning=awaited, gpus=seen.gpus, jobs=tuple(jobs))
-    is_resumed = host.upgrade.phase != "none" and not (seen.owner or seen.down)
-    deferred = host.upgrade.retry_at > now.now
+        awaited = ours and any(other.stage is Stage.MEMBERSHIP for other in tick.hosts)
+        return waves.Node(name, cluster, out=node.out, ours=ours, returning=awaited, gpus=node.gpus, jobs=tuple(jobs))
+    is_resumed = host.change.phase is not Phase.NONE and not (node.owner or node.down)
+    if is_deferred := host.change.retry_at > tick.now:
+        jobs.append(waves.Job(host.name, node.gpus, None))
     return waves.Node(
         host.name,
-        pool,
-        host.upgrade.kind,
-        pending=host.stage == CHANGING or (host.stage == PENDING and (seen.out or not deferred)),
-        proven=host_state.is_proof(host),
-        out=seen.out,
+        cluster,
+        host.change.summary.kind,
+        pending=host.stage is Stage.CHANGING or (host.stage is Stage.PENDING and (node.out or not is_deferred)),
+        verified=host_state.verifies_its_kind(host),
+        out=node.out,
         ours=ours,
-        working=host.stage == CHANGING,
-        returning=host.stage not in (PENDING, CHANGING, DONE, host_state.MARK) and (ours or is_resumed),
-        gpus=seen.gpus,
-        jobs=(*jobs, *[waves.Job(host.name, seen.gpus, None)] * deferred),
+        working=host.stage is Stage.CHANGING,
+        returning=host.stage not in (Stage.PENDING, Stage.CHANGING, Stage.DONE, Stage.MARKING) and (ours or is_resumed),
+        gpus=node.gpus,
+        jobs=tuple(jobs),
     )
 
 
-def _fleet(now: Tick) -> tuple[list[waves.Node], waves.Budget]:
-    hosts = {(host.pool, host.node): host for host in now.hosts}
+def fleet(tick: Tick) -> tuple[list[waves.Node], waves.Budget]:
+    hosts = {(host.cluster, host.node): host for host in tick.hosts}
     nodes = [
-        _node(now, pool, seen, hosts.get((pool, name)))
-        for pool, found in now.seen.items()
-        for name, seen in found.items()
+        _wave_node(tick, cluster, node, hosts.get((cluster, name)))
+        for cluster, found in tick.nodes.items()
+        for name, node in found.items()
     ]
-    unscheduled = ((host, Course(now, host).seen) for host in now.hosts if not host.pool)
-    nodes += [_node(now, "", seen, host) for host, seen in unscheduled if seen]
-    return nodes, waves.Budget.of(now.ledger.settings["max_unavailable"])
+    unscheduled = ((host, tick.node_of(host)) for host in tick.hosts if not host.cluster)
+    nodes += [_wave_node(tick, "", node, host) for host, node in unscheduled if node]
+    return nodes, waves.Budget.of(tick.state.settings["max_unavailable"])
 
 
-def next_wave(now: Tick) -> waves.Wave:
-    return waves.plan(*_fleet(now))
-
-
-def _take(now: Tick, host: HostProgress) -> None:
-    if not holds.has(host):
-        ownership.ask_for_wave(Course(now, host))
-    elif not Course(now, host).has_fresh_plan:
-        host.move(PLAN, now.now)
-        now.calls[host.name] = PLAN
-    elif host.pool:
-        orders = now.orders_for(host.pool)
-        orders.take[host.node] = Course(now, host).reason()
-        orders.limit = sum(seen.out for seen in now.seen[host.pool].values()) + len(orders.take)
+def _take_out(tick: Tick, host: HostState) -> None:
+    if not host.hold.is_ours:
+        ownership.take_for_wave(tick, host)
+    elif not host_state.has_fresh_plan(tick, host):
+        tick.move(host, Stage.PLAN)
+        tick.actions[host.name] = Action.PLAN
+    elif host.cluster:
+        requests = tick.requests_for(host.cluster)
+        requests.take[host.node] = host_state.drain_reason(tick, host)
+        requests.limit = sum(node.out for node in tick.nodes[host.cluster].values()) + len(requests.take)
     else:
-        host.upgrade.taken = True
+        host.change.taken_out = True
 
 
-def _can_move(now: Tick, host: HostProgress) -> bool:
-    return host.stage not in (PENDING, DONE) or (host.stage == PENDING and host.upgrade.retry_at > now.now)
+def _can_move(tick: Tick, host: HostState) -> bool:
+    return host.change.retry_at > tick.now if host.stage is Stage.PENDING else host.stage is not Stage.DONE
 
 
-def _run_wave(now: Tick) -> None:
-    ledger, fleet = now.ledger, _fleet(now)
-    wave = waves.plan(*fleet)
+def _run_wave(tick: Tick) -> None:
+    state, (nodes, budget) = tick.state, fleet(tick)
+    wave = waves.plan(nodes, budget)
     for name in wave.drain:
-        _take(now, ledger.hosts[name])
+        _take_out(tick, state.hosts[name])
     for name in wave.start:
-        each = Course(now, ledger.hosts[name])
-        if seen := each.seen:
-            transitions.start(each, seen)
-    busy = waves.in_the_way(*fleet) if all(host.stage in (PENDING, DONE) for host in now.hosts) else None
-    if busy and holds.has(ledger.hosts[busy]):
-        now.orders_for(ledger.hosts[busy].pool).resume[ledger.hosts[busy].node] = UPGRADE
-    now.progress += [wave.waiting] * bool(wave.waiting)
-    stuck = wave.stuck and not any(_can_move(now, host) for host in now.hosts)
-    ledger.stuck_since = (ledger.stuck_since or now.now) if stuck else None
-    if ledger.stuck_since and now.now - ledger.stuck_since >= STUCK_SECONDS:
-        ledger.stopped = f"{wave.waiting} Bring those back, or raise driver_upgrade_max_unavailable."
+        if node := tick.node_of(state.hosts[name]):
+            transitions.start(tick, state.hosts[name], node)
+    is_quiet = all(host.stage in (Stage.PENDING, Stage.DONE) for host in tick.hosts)
+    if is_quiet and (busy := waves.in_the_way(nodes, budget)) and state.hosts[busy].hold.is_ours:
+        tick.requests_for(state.hosts[busy].cluster).resume[state.hosts[busy].node] = state.drain_owner
+    tick.waiting = wave.waiting
+    is_stuck = wave.stuck and not any(_can_move(tick, host) for host in tick.hosts)
+    state.stuck_since = (state.stuck_since or tick.now) if is_stuck else None
+    if state.stuck_since and tick.now - state.stuck_since >= STUCK_SECONDS:
+        state.stopped = f"{wave.waiting} Bring those back, or raise {state.variable('max_unavailable')}."
 
 
-def _look_for_the_silent(now: Tick) -> None:
+def _give_up_on_silent_hosts(tick: Tick) -> None:
     """A host that did not answer at first may be rebooting for an earlier run, whose drain then has no host."""
-    ledger, seated = now.ledger, {(host.pool, host.node) for host in now.hosts}
-    orphans = any(
-        seen.owner == UPGRADE and not host_state.is_marked(seen) and (pool, name) not in seated
-        for pool, found in now.seen.items()
-        for name, seen in found.items()
+    known = {(host.cluster, host.node) for host in tick.hosts}
+    has_orphans = any(
+        host_state.has_rollout_drain(tick, node) and (cluster, name) not in known
+        for cluster, found in tick.nodes.items()
+        for name, node in found.items()
     )
-    hopeless = (now.all_answered and not orphans) or now.now - ledger.began > ledger.settings["reboot_timeout"]
-    for host in (host for host in now.hosts if host.stage == PLACE and (hopeless or is_ending(now))):
-        host.end(host_state.UNREACHABLE, host.note, failed=True)
+    is_overdue = tick.now - tick.state.began > tick.state.settings["reboot_timeout"]
+    if (tick.all_answered and not has_orphans) or is_overdue or tick.is_ending:
+        for host in (host for host in tick.hosts if host.stage is Stage.MEMBERSHIP):
+            host.end(Outcome.UNREACHABLE, host.note, failed=True)
 
 
-def _stop_if_due(now: Tick) -> None:
-    ledger = now.ledger
-    # Those that were out of order before the run say nothing about the new version.
-    failures = sum(host.failed and not host.faults and not _was_left(host) for host in now.hosts)
-    if failures >= ledger.settings["max_failures"] and any(host.stage == PENDING for host in now.hosts):
-        ledger.stopped = ledger.stopped or (
-            f"{wording.counted(failures, 'host')} failed, which is driver_upgrade_max_failures, "
+def _failed_in_this_run(host: HostState) -> bool:
+    """Hosts that were out of order before the run say nothing about the change."""
+    was_left = host.outcome is Outcome.LEFT_DRAINED and not host.change.watched and not host.change.starts
+    return host.failed and not host.faults and not was_left
+
+
+def _stop_if_due(tick: Tick) -> None:
+    state, failures = tick.state, sum(map(_failed_in_this_run, tick.hosts))
+    if failures >= state.settings["max_failures"] and any(host.stage is Stage.PENDING for host in tick.hosts):
+        state.stopped = state.stopped or (
+            f"{wording.counted(failures, 'host')} failed, which is {state.variable('max_failures')}, "
             "so the rollout was stopped."
         )
-    if any(map(now.is_lost, ledger.pools)):
-        ledger.stopped = ledger.stopped or " ".join(now.silences())
+    if any(map(tick.is_lost, state.clusters)):
+        state.stopped = state.stopped or tick.cluster_errors()
 
 
-def _was_left(host: HostProgress) -> bool:
-    return host.outcome == host_state.LEFT_DRAINED and not host.upgrade.watched and not host.upgrade.starts
+def _activity(tick: Tick, host: HostState) -> str:
+    """Empty if there is nothing new to say."""
+    change, node = host.change, tick.node_of(host)
+    if host.hold.holder and host.stage not in (Stage.CHANGING, Stage.DONE):
+        return host.hold.holder
+    if node and node.out and node.work and (host.stage is Stage.PENDING or host_state.awaits_restart(host)):
+        return f"waits for {node.busy_with}"
+    if host.stage is Stage.CHANGING:
+        if host.silent_since is not None:
+            return "does not answer; it may be rebooting"
+        doing = "failed, and is being rolled back" if change.is_undoing else f"being {tick.state.label(Outcome.DONE)}"
+        is_slow = change.step and tick.now - change.step_since >= SLOW_STEP_SECONDS
+        return f"{doing}, at the step `{change.step}`" if is_slow else doing
+    if host.stage is Stage.RESUMING:
+        return f"{tick.state.label(host.outcome)}, and going back into service"
+    return host.note if host.stage in (Stage.MEMBERSHIP, Stage.PENDING) else ""
 
 
-def _progress(now: Tick) -> list[str]:
-    doing = []
-    for host in (host for host in now.hosts if host.stage != DONE):
-        seen = Course(now, host).seen
-        if host.hold.holder and host.stage != CHANGING:
-            doing.append(f"{host.name}: {host.hold.holder}")
-        elif host.stage == CHANGING:
-            doing.append(f"{host.name}: {host.note}")
-        elif host.stage == host_state.RELEASE:
-            doing.append(f"{host.name}: {host.outcome}, and going back into service")
-        elif host.stage == PENDING and seen and seen.out and seen.work:
-            ends = [work.seconds_left for work in seen.work]
-            within = "" if None in ends else f", at most {report.duration(max(filter(None, ends), default=0))} more"
-            doing.append(f"{host.name}: waits for {seen.busy_with}{within}")
-        elif host.stage == PLACE or (host.stage == PENDING and host.note):
-            doing.append(f"{host.name}: {host.note}")
-    counts = Counter(host.outcome if host.stage == DONE else "to go" for host in now.hosts)
-    more = wording.rest(len(doing) - SHOWN, "host")
-    return [", ".join(f"{count} {what}" for what, count in counts.items()), *doing[:SHOWN], *more]
-
-
-def advance(now: Tick) -> None:
-    ledger = now.ledger
-    for name in dict.fromkeys((*now.hold_replies, *now.replies)):
-        each, reply = Course(now, ledger.hosts[name]), now.replies.get(name)
-        if ownership.hear(each) and reply:
-            replies.hear(each, reply["item"]["action"], reply)
-    _look_for_the_silent(now)
-    for host in now.hosts:
-        transitions.act(Course(now, host))
-    _stop_if_due(now)
-    if now.all_answered and not is_ending(now):
-        _run_wave(now)
-    ownership.keep_or_give_back(now)
-    now.progress = [*_progress(now), *now.progress, *now.silences()]
-    if is_ending(now) or any(_can_move(now, host) for host in now.hosts):
-        now.longest_pause = POLL_SECONDS
+def advance(tick: Tick, operation: Operation) -> None:
+    for name, answers in tick.answers.items():
+        host = tick.state.hosts[name]
+        if ownership.read_answer(tick, host):
+            for action in answers.keys() & transitions.ACTION_BY_STAGE.values():
+                replies.read(tick, operation, host, action, answers[action])
+    _give_up_on_silent_hosts(tick)
+    for host in tick.hosts:
+        transitions.advance(tick, host)
+    _stop_if_due(tick)
+    if tick.all_answered and not tick.is_ending:
+        _run_wave(tick)
+    ownership.renew_or_release(tick)
+    tick.activities = {host.name: text for host in tick.hosts if (text := _activity(tick, host))}
+    if tick.is_ending or any(_can_move(tick, host) for host in tick.hosts):
+        tick.longest_pause = POLL_SECONDS
     else:
-        now.longest_pause = min(now.longest_pause, ledger.began + ledger.settings["timeout"] - now.now)
-    now.over = all(host.stage == DONE and not holds.has(host) for host in now.hosts)
+        tick.longest_pause = min(tick.longest_pause, tick.seconds_left)
+    tick.over = all(host.stage is Stage.DONE and not host.hold.is_ours for host in tick.hosts)
 
 
-def is_complete(ledger: RunState) -> bool:
-    return all(
-        host.outcome in (host_state.UPGRADED, host_state.THERE, host_state.GONE) for host in ledger.hosts.values()
-    )
+def is_complete(state: RunState) -> bool:
+    return all(host.outcome in (Outcome.DONE, Outcome.ALREADY_THERE, Outcome.GONE) for host in state.hosts.values())

@@ -1,72 +1,79 @@
-"""The holds that a run has on its hosts, from round to round. The module node_owner carries the requests out."""
+"""The holds that a run has on its hosts, from round to round."""
 
 from __future__ import annotations
 
-from ...module_utils._host.ownership import LEASE_SECONDS, Held
-from .run_state import HostProgress, RunState
-from .tick import Reply, Tick, problem
+from collections.abc import Iterable, Mapping
+from typing import Any
 
-TAKEN, RENEWED, RELEASED, FREE = "taken", "renewed", "released", "free"
-# Hosts are asked one after another, so a run that holds many needs longer to come round, and must not stall on them.
+from ...module_utils._host.ownership import LEASE_SECONDS, Held
+from ...module_utils._operations.model import Action
+from .run_state import HostState, RunState
+from .tick import Answer, Tick, error_of
+
+# A run that holds many hosts needs longer to come round to each, and must not stall on their renewals.
 SECONDS_FOR_A_HOST = 3
 RENEWALS_IN_A_ROUND = 50
 
 
-def lease(ledger: RunState) -> int:
-    held = sum(host.hold.renewed_at is not None for host in ledger.hosts.values())
-    return int(LEASE_SECONDS + 3 * ledger.settings.get("round_interval", 0) + SECONDS_FOR_A_HOST * held)
+def lease(settings: Mapping[str, Any], hosts_held: int) -> int:
+    return int(LEASE_SECONDS + 3 * settings.get("round_interval", 0) + SECONDS_FOR_A_HOST * hosts_held)
 
 
-def note(host: HostProgress, reply: Reply, asked_at: float) -> None:
-    """The answer to a request to take the hold."""
-    hold = host.hold
-    hold.renewed_at = None if problem(reply) else asked_at
-    hold.holder = Held.of(reply["held"]).cause if "held" in reply else ""
-    hold.problem = "" if hold.holder else problem(reply)
+def _holder(answer: Answer) -> str:
+    return Held.of(answer["held"]).cause if "held" in answer else ""
 
 
-def hear(now: Tick) -> None:
-    for name, reply in now.hold_replies.items():
-        host, request = now.ledger.hosts[name], reply["item"]
-        if request["state"] == TAKEN:
-            note(host, reply, request["asked_at"])
-        elif request["state"] == FREE:
-            host.hold.contender = Held.of(reply["held"]).cause if "held" in reply else problem(reply)
-        elif request["state"] == RELEASED:
-            # If that failed, the next run takes it over.
-            host.hold.renewed_at = None
-        elif not reply.get("unreachable"):
-            # No other run can take over a host that is rebooting, so silence loses no hold.
-            host.hold.renewed_at = None if problem(reply) else request["asked_at"]
+def _read_lease(state: RunState, host: HostState, answer: Answer) -> None:
+    host.hold.renewed_at, host.hold.lease = None if error_of(answer) else state.asked_at, state.lease
 
 
-def has(host: HostProgress) -> bool:
-    return host.hold.renewed_at is not None
+def read_taken(state: RunState, host: HostState, answer: Answer) -> None:
+    _read_lease(state, host, answer)
+    host.hold.holder = _holder(answer)
+    host.hold.error = "" if host.hold.holder else error_of(answer)
+    host.hold.contender = answer.get("contender", "")
 
 
-def _was_just_asked(now: Tick, host: HostProgress, state: str) -> bool:
-    return host.name in now.hold_replies and now.hold_replies[host.name]["item"]["state"] == state
+def read_answers(tick: Tick) -> None:
+    for name, answers in tick.answers.items():
+        host = tick.state.hosts[name]
+        for action, answer in answers.items():
+            if action is Action.TAKE_HOLD:
+                read_taken(tick.state, host, answer)
+            elif action is Action.CHECK_HOLD:
+                host.hold.contender = _holder(answer) or error_of(answer)
+            elif action is Action.RELEASE_HOLD:
+                # If that failed, the next run takes it over.
+                host.hold.renewed_at = None
+            elif action is Action.RENEW_HOLD and not answer.get("unreachable"):
+                # No other run can take over a host that is rebooting, so silence loses no hold.
+                _read_lease(tick.state, host, answer)
 
 
-def was_just_taken(now: Tick, host: HostProgress) -> bool:
-    return _was_just_asked(now, host, TAKEN) and has(host)
+def is_in_force(tick: Tick, host: HostState) -> bool:
+    """No other run can have taken the host over."""
+    if host.hold.renewed_at is None:
+        return False
+    renewal = tick.answer_of(host, Action.RENEW_HOLD) or {}
+    return tick.now < host.hold.renewed_at + host.hold.lease or bool(renewal.get("unreachable"))
 
 
-def was_just_refused(now: Tick, host: HostProgress) -> bool:
-    return _was_just_asked(now, host, TAKEN) and not has(host)
+def was_just_taken(tick: Tick, host: HostState) -> bool:
+    return tick.answer_of(host, Action.TAKE_HOLD) is not None and host.hold.is_ours
 
 
-def was_just_freed(now: Tick, host: HostProgress) -> bool:
-    return _was_just_asked(now, host, FREE) and not host.hold.contender
+def was_just_refused(tick: Tick, host: HostState) -> bool:
+    return tick.answer_of(host, Action.TAKE_HOLD) is not None and not host.hold.is_ours
 
 
-def renew_where_due(now: Tick, hosts: list[HostProgress]) -> None:
-    due_before = now.now - LEASE_SECONDS / 3
-    due = {host.name: at for host in hosts if (at := host.hold.renewed_at) is not None and at <= due_before}
-    for name in sorted(due, key=due.__getitem__)[:RENEWALS_IN_A_ROUND]:
-        now.hold_requests.setdefault(name, RENEWED)
+def was_just_freed(tick: Tick, host: HostState) -> bool:
+    return tick.answer_of(host, Action.CHECK_HOLD) is not None and not host.hold.contender
 
 
-def requests(now: Tick, purpose: str) -> list[dict[str, object]]:
-    shared = {"purpose": purpose, "lease": lease(now.ledger), "asked_at": now.now}
-    return [{"host": name, "state": state, **shared} for name, state in now.hold_requests.items()]
+def renew_where_due(tick: Tick, hosts: Iterable[HostState]) -> None:
+    due = sorted(
+        (host.hold.renewed_at + host.hold.lease / 3, host.name) for host in hosts if host.hold.renewed_at is not None
+    )
+    for due_at, name in due[:RENEWALS_IN_A_ROUND]:
+        if due_at <= tick.now:
+            tick.hold_actions.setdefault(name, Action.RENEW_HOLD)

@@ -7,103 +7,115 @@ from dataclasses import dataclass
 
 from ...module_utils._host import wording
 from ...module_utils._host.errors import Refusal
-from ...module_utils._schedulers.model import HEALTH, OTHER, SLURM, UPGRADE, USER, Membership, NodeStatus
+from ...module_utils._operations.model import Action, Phase, playbook_of
+from ...module_utils._schedulers.model import HEALTH, OTHER, SLURM, USER, Membership, NodeStatus, is_operation
 from ...module_utils._slurm.client import drains
 from . import holds
-from .host_state import OPEN
-from .run_state import DONE, HostProgress, RunState
-from .tick import Reply, Tick, problem, seat
+from .run_state import HostState, Job, Outcome, RunState, Stage
+from .tick import Answer, NodeAnswers, Tick, assign_cluster, error_of
 
-DRAINED, RESUMED = "drained", "resumed"
-DRAINING, IN_SERVICE, LEFT_OUT, UNREACHABLE = "still draining", "already in service", "left out", "unreachable"
-NEW, ORDERED = "new", "ordered"
-# For an order to take effect, and for a resumed node to answer its scheduler.
+# The hold comes first, so that no other run changes what the host answers.
+DRAIN_SURVEY = (Action.TAKE_HOLD, Action.MEMBERSHIP)
+RESUME_SURVEY = (*DRAIN_SURVEY, Action.STATUS, Action.HEALTH)
+# For a request to take effect, and for a resumed node to answer its scheduler.
 PATIENCE = 120
 SILENT = "Check that its slurmd or ECS agent runs and reaches the scheduler."
 
 
-def purpose(ledger: RunState) -> str:
-    return "drain" if ledger.settings["state"] == DRAINED else "resume"
+def check_settings(state: RunState) -> None:
+    drains.checked_reason(state.settings["reason"])
 
 
-def begin(ledger: RunState, answers: Mapping[str, Reply]) -> None:
-    settings, draining = ledger.settings, ledger.settings["state"] == DRAINED
-    settings["reason"] = drains.checked_reason(settings["reason"])
-    unscheduled, terminated = [], []
-    for name, answer in answers.items():
-        host = ledger.hosts[name] = HostProgress(name, stage=NEW)
-        found = answer.get("place", {})
-        if problem(found):
-            if draining and answer.get("controller") and found.get("unreachable"):
-                # A dead node needs its drain most of all.
-                seat(ledger, host, Membership(SLURM, name=name.partition(".")[0]), can_speak=False)
-            else:
-                host.end(UNREACHABLE, problem(found), failed=True)
-            continue
-        place = Membership(**found["place"])
-        seat(ledger, host, place)
-        holds.note(host, answer["hold"], ledger.began)
-        host.hold.contender = answer["hold"].get("contender", "")
-        host.faults, host.self_drained = found["faults"], found["self_drained"]
-        host.upgrade.phase = answer["status"].get("phase", "none")
-        terminated += [name] * place.parallelcluster
-        if not place.scheduler:
-            unscheduled.append(name)
-            host.end(IN_SERVICE, "It has no scheduler.")
-    if draining and unscheduled:
+def _add_host(state: RunState, host: HostState, answers: Mapping[Action, Answer]) -> Membership | None:
+    """None if the host has not said to which scheduler it belongs."""
+    answer, health = answers[Action.MEMBERSHIP], answers.get(Action.HEALTH, {})
+    if state.job is Job.DRAIN and host.name in state.controllers and answer.get("unreachable"):
+        # A dead node needs its drain most of all.
+        assign_cluster(state, host, Membership(SLURM, name=host.name.partition(".")[0]), is_reachable=False)
+        return None
+    holds.read_taken(state, host, answers[Action.TAKE_HOLD])
+    if cause := error_of(answer) or error_of(health):
+        host.end(Outcome.UNREACHABLE, cause, failed=True)
+        return None
+    membership = Membership(**answer)
+    assign_cluster(state, host, membership)
+    host.faults, host.self_drained = health.get("faults", []), health.get("self_drained", False)
+    if (status := answers.get(Action.STATUS, {})).get("phase") and Phase(status["phase"]).is_open:
+        # A change that has only just started has yet to write its name.
+        host.unfinished = status["operation"] or "change"
+    if not membership.scheduler:
+        host.end(Outcome.IN_SERVICE, "It has no scheduler.")
+    return membership
+
+
+def begin(tick: Tick, survey: NodeAnswers) -> None:
+    state = tick.state
+    answered = {host.name: found for host in tick.hosts if (found := _add_host(state, host, survey[host.name]))}
+    if state.job is not Job.DRAIN:
+        return
+    if unscheduled := [name for name, membership in answered.items() if not membership.scheduler]:
         raise Refusal(
             f"Neither Slurm nor ECS gives work to {wording.some(unscheduled)}, so nothing can keep work away. "
             "Leave such hosts out with --limit."
         )
-    if draining and terminated and not settings["allow_terminate"]:
+    terminated = [name for name, membership in answered.items() if membership.parallelcluster]
+    if terminated and not state.settings["allow_terminate"]:
         raise Refusal(
             f"AWS ParallelCluster terminates a drained node as soon as it is idle: {wording.some(terminated)}. "
             "Set node_maintenance_allow_terminate if that is meant."
         )
 
 
-def _follow_other_runs(now: Tick, host: HostProgress, seen: NodeStatus) -> None:
-    if holds.was_just_freed(now, host) or (host.hold.contender and not seen.owner):
+def _follow_other_runs(tick: Tick, host: HostState, node: NodeStatus) -> None:
+    if holds.was_just_freed(tick, host) or (host.hold.contender and not node.owner):
         # The run that was changing the host may have replaced or ended the drain just as ours was set.
-        host.move(NEW, now.now)
-    if host.stage == NEW and host.hold.holder and seen.owner == USER:
+        tick.move(host, Stage.PENDING)
+    if host.stage is Stage.PENDING and host.hold.holder and node.owner == USER:
         # Another drain_nodes waits for it too, and its reason stays.
-        host.move(ORDERED, now.now)
-    if host.hold.contender and not seen.work:
-        now.hold_requests[host.name] = holds.FREE
+        tick.move(host, Stage.REQUESTED)
+    if host.hold.contender and not node.work:
+        tick.hold_actions[host.name] = Action.CHECK_HOLD
 
 
-def _drain(now: Tick, host: HostProgress, seen: NodeStatus, check_mode: bool) -> None:
-    settings, orders = now.ledger.settings, now.orders_for(host.pool)
-    theirs = f"Someone else's drain stays: {seen.reason}." * (seen.owner in (HEALTH, OTHER))
-    if check_mode:
-        return host.end(f"would be {DRAINED}", theirs or f"It runs {seen.busy_with}." * bool(seen.work))
-    _follow_other_runs(now, host, seen)
-    unkept = seen.kept is False and seen.owner != OTHER
-    if host.stage == NEW or unkept or seen.owner == UPGRADE or (not seen.owner and host.out_since is None):
-        # A problem from before our order is not about this drain.
-        refusal = "" if host.stage == NEW else now.refusal_of(host)
-        host.move(ORDERED, now.now)
-        orders.hold[host.node] = settings["reason"]
-        orders.keep += [host.node] * (unkept and seen.owner == USER)
-        if refusal := refusal or "The order had no effect." * (now.now - host.since > PATIENCE):
-            host.end(DRAINING if seen.owner else f"not {DRAINED}", refusal, failed=True)
-        return None
-    host.out_since = host.out_since or now.now
-    if host.hold.holder:
-        theirs = f"{theirs} {host.hold.holder}".strip()
-    if not seen.owner:
-        host.end(f"not {DRAINED}", "Someone else has resumed it.", failed=True)
-    elif not (seen.work or host.hold.contender):
-        host.end(DRAINED, theirs)
-    elif now.now - now.ledger.began >= settings["timeout"]:
-        cause = f"It runs {seen.busy_with}." if seen.work else host.hold.contender
-        host.end(DRAINING, f"{cause} {theirs}".strip(), failed=settings["timeout"] > 0)
-    elif seen.work:
-        now.progress.append(f"{host.name} waits for {seen.busy_with}")
+def _request_drain(tick: Tick, host: HostState, node: NodeStatus) -> None:
+    # A refusal from before our request is not about this drain.
+    refusal = "" if host.stage is Stage.PENDING else tick.refusal_of(host)
+    tick.move(host, Stage.REQUESTED)
+    requests = tick.requests_for(host.cluster)
+    requests.hold[host.node] = tick.state.settings["reason"].strip()
+    if node.kept is False and node.owner == USER:
+        requests.keep.append(host.node)
+    if refusal or tick.now - host.stage_since > PATIENCE:
+        host.end(
+            Outcome.DRAINING if node.owner else Outcome.NOT_DONE, refusal or "The drain had no effect.", failed=True
+        )
+
+
+def _drain(tick: Tick, host: HostState, node: NodeStatus) -> None:
+    theirs = f"Someone else's drain stays: {node.reason}." if node.owner in (HEALTH, OTHER) else ""
+    running = f"It runs {node.busy_with}." if node.work else ""
+    if tick.state.check_mode:
+        host.end(Outcome.WOULD_BE_DONE, theirs or running)
+        return
+    _follow_other_runs(tick, host, node)
+    is_unprotected = node.kept is False and node.owner != OTHER
+    is_awaited = not node.owner and host.out_since is None
+    if host.stage is Stage.PENDING or is_unprotected or is_operation(node.owner) or is_awaited:
+        _request_drain(tick, host, node)
+        return
+    host.out_since = host.out_since or tick.now
+    theirs = f"{theirs} {host.hold.holder}".strip()
+    if not node.owner:
+        host.end(Outcome.NOT_DONE, "Someone else has resumed it.", failed=True)
+    elif not (node.work or host.hold.contender):
+        host.end(Outcome.DONE, theirs)
+    elif tick.seconds_left <= 0:
+        note = f"{running or host.hold.contender} {theirs}".strip()
+        host.end(Outcome.DRAINING, note, failed=tick.state.settings["timeout"] > 0)
+    elif node.work:
+        tick.activities[host.name] = f"waits for {node.busy_with}"
     else:
-        now.progress.append(f"{host.name} waits for another run. {host.hold.contender}")
-    return None
+        tick.activities[host.name] = f"waits for another run. {host.hold.contender}"
 
 
 @dataclass(frozen=True)
@@ -114,29 +126,29 @@ class Overrides:
     health: bool
 
     @classmethod
-    def of(cls, settings: Mapping[str, object], seen: NodeStatus) -> Overrides:
+    def of(cls, settings: Mapping[str, object], node: NodeStatus) -> Overrides:
         force = bool(settings["force"])
         # A fault may be why a node is down, so there `force` alone does not skip the health check.
-        skips_health = bool(settings.get("skip_health_check")) or (force and not seen.down)
+        skips_health = bool(settings.get("skip_health_check")) or (force and not node.down)
         return cls(force or bool(settings.get("override_drain")), skips_health)
 
 
-def _stays_down(seen: NodeStatus) -> str:
-    return f"Slurm has it down: {seen.down}. node_maintenance_override_drain resumes it if its GPUs are healthy."
+def _stays_down(node: NodeStatus) -> str:
+    return f"Slurm has it down: {node.down}. node_maintenance_override_drain resumes it if its GPUs are healthy."
 
 
-def _objection(host: HostProgress, seen: NodeStatus, overrides: Overrides) -> tuple[str, bool]:
+def _objection(host: HostState, node: NodeStatus, overrides: Overrides) -> tuple[str, bool]:
     """Why it is not resumed, and whether that is a failure."""
-    if not holds.has(host):
+    if not host.hold.is_ours:
         return host.hold.refusal, True
-    if host.upgrade.phase in OPEN:
-        return "Its driver is being changed. Let upgrade_driver finish that.", True
-    if not seen.owner and not seen.down:
-        return f"It is not drained, but takes no work: {seen.reason}. {SILENT}", False
-    if not seen.owner and not overrides.drain:
-        return " ".join([_stays_down(seen), *host.faults]), False
-    if seen.owner == OTHER and not (overrides.drain or host.self_drained):
-        return f"Someone else's drain stays: {seen.reason}. node_maintenance_override_drain ends it.", False
+    if host.unfinished:
+        return f"Its {host.unfinished} is unfinished. Let {playbook_of(host.unfinished)} finish that.", True
+    if not node.owner and not node.down:
+        return f"It is not drained, but takes no work: {node.reason}. {SILENT}", False
+    if not node.owner and not overrides.drain:
+        return " ".join([_stays_down(node), *host.faults]), False
+    if node.owner == OTHER and not (overrides.drain or host.self_drained):
+        return f"Someone else's drain stays: {node.reason}. node_maintenance_override_drain ends it.", False
     if host.faults and not overrides.health:
         return (
             f"{' '.join(host.faults)} Once it is repaired, set node_maintenance_repaired. "
@@ -145,58 +157,60 @@ def _objection(host: HostProgress, seen: NodeStatus, overrides: Overrides) -> tu
     return "", False
 
 
-def _order_resume(now: Tick, host: HostProgress, seen: NodeStatus, check_mode: bool) -> None:
-    overrides = Overrides.of(now.ledger.settings, seen)
-    objection, failed = _objection(host, seen, overrides)
-    if not seen.out:
+def _request_resume(tick: Tick, host: HostState, node: NodeStatus) -> None:
+    overrides = Overrides.of(tick.state.settings, node)
+    objection, failed = _objection(host, node, overrides)
+    if not node.out:
         # It takes one more round, in which ECS is rid of the marks that a drain ended by hand has left.
-        host.outcome = IN_SERVICE
-    elif objection:
-        return host.end(LEFT_OUT, objection, failed)
-    if check_mode and seen.down and not overrides.drain:
-        return host.end(LEFT_OUT, f"Its drain would end. {_stays_down(seen)}", failed=True)
-    if check_mode:
-        return host.end(host.outcome or f"would be {RESUMED}")
-    host.move(ORDERED, now.now)
-    host.seconds_out = max(0, now.now - seen.since) if seen.since and seen.out else 0
-    if seen.owner or seen.down:
-        now.orders_for(host.pool).resume[host.node] = seen.owner
-    if seen.down and overrides.drain:
-        now.orders_for(host.pool).revive.append(host.node)
-    return None
-
-
-def _resume(now: Tick, host: HostProgress, seen: NodeStatus, check_mode: bool) -> None:
-    if host.stage == NEW:
-        _order_resume(now, host, seen, check_mode)
-    elif not seen.out and seen.kept and now.refusal_of(host):
-        host.end(f"not {RESUMED}", now.refusal_of(host), failed=True)
-    elif not seen.out:
-        host.end(host.outcome or RESUMED)
-    elif refusal := now.refusal_of(host):
-        host.end(LEFT_OUT, refusal, failed=True)
-    elif seen.down and not seen.owner and not Overrides.of(now.ledger.settings, seen).drain:
-        host.end(LEFT_OUT, f"Its drain has ended. {_stays_down(seen)}", failed=True)
-    elif now.now - host.since > PATIENCE:
-        host.end(LEFT_OUT, f"It takes no work: {seen.reason}. {SILENT}", failed=True)
+        host.outcome = Outcome.IN_SERVICE
+    if node.out and objection:
+        host.end(Outcome.LEFT_OUT, objection, failed)
+    elif tick.state.check_mode and node.down and not overrides.drain:
+        host.end(Outcome.LEFT_OUT, f"Its drain would end. {_stays_down(node)}", failed=True)
+    elif tick.state.check_mode:
+        host.end(host.outcome or Outcome.WOULD_BE_DONE)
     else:
-        now.progress.append(f"{host.name} has yet to answer its scheduler")
+        tick.move(host, Stage.REQUESTED)
+        host.seconds_out = max(0, tick.now - node.since) if node.since and node.out else 0
+        if node.owner or node.down:
+            tick.requests_for(host.cluster).resume[host.node] = node.owner
+        if node.down and overrides.drain:
+            tick.requests_for(host.cluster).revive.append(host.node)
 
 
-def advance(now: Tick, check_mode: bool) -> None:
-    ledger, draining = now.ledger, now.ledger.settings["state"] == DRAINED
-    for host in (host for host in now.hosts if host.stage != DONE):
-        if host.pool not in now.seen:
-            now.orders_for(host.pool).assess += [host.node] * (draining and host.stage == NEW)
-            host.since = now.now
-            if now.is_lost(host.pool):
-                host.end("unknown", f"{host.pool} does not answer: {ledger.pools[host.pool].problem}", failed=True)
-        elif seen := now.seen[host.pool].get(host.node):
-            (_drain if draining else _resume)(now, host, seen, check_mode)
+def _resume(tick: Tick, host: HostState, node: NodeStatus) -> None:
+    refusal = tick.refusal_of(host)
+    if host.stage is Stage.PENDING:
+        _request_resume(tick, host, node)
+    elif not node.out and node.kept and refusal:
+        host.end(Outcome.NOT_DONE, refusal, failed=True)
+    elif not node.out:
+        host.end(host.outcome or Outcome.DONE)
+    elif refusal:
+        host.end(Outcome.LEFT_OUT, refusal, failed=True)
+    elif node.down and not node.owner and not Overrides.of(tick.state.settings, node).drain:
+        host.end(Outcome.LEFT_OUT, f"Its drain has ended. {_stays_down(node)}", failed=True)
+    elif tick.now - host.stage_since > PATIENCE:
+        host.end(Outcome.LEFT_OUT, f"It takes no work: {node.reason}. {SILENT}", failed=True)
+    else:
+        tick.activities[host.name] = "has yet to answer its scheduler"
+
+
+def advance(tick: Tick) -> None:
+    is_draining = tick.state.job is Job.DRAIN
+    for host in (host for host in tick.hosts if host.stage is not Stage.DONE):
+        if host.cluster not in tick.nodes:
+            if is_draining and host.stage is Stage.PENDING:
+                tick.requests_for(host.cluster).assess.append(host.node)
+            host.stage_since = tick.now
+            if tick.is_lost(host.cluster):
+                error = tick.state.clusters[host.cluster].error
+                host.end(Outcome.UNKNOWN, f"{host.cluster} does not answer: {error}", failed=True)
+        elif node := tick.node_of(host):
+            (_drain if is_draining else _resume)(tick, host, node)
         else:
-            host.end("unknown", f"{host.pool} has no node {host.node}.", failed=True)
-    holds.renew_where_due(now, [host for host in now.hosts if host.stage != DONE])
-    now.progress += now.silences()
-    if (left := ledger.began + ledger.settings["timeout"] - now.now) > 0:
-        now.longest_pause = min(now.longest_pause, left)
-    now.over = all(host.stage == DONE for host in now.hosts)
+            host.end(Outcome.UNKNOWN, f"{host.cluster} has no node {host.node}.", failed=True)
+    holds.renew_where_due(tick, (host for host in tick.hosts if host.stage is not Stage.DONE))
+    if tick.seconds_left > 0:
+        tick.longest_pause = min(tick.longest_pause, tick.seconds_left)
+    tick.over = all(host.stage is Stage.DONE for host in tick.hosts)

@@ -1,108 +1,102 @@
-"""An upgrade holds a host from before its drain until its record is closed, and leaves other runs' hosts alone."""
+"""A rollout holds a host from before its drain until its record is closed, and leaves other runs' hosts alone."""
 
 from __future__ import annotations
 
-from ...module_utils._schedulers.model import OTHER, UPGRADE, NodeStatus
-from . import holds
-from .host_state import (
-    CHANGING,
-    LEFT_DRAINED,
-    MARK,
-    NOT_UPGRADED,
-    NOT_YET,
-    PENDING,
-    PLAN,
-    RELEASE,
-    RETRY_AFTER,
-    STATUS,
-    UNREACHABLE,
-    Course,
-    is_ending,
-    is_marked,
-)
-from .run_state import DONE, HostProgress
+from ...module_utils._operations.model import Action, Phase
+from ...module_utils._schedulers.model import OTHER, NodeStatus
+from . import holds, host_state
+from .host_state import RETRY_AFTER
+from .run_state import HostState, Outcome, Stage
 from .tick import Tick
 
 
-def _has_upgrade_drain(host: HostProgress, seen: NodeStatus) -> bool:
-    return bool(host.pool) and seen.owner == UPGRADE and not is_marked(seen)
+def _is_drained(tick: Tick, host: HostState, node: NodeStatus) -> bool:
+    return bool(host.cluster) and host_state.has_rollout_drain(tick, node)
 
 
-def is_needed(course: Course, seen: NodeStatus) -> bool:
-    """Whether the host's next step changes it or its drain. Those of a wave ask for themselves."""
-    host = course.host
-    if host.stage == PENDING:
-        return _has_upgrade_drain(host, seen)
-    if host.stage == RELEASE:
-        is_kept = seen.owner == OTHER and bool(seen.kept)
-        return _has_upgrade_drain(host, seen) or is_kept or host.upgrade.phase != "none"
-    if host.stage == CHANGING:
+def is_needed(tick: Tick, host: HostState, node: NodeStatus) -> bool:
+    """Whether the host's next step changes it or its drain. The hosts of a wave ask for their holds themselves."""
+    if host.stage is Stage.PENDING:
+        return _is_drained(tick, host, node)
+    if host.stage is Stage.RESUMING:
+        is_kept = node.owner == OTHER and bool(node.kept)
+        return _is_drained(tick, host, node) or is_kept or host.change.phase is not Phase.NONE
+    if host.stage is Stage.CHANGING:
         # Any run may watch a change, and drain a node again that someone resumed during one.
-        return host.upgrade.phase == "interrupted" and bool(seen.owner) and host.silent_since is None
-    return host.stage == MARK and host.silent_since is None
+        return host_state.awaits_restart(host) and bool(node.owner)
+    return host.stage is Stage.MARKING and host.silent_since is None
 
 
-def ask_for_wave(course: Course) -> None:
-    host, now = course.host, course.round
-    now.hold_requests[host.name] = holds.TAKEN
+def take_for_wave(tick: Tick, host: HostState) -> None:
+    tick.hold_actions[host.name] = Action.TAKE_HOLD
     # The plan saves a round, but would only be in the way of a run that is known to be at work there.
-    if not (course.has_fresh_plan or host.hold.holder):
-        course.move(PLAN)
-        now.calls[host.name] = PLAN
+    if not (host_state.has_fresh_plan(tick, host) or host.hold.holder):
+        tick.move(host, Stage.PLAN)
+        tick.actions[host.name] = Action.PLAN
 
 
-def wait(course: Course, seen: NodeStatus) -> None:
+def wait(tick: Tick, host: HostState, node: NodeStatus) -> None:
     """For a host whose next step needs the hold."""
-    host, now = course.host, course.round
-    # No order can take effect meanwhile.
-    host.since = now.now
-    if not holds.was_just_refused(now, host) or (host.hold.holder and not is_ending(now)):
-        now.hold_requests[host.name] = holds.TAKEN
-    elif not host.hold.holder:
-        outcome = LEFT_DRAINED if seen.owner == UPGRADE else UNREACHABLE if host.silent_since else NOT_UPGRADED
-        host.end(outcome, host.hold.refusal, failed=True)
+    # No request can take effect meanwhile.
+    host.stage_since = tick.now
+    if not holds.was_just_refused(tick, host) or (host.hold.holder and not tick.is_ending):
+        tick.hold_actions[host.name] = Action.TAKE_HOLD
+    elif host.hold.holder:
+        outcome = host.outcome if host.failed or not _is_drained(tick, host, node) else None
+        host.end(outcome or Outcome.NOT_YET, host.hold.holder, host.failed)
+    elif node.owner == tick.state.drain_owner:
+        host.end(Outcome.LEFT_DRAINED, host.hold.refusal, failed=True)
     else:
-        stands = host.outcome and (host.failed or not _has_upgrade_drain(host, seen))
-        host.end(host.outcome if stands else NOT_YET, host.hold.holder, host.failed)
+        host.end(Outcome.UNREACHABLE if host.silent_since else Outcome.NOT_DONE, host.hold.refusal, failed=True)
 
 
-def _hear_refusal(course: Course) -> None:
-    host, now, seen = course.host, course.round, course.seen
-    if not now.hold_replies[host.name].get("unreachable"):
+def _read_refusal(tick: Tick, host: HostState) -> None:
+    if not tick.answers[host.name][Action.TAKE_HOLD].get("unreachable"):
         host.silent_since = None
     else:
-        host.silent_since = host.silent_since or now.now
-        may_return = now.now - host.silent_since <= now.ledger.settings["reboot_timeout"]
-        if may_return and seen and _has_upgrade_drain(host, seen):
+        host.silent_since = host.silent_since or tick.now
+        may_return = tick.now - host.silent_since <= tick.state.settings["reboot_timeout"]
+        if may_return and (node := tick.node_of(host)) and _is_drained(tick, host, node):
             host.hold.holder = "It does not answer; it may be rebooting for another run."
-    if host.stage not in (PENDING, PLAN):
+    if host.stage not in (Stage.PENDING, Stage.PLAN):
         return
-    host.upgrade.retry_at, host.upgrade.planned_at = now.now + RETRY_AFTER, None
+    host.change.retry_at, host.change.planned_at = tick.now + RETRY_AFTER, None
     if host.hold.holder:
-        course.settle("", host.hold.holder, stage=PENDING)
+        tick.set_outcome(host, None, host.hold.holder, stage=Stage.PENDING)
     else:
-        course.settle(UNREACHABLE if host.silent_since else NOT_UPGRADED, host.hold.refusal, True)
+        tick.set_outcome(host, Outcome.UNREACHABLE if host.silent_since else Outcome.NOT_DONE, host.hold.refusal, True)
 
 
-def hear(course: Course) -> bool:
+def read_answer(tick: Tick, host: HostState) -> bool:
     """Whether the host's other answer of this round counts. A plan does not, if another run may have been at work."""
-    host, now = course.host, course.round
-    if holds.was_just_refused(now, host):
-        _hear_refusal(course)
-        return host.stage == CHANGING
+    if holds.was_just_refused(tick, host):
+        _read_refusal(tick, host)
+        return host.stage is Stage.CHANGING
+    node = tick.node_of(host)
     # A refusal clears the plan's time.
-    is_untouched = host.stage == PENDING and host.upgrade.planned_at and course.seen and not course.seen.out
-    if holds.was_just_taken(now, host) and not (host.name in now.replies or is_untouched):
+    is_untouched = host.stage is Stage.PENDING and host.change.planned_at and node and not node.out
+    if holds.was_just_taken(tick, host) and len(tick.answers[host.name]) == 1 and not is_untouched:
         # What this run knows of the host is from before the last holder's work.
-        host.silent_since = host.upgrade.planned_at = None
-        course.move(STATUS)
+        host.silent_since = host.change.planned_at = None
+        tick.move(host, Stage.STATUS)
     return True
 
 
-def keep_or_give_back(now: Tick) -> None:
-    for host in filter(holds.has, now.hosts):
-        seen = Course(now, host).seen
-        is_idle = host.stage == PENDING and seen is not None and not (seen.owner == UPGRADE or host.upgrade.taken)
-        if (host.stage == DONE or (is_idle and now.all_answered)) and not now.concerns(host):
-            now.hold_requests[host.name] = holds.RELEASED
-    holds.renew_where_due(now, list(now.hosts))
+def _is_finished_with(tick: Tick, host: HostState) -> bool:
+    if tick.has_request_for(host):
+        return False
+    if host.stage is Stage.CLOSE:
+        # The call that closes the record gives the hold back afterwards.
+        return not host.change.plan_again
+    if host.name in tick.actions:
+        return False
+    if host.stage is Stage.PENDING and tick.all_answered and (node := tick.node_of(host)):
+        return not (node.owner == tick.state.drain_owner or host.change.taken_out)
+    return host.stage is Stage.DONE
+
+
+def renew_or_release(tick: Tick) -> None:
+    for host in tick.hosts:
+        if host.hold.is_ours and _is_finished_with(tick, host):
+            tick.hold_actions[host.name] = Action.RELEASE_HOLD
+    holds.renew_where_due(tick, tick.hosts)

@@ -1,94 +1,119 @@
-"""What an upgrade would do. It refuses before the first drain if one host cannot take the version."""
+"""What a rollout would do. It refuses before the first drain if one host cannot take the change."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
 from ...module_utils._host import wording
 from ...module_utils._host.errors import Refusal
+from ...module_utils._operations.model import Action, Phase
 from ...module_utils._schedulers.model import Membership
-from . import engine, host_state, replies, waves
-from .host_state import Course
-from .run_state import HostProgress, RunState
-from .tick import Reply, Tick, problem, seat
+from . import engine, replies, report, waves
+from .operation import Operation
+from .run_state import HostState, Outcome, RunState, Stage
+from .tick import NodeAnswers, Tick, assign_cluster, error_of
 
-ROWS = 200
+SURVEY = (Action.MEMBERSHIP, Action.STATUS, Action.PLAN)
+MOST_LINES, MOST_BUSY_LINES = 200, 10
 
 
-def _check(settings: Mapping[str, object]) -> None:
-    waves.Budget.of(settings["max_unavailable"])
+def check_settings(state: RunState) -> None:
+    waves.Budget.of(state.settings["max_unavailable"])
     for name in ("max_failures", "timeout", "reboot_timeout"):
-        if not isinstance(value := settings[name], int) or value < 1:
-            raise Refusal(f"driver_upgrade_{name} must be at least 1, not {value}.")
+        if not isinstance(value := state.settings[name], int) or value < 1:
+            raise Refusal(f"{state.variable(name)} must be at least 1, not {value}.")
 
 
-def begin(ledger: RunState, answers: Mapping[str, Reply]) -> None:
-    _check(ledger.settings)
-    now, causes = Tick(ledger, ledger.began), {}
-    for name, answer in answers.items():
-        host = ledger.hosts[name] = HostProgress(name)
-        place, status, plan = given = [answer.get(key, {}) for key in ("place", "status", "plan")]
-        if silent := next((reply for reply in given if reply.get("unreachable")), None):
-            host.stage, host.note = host_state.PLACE, problem(silent)
-            continue
-        if cause := problem(place) or problem(status):
-            causes[name] = cause
-            continue
-        seat(ledger, host, Membership(**place["place"]))
-        each = Course(now, host)
-        replies.take_plan(each, plan)
-        # A host in the middle of a change, or broken by one, must not hold up the fleet.
-        if problem(plan) and status["phase"] not in (*host_state.OPEN, "broken"):
-            causes[name] = problem(plan)
-        replies.hear_status(each, status)
-        if host.stage == host_state.PLAN:
-            replies.follow_plan(each, problem(plan))
-    seats: dict[tuple[str, str], str] = {}
-    for host in (host for host in ledger.hosts.values() if host.pool):
-        if (twin := seats.setdefault((host.pool, host.node), host.name)) != host.name:
+def _add_host(tick: Tick, operation: Operation, name: str, survey: NodeAnswers) -> str:
+    """Returns why the host stops the whole rollout, if it does."""
+    host = tick.state.hosts[name]
+    membership, status, plan = (survey[name][action] for action in SURVEY)
+    if membership.get("unreachable"):
+        host.stage, host.note = Stage.MEMBERSHIP, error_of(membership)
+        return ""
+    if cause := error_of(membership) or error_of(status):
+        return cause
+    assign_cluster(tick.state, host, Membership(**membership))
+    replies.read_plan(tick, operation, host, plan)
+    replies.read_status(tick, operation, host, status)
+    if host.stage is Stage.PLAN:
+        replies.follow_plan(tick, host, error_of(plan))
+    # A host in the middle of a change, or broken by one, must not hold up the fleet.
+    phase, is_anothers = Phase(status["phase"]), status["operation"] not in ("", operation.name)
+    return "" if phase.is_open or phase is Phase.BROKEN or is_anothers else error_of(plan)
+
+
+def begin(tick: Tick, operation: Operation, survey: NodeAnswers) -> None:
+    causes = {name: cause for name in survey if (cause := _add_host(tick, operation, name, survey))}
+    names: dict[tuple[str, str], str] = {}
+    for host in (host for host in tick.hosts if host.cluster):
+        if (twin := names.setdefault((host.cluster, host.node), host.name)) != host.name:
             causes[host.name] = f"It is the same node as {twin}."
     if causes:
-        raise Refusal("\n".join([*wording.by_message(causes), "Mend that, or leave those hosts out with --limit."]))
+        raise Refusal("\n".join([*report.by_message(causes), "Fix that, or leave those hosts out with --limit."]))
+    warnings: dict[str, list[str]] = {}
+    for name, answers in survey.items():
+        for warning in answers[Action.PLAN].get("warnings", ()):
+            warnings.setdefault(warning, []).append(name)
+    tick.warnings += (f"{report.host_list(hosts)}: {warning}" for warning, hosts in warnings.items())
 
 
-def _standing(now: Tick, host: HostProgress) -> str:
-    seen = Course(now, host).seen
-    if host.stage == host_state.PLACE:
-        return host_state.UNREACHABLE
-    if host.stage == host_state.CHANGING:
-        return f"in the middle of a change ({host.note})"
-    if not (seen and host.pool):
-        return "not in its scheduler" if host.pool else "no scheduler"
-    doing = f"runs {seen.busy_with}" if seen.work else "idle"
-    return doing + f"; out: {seen.reason}" * seen.out + f"; skipped: {' '.join(host.faults)}" * host.failed
+def _plans(tick: Tick) -> list[str]:
+    """One row for all hosts that share a plan. Those that are disturbed most come first."""
+    hosts: dict[tuple[str, str, str], list[str]] = {}
+    for host in (host for host in tick.hosts if host.change.is_needed and not host.failed):
+        summary = host.change.summary
+        disruption = ", ".join(filter(None, ("drain" if host.cluster else "", summary.disruption)))
+        hosts.setdefault((disruption, summary.hardware, summary.change), []).append(host.name)
+    rows = [(report.host_list(hosts[plan]), *plan) for plan in sorted(hosts, key=lambda plan: -len(plan[0]))]
+    lines = report.columns([("HOSTS", "DISRUPTION", "CARDS", "CHANGE"), *rows[:MOST_LINES]])
+    return [*lines, *wording.rest(len(rows) - MOST_LINES, "plan")]
 
 
-def _table(now: Tick) -> list[str]:
-    hosts = [host for host in now.hosts if host.upgrade.work or host.outcome != host_state.THERE]
-    rows = [(host.name, host.upgrade.cards, host.upgrade.change, _standing(now, host)) for host in hosts]
-    wave = engine.next_wave(now)
-    first = wording.some((*wave.start, *wave.drain))
-    lines = wording.columns([("HOST", "CARDS", "CHANGE", "NOW"), *rows[:ROWS]]) if rows else []
+def _obstacle(tick: Tick, host: HostState) -> str:
+    node = tick.node_of(host)
+    if host.stage is Stage.MEMBERSHIP:
+        return Outcome.UNREACHABLE.value
+    if host.stage is Stage.CHANGING:
+        return f"in the middle of a change ({host.change.step or host.change.phase.value})"
+    if host.failed:
+        return f"skipped: {host.note}"
+    if not (node and host.cluster):
+        return "not in its scheduler" if host.cluster else "no scheduler"
+    return f"out: {node.reason}" if node.out else ""
+
+
+def _standing(tick: Tick, hosts: list[HostState]) -> list[str]:
+    obstacles = report.by_message({host.name: text for host in hosts if (text := _obstacle(tick, host))})
+    nodes = {host.name: tick.node_of(host) for host in hosts}
+    busy = {name: f"runs {node.busy_with}" for name, node in nodes.items() if node and node.work}
     return [
-        "",
-        *lines,
-        *wording.rest(len(rows) - ROWS, "host"),
-        f"{len(downloaders(now.ledger))} to upgrade, {len(now.hosts) - len(hosts)} already there. "
-        f"At most {wave.limit} out at once; {wave.out} out now." + f" First: {first}." * bool(first),
-        *[wave.waiting] * (bool(wave.waiting) and not first),
-        "",
+        *report.by_message(dict(list(busy.items())[:MOST_BUSY_LINES])),
+        *wording.rest(len(busy) - MOST_BUSY_LINES, "busy host"),
+        *obstacles[:MOST_LINES],
+        *wording.rest(len(obstacles) - MOST_LINES, "line"),
     ]
 
 
-def downloaders(ledger: RunState) -> list[str]:
-    return [host.name for host in ledger.hosts.values() if host.stage == host_state.PENDING]
+def _lines(tick: Tick) -> list[str]:
+    hosts = [host for host in tick.hosts if host.change.is_needed or host.outcome is not Outcome.ALREADY_THERE]
+    wave = waves.plan(*engine.fleet(tick))
+    tick.state.budget = wave.limit
+    first = wording.some((*wave.start, *wave.drain))
+    summary = (
+        f"{len(pending(tick.state))} to {tick.state.drain_owner}, {len(tick.hosts) - len(hosts)} already there. "
+        f"At most {wave.limit} out at once; {wave.out} out now. {f'First: {first}.' if first else wave.waiting}"
+    )
+    return ["", *_plans(tick), *_standing(tick, hosts), summary.strip(), ""]
 
 
-def advance(now: Tick) -> list[str]:
+def pending(state: RunState) -> list[str]:
+    return [host.name for host in state.hosts.values() if host.stage is Stage.PENDING]
+
+
+def advance(tick: Tick) -> list[str]:
     """The plan, once every scheduler has answered."""
-    if any(map(now.is_lost, now.ledger.pools)):
-        raise Refusal(" ".join(now.silences()))
-    for key in now.ledger.pools:
-        now.orders_for(key).assess = [host.node for host in now.hosts if host.pool == key and host.upgrade.work]
-    now.over = now.all_answered
-    return _table(now) if now.over else []
+    if any(map(tick.is_lost, tick.state.clusters)):
+        raise Refusal(tick.cluster_errors())
+    for host in (host for host in tick.hosts if host.cluster and host.change.is_needed):
+        tick.requests_for(host.cluster).assess.append(host.node)
+    tick.over = tick.all_answered
+    return _lines(tick) if tick.over else []

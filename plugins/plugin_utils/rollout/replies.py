@@ -1,140 +1,126 @@
-"""What a host's answers mean for its way through an upgrade."""
+"""What a host's answers mean for its way through a rollout."""
 
 from __future__ import annotations
 
+from dataclasses import replace
+
+from ...module_utils._operations.model import Action, Phase, playbook_of
 from ...module_utils._schedulers.model import Membership
-from .host_state import (
-    CHANGING,
-    CLOSE,
-    LEFT_DRAINED,
-    MARK,
-    NOT_UPGRADED,
-    NOT_YET,
-    OPEN,
-    PENDING,
-    PLACE,
-    PLAN,
-    RELEASE,
-    RETRY_AFTER,
-    ROLLED_BACK,
-    STATUS,
-    THERE,
-    UNREACHABLE,
-    UPGRADED,
-    Course,
-    is_ending,
-)
-from .run_state import DONE
-from .tick import Reply, problem, seat
+from .host_state import RETRY_AFTER, fail_change, finish
+from .operation import Operation
+from .run_state import HostState, Outcome, Stage
+from .tick import Answer, Tick, assign_cluster, error_of
 
 # Seconds for a change to show in the record.
 START_GRACE = 20
 
 
-def _change(plan: Reply) -> str:
-    changes = []
-    for part in ("driver", "kernel_module", "toolkit"):
-        old, new = plan.get(f"{part}_from"), plan.get(f"{part}_to")
-        if new and old != new:
-            changes.append(f"{part.replace('_', ' ')} {old or 'none'} -> {new}")
-    return ", ".join(changes)
-
-
-def take_plan(course: Course, plan: Reply) -> None:
-    if problem(plan):
+def read_plan(tick: Tick, operation: Operation, host: HostState, plan: Answer) -> None:
+    if error_of(plan):
         return
-    host, memory = course.host, course.host.upgrade
-    memory.work, memory.planned_at, host.faults = plan["work"], course.round.now, plan["faults"]
-    # One kernel module proves nothing of the other.
-    driver = f"{plan['driver_to']} {plan.get('kernel_module_to', '')}".strip()
-    memory.cards, memory.kind = plan["kind"], f"{plan['kind']} (driver {driver})"
-    if memory.work:
-        memory.change = _change(plan) or "; ".join(plan["changes"])
+    change, summary = host.change, operation.summarize(plan)
+    change.is_needed, change.planned_at, host.faults = plan["work"], tick.now, plan["faults"]
+    # A host that is done keeps the words for what was changed.
+    change.summary = summary if change.is_needed else replace(summary, change=change.summary.change)
 
 
-def follow_plan(course: Course, refusal: str) -> None:
-    """The one that was last taken."""
-    host, memory = course.host, course.host.upgrade
+def follow_plan(tick: Tick, host: HostState, refusal: str) -> None:
+    """Decides the host's next stage from its latest plan."""
+    change = host.change
     if refusal:
-        course.settle(NOT_UPGRADED, refusal, True)
-    elif not memory.work:
-        course.settle(UPGRADED if memory.watched or host.outcome == UPGRADED else THERE)
-    elif memory.watched and host.outcome != UPGRADED:
-        course.fail_change(ROLLED_BACK, "Another run saw its change fail, and has the cause.", RELEASE)
-    elif host.faults and memory.phase != "broken":
-        course.settle(NOT_UPGRADED, f"It is sick already, so no change could be proved. {' '.join(host.faults)}", True)
+        tick.set_outcome(host, Outcome.NOT_DONE, refusal, True)
+    elif not change.is_needed:
+        tick.set_outcome(
+            host, Outcome.DONE if change.watched or host.outcome is Outcome.DONE else Outcome.ALREADY_THERE
+        )
+    elif change.watched and host.outcome is not Outcome.DONE:
+        note = "Another run saw its change fail, and has the cause."
+        fail_change(tick, host, Outcome.ROLLED_BACK, note, Stage.RESUMING)
+    elif host.faults and change.phase is not Phase.BROKEN:
+        note = f"It is unhealthy already, so no change could be verified. {' '.join(host.faults)}"
+        tick.set_outcome(host, Outcome.NOT_DONE, note, True)
     else:
-        memory.watched = False
-        course.settle("", stage=PENDING)
+        change.watched = False
+        tick.set_outcome(host, None, stage=Stage.PENDING)
 
 
-def hear_status(course: Course, status: Reply) -> None:
-    host, memory, now = course.host, course.host.upgrade, course.round.now
-    phase, run, message = status["phase"], status.get("run") or "", status.get("message") or ""
-    starting = memory.started_at is not None and now - memory.started_at < START_GRACE
-    if starting and (phase, run) == (memory.phase, memory.run):
+def _follow_phase(tick: Tick, host: HostState, message: str) -> None:
+    change, phase = host.change, host.change.phase
+    is_ours = change.run == tick.state.id
+    is_news = is_ours or change.watched
+    if phase.is_open:
+        change.watched = change.taken_out = True
+        tick.set_outcome(host, None, stage=Stage.CHANGING)
+    elif phase is Phase.SUCCEEDED:
+        # Another run may have had another target.
+        change.plan_again, change.watched, host.faults = not is_ours, False, []
+        tick.set_outcome(host, Outcome.DONE)
+    elif phase is Phase.ROLLED_BACK and is_news:
+        fail_change(tick, host, Outcome.ROLLED_BACK, message, Stage.RESUMING)
+    elif phase is Phase.BROKEN and is_news:
+        fail_change(tick, host, Outcome.LEFT_DRAINED, message, Stage.MARKING)
+    elif phase is Phase.BLOCKED and is_news:
+        tick.set_outcome(host, Outcome.NOT_DONE, message, True)
+    elif phase in (Phase.ROLLED_BACK, Phase.BLOCKED):
+        change.plan_again = True
+        tick.set_outcome(host, Outcome.NOT_YET)
+    elif tick.is_ending and host.failed:
+        tick.move(host, Stage.RESUMING)
+    elif tick.is_ending and not change.watched:
+        tick.set_outcome(host, Outcome.NOT_YET, message or host.note)
+    elif phase is Phase.BUSY and change.is_needed:
+        change.retry_at, change.starts, change.watched, change.taken_out = tick.now + RETRY_AFTER, 0, False, False
+        tick.set_outcome(host, None, message, stage=Stage.PENDING)
+    else:
+        change.watched &= phase is Phase.NONE
+        tick.move(host, Stage.PLAN)
+
+
+def read_status(tick: Tick, operation: Operation, host: HostState, status: Answer) -> None:
+    change, phase = host.change, Phase(status["phase"])
+    if status["operation"] not in ("", operation.name):
+        change.phase, change.started_at = Phase.NONE, None
+        note = f"Its {status['operation']} is unfinished. Let {playbook_of(status['operation'])} finish that."
+        tick.set_outcome(host, Outcome.NOT_DONE, note, True)
         return
-    memory.phase, memory.run, memory.started_at = phase, run, None
-    mine = run == course.round.ledger.run
-    news = mine or memory.watched
-    if phase in OPEN:
-        memory.watched = memory.taken = True
-        course.settle("", status.get("step") or phase, stage=CHANGING)
-    elif phase == "upgraded":
-        # Another run may have had another version in mind.
-        memory.again, memory.watched, host.faults = not mine, False, []
-        memory.change = memory.change or _change(status)
-        course.settle(UPGRADED)
-    elif phase == "rolled_back" and news:
-        course.fail_change(ROLLED_BACK, message, RELEASE)
-    elif phase == "broken" and news:
-        course.fail_change(LEFT_DRAINED, message, MARK)
-    elif phase == "blocked" and news:
-        course.settle(NOT_UPGRADED, message, True)
-    elif phase in ("rolled_back", "blocked"):
-        memory.again = True
-        course.settle(NOT_YET)
-    elif is_ending(course.round) and host.failed:
-        course.move(RELEASE)
-    elif is_ending(course.round) and not memory.watched:
-        course.settle(NOT_YET, message or host.note)
-    elif phase == "busy" and memory.work:
-        memory.retry_at, memory.starts, memory.watched, memory.taken = now + RETRY_AFTER, 0, False, False
-        course.settle("", message, stage=PENDING)
-    else:
-        memory.watched &= phase == "none"
-        course.move(PLAN)
+    is_starting = change.started_at is not None and tick.now - change.started_at < START_GRACE
+    if is_starting and (phase, status["run"]) == (change.phase, change.run):
+        return
+    change.phase, change.run, change.is_undoing, change.started_at = phase, status["run"], status["undoing"], None
+    if status["step"] != change.step:
+        change.step, change.step_since = status["step"], tick.now
+    if phase is Phase.SUCCEEDED and not change.summary.change:
+        change.summary = replace(change.summary, change=operation.recorded_change(status))
+    _follow_phase(tick, host, status["message"])
 
 
-def _hear_nothing(course: Course, cause: str) -> None:
-    host, now = course.host, course.round.now
-    host.silent_since = now if host.silent_since is None else host.silent_since
-    if host.stage == CHANGING:
-        host.note = "does not answer; it may be rebooting"
-        if now - host.silent_since > course.round.ledger.settings["reboot_timeout"]:
-            course.fail_change(LEFT_DRAINED, f"It stopped answering during the change. {cause}", MARK)
-    elif host.stage == CLOSE:
+def _read_silence(tick: Tick, host: HostState, cause: str) -> None:
+    host.silent_since = tick.now if host.silent_since is None else host.silent_since
+    if host.stage is Stage.CHANGING:
+        if tick.now - host.silent_since > tick.state.settings["reboot_timeout"]:
+            note = f"It stopped answering during the change. {cause}"
+            fail_change(tick, host, Outcome.LEFT_DRAINED, note, Stage.MARKING)
+    elif host.stage is Stage.CLOSE:
         # The next run closes it.
-        host.stage = DONE
-    elif host.stage != PLACE:
-        course.settle(UNREACHABLE, cause, True, RELEASE)
-        host.upgrade.phase = "none"
+        host.stage = Stage.DONE
+    elif host.stage is not Stage.MEMBERSHIP:
+        tick.set_outcome(host, Outcome.UNREACHABLE, cause, True)
+        host.change.phase = Phase.NONE
 
 
-def hear(course: Course, action: str, reply: Reply) -> None:
-    host = course.host
-    if reply.get("unreachable") or (problem(reply) and action != PLAN):
-        return _hear_nothing(course, problem(reply))
+def read(tick: Tick, operation: Operation, host: HostState, action: Action, answer: Answer) -> None:
+    if answer.get("unreachable") or (error_of(answer) and action is not Action.PLAN):
+        _read_silence(tick, host, error_of(answer))
+        return
     host.silent_since = None
-    if action == PLACE:
-        seat(course.round.ledger, host, Membership(**reply["place"]))
-        course.settle("", stage=STATUS)
-    elif action == STATUS:
-        hear_status(course, reply)
-    elif action == PLAN:
-        take_plan(course, reply)
-        follow_plan(course, problem(reply))
-    elif action == CLOSE:
-        host.upgrade.phase, host.upgrade.run = "none", ""
-        course.leave()
-    return None
+    if action is Action.MEMBERSHIP:
+        assign_cluster(tick.state, host, Membership(**answer))
+        tick.set_outcome(host, None, stage=Stage.STATUS)
+    elif action is Action.STATUS:
+        read_status(tick, operation, host, answer)
+    elif action is Action.PLAN:
+        read_plan(tick, operation, host, answer)
+        follow_plan(tick, host, error_of(answer))
+    elif action is Action.CLOSE:
+        host.change.phase, host.change.run = Phase.NONE, ""
+        finish(tick, host)

@@ -2,79 +2,137 @@
 
 from __future__ import annotations
 
-import json
-from dataclasses import asdict, dataclass, field
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
 from typing import Any
 
-DONE = "done"
+from ...module_utils._operations.model import Phase
+from ...module_utils._schedulers.model import USER
+from .operation import Operation, PlanSummary
+
+
+class Job(Enum):
+    DRAIN = "drain"
+    RESUME = "resume"
+    # An operation's run is first the one and then the other.
+    PREVIEW = "preview"
+    ROLLOUT = "rollout"
+
+
+class Stage(Enum):
+    # In these four the host is asked for the action of the same name.
+    MEMBERSHIP = "membership"
+    STATUS = "status"
+    PLAN = "plan"
+    CLOSE = "close"
+    # Waits for its turn, or for its jobs.
+    PENDING = "pending"
+    CHANGING = "changing"
+    RESUMING = "resuming"
+    # Its drain gets the cause of its failure, and stays.
+    MARKING = "marking"
+    # A drain or a resume has been asked of its scheduler.
+    REQUESTED = "requested"
+    DONE = "done"
+
+
+class Outcome(Enum):
+    DONE = "{done}"
+    NOT_DONE = "not {done}"
+    WOULD_BE_DONE = "would be {done}"
+    ALREADY_THERE = "already there"
+    IN_SERVICE = "already in service"
+    DRAINING = "still draining"
+    NOT_YET = "not yet"
+    ROLLED_BACK = "rolled back"
+    LEFT_DRAINED = "left drained"
+    LEFT_OUT = "left out"
+    UNREACHABLE = "unreachable"
+    GONE = "gone"
+    UNKNOWN = "unknown"
 
 
 @dataclass
-class Pool:
+class Cluster:
     scheduler: str
-    cluster: str
+    name: str
     region: str = ""
     # The hosts on which Slurm's commands can run, the best first.
-    voices: list[str] = field(default_factory=list)
+    command_hosts: list[str] = field(default_factory=list)
     has_answered: bool = False
     misses: int = 0
     silent_since: float | None = None
-    problem: str = ""
+    error: str = ""
+
+    @property
+    def command_host(self) -> str:
+        """The next one after each miss. Empty for ECS."""
+        return self.command_hosts[self.misses % len(self.command_hosts)] if self.command_hosts else ""
 
 
 @dataclass
-class Upgrade:
-    """Of one host."""
+class Change:
+    """The operation on one host."""
 
     # From its plan.
-    work: bool = False
-    cards: str = ""
-    # The cards with their new driver. Each kind needs a canary.
-    kind: str = ""
-    change: str = ""
+    is_needed: bool = False
+    summary: PlanSummary = field(default_factory=lambda: PlanSummary("", "", ""))
     planned_at: float | None = None
     # From its maintenance record.
-    phase: str = "none"
+    phase: Phase = Phase.NONE
     run: str = ""
-    # This run has seen the change under way, so its end is this run's news.
+    step: str = ""
+    step_since: float = 0
+    is_undoing: bool = False
+    # This run has seen the change under way, so it reports how that ends.
     watched: bool = False
     starts: int = 0
     started_at: float | None = None
     # It stands in for a drain where there is no scheduler.
-    taken: bool = False
+    taken_out: bool = False
+    # The last round found it without a drain in the middle of its change.
+    was_in_service: bool = False
     # Work that no scheduler knows of was found on it.
     retry_at: float = 0
-    troubled_since: float | None = None
-    # Plan it again once it is back in service.
-    again: bool = False
+    # Since when its scheduler has refused our requests for it.
+    refused_since: float | None = None
+    # Once it is back in service.
+    plan_again: bool = False
 
 
 @dataclass
 class HoldState:
     """What this run knows of the hold on one host."""
 
-    # When it last asked for the hold and got it. None while it does not have it.
+    # When it last asked for the hold and got it, and for how long. None while it does not have it.
     renewed_at: float | None = None
+    lease: float = 0
     # Why it did not get it: who has it, or what else went wrong.
     holder: str = ""
-    problem: str = ""
+    error: str = ""
     # For a drain: another run that may still be changing the host.
     contender: str = ""
 
     @property
+    def is_ours(self) -> bool:
+        return self.renewed_at is not None
+
+    @property
     def refusal(self) -> str:
-        return self.holder or self.problem or "Another run has taken it over."
+        return self.holder or self.error or "Another run has taken it over."
 
 
 @dataclass
-class HostProgress:
+class HostState:
     name: str
     # Both are empty without a scheduler.
-    pool: str = ""
+    cluster: str = ""
     node: str = ""
-    stage: str = ""
-    since: float = 0
-    outcome: str = ""
+    stage: Stage = Stage.PENDING
+    stage_since: float = 0
+    outcome: Outcome | None = None
     note: str = ""
     # Makes the playbook fail.
     failed: bool = False
@@ -84,45 +142,53 @@ class HostProgress:
     faults: list[str] = field(default_factory=list)
     # Its own health check drained it, which ECS does not show.
     self_drained: bool = False
-    upgrade: Upgrade = field(default_factory=Upgrade)
+    # For a resume: the operation that is unfinished on it.
+    unfinished: str = ""
+    change: Change = field(default_factory=Change)
     hold: HoldState = field(default_factory=HoldState)
 
-    def move(self, stage: str, now: float) -> None:
-        if stage != self.stage:
-            self.stage, self.since = stage, now
-
-    def end(self, outcome: str, note: str = "", failed: bool = False) -> None:
-        self.stage, self.outcome, self.note, self.failed = DONE, outcome, note, failed
+    def end(self, outcome: Outcome, note: str = "", failed: bool = False) -> None:
+        self.stage, self.outcome, self.note, self.failed = Stage.DONE, outcome, note, failed
 
 
 @dataclass
 class RunState:
-    job: str
-    run: str
-    settings: dict[str, Any]
-    began: float
-    hosts: dict[str, HostProgress] = field(default_factory=dict)
-    pools: dict[str, Pool] = field(default_factory=dict)
+    job: Job
+    # The options of the playbook's role.
+    settings: Mapping[str, Any]
+    # None for a drain or a resume.
+    operation: Operation | None = None
+    check_mode: bool = False
+    id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
+    began: float = 0
+    hosts: dict[str, HostState] = field(default_factory=dict)
+    clusters: dict[str, Cluster] = field(default_factory=dict)
     # Each host's Slurm controller in the inventory.
     controllers: dict[str, str] = field(default_factory=dict)
     rounds: int = 0
+    # How many nodes may be out at once, as the plan found it.
+    budget: int = 1
+    # When the last round's calls were decided, and the lease that they ask for.
+    asked_at: float = 0
+    lease: int = 0
     # Why the run was given up.
     stopped: str = ""
     stuck_since: float | None = None
-    # What the last round came to, and since when that has been so.
-    state: str = ""
-    state_since: float = 0
-    # Warnings that were given.
-    said: list[str] = field(default_factory=list)
+    # A digest of what the last round came to, and since when that has been so.
+    digest: str = ""
+    digest_since: float = 0
+    # What was last printed about each host, and about the fleet.
+    shown_of_hosts: dict[str, str] = field(default_factory=dict)
+    shown_of_fleet: dict[str, str] = field(default_factory=dict)
+    warned: set[str] = field(default_factory=set)
 
-    def dumps(self) -> str:
-        return json.dumps(asdict(self))
+    @property
+    def drain_owner(self) -> str:
+        return self.operation.name if self.operation else USER
 
-    @classmethod
-    def loads(cls, text: str) -> RunState:
-        values = json.loads(text)
-        hosts = {
-            name: HostProgress(**{**each, "upgrade": Upgrade(**each["upgrade"]), "hold": HoldState(**each["hold"])})
-            for name, each in values["hosts"].items()
-        }
-        return cls(**{**values, "hosts": hosts, "pools": {key: Pool(**each) for key, each in values["pools"].items()}})
+    def variable(self, setting: str) -> str:
+        return f"{self.operation.role if self.operation else 'node_maintenance'}_{setting}"
+
+    def label(self, outcome: Outcome | None) -> str:
+        done = self.operation.done if self.operation else self.settings["state"]
+        return outcome.value.format(done=done) if outcome else ""

@@ -1,130 +1,146 @@
-"""One round of a run: what the schedulers and hosts have just said, and what they are told next."""
+"""One round of a run: what the schedulers and hosts have just answered, and what they are asked next."""
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Mapping
 from typing import Any
 
-from ...module_utils._schedulers.model import ECS, SLURM, DrainRequests, Membership, NodeStatus
-from .run_state import HostProgress, Pool, RunState
+from ...module_utils._operations.model import Action
+from ...module_utils._schedulers.model import SLURM, DrainRequests, Membership, NodeStatus
+from .run_state import Cluster, HostState, Outcome, RunState, Stage
 
-Reply = Mapping[str, Any]
+# A failure has an `error`, and `unreachable` if it was the connection's.
+Answer = Mapping[str, Any]
+# By host and action.
+NodeAnswers = Mapping[str, Mapping[Action, Answer]]
+
 # A controller's restart or failover takes minutes.
-POOL_PATIENCE = 600
-SPARE_VOICES = 3
+CLUSTER_PATIENCE = 600
+SPARE_COMMAND_HOSTS = 3
 SHORTEST_PAUSE, LONGEST_PAUSE = 2, 60
 # So many come ahead of the round interval, which keeps a small fleet quick.
 FREE_ROUNDS = 20
 
 
-def problem(reply: Reply) -> str:
-    """Why a task gave no answer. Only a failure has a message."""
-    if not reply:
-        return "An earlier task failed for this host."
-    return " ".join(filter(None, (str(reply.get(key) or "").strip() for key in ("msg", "module_stderr"))))
+def error_of(answer: Answer) -> str:
+    return str(answer.get("error", ""))
 
 
-def seat(ledger: RunState, host: HostProgress, place: Membership, can_speak: bool = True) -> None:
-    if place.scheduler:
-        controller = ledger.controllers.get(host.name, "") * (place.scheduler == SLURM)
-        # Two clusters may have one name.
-        where = place.region or controller
-        key = " ".join(filter(None, (place.scheduler, place.cluster, f"at {where}" * bool(where))))
-        pool = ledger.pools.setdefault(key, Pool(place.scheduler, place.cluster, place.region))
-        host.pool, host.node = key, place.name
-        if place.scheduler == SLURM:
-            pool.voices = list(dict.fromkeys(filter(None, (controller, *pool.voices, host.name * can_speak))))
-            del pool.voices[1 + SPARE_VOICES :]
+def assign_cluster(state: RunState, host: HostState, membership: Membership, is_reachable: bool = True) -> None:
+    if not membership.scheduler:
+        return
+    controller = state.controllers.get(host.name, "") if membership.scheduler == SLURM else ""
+    # Two clusters may have one name.
+    where = membership.region or controller
+    key = " ".join(filter(None, (membership.scheduler, membership.cluster, where and f"at {where}")))
+    cluster = state.clusters.setdefault(key, Cluster(membership.scheduler, membership.cluster, membership.region))
+    host.cluster, host.node = key, membership.name
+    if membership.scheduler == SLURM:
+        candidates = (controller, *cluster.command_hosts, host.name if is_reachable else "")
+        cluster.command_hosts = list(dict.fromkeys(filter(None, candidates)))[: 1 + SPARE_COMMAND_HOSTS]
 
 
 class Tick:
-    def __init__(
-        self, ledger: RunState, now: float, looks: Iterable[Reply] = (), replies: Sequence[Reply] = ()
-    ) -> None:
-        self.ledger, self.now = ledger, now
-        self.replies = {reply["item"]["host"]: reply for reply in replies if "action" in reply["item"]}
-        self.hold_replies = {reply["item"]["host"]: reply for reply in replies if "state" in reply["item"]}
-        self.seen: dict[str, dict[str, NodeStatus]] = {}
-        self.problems: dict[str, Mapping[str, str]] = {}
-        self.orders: dict[str, DrainRequests] = {}
-        # By host: `place`, or an action of the module node_upgrade.
-        self.calls: dict[str, str] = {}
-        # By host: a state of the module node_owner.
-        self.hold_requests: dict[str, str] = {}
-        self.notes: list[str] = []
-        self.progress: list[str] = []
+    def __init__(self, state: RunState, now: float, answers: NodeAnswers | None = None) -> None:
+        self.state, self.now, self.answers = state, now, answers or {}
+        self.hosts = list(state.hosts.values())
+        # By cluster and node, for the clusters that have answered.
+        self.nodes: dict[str, dict[str, NodeStatus]] = {}
+        self.refusals: dict[str, Mapping[str, str]] = {}
+        self.requests: dict[str, DrainRequests] = {}
+        # By host. It may get one of each.
+        self.actions: dict[str, Action] = {}
+        self.hold_actions: dict[str, Action] = {}
+        self.warnings: list[str] = []
+        # What each host is doing, and why the others wait.
+        self.activities: dict[str, str] = {}
+        self.waiting = ""
         self.longest_pause: float = LONGEST_PAUSE
         self.over = False
-        for look in looks:
-            self._hear(look["item"]["pool"], look)
 
-    def _hear(self, key: str, look: Reply) -> None:
-        pool = self.ledger.pools[key]
-        if "nodes" in look:
-            pool.has_answered, pool.silent_since, pool.problem = True, None, ""
-            self.seen[key] = {node.name: node for node in map(NodeStatus.of, look["nodes"])}
-            self.problems[key] = look["problems"]
-            self.notes += look["notes"]
+    def read_cluster(self, key: str, answer: Answer) -> None:
+        cluster = self.state.clusters[key]
+        cluster.error = error_of(answer)
+        if cluster.error:
+            cluster.misses += 1
+            cluster.silent_since = self.now if cluster.silent_since is None else cluster.silent_since
         else:
-            pool.misses, pool.problem = pool.misses + 1, problem(look)
-            pool.silent_since = self.now if pool.silent_since is None else pool.silent_since
-
-    @property
-    def hosts(self) -> Sequence[HostProgress]:
-        return list(self.ledger.hosts.values())
+            cluster.has_answered, cluster.silent_since = True, None
+            self.nodes[key] = {node.name: node for node in map(NodeStatus.of, answer["nodes"])}
+            self.refusals[key] = answer["problems"]
+            self.warnings += answer["notes"]
 
     @property
     def all_answered(self) -> bool:
-        return len(self.seen) == len(self.ledger.pools)
+        return len(self.nodes) == len(self.state.clusters)
 
-    def silences(self) -> list[str]:
-        return [f"{key} does not answer: {pool.problem}" for key, pool in self.ledger.pools.items() if pool.problem]
+    @property
+    def seconds_left(self) -> float:
+        return self.state.began + float(self.state.settings["timeout"]) - self.now
+
+    @property
+    def is_ending(self) -> bool:
+        """The run drains and starts nothing more."""
+        return bool(self.state.stopped) or self.seconds_left <= 0
+
+    def cluster_errors(self) -> str:
+        clusters = self.state.clusters.items()
+        return " ".join(f"{key} does not answer: {cluster.error}" for key, cluster in clusters if cluster.error)
 
     def is_lost(self, key: str) -> bool:
-        """A pool that has never answered gets one try for each voice, since the cause is then a setting."""
-        pool = self.ledger.pools[key]
-        if pool.silent_since is None:
+        """A cluster that has never answered gets one try for each command host, since the cause is then a setting."""
+        cluster = self.state.clusters[key]
+        if cluster.silent_since is None:
             return False
-        if not pool.has_answered:
-            return pool.misses >= len(pool.voices)
-        return self.now - pool.silent_since > POOL_PATIENCE
+        if not cluster.has_answered:
+            return cluster.misses >= len(cluster.command_hosts)
+        return self.now - cluster.silent_since > CLUSTER_PATIENCE
 
-    def refusal_of(self, host: HostProgress) -> str:
-        return self.problems.get(host.pool, {}).get(host.node, "")
+    def node_of(self, host: HostState) -> NodeStatus | None:
+        """None if its scheduler has not answered, or does not have it."""
+        if host.cluster:
+            return self.nodes.get(host.cluster, {}).get(host.node)
+        is_out = host.change.taken_out
+        return NodeStatus(host.name, is_out, self.state.drain_owner if is_out else "")
 
-    def orders_for(self, pool: str) -> DrainRequests:
-        return self.orders.setdefault(pool, DrainRequests())
+    def answer_of(self, host: HostState, action: Action) -> Answer | None:
+        return self.answers.get(host.name, {}).get(action)
 
-    def concerns(self, host: HostProgress) -> bool:
-        """Whether an order or a call of this round is about the host."""
-        orders = self.orders.get(host.pool, DrainRequests())
-        return host.name in self.calls or host.node in (*orders.take, *orders.hold, *orders.resume, *orders.keep)
+    def refusal_of(self, host: HostState) -> str:
+        return self.refusals.get(host.cluster, {}).get(host.node, "")
+
+    def requests_for(self, cluster: str) -> DrainRequests:
+        return self.requests.setdefault(cluster, DrainRequests(self.state.drain_owner))
+
+    def has_request_for(self, host: HostState) -> bool:
+        requests = self.requests.get(host.cluster, DrainRequests())
+        return host.node in (*requests.take, *requests.hold, *requests.resume, *requests.keep)
+
+    def move(self, host: HostState, stage: Stage) -> None:
+        if stage is not host.stage:
+            host.stage, host.stage_since = stage, self.now
+
+    def set_outcome(
+        self,
+        host: HostState,
+        outcome: Outcome | None,
+        note: str = "",
+        failed: bool = False,
+        stage: Stage = Stage.RESUMING,
+    ) -> None:
+        host.outcome, host.note, host.failed = outcome, note, failed
+        self.move(host, stage)
 
     def pause(self) -> float:
-        """No pause while things move, so that orders are fresh, and longer the longer nothing has."""
-        ledger = self.ledger
+        """No pause while things move, so that requests are fresh, and longer the longer nothing has."""
+        state = self.state
         stages = [
-            (host.stage, host.upgrade.starts, host.upgrade.taken, host.hold.renewed_at is None) for host in self.hosts
+            (host.stage.value, host.change.starts, host.change.taken_out, host.hold.is_ours) for host in self.hosts
         ]
-        state = hashlib.sha256(repr((stages, self.orders)).encode()).hexdigest()
-        if state != ledger.state:
-            ledger.state, ledger.state_since = state, self.now
+        digest = hashlib.sha256(repr((stages, self.requests)).encode()).hexdigest()
+        if digest != state.digest:
+            state.digest, state.digest_since = digest, self.now
             return 0
-        due = ledger.began + (ledger.rounds - FREE_ROUNDS) * ledger.settings.get("round_interval", 0)
-        return max(SHORTEST_PAUSE, due - self.now, min(self.longest_pause, (self.now - ledger.state_since) / 10))
-
-    def tasks(self, owner: str) -> dict[str, list[dict[str, Any]]]:
-        """The items of the round's tasks."""
-        found: dict[str, list[dict[str, Any]]] = {SLURM: [], ECS: [], "place": [], "change": [], "ask": []}
-        for key, pool in self.ledger.pools.items():
-            orders = {**asdict(self.orders_for(key)), "owner": owner}
-            orders["names"] = [host.node for host in self.hosts if host.pool == key]
-            voice = pool.voices[pool.misses % len(pool.voices)] if pool.voices else ""
-            found[pool.scheduler].append(
-                {"pool": key, "cluster": pool.cluster, "region": pool.region, "host": voice, "orders": orders}
-            )
-        for name, action in self.calls.items():
-            found[action if action in found else "ask"].append({"host": name, "action": action})
-        return found
+        due = state.began + (state.rounds - FREE_ROUNDS) * float(state.settings.get("round_interval", 0))
+        return max(SHORTEST_PAUSE, due - self.now, min(self.longest_pause, (self.now - state.digest_since) / 10))

@@ -1,169 +1,169 @@
-"""The orders and calls that take a host from its stage of an upgrade to the next."""
+"""The requests and calls that take a host from its stage of a rollout to the next."""
 
 from __future__ import annotations
 
-from ...module_utils._schedulers.model import OTHER, UPGRADE, NodeStatus
-from . import holds, ownership
-from .host_state import (
-    CHANGING,
-    CLOSE,
-    DRAINING,
-    GONE,
-    LEFT,
-    LEFT_DRAINED,
-    MARK,
-    NOT_UPGRADED,
-    NOT_YET,
-    OPEN,
-    PENDING,
-    PLACE,
-    PLAN,
-    RELEASE,
-    RETRY_AFTER,
-    STATUS,
-    Course,
-    is_ending,
-    is_marked,
-)
-from .run_state import DONE, HostProgress
+from ...module_utils._operations.model import Action, Phase
+from ...module_utils._schedulers.model import OTHER, NodeStatus
+from . import holds, host_state, ownership
+from .host_state import LEFT_DRAINED, RETRY_AFTER, awaits_restart, is_marked
+from .run_state import HostState, Outcome, Stage
+from .tick import Tick
 
-# Seconds for an order to take effect.
+# Seconds for a request to take effect.
 PATIENCE = 120
 # One for the change, and one after each reboot on the way there and back, with some to spare.
 MOST_STARTS = 6
+ACTION_BY_STAGE = {
+    Stage.MEMBERSHIP: Action.MEMBERSHIP,
+    Stage.STATUS: Action.STATUS,
+    Stage.PLAN: Action.PLAN,
+    Stage.CHANGING: Action.STATUS,
+    Stage.CLOSE: Action.CLOSE,
+}
 
 
-def _back_in_service(host: HostProgress, now: float) -> None:
-    host.seconds_out += 0 if host.out_since is None else now - host.out_since
+def _back_in_service(tick: Tick, host: HostState) -> None:
+    host.seconds_out += 0 if host.out_since is None else tick.now - host.out_since
     host.out_since = None
 
 
-def _hold(course: Course, reason: str) -> None:
-    course.host.upgrade.taken = True
-    if course.host.pool:
-        course.round.orders_for(course.host.pool).hold[course.host.node] = reason
+def _drain(tick: Tick, host: HostState, reason: str = "") -> None:
+    """Whatever the budget."""
+    host.change.taken_out = True
+    if host.cluster:
+        tick.requests_for(host.cluster).hold[host.node] = reason or host_state.drain_reason(tick, host)
 
 
-def start(course: Course, seen: NodeStatus) -> None:
-    """For a host that is out and empty. One that is only down, or not safe from scale-in, needs an order first."""
-    host, memory = course.host, course.host.upgrade
-    if not holds.has(host):
-        ownership.ask_for_wave(course)
-    elif not seen.owner:
-        _hold(course, course.reason())
-    elif seen.kept is False:
-        course.round.orders_for(host.pool).keep.append(host.node)
-    elif memory.starts < MOST_STARTS:
-        memory.starts, memory.started_at, host.note = memory.starts + 1, course.round.now, "starting"
-        host.out_since = course.round.now if host.out_since is None else host.out_since
-        course.round.calls[host.name] = "change"
-        course.move(CHANGING)
-    elif memory.phase in OPEN:
-        course.fail_change(LEFT_DRAINED, f"Its change was cut short {MOST_STARTS} times.", MARK)
+def start(tick: Tick, host: HostState, node: NodeStatus) -> None:
+    """For a host that is out and empty. One that is only down, or not safe from scale-in, needs a request first."""
+    change = host.change
+    if not host.hold.is_ours:
+        ownership.take_for_wave(tick, host)
+    elif not holds.is_in_force(tick, host):
+        # The run has stalled. This round's renewal shows whether the host is still its own.
+        return
+    elif not node.owner:
+        _drain(tick, host)
+    elif node.kept is False:
+        tick.requests_for(host.cluster).keep.append(host.node)
+    elif change.starts < MOST_STARTS:
+        change.starts, change.started_at, change.step, host.note = change.starts + 1, tick.now, "", ""
+        host.out_since = tick.now if host.out_since is None else host.out_since
+        tick.actions[host.name] = Action.RUN
+        tick.move(host, Stage.CHANGING)
+    elif change.phase.is_open:
+        note = f"Its change was cut short {MOST_STARTS} times."
+        host_state.fail_change(tick, host, Outcome.LEFT_DRAINED, note, Stage.MARKING)
     else:
-        course.settle(NOT_UPGRADED, "Its change does not start. Its cause is in ~/.ansible_async there.", True)
+        note = "Its change does not start. The cause is in ~/.ansible_async there."
+        tick.set_outcome(host, Outcome.NOT_DONE, note, True)
 
 
-def _pending(course: Course, seen: NodeStatus) -> None:
-    host, memory, ledger, now = course.host, course.host.upgrade, course.round.ledger, course.round.now
-    refusal = course.round.refusal_of(host)
-    memory.troubled_since = (memory.troubled_since or now) if refusal else None
-    if not seen.out and host.out_since is not None:
-        _back_in_service(host, course.round.now)
-        # A concurrent run may have upgraded it.
-        memory.planned_at = None if host.pool else memory.planned_at
-    if memory.troubled_since and now - memory.troubled_since > RETRY_AFTER:
-        course.settle(NOT_UPGRADED, refusal, True)
-    elif is_ending(course.round):
-        host.note = f"It runs {seen.busy_with}." if seen.work else host.note
-        if seen.owner != UPGRADE or is_marked(seen):
-            course.settle(NOT_YET, host.note)
-        elif ledger.settings["on_timeout"] == "keep_draining" and not ledger.stopped and host.pool:
-            host.end(DRAINING, host.note)
+def _pending(tick: Tick, host: HostState, node: NodeStatus) -> None:
+    change, state, refusal = host.change, tick.state, tick.refusal_of(host)
+    change.refused_since = (change.refused_since or tick.now) if refusal else None
+    if not node.out and host.out_since is not None:
+        _back_in_service(tick, host)
+        # A concurrent run may have changed it.
+        change.planned_at = None if host.cluster else change.planned_at
+    if change.refused_since and tick.now - change.refused_since > RETRY_AFTER:
+        tick.set_outcome(host, Outcome.NOT_DONE, refusal, True)
+    elif tick.is_ending:
+        host.note = f"It runs {node.busy_with}." if node.work else host.note
+        if not host_state.has_rollout_drain(tick, node):
+            tick.set_outcome(host, Outcome.NOT_YET, host.note)
+        elif state.settings["on_timeout"] == "keep_draining" and not state.stopped and host.cluster:
+            host.end(Outcome.DRAINING, host.note)
         else:
             # A concurrent run may have started on it.
-            course.move(STATUS)
+            tick.move(host, Stage.STATUS)
 
 
-def _awaits_restart(host: HostProgress) -> bool:
-    """Its change has stopped half way, and only another start moves it on."""
-    return host.upgrade.phase == "interrupted" and not host.upgrade.started_at and host.silent_since is None
+def _changing(tick: Tick, host: HostState, node: NodeStatus) -> None:
+    change = host.change
+    was_in_service, change.was_in_service = change.was_in_service, change.phase.is_open and not node.owner
+    if change.was_in_service:
+        # A node is asked before its scheduler, and its holder may have finished and resumed it in between.
+        if host.hold.is_ours or was_in_service:
+            _drain(tick, host)
+    elif awaits_restart(host):
+        if refusal := tick.refusal_of(host):
+            tick.set_outcome(host, Outcome.LEFT_DRAINED, refusal, True, Stage.MARKING)
+        elif not node.work:
+            start(tick, host, node)
+        elif tick.is_ending:
+            note = f"Its change is unfinished, and it runs {node.busy_with}."
+            tick.set_outcome(host, Outcome.LEFT_DRAINED, note, True, Stage.MARKING)
 
 
-def _changing(course: Course, seen: NodeStatus) -> None:
-    memory = course.host.upgrade
-    if not seen.owner and memory.phase in OPEN:
-        _hold(course, course.reason())
-    elif _awaits_restart(course.host):
-        if refusal := course.round.refusal_of(course.host):
-            course.settle(LEFT_DRAINED, refusal, True, MARK)
-        elif not seen.work:
-            start(course, seen)
-        elif is_ending(course.round):
-            course.settle(LEFT_DRAINED, f"Its change is unfinished, and it runs {seen.busy_with}.", True, MARK)
-
-
-def _release(course: Course, seen: NodeStatus) -> None:
-    host, memory = course.host, course.host.upgrade
-    late = course.round.now - host.since > PATIENCE
-    proved = memory.phase in ("upgraded", "rolled_back")
-    if (is_marked(seen) or (memory.phase == "broken" and seen.owner)) and not proved:
-        return host.end(LEFT_DRAINED, f"{seen.reason.removeprefix(LEFT)} {host.note}".strip(), True)
-    memory.taken = False
-    if host.pool and (seen.owner == UPGRADE or (seen.owner == OTHER and seen.kept)):
-        course.round.orders_for(host.pool).resume[host.node] = UPGRADE
-        if late:
-            cause = f"It could not be resumed. {course.round.refusal_of(host)} {host.note}".strip()
-            host.end(LEFT_DRAINED, cause, True)
-        return None
-    if seen.kept and not seen.out and (refusal := course.round.refusal_of(host)):
-        host.note, host.failed = f"{host.note} {refusal}".strip(), True
-    if proved and host.pool and seen.out and not (seen.owner or seen.down) and host.out_since is None:
-        # A run that died has resumed it, and it has yet to answer its scheduler.
-        host.out_since = course.round.now
-    if host.pool and seen.out and host.out_since is not None:
-        if not (seen.owner or late):
-            return None
-        stays = "Someone else's drain stays" if seen.owner else "It takes no work"
-        host.note, host.failed = f"{host.note} {stays}: {seen.reason}.".strip(), host.failed or not seen.owner
-    _back_in_service(host, course.round.now)
-    # After the resume, so that a run which dies in between finds the verdict.
-    return course.leave() if memory.phase == "none" else course.move(CLOSE)
-
-
-def _mark(course: Course, seen: NodeStatus) -> None:
-    host = course.host
-    if host.pool and seen.owner in ("", UPGRADE) and not (is_marked(seen) and course.round.now > host.since):
-        _hold(course, f"{LEFT}{' '.join(host.note.split())[:300].replace('|', '/')}")
-        if course.round.now - host.since < PATIENCE:
-            return
-    host.stage = DONE
-
-
-def act(course: Course) -> None:
-    host, seen, now = course.host, course.seen, course.round
-    if host.stage == DONE:
+def _resuming(tick: Tick, host: HostState, node: NodeStatus) -> None:
+    change, owner, refusal = host.change, tick.state.drain_owner, tick.refusal_of(host)
+    is_late = tick.now - host.stage_since > PATIENCE
+    is_verified = change.phase in (Phase.SUCCEEDED, Phase.ROLLED_BACK)
+    if (is_marked(node) or (change.phase is Phase.BROKEN and node.owner)) and not is_verified:
+        host.end(Outcome.LEFT_DRAINED, f"{node.reason.removeprefix(LEFT_DRAINED)} {host.note}".strip(), True)
         return
-    if seen:
-        if seen.owner == UPGRADE and host.out_since is None:
-            host.out_since = min(now.now, seen.since or now.now)
-        # In this order, so that a host may take several steps in one round.
-        for stage, step in ((PENDING, _pending), (CHANGING, _changing), (RELEASE, _release), (MARK, _mark)):
-            if host.stage != stage:
-                continue
-            if holds.has(host) or not ownership.is_needed(course, seen):
-                step(course, seen)
-            else:
-                ownership.wait(course, seen)
-    elif host.pool in now.seen:
-        _back_in_service(host, course.round.now)
-        host.end(GONE, "Its scheduler no longer has it.")
-    elif now.is_lost(host.pool) and host.stage in (PENDING, RELEASE, MARK):
-        host.end(NOT_YET if host.out_since is None else LEFT_DRAINED, host.note, host.out_since is not None)
-    elif now.is_lost(host.pool) and host.stage == CHANGING and _awaits_restart(host):
-        host.end(LEFT_DRAINED, "Its change is unfinished, and cannot go on while its scheduler does not answer.", True)
+    change.taken_out = False
+    if host.cluster and (node.owner == owner or (node.owner == OTHER and node.kept)):
+        tick.requests_for(host.cluster).resume[host.node] = owner
+        if is_late:
+            host.end(Outcome.LEFT_DRAINED, f"It could not be resumed. {refusal} {host.note}".strip(), True)
+        return
+    if node.kept and not node.out and refusal:
+        host.note, host.failed = f"{host.note} {refusal}".strip(), True
+    if is_verified and host.cluster and node.out and not (node.owner or node.down) and host.out_since is None:
+        # A run that died has resumed it, and it has yet to answer its scheduler.
+        host.out_since = tick.now
+    if host.cluster and node.out and host.out_since is not None:
+        if not (node.owner or is_late):
+            return
+        stays = "Someone else's drain stays" if node.owner else "It takes no work"
+        host.note, host.failed = f"{host.note} {stays}: {node.reason}.".strip(), host.failed or not node.owner
+    _back_in_service(tick, host)
+    # The record is closed after the resume, so that a run which dies in between finds the verdict.
+    if change.phase is Phase.NONE:
+        host_state.finish(tick, host)
     else:
-        # No order can take effect while the scheduler is silent.
-        host.since = now.now
-    if host.stage in (PLACE, STATUS, PLAN, CLOSE, CHANGING):
-        now.calls.setdefault(host.name, STATUS if host.stage == CHANGING else host.stage)
+        tick.move(host, Stage.CLOSE)
+
+
+def _marking(tick: Tick, host: HostState, node: NodeStatus) -> None:
+    is_done = is_marked(node) and tick.now > host.stage_since
+    if host.cluster and node.owner in ("", tick.state.drain_owner) and not is_done:
+        _drain(tick, host, f"{LEFT_DRAINED}{' '.join(host.note.split())[:300].replace('|', '/')}")
+        if tick.now - host.stage_since < PATIENCE:
+            return
+    host.stage = Stage.DONE
+
+
+# In this order, so that a host may take several steps in one round.
+STEPS = ((Stage.PENDING, _pending), (Stage.CHANGING, _changing), (Stage.RESUMING, _resuming), (Stage.MARKING, _marking))
+
+
+def advance(tick: Tick, host: HostState) -> None:
+    if host.stage is Stage.DONE:
+        return
+    if node := tick.node_of(host):
+        if node.owner == tick.state.drain_owner and host.out_since is None:
+            host.out_since = min(tick.now, node.since or tick.now)
+        for stage, step in STEPS:
+            if host.stage is not stage:
+                continue
+            if host.hold.is_ours or not ownership.is_needed(tick, host, node):
+                step(tick, host, node)
+            else:
+                ownership.wait(tick, host, node)
+    elif host.cluster in tick.nodes:
+        _back_in_service(tick, host)
+        host.end(Outcome.GONE, "Its scheduler no longer has it.")
+    elif tick.is_lost(host.cluster) and host.stage in (Stage.PENDING, Stage.RESUMING, Stage.MARKING):
+        is_out = host.out_since is not None
+        host.end(Outcome.LEFT_DRAINED if is_out else Outcome.NOT_YET, host.note, is_out)
+    elif tick.is_lost(host.cluster) and host.stage is Stage.CHANGING and awaits_restart(host):
+        note = "Its change is unfinished, and cannot go on while its scheduler does not answer."
+        host.end(Outcome.LEFT_DRAINED, note, True)
+    else:
+        # No request can take effect while the scheduler is silent.
+        host.stage_since = tick.now
+    if host.stage in ACTION_BY_STAGE:
+        tick.actions.setdefault(host.name, ACTION_BY_STAGE[host.stage])

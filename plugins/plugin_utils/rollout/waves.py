@@ -1,4 +1,4 @@
-"""Which nodes a rolling upgrade drains and changes next. Pure: each round is planned from a fresh look at the fleet."""
+"""Which nodes a rollout drains and changes next. Pure: each round is planned from a fresh look at the fleet."""
 
 from __future__ import annotations
 
@@ -34,13 +34,13 @@ class Node:
     """A GPU node that the schedulers know, in this run or not."""
 
     name: str
-    pool: str = ""  # Its Slurm or ECS cluster.
-    kind: str = ""  # Its kind of card; "" outside this run.
-    pending: bool = False  # This run should upgrade it and has not finished with it.
-    proven: bool = False  # Already runs the target, proved or in service.
+    cluster: str = ""  # Its Slurm or ECS cluster.
+    kind: str = ""  # Which nodes share a canary; "" outside this run.
+    pending: bool = False  # This run should change it and has not finished with it.
+    verified: bool = False  # It needs no change, or has passed its checks after one.
     out: bool = False  # Drained, draining or down, whoever took it out.
-    ours: bool = False  # Out under the drain of an upgrade: this run, an earlier or a concurrent one.
-    working: bool = False  # Its driver is being changed now.
+    ours: bool = False  # Out under the drain of this operation: this run, an earlier or a concurrent one.
+    working: bool = False  # It is being changed now.
     returning: bool = False  # This run has it on its way back into service, or is asking where it stands.
     gpus: int = 1
     jobs: tuple[Job, ...] = ()
@@ -79,22 +79,22 @@ class Wave:
 
 def plan(nodes: Sequence[Node], budget: Budget) -> Wave:
     """The next round. It knows of no failure: the caller stops the rollout, and gives back what is still drained."""
-    room = _Room(nodes, budget)
-    proven = {node.kind for node in nodes if node.proven}
+    slots = _FreeSlots(nodes, budget)
+    verified = {node.kind for node in nodes if node.verified}
     left = [node for node in nodes if node.pending and not node.working]
-    on_trial = [node for node in nodes if node.working and node.kind not in proven and (node.kind or node.pending)]
+    on_trial = [node for node in nodes if node.working and node.kind not in verified and (node.kind or node.pending)]
     under_way = any(node.pending and (node.working or (node.out and node.ours)) for node in nodes)
 
-    settled = proven | {node.kind for node in on_trial}
+    settled = verified | {node.kind for node in on_trial}
     untried = [node for node in left if node.kind not in settled]
-    drain, start = _canaries(untried, room)
+    drain, start = _canaries(untried, slots)
 
     # A failed canary stops the rollout, so the rest is left alone from the moment that one is empty.
     canaries = [*on_trial, *start, *(node for node in drain if not node.jobs)]
     if not canaries:
-        ordinary = [node for node in left if node.kind in proven]
-        start = _empty(ordinary)
-        drain += _ordinary_drains([node for node in ordinary if not node.out], room)
+        followers = [node for node in left if node.kind in verified]
+        start = _empty(followers)
+        drain += _further_drains([node for node in followers if not node.out], slots)
     if not (under_way or on_trial or drain or start):
         canaries = start = _one_of_each_kind(_empty(untried))
 
@@ -103,9 +103,9 @@ def plan(nodes: Sequence[Node], budget: Budget) -> Wave:
     return Wave(
         drain=tuple(node.name for node in drain),
         start=tuple(node.name for node in start),
-        limit=room.limit,
-        out=len(room.out),
-        waiting=_waiting([node for node in left if node.name not in taken], canaries, proven, room),
+        limit=slots.limit,
+        out=len(slots.out),
+        waiting=_waiting([node for node in left if node.name not in taken], canaries, verified, slots),
         stuck=bool(left) and not (under_way or on_trial or emptying or taken),
     )
 
@@ -124,32 +124,32 @@ def in_the_way(nodes: Sequence[Node], budget: Budget) -> str | None:
     return None
 
 
-class _Room:
-    """What is left of the budget, in the fleet and in each pool."""
+class _FreeSlots:
+    """What is left of the budget, in the fleet and in each cluster."""
 
     def __init__(self, nodes: Sequence[Node], budget: Budget) -> None:
         self.limit = budget.nodes(len(nodes))
         self.out = [node for node in nodes if node.out or node.working]
         self.free = self.limit - len(self.out)
-        sizes = Counter(node.pool for node in nodes)
-        self.pool_limit = {pool: budget.nodes(size) for pool, size in sizes.items()}
-        self.pool_free = dict(self.pool_limit)
+        sizes = Counter(node.cluster for node in nodes)
+        self.cluster_limit = {cluster: budget.nodes(size) for cluster, size in sizes.items()}
+        self.cluster_free = dict(self.cluster_limit)
         for node in self.out:
-            self.pool_free[node.pool] -= 1
+            self.cluster_free[node.cluster] -= 1
 
     def fits(self, node: Node) -> bool:
-        return self.free > 0 and self.pool_free[node.pool] > 0
+        return self.free > 0 and self.cluster_free[node.cluster] > 0
 
     def take(self, node: Node) -> None:
         self.free -= 1
-        self.pool_free[node.pool] -= 1
+        self.cluster_free[node.cluster] -= 1
 
 
-def _canaries(untried: list[Node], room: _Room) -> tuple[list[Node], list[Node]]:
-    """The nodes to drain and to start for the kinds that have no proven node and none being changed."""
+def _canaries(untried: list[Node], slots: _FreeSlots) -> tuple[list[Node], list[Node]]:
+    """The nodes to drain and to start for the kinds that have no verified node and none being changed."""
     # Someone may have drained a node because it is broken, and as a canary it would then stop the rollout.
-    sound_kinds = {node.kind for node in untried if node.ours or not node.out}
-    start = _one_of_each_kind(node for node in _empty(untried) if node.ours or node.kind not in sound_kinds)
+    healthy_kinds = {node.kind for node in untried if node.ours or not node.out}
+    start = _one_of_each_kind(node for node in _empty(untried) if node.ours or node.kind not in healthy_kinds)
     served = {node.kind for node in start}
     awaited: dict[str, float] = {}
     for node in untried:
@@ -160,21 +160,21 @@ def _canaries(untried: list[Node], room: _Room) -> tuple[list[Node], list[Node]]
         # A canary under a long job would hold up its whole kind, so a much quicker node may overtake it.
         return not node.jobs or _seconds_to_empty(node) < awaited.get(node.kind, math.inf) / 2
 
-    candidates = [node for node in untried if not node.out and room.fits(node) and worth_draining(node)]
+    candidates = [node for node in untried if not node.out and slots.fits(node) and worth_draining(node)]
     drain = []
     for node in sorted(candidates, key=lambda node: (bool(node.jobs) and node.kind in awaited, _rank(node))):
-        if node.kind not in served and room.fits(node):
+        if node.kind not in served and slots.fits(node):
             served.add(node.kind)
-            room.take(node)
+            slots.take(node)
             drain.append(node)
     return drain, start
 
 
-def _ordinary_drains(candidates: list[Node], room: _Room) -> list[Node]:
+def _further_drains(candidates: list[Node], slots: _FreeSlots) -> list[Node]:
     drain = []
-    for node in sorted(filter(room.fits, candidates), key=_rank):
-        if room.fits(node):
-            room.take(node)
+    for node in sorted(filter(slots.fits, candidates), key=_rank):
+        if slots.fits(node):
+            slots.take(node)
             drain.append(node)
     return drain
 
@@ -215,32 +215,32 @@ def _expected_seconds(job: Job) -> float:
     return by_age if job.seconds_left is None else max(0.0, min(job.seconds_left, by_age))
 
 
-def _waiting(left: list[Node], canaries: list[Node], proven: set[str], room: _Room) -> str:
+def _waiting(left: list[Node], canaries: list[Node], verified: set[str], slots: _FreeSlots) -> str:
     if not left:
         return ""
     in_service = [node for node in left if not node.out]
-    if in_service and not any(room.fits(node) for node in in_service):
-        return _no_room(min(node.pool for node in in_service), room)
+    if in_service and not any(slots.fits(node) for node in in_service):
+        return _no_room(min(node.cluster for node in in_service), slots)
     if canaries:
-        return f"The other nodes wait until the canary is proved: {_some(canaries)}."
-    if untried := sorted({node.kind for node in in_service if node.kind not in proven and room.fits(node)}):
+        return f"The other nodes wait until the canary is verified: {_some(canaries)}."
+    if untried := sorted({node.kind for node in in_service if node.kind not in verified and slots.fits(node)}):
         return f"The other nodes with {', '.join(untried)} wait for their canary, whose jobs still run."
     if busy := [node for node in left if node.jobs]:
         return f"Jobs still run on {_some(busy)}."
-    return f"A canary of their kind must be proved before {_some(left)}."
+    return f"A canary of their kind must be verified before {_some(left)}."
 
 
-def _no_room(pool: str, room: _Room) -> str:
-    if room.free > 0:
-        limit, out = room.pool_limit[pool], [node for node in room.out if node.pool == pool]
-        budget = f"budget of {limit} in {pool}" if pool else f"budget of {limit}"
+def _no_room(cluster: str, slots: _FreeSlots) -> str:
+    if slots.free > 0:
+        limit, out = slots.cluster_limit[cluster], [node for node in slots.out if node.cluster == cluster]
+        budget = f"budget of {limit} in {cluster}" if cluster else f"budget of {limit}"
     else:
-        limit, out, budget = room.limit, room.out, f"budget of {room.limit}"
+        limit, out, budget = slots.limit, slots.out, f"budget of {slots.limit}"
     others = [node for node in out if not (node.returning or (node.pending and (node.ours or node.working)))]
     if len(others) >= limit:
-        return f"The {budget} is used up by nodes that others took out or an upgrade left out: {_some(others)}."
+        return f"The {budget} is used up by nodes that others took out or a rollout left out: {_some(others)}."
     if others:
-        return f"The {budget} is in use, {len(others)} of it by nodes that this run is not upgrading: {_some(others)}."
+        return f"The {budget} is in use, {len(others)} of it by nodes that this run is not changing: {_some(others)}."
     return f"The {budget} is in use."
 
 

@@ -4,7 +4,7 @@ argument_specs:
     short_description: Bring a fleet to the driver and container toolkit of its inventory, and lose no job
     version_added: 1.2.0
     description:
-      - Drains, changes, proves and resumes a few nodes at a time, and rolls back one that fails.
+      - Drains, changes, verifies and resumes a few nodes at a time, and rolls back one that fails.
     options:
       driver_upgrade_max_unavailable:
         description: >-

@@ -4,6 +4,6 @@
 - name: Run up to 400 rounds
   ansible.builtin.include_tasks: rounds_400.yml
 
-- name: Go on
+- name: Start the next 400 rounds
   ansible.builtin.include_tasks: rounds.yml
   when: not __fleet_round['over']

@@ -1,7 +1,7 @@
 ---
 - name: Run up to 20 rounds
-  ansible.builtin.include_tasks: round.yml
+  ansible.builtin.include_tasks: "{{ __fleet_common_next_round }}"
 
-- name: Go on
+- name: Start the next 20 rounds
   ansible.builtin.include_tasks: rounds_400.yml
   when: not __fleet_round['over'] and __fleet_round['round'] % 400 > 0

@@ -1,6 +1,3 @@
 ---
-# The results grow with the fleet and come every round, which would fill an AWX job's log. -vv shows them.
-__fleet_common_quiet: "{{ ansible_verbosity < 2 }}"
-# For a question to a host that is going down.
-__fleet_common_call_timeout: 600
-__fleet_common_request: "{{ hostvars[item['host']]['__driver_upgrade_request'] }}"
+# While a run only waits for jobs, a round calls no node.
+__fleet_common_next_round: "{{ 'round_with_nodes.yml' if __fleet_round['calls'] else 'round.yml' }}"

@@ -1,4 +1,4 @@
-"""An ECS cluster as a pool, on moto."""
+"""Drains and resumes in an ECS cluster, on moto."""
 
 import json
 import re
@@ -8,7 +8,7 @@ import pytest
 from botocore import xform_name
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._ecs import service_risk
-from ansible_collections.gpufleet.cluster.plugins.module_utils._schedulers import ecs as pool
+from ansible_collections.gpufleet.cluster.plugins.module_utils._schedulers import ecs as scheduler
 from ansible_collections.gpufleet.cluster.plugins.module_utils._schedulers.model import DrainRequests
 from tests.support.ecs_tasks import container, task
 
@@ -41,16 +41,16 @@ class Cluster:
         members = sorted((each["LifecycleState"], each["ProtectedFromScaleIn"]) for each in self.group()["Instances"])
         return self.group()["DesiredCapacity"], members
 
-    def arguments(self, owner="upgrade", **orders):
-        return {"scheduler": "ecs", "cluster": self.name, "orders": {"owner": owner, "names": self.names, **orders}}
+    def arguments(self, owner="upgrade", **requests):
+        return {"scheduler": "ecs", "cluster": self.name, "requests": {"owner": owner, "names": self.names, **requests}}
 
-    def tell(self, **orders):
-        look = self.cloud.run(MODULE, **self.arguments(**orders))
-        assert look["problems"] == {}
-        return [next(node for node in look["nodes"] if node["name"] == name) for name in self.names]
+    def tell(self, **requests):
+        status = self.cloud.run(MODULE, **self.arguments(**requests))
+        assert status["problems"] == {}
+        return [next(node for node in status["nodes"] if node["name"] == name) for name in self.names]
 
-    def owners(self, **orders):
-        return [node["owner"] for node in self.tell(**orders)]
+    def owners(self, **requests):
+        return [node["owner"] for node in self.tell(**requests)]
 
     def set_by_hand(self, name, status):
         self.ecs.update_container_instances_state(cluster=self.name, containerInstances=[name], status=status)
@@ -80,8 +80,8 @@ def test_runs_at_once_do_not_exceed_the_limit(cluster):
 def test_a_standalone_task_is_work_with_no_end(cluster):
     arn = cluster.ecs.start_task(cluster=cluster.name, taskDefinition="app", containerInstances=cluster.names[:1])
     work = [node["work"] for node in cluster.tell(hold={cluster.names[0]: "x"})]
-    assert [[(each["id"], each["seconds_left"]) for each in listed] for listed in work] == [
-        [(f"task {arn['tasks'][0]['taskArn'].rpartition('/')[2]}", None)],
+    assert [[(each["id"], each["seconds_left"], each["detail"]) for each in listed] for listed in work] == [
+        [(f"task {arn['tasks'][0]['taskArn'].rpartition('/')[2]}", None, "no service")],
         [],
         [],
     ]
@@ -107,19 +107,19 @@ def test_someone_elses_instance_is_let_go_and_stays_drained(cluster):
 
 
 def test_a_run_that_is_killed_after_any_write_is_undone_by_the_next(cluster, monkeypatch):
-    monkeypatch.setattr(pool, "CLAIM_SECONDS", 0)
+    monkeypatch.setattr(scheduler, "CLAIM_SECONDS", 0)
     name, before = cluster.names[0], cluster.scaling()
     taking, resuming = {"hold": {name: "x"}, "keep": [name]}, {"resume": {name: "upgrade"}}
     writes = [(taking, each) for each in ("PutAttributes", "UpdateContainerInstancesState", "EnterStandby")]
     writes += [(resuming, each) for each in ("UpdateContainerInstancesState", "DeleteAttributes", "ExitStandby")]
-    for orders, write in writes:
-        if orders is resuming:
+    for requests, write in writes:
+        if requests is resuming:
             cluster.tell(**taking)
 
         def fatal(_, request, answered, write=write):
             return answered and write in f"{request.headers} {request.body}"
 
-        cluster.cloud.kill(MODULE, fatal, **cluster.arguments(**orders))
+        cluster.cloud.kill(MODULE, fatal, **cluster.arguments(**requests))
         node = cluster.tell(**resuming)[0]
         assert (node["out"], node["kept"], cluster.scaling()) == (False, False, before), write
 
@@ -132,15 +132,15 @@ def test_an_instance_that_cannot_leave_standby_stays_drained(cluster):
     name, before = cluster.names[0], cluster.scaling()
     cluster.tell(hold={name: "x"}, keep=[name])
     refuse_exit_standby(cluster)
-    look = cluster.cloud.run(MODULE, **cluster.arguments(resume={name: "upgrade"}))
-    assert re.search("still in Standby, and billed.*raise the group's maximum size", look["problems"][name])
-    assert [(node["owner"], node["kept"]) for node in look["nodes"] if node["out"]] == [("upgrade", True)]
+    status = cluster.cloud.run(MODULE, **cluster.arguments(resume={name: "upgrade"}))
+    assert re.search("still in Standby, and billed.*raise the group's maximum size", status["problems"][name])
+    assert [(node["owner"], node["kept"]) for node in status["nodes"] if node["out"]] == [("upgrade", True)]
     cluster.cloud.set(faults=[])
     assert (cluster.tell(resume={name: "upgrade"})[0]["out"], cluster.scaling()) == (False, before)
 
 
 def test_a_new_drain_remembers_a_standby_that_could_not_be_ended(cluster, monkeypatch):
-    monkeypatch.setattr(pool, "CLAIM_SECONDS", 0)
+    monkeypatch.setattr(scheduler, "CLAIM_SECONDS", 0)
     name, before = cluster.names[0], cluster.scaling()
     cluster.tell(hold={name: "x"}, keep=[name])
     cluster.set_by_hand(name, "ACTIVE")
@@ -153,8 +153,8 @@ def test_a_new_drain_remembers_a_standby_that_could_not_be_ended(cluster, monkey
 
 def test_missing_permissions_are_named(cluster):
     arguments = cluster.arguments(take={cluster.names[0]: "x"})
-    look = cluster.cloud.run(MODULE, denied=["ecs:PutAttributes"], **arguments)
-    assert "lack the permission ecs:PutAttributes" in look["problems"][cluster.names[0]]
+    status = cluster.cloud.run(MODULE, denied=["ecs:PutAttributes"], **arguments)
+    assert "lack the permission ecs:PutAttributes" in status["problems"][cluster.names[0]]
     assert cluster.owners() == [""] * 3
 
 
@@ -204,6 +204,6 @@ def test_an_empty_list_makes_no_instance_gone_or_empty(cluster, empty):
     busy, idle, _ = cluster.names
     cluster.ecs.start_task(cluster=cluster.name, taskDefinition="app", containerInstances=[busy])
     cluster.tell(hold={busy: "x", idle: "x"})
-    orders = DrainRequests("upgrade", [busy, idle, uuid.uuid4().hex])
-    look = pool.carry_out(Lagging(cluster, empty), cluster.name, orders, check_mode=True)
-    assert {node.name: len(node.work) for node in look.nodes if node.out} == {busy: 1, idle: 0}
+    requests = DrainRequests("upgrade", [busy, idle, uuid.uuid4().hex])
+    status = scheduler.carry_out(Lagging(cluster, empty), cluster.name, requests, check_mode=True)
+    assert {node.name: len(node.work) for node in status.nodes if node.out} == {busy: 1, idle: 0}

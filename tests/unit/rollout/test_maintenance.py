@@ -7,11 +7,11 @@ from tests.support.made_up_fleet import Fleet, Machine, Playbook, side_by_side
 
 
 def drain(fleet, **settings):
-    return Playbook(fleet, "maintenance", state="drained", **settings).go()
+    return Playbook(fleet, state="drained", **settings).go()
 
 
 def resume(fleet, **settings):
-    return Playbook(fleet, "maintenance", state="resumed", **settings).go()
+    return Playbook(fleet, state="resumed", **settings).go()
 
 
 def reasons(fleet):
@@ -22,7 +22,7 @@ def test_a_drain_waits_for_jobs_and_only_ours_is_resumed():
     fleet = Fleet(Machine("idle"), Machine("busy", busy_until=900), Machine("theirs", drain="rack move"))
     done = drain(fleet)
     assert (set(done.outcomes.values()), done.result["failure"]) == ({"drained"}, "")
-    assert "busy waits for job busy" in done.said
+    assert done.said.count("busy: waits for job busy (ann)") == 1
     assert fleet.now > 900
     assert reasons(fleet) == ["gpufleet: fan", "gpufleet: fan", "rack move"]
     done = resume(fleet)
@@ -41,8 +41,8 @@ def test_at_the_time_limit_the_drain_stays(timeout, fails):
 
 def test_a_second_drain_waits_too_and_leaves_the_reason_of_the_first():
     fleet = Fleet(Machine("g", busy_until=3000))
-    first = Playbook(fleet, "maintenance", state="drained").go(until=lambda: fleet.now > 2000)
-    second = Playbook(fleet, "maintenance", state="drained", reason="rack move")
+    first = Playbook(fleet, state="drained").go(until=lambda: fleet.now > 2000)
+    second = Playbook(fleet, state="drained", reason="rack move")
     side_by_side(first, second)
     assert (first.outcomes, second.outcomes, reasons(fleet)) == ({"g": "drained"}, {"g": "drained"}, ["gpufleet: fan"])
     assert "g is held by run 1" in second.said
@@ -57,7 +57,7 @@ def test_a_dead_node_is_drained_through_its_controller_and_not_resumed():
 
 
 @pytest.mark.parametrize("reason", ["gpufleet: fan", "gpufleet health: Xid 79", "gpufleet upgrade: left drained: x"])
-def test_a_sick_node_is_resumed_only_once_it_is_well(reason):
+def test_a_faulty_node_is_resumed_only_once_it_is_well(reason):
     fleet = Fleet(Machine("g", drain=reason, faults=["GPU 0 has fallen off the bus."]))
     assert "fallen off the bus" in resume(fleet).said
     assert reasons(fleet) == [reason]

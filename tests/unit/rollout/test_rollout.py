@@ -1,11 +1,16 @@
 """Whole upgrades, on a made-up fleet that fails a test if a node is changed in service or resumed half way."""
 
+import re
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host import ownership
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
-from tests.support.made_up_fleet import NEW, OLD, Fleet, Machine, Playbook, side_by_side
+from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.model import Action
+from ansible_collections.gpufleet.cluster.plugins.plugin_utils.rollout.operation import Operation, PlanSummary
+from tests.support.made_up_fleet import CHANGE_SECONDS, NEW, OLD, Fleet, Machine, Playbook, side_by_side
 from tests.support.runs import FIRST
 
 DAY = 86400
@@ -85,7 +90,7 @@ def test_a_long_job_holds_up_no_other_node_and_its_own_goes_back_at_the_time_lim
     done = Playbook(fleet, timeout=3600).go()
     assert done.outcomes == {"long": "not yet", **{f"g{number}": "upgraded" for number in range(5)}}
     assert (drains(fleet), done.result["failure"], done.result["summary"]["done"]) == ({}, "", False)
-    assert "long: waits for job long, at most 167 h" in done.said
+    assert done.said.count("long: waits for job long (ann)") == 1
     assert "Run the playbook again" in done.said
     assert 3600 < fleet.now < 3700
     assert 3000 < done.result["summary"]["hosts"]["long"]["seconds_out"] < 3700
@@ -138,7 +143,7 @@ def test_max_failures_stops_it_and_an_unreachable_node_counts():
     assert "3 hosts failed" in done.result["failure"]
 
 
-def test_a_broken_node_stays_out_until_a_later_run_has_proved_it():
+def test_a_broken_node_stays_out_until_a_later_run_has_verified_it():
     fleet = Fleet(Machine("a", driver=NEW), Machine("g", fate="broken"))
     for _ in range(2):
         assert Playbook(fleet).go().outcomes["g"] == "left drained"
@@ -170,9 +175,9 @@ def test_it_says_when_others_use_up_the_budget_even_outside_the_limit():
 def test_a_users_drain_that_takes_over_ours_stays():
     fleet = Fleet(Machine("g"))
     playbook = Playbook(fleet).go(until=lambda: fleet["g"].changes)
-    drain = Playbook(fleet, "maintenance", state="drained")
+    drain = Playbook(fleet, state="drained")
     side_by_side(playbook, drain)
-    assert "g waits for another run. g is held by run 1" in drain.said
+    assert "g: waits for another run. g is held by run 1" in drain.said
     assert (playbook.outcomes, drain.outcomes) == ({"g": "upgraded"}, {"g": "drained"})
     assert drains(fleet) == {"g": "gpufleet: fan"}
 
@@ -189,7 +194,7 @@ def test_a_rerun_while_its_own_node_returns_raises_no_alarm():
 def test_the_drain_of_an_upgrade_that_waits_for_days_stays_that_runs():
     fleet = Fleet(Machine("g", busy_until=DAY // 4))
     upgrade = Playbook(fleet).go(until=lambda: fleet.now > DAY // 8)
-    resume = Playbook(fleet, "maintenance", state="resumed", force=True).go()
+    resume = Playbook(fleet, state="resumed", force=True).go()
     assert (resume.outcomes, bool(resume.result["failure"])) == ({"g": "left out"}, True)
     assert "g is held by run 1, since 1970-01-01T00:00" in resume.said
     other = Playbook(fleet, timeout=60).go()
@@ -200,17 +205,18 @@ def test_the_drain_of_an_upgrade_that_waits_for_days_stays_that_runs():
 
 def test_a_node_that_another_run_holds_is_passed_over_until_it_is_given_back():
     fleet = Fleet(*plain(3))
-    fleet.hold("g0", FIRST, "taken", "site", lease=DAY)
+    fleet.hold("g0", FIRST, Action.TAKE_HOLD, lease=DAY)
     upgrade = Playbook(fleet, max_unavailable=1).go(until=lambda: fleet.now > 1000)
     assert touched(fleet) == ["g1", "g2"]
-    fleet.hold("g0", FIRST, "released", "site")
+    fleet.hold("g0", FIRST, Action.RELEASE_HOLD)
     assert set(upgrade.go().outcomes.values()) == {"upgraded"}
     assert_finished(fleet, 1)
 
 
-def test_a_run_that_slept_past_its_lease_leaves_the_node_to_its_successor():
+@pytest.mark.parametrize("steps", [6, 7, 8])
+def test_a_run_that_slept_past_its_lease_leaves_the_node_to_its_successor(steps):
     fleet = Fleet(Machine("g", busy_until=500))
-    sleeper = Playbook(fleet).go(until=lambda: fleet["g"].drain).go(8)
+    sleeper = Playbook(fleet).go(until=lambda: fleet["g"].drain).go(steps)
     fleet.wait(700)
     successor = Playbook(fleet).go(until=lambda: fleet["g"].changes)
     side_by_side(sleeper, successor)
@@ -240,17 +246,24 @@ def test_one_host_that_cannot_take_the_version_stops_all_before_any_drain():
     assert touched(fleet) == []
 
 
-def test_a_sick_node_is_neither_canary_nor_proof():
+def test_a_faulty_node_is_neither_canary_nor_stands_in_for_one():
     sick = {"faults": ["GPU 0 has fallen off the bus."]}
     fleet = Fleet(Machine("a", **sick), Machine("b", driver=NEW, **sick), *plain(2, fate="rolled_back"))
     done = Playbook(fleet, max_failures=9).go()
     assert (done.outcomes["a"], touched(fleet)) == ("not upgraded", ["g0"])
 
 
-def test_check_mode_shows_the_plan():
-    fleet = Fleet(Machine("a", busy_until=99), Machine("b"), Machine("c", driver=NEW))
-    said = Playbook(fleet, check=True).go().said
-    assert "a T4 driver 535 -> 580 runs job a b T4 driver 535 -> 580 idle 2 to upgrade, 1 already there." in said
+def test_check_mode_shows_each_plan_once_and_the_most_disturbing_first():
+    others = Machine("a", busy_until=99), Machine("c", driver=NEW), Machine("z", reboots=True, drain="bad fan")
+    fleet = Fleet(*plain(64), *others)
+    assert Playbook(fleet, check=True).go().lines[1:-1] == [
+        "HOSTS      DISRUPTION     CARDS  CHANGE",
+        "z          drain, reboot  T4     driver 535 -> 580",
+        "a,g[0-63]  drain          T4     driver 535 -> 580",
+        "a: runs job a (ann)",
+        "z: out: bad fan",
+        "66 to upgrade, 1 already there. At most 2 out at once; 1 out now. First: z, g0.",
+    ]
     assert touched(fleet) == []
 
 
@@ -300,7 +313,78 @@ def test_bad_settings_are_named(setting):
 def test_a_change_of_the_kernel_module_is_in_the_plan_and_the_result():
     fleet = Fleet(Machine("a", kernel_modules=("proprietary", "open")), Machine("b"))
     change = "driver 535 -> 580, kernel module proprietary -> open"
-    assert f"a T4 {change} idle b T4 driver 535 -> 580 idle" in Playbook(fleet, check=True).go().said
+    assert f"a drain T4 {change} b drain T4 driver 535 -> 580" in Playbook(fleet, check=True).go().said
     done = Playbook(fleet).go()
     assert change in done.said.rpartition("RESULT")[2]
     assert [host["change"] for host in done.result["summary"]["hosts"].values()] == [change, "driver 535 -> 580"]
+
+
+def test_progress_is_printed_only_when_it_changes():
+    done = Playbook(Fleet(*plain(2), Machine("busy", busy_until=DAY // 4)), max_unavailable=1).go()
+    progress = [line.partition("] ")[2] for line in done.lines if line.startswith("[")]
+    of_hosts = [line for line in progress if line.startswith(("g0:", "g1:", "busy:"))]
+    assert len(of_hosts) == len(set(of_hosts)) == 7
+    assert (done.result["round"] > 300, len(done.lines) < 30) == (True, True)
+
+
+def test_a_host_that_needs_nothing_is_called_once_and_one_that_waits_only_for_its_hold():
+    done = Playbook(Fleet(Machine("there", driver=NEW), Machine("g", busy_until=3000))).go()
+    assert [call for call in done.calls if call[0] == "there"] == [("there", "membership", "status", "plan")]
+    assert 10 <= done.calls.count(("g", "renew_hold")) <= 15
+    assert done.calls[-1] == ("g", "close", "release_hold")
+
+
+def test_a_longer_lease_is_renewed_less_often():
+    done = Playbook(Fleet(Machine("g", busy_until=20000)), round_interval=100).go()
+    assert done.calls.count(("g", "renew_hold")) <= 20000 / 300
+
+
+def test_a_run_that_stalls_before_its_resume_leaves_the_drain_of_its_successor():
+    fleet = Fleet(Machine("g"))
+    sleeper = Playbook(fleet)
+    sleeper.go(until=lambda: "going back into service" in " ".join(sleeper.lines))
+    fleet.wait(700)
+    fleet["g"].holds["node"] = ownership.take("g", None, FIRST, fleet.now)
+    sleeper.go(9)
+    assert "g" in drains(fleet)
+
+
+def test_a_run_that_watches_does_not_drain_a_node_that_its_holder_has_just_resumed():
+    fleet = Fleet(Machine("g"))
+    holder = Playbook(fleet).go(until=lambda: fleet["g"].changes)
+    watcher = Playbook(fleet)
+    watcher.go(until=lambda: watcher.calls[-1] == ("g", "status"))
+    holder.go()
+    fleet["g"].drained = False
+    assert (watcher.go().outcomes, fleet["g"].drained) == ({"g": "upgraded"}, False)
+
+
+class Flash(Operation):
+    name, done, role = "flash", "flashed", "firmware"
+
+    def node_options(self, options):
+        return {}
+
+    def summarize(self, plan):
+        return PlanSummary(plan["cards"], "one for all cards", "new firmware")
+
+
+def test_a_second_operation_has_its_own_words_drains_and_canaries():
+    fleet = Fleet(Machine("a"), Machine("b", kind="H100"), Machine("c", kind="A10", fate="broken"))
+    playbook = Playbook(fleet, Flash(), max_unavailable=3).go(until=lambda: fleet["a"].changes)
+    assert drains(fleet) == {"a": "gpufleet flash: new firmware"}
+    assert playbook.go().outcomes == {"a": "flashed", "b": "flashed", "c": "left drained"}
+    assert drains(fleet) == {"c": "gpufleet flash: left drained: It is broken."}
+    assert not re.search("driver|upgrade", playbook.said)
+
+
+def test_an_operation_leaves_alone_the_node_that_another_has_not_finished():
+    fleet = Fleet(Machine("a", reboots=True), Machine("b"))
+    Playbook(fleet, Flash(), limit=["a"]).go(until=lambda: fleet["a"].changes)
+    fleet.wait(CHANGE_SECONDS)
+    fleet.wait(DAY)
+    upgrade = Playbook(fleet).go()
+    assert upgrade.outcomes == {"a": "not upgraded", "b": "upgraded"}
+    assert "a: Its flash is unfinished." in upgrade.said
+    assert (drains(fleet), fleet["a"].phase) == ({"a": "gpufleet flash: new firmware"}, "working")
+    assert Playbook(fleet, Flash(), limit=["a"]).go().outcomes == {"a": "flashed"}

@@ -1,5 +1,7 @@
 """The rounds, when Auto Scaling does not take an instance out of Standby."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.support.made_up_fleet import NEW, Fleet, Machine, Playbook
@@ -8,25 +10,25 @@ STUCK = "i-1 is still in Standby, and billed."
 
 
 class InStandby(Fleet):
-    """Answers as the ECS pool does: a resume has no effect, and an instance in service has the problem in each look."""
+    """Answers as ECS does: a resume has no effect, and an instance in service has the problem in each answer."""
 
-    def look(self, orders):
-        look = super().look({**orders, "resume": {}})
-        for node in look["nodes"]:
+    def call_slurm(self, requests):
+        status = super().call_slurm(replace(requests, resume={}))
+        for node in status["nodes"]:
             node["kept"] = True
-            if node["name"] in orders["resume"] or not node["out"]:
-                look["problems"][node["name"]] = STUCK
-        return look
+            if node["name"] in requests.resume or not node["out"]:
+                status["problems"][node["name"]] = STUCK
+        return status
 
 
 @pytest.mark.parametrize(("drain", "outcome"), [("gpufleet: fan", "left out"), (None, "not resumed")])
 def test_a_resume_fails(drain, outcome):
-    done = Playbook(InStandby(Machine("g", drain=drain)), "maintenance", state="resumed").go()
+    done = Playbook(InStandby(Machine("g", drain=drain)), state="resumed").go()
     assert (done.outcomes, bool(done.result["failure"]), STUCK in done.said) == ({"g": outcome}, True, True)
 
 
 def test_a_drain_goes_ahead():
-    done = Playbook(InStandby(Machine("g")), "maintenance", state="drained").go()
+    done = Playbook(InStandby(Machine("g")), state="drained").go()
     assert (done.outcomes, done.result["failure"]) == ({"g": "drained"}, "")
 
 

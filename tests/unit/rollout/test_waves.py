@@ -10,7 +10,7 @@ from ansible_collections.gpufleet.cluster.plugins.plugin_utils.rollout.waves imp
 HOUR, WEEK = 3600, 7 * 86400
 SHORT = (Job("short", 1, 60),)
 LONG = (Job("long", 1, WEEK, seconds_run=WEEK),)
-DONE = Node("done", kind="H100", proven=True)
+DONE = Node("done", kind="H100", verified=True)
 
 
 def todo(name, kind="H100", **state):
@@ -47,10 +47,10 @@ def test_a_bad_budget_is_refused_with_what_was_given_and_what_would_do(value):
 def test_one_canary_of_each_kind_goes_first():
     wave = plan([todo("h1", jobs=SHORT), todo("h2"), todo("h3"), todo("a1", "A100"), todo("a2", "A100")], Budget(5))
     assert wave.drain == ("a1", "h2")
-    assert wave.waiting == "The other nodes wait until the canary is proved: a1, h2."
+    assert wave.waiting == "The other nodes wait until the canary is verified: a1, h2."
 
 
-def test_a_new_kind_gets_the_last_slot_before_a_proven_one():
+def test_a_new_kind_gets_the_last_slot_before_a_verified_one():
     assert plan([DONE, todo("h1"), todo("a1", "A100", jobs=LONG)], Budget(1)).drain == ("a1",)
 
 
@@ -65,8 +65,8 @@ def test_the_canary_of_another_run_is_waited_for():
 
 
 def test_a_node_that_others_drained_is_the_canary_only_when_no_other_can_be():
-    nodes = [todo("suspect", out=True), todo("sound")]
-    assert (plan(nodes, Budget(2)).drain, plan(nodes, Budget(2)).start) == (("sound",), ())
+    nodes = [todo("suspect", out=True), todo("healthy")]
+    assert (plan(nodes, Budget(2)).drain, plan(nodes, Budget(2)).start) == (("healthy",), ())
     assert (plan(nodes, Budget(1)).drain, plan(nodes, Budget(1)).start) == ((), ("suspect",))
 
 
@@ -109,20 +109,20 @@ def test_it_says_when_others_use_up_the_budget():
     wave = plan([DONE, todo("h1"), *(Node(f"down{n}", out=True) for n in range(5))], Budget(2))
     assert (wave.drain, wave.limit, wave.out, wave.stuck) == ((), 2, 5, True)
     assert wave.waiting == (
-        "The budget of 2 is used up by nodes that others took out or an upgrade left out: "
+        "The budget of 2 is used up by nodes that others took out or a rollout left out: "
         "down0, down1, down2 and 2 more."
     )
 
 
 def test_it_says_when_others_use_part_of_the_budget():
     wave = plan([DONE, todo("h1"), todo("h2"), Node("down", out=True)], Budget(2))
-    assert wave.waiting == "The budget of 2 is in use, 1 of it by nodes that this run is not upgrading: down."
+    assert wave.waiting == "The budget of 2 is in use, 1 of it by nodes that this run is not changing: down."
     assert not wave.stuck
 
 
 def test_a_percentage_also_holds_in_each_cluster():
-    small = [todo("s1", pool="small"), Node("s2", pool="small", out=True)]
-    wave = plan([DONE, *small, *(Node(f"b{n}", pool="big") for n in range(7))], Budget.of("50%"))
+    small = [todo("s1", cluster="small"), Node("s2", cluster="small", out=True)]
+    wave = plan([DONE, *small, *(Node(f"b{n}", cluster="big") for n in range(7))], Budget.of("50%"))
     assert wave.drain == ()
     assert wave.waiting.startswith("The budget of 1 in small is used up")
 
@@ -140,7 +140,7 @@ def test_a_finished_fleet_is_not_stuck(nodes):
 
 
 def any_node(rng, name):
-    stage = rng.choices(["pending", "proven", "failed", "outside"], [12, 1, 1, 2])[0]
+    stage = rng.choices(["pending", "verified", "failed", "outside"], [12, 1, 1, 2])[0]
     out, working = rng.random() < 0.2, rng.random() < 0.03
     jobs = tuple(
         Job(str(rng.randrange(9)), rng.randrange(5), rng.choice([None, -5, 60, HOUR, WEEK]), rng.uniform(0, WEEK))
@@ -148,10 +148,10 @@ def any_node(rng, name):
     )
     return Node(
         name,
-        pool=rng.choice(["slurm", "slurm", "ecs"]),
+        cluster=rng.choice(["slurm", "slurm", "ecs"]),
         kind="" if stage == "outside" else rng.choice(["A100", "H100", "H100"]),
         pending=stage == "pending",
-        proven=stage == "proven",
+        verified=stage == "verified",
         out=out,
         ours=out and rng.random() < 0.5,
         working=working,
@@ -173,7 +173,10 @@ def rounds():
 def test_no_drain_goes_over_the_budget_whoever_took_nodes_out(rounds):
     for nodes, budget, wave in rounds:
         for name in wave.drain:
-            for group in (list(nodes.values()), [node for node in nodes.values() if node.pool == nodes[name].pool]):
+            for group in (
+                list(nodes.values()),
+                [node for node in nodes.values() if node.cluster == nodes[name].cluster],
+            ):
                 out = sum(node.out or node.working or node.name in wave.drain for node in group)
                 assert out <= budget.nodes(len(group))
 
@@ -187,21 +190,21 @@ def test_only_our_nodes_are_taken_and_only_drained_and_empty_ones_are_changed(ro
         assert all(nodes[name].out and not nodes[name].jobs for name in wave.start)
 
 
-def test_an_unproven_kind_has_one_node_changed_at_a_time_and_the_rest_waits(rounds):
+def test_an_unverified_kind_has_one_node_changed_at_a_time_and_the_rest_waits(rounds):
     for nodes, _, wave in rounds:
-        proven = {node.kind for node in nodes.values() if node.proven}
-        on_trial = {node.kind for node in nodes.values() if node.working and node.kind} - proven
+        verified = {node.kind for node in nodes.values() if node.verified}
+        on_trial = {node.kind for node in nodes.values() if node.working and node.kind} - verified
         taken = Counter(nodes[name].kind for name in wave.drain + wave.start)
-        assert all(count == 1 and kind not in on_trial for kind, count in taken.items() if kind not in proven)
-        if on_trial or any(nodes[name].kind not in proven for name in wave.start):
-            assert not proven & set(taken)
+        assert all(count == 1 and kind not in on_trial for kind, count in taken.items() if kind not in verified)
+        if on_trial or any(nodes[name].kind not in verified for name in wave.start):
+            assert not verified & set(taken)
 
 
 def test_no_busy_node_is_drained_while_an_idle_one_like_it_is_left(rounds):
     for nodes, _, wave in rounds:
         left = [node for node in nodes.values() if node.pending and node.name not in wave.drain]
-        idle = {(node.pool, node.kind) for node in left if not (node.out or node.working or node.jobs)}
-        assert not idle & {(nodes[name].pool, nodes[name].kind) for name in wave.drain if nodes[name].jobs}
+        idle = {(node.cluster, node.kind) for node in left if not (node.out or node.working or node.jobs)}
+        assert not idle & {(nodes[name].cluster, nodes[name].kind) for name in wave.drain if nodes[name].jobs}
 
 
 def test_a_reason_is_given_exactly_when_nodes_are_left(rounds):
@@ -219,7 +222,7 @@ def test_the_order_of_the_inventory_does_not_matter(rounds):
 
 def a_round_later(node, wave, endless):
     if node.working:
-        return replace(node, working=False, pending=False, proven=True, out=not node.ours, ours=False)
+        return replace(node, working=False, pending=False, verified=True, out=not node.ours, ours=False)
     if node.name in wave.start:
         return replace(node, working=True)
     if node.name in wave.drain:
@@ -245,4 +248,4 @@ def test_every_other_node_is_upgraded_while_one_job_never_ends(seed):
         assert not wave.stuck
         nodes = [a_round_later(node, wave, "endless") for node in nodes]
         assert sum(node.out for node in nodes) <= budget.amount
-    assert [node.name for node in nodes if not node.proven] == ["endless"]
+    assert [node.name for node in nodes if not node.verified] == ["endless"]

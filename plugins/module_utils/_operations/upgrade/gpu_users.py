@@ -13,19 +13,15 @@ from ..._host.host import Host
 from ..._node import workload
 from ..._nvidia.driver import clients
 from ..._slurm.node import site_drain
+from ..operation import Occupied
 
 # Time for a program that was only passing, such as a monitor's nvidia-smi.
 PASSING_SECONDS = 5
 
 
-class Occupied(FleetError):
-    """The host has work, or may have."""
-
-
 def containers(host: Host) -> list[str]:
-    return [
-        f"container {each.name}" for each in daemon.containers(host, daemon.find(host)) if each.name != agent.CONTAINER
-    ]
+    names = (container.name for container in daemon.containers(host, daemon.find(host)))
+    return [f"container {name}" for name in names if name != agent.CONTAINER]
 
 
 def require_no_work(host: Host, any_container: bool = False) -> None:
@@ -45,3 +41,8 @@ def holders(host: Host, but: Collection[str] = ()) -> str | None:
     """Leaves out the processes of some services."""
     held = wait_for(lambda: wording.some(clients.holders(host, but)), PASSING_SECONDS)
     return f"a GPU is held by {held}" if held else None
+
+
+def require_no_holder(host: Host, but: Collection[str] = ()) -> None:
+    if held := holders(host, but=but):
+        raise FleetError(f"The driver cannot be unloaded: {held}. Stop that, and run again.")

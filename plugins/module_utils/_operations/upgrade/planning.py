@@ -51,7 +51,7 @@ class Planned:
     toolkit_from: str = ""
     toolkit_to: str = ""
     # None if the host is there already.
-    intent: UpgradePlan | None = None
+    plan: UpgradePlan | None = None
     changes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     kernel_module_from: str = ""
@@ -59,30 +59,32 @@ class Planned:
 
 
 def package_sides(
-    installed: Mapping[str, Installed], coming: Mapping[str, str], earlier: Mapping[str, str | None]
+    installed: Mapping[str, Installed], planned: Mapping[str, str], earlier: Mapping[str, str | None]
 ) -> tuple[dict[str, str | None], dict[str, str | None]]:
-    """The old side's and the new one's. Only the driver and the toolkit go back: what they brought along stays."""
-    now = {name: package.version for name, package in installed.items()}
+    """The former versions and the new ones. Only the driver and the toolkit go back: what they brought along stays."""
+    current = {name: package.version for name, package in installed.items()}
     unfinished = {
         name
         for name, package in installed.items()
         if package.damaged or (not package.configured and goes_with_driver(name, package.version))
     }
-    moving = {name for name in (*now, *coming) if now.get(name) != coming.get(name)} | unfinished | set(earlier)
-    new = {name: coming.get(name) for name in sorted(moving)}
+    moving = (
+        {name for name in (*current, *planned) if current.get(name) != planned.get(name)} | unfinished | set(earlier)
+    )
+    new = {name: planned.get(name) for name in sorted(moving)}
     ours = (
         name
         for name in new
-        if name in toolkit_plan.PACKAGES or goes_with_driver(name, now.get(name) or new[name] or "")
+        if name in toolkit_plan.PACKAGES or goes_with_driver(name, current.get(name) or new[name] or "")
     )
-    return {**{name: now.get(name) for name in ours}, **earlier}, new
+    return {**{name: current.get(name) for name in ours}, **earlier}, new
 
 
 def _toolkit(version: str | None) -> str:
     return str(Version.find(version or "") or "")
 
 
-def _sides(
+def _software_sets(
     driver: DriverPlan, plans: Sequence[Plan], packages: Packages, found: Facts, earlier: SoftwareSet | None
 ) -> tuple[SoftwareSet, SoftwareSet]:
     texts: dict[str, str | None] = {}
@@ -99,14 +101,14 @@ def _sides(
     goal = asdict(cast("Goal", driver.goal))
     # A later kernel counts only if it is to get the module, and on the way back only if it had one.
     releases = driver_plan.kernel_releases(packages.host, found)
-    kernels = [each for each in releases if each in goal["kernels"] or each == found.kernel.release]
+    kernels = [release for release in releases if release in goal["kernels"] or release == found.kernel.release]
     name, cuda_step = toolkit_plan.PACKAGES[0], driver.step(SetDefaultCuda)
     cuda = cuda_step.folder if cuda_step else None
     new = SoftwareSet(
         {**goal, "kernels": kernels}, _toolkit(packages.planned_versions.get(name)), new_packages, texts, locks, cuda
     )
     former, locked = _installed_driver(packages, found), packages.host.peek(versionlock.path(packages.host))
-    built = [each for each in kernels if former in kernel.on_disk(packages.host, each)]
+    built = [release for release in kernels if former in kernel.on_disk(packages.host, release)]
     old = SoftwareSet(
         {**goal, "version": str(former.version), "kernel_module": former.kernel_module, "kernels": built},
         _toolkit(packages.installed[name].version if name in packages.installed else None),
@@ -136,7 +138,7 @@ def _before(host: Host, found: Facts, reloads: bool) -> Before:
     modules = loaded_modules.stack(host)
     sources = add_ons.sources(host, found.kernel.release, modules)
     # The reload ends a mismatch, so that is no reason to skip the host.
-    faults = verdict.errors(host, but=["version_mismatch"] * reloads)
+    faults = verdict.errors(host, but=["version_mismatch"] if reloads else [])
     settings = gpu_settings.save(host, found) if reloads else []
     return Before(settings, modules, sources, device_files(found), faults, cdi.choices(host))
 
@@ -149,20 +151,20 @@ def _reboot_cause(host: Host, found: Facts) -> str | None:
     )
 
 
-def _objections(request: UpgradeRequest, intent: UpgradePlan, packages: Packages) -> Iterator[str]:
-    lacking = software_set.store(packages.host).lacking(intent.old.downloads)
-    offers = packages.candidates([glob.escape(name) for name, _ in lacking]) if lacking else []
-    if gone := sorted(set(lacking) - {(offer.name, offer.version) for offer in offers}):
+def _objections(request: UpgradeRequest, upgrade_plan: UpgradePlan, packages: Packages) -> Iterator[str]:
+    lacking = software_set.store(packages.host).lacking(upgrade_plan.old.downloads)
+    candidates = packages.candidates([glob.escape(name) for name, _version in lacking]) if lacking else []
+    if gone := sorted(set(lacking) - {(candidate.name, candidate.version) for candidate in candidates}):
         yield (
             f"There would be no way back: no repository has {', '.join(map('='.join, gone))} any more. Add one that "
             f"does, or drain the host and run site with nvidia_driver_allow_replace.{packages.complaints}"
         )
-    yield from cdi.objections(intent.before.cdi)
-    if not intent.reloads:
+    yield from cdi.objections(upgrade_plan.before.cdi)
+    if not upgrade_plan.reloads:
         return
-    before = intent.before
-    yield from add_ons.objections(before.modules, before.add_ons, intent.old.driver, intent.new.driver)
-    yield from gpu_settings.objections(before.gpus, intent.new.driver)
+    before = upgrade_plan.before
+    yield from add_ons.objections(before.modules, before.add_ons, upgrade_plan.old.driver, upgrade_plan.new.driver)
+    yield from gpu_settings.objections(before.gpus, upgrade_plan.new.driver)
     if (locked := [gpu.uuid for gpu in before.gpus if gpu.settings.clocks_held]) and not clients.clock_units(
         packages.host
     ):
@@ -170,35 +172,35 @@ def _objections(request: UpgradeRequest, intent: UpgradePlan, packages: Packages
             f"The clocks of {', '.join(locked)} are locked, and nvidia-smi does not tell at what, so they cannot be "
             "put back. Lock them from an enabled systemd unit, or reset them with `nvidia-smi -rgc`."
         )
-    if intent.reboot_cause and not intent.may_reboot:
+    if upgrade_plan.reboot_cause and not upgrade_plan.may_reboot:
         allowed = request.driver.allow_reboot
         way_out = "The next boot's kernel has no module: give it one." if allowed else "Set nvidia_driver_allow_reboot."
-        yield f"The upgrade needs a reboot, because {intent.reboot_cause}. {way_out}"
+        yield f"The upgrade needs a reboot, because {upgrade_plan.reboot_cause}. {way_out}"
 
 
-def _changes(host: Host, intent: UpgradePlan, plans: Sequence[Plan]) -> list[str]:
+def _changes(host: Host, upgrade_plan: UpgradePlan, plans: Sequence[Plan]) -> list[str]:
     changes = [text for plan in plans for text in plan.texts]
-    changes += [f"make {path} again, with the same device names and hooks" for path in intent.before.cdi]
-    if not intent.reloads:
+    changes += [f"make {path} again, with the same device names and hooks" for path in upgrade_plan.before.cdi]
+    if not upgrade_plan.reloads:
         return changes
-    stopped = clients.running(host)
-    changes += [f"stop {', '.join(stopped)}, and start them again"] * bool(stopped)
-    changes += [f"build {source} again" for source in dict.fromkeys(intent.before.add_ons.values())]
-    changes.append(f"reboot, because {intent.reboot_cause}" if intent.reboot_cause else "reload the driver")
-    return changes + [f"put back on {gpu.uuid}: {gpu.summary}" for gpu in intent.before.gpus if gpu.summary]
+    if stopped := clients.running(host):
+        changes.append(f"stop {', '.join(stopped)}, and start them again")
+    changes += [f"build {source} again" for source in dict.fromkeys(upgrade_plan.before.add_ons.values())]
+    changes.append(f"reboot, because {upgrade_plan.reboot_cause}" if upgrade_plan.reboot_cause else "reload the driver")
+    return changes + [f"put back on {gpu.uuid}: {gpu.summary}" for gpu in upgrade_plan.before.gpus if gpu.summary]
 
 
 def _plan(request: UpgradeRequest, packages: Packages, found: Facts, earlier: UpgradePlan | None) -> Planned:
     former = _installed_driver(packages, found)
     if earlier and found.answers and former not in (earlier.old.driver, earlier.new.driver):
-        # Someone has mended the host in another way since.
+        # Someone has fixed the host in another way since.
         earlier = None
     # Running work is no obstacle to a plan, so the planner is told of none.
     driver = driver_plan.plan(request.driver, found, packages, list, upgrade=True)
     plans: list[Plan] = [driver]
     if request.containers:
         plans.append(nvidia_container_toolkit.plan_with(request.containers, packages, sets_runtime=not request.ecs))
-    old, new = _sides(driver, plans, packages, found, earlier.old if earlier else None)
+    old, new = _software_sets(driver, plans, packages, found, earlier.old if earlier else None)
     loaded = found.kernel.loaded
     reloads = bool(
         (earlier and earlier.reloads)
@@ -219,7 +221,7 @@ def _plan(request: UpgradeRequest, packages: Packages, found: Facts, earlier: Up
     )
     if not (reloads or earlier) and old.toolkit == new.toolkit:
         return planned
-    intent = UpgradePlan(
+    upgrade_plan = UpgradePlan(
         old,
         new,
         earlier.before if earlier and earlier.reloads else _before(packages.host, found, reloads),
@@ -229,12 +231,12 @@ def _plan(request: UpgradeRequest, packages: Packages, found: Facts, earlier: Up
         docker_steps=[name for name, kind in DOCKER_STEPS.items() if plans[-1].step(kind)],
         default_runtime=bool(request.containers and request.containers.default_runtime),
     )
-    if objections := list(_objections(request, intent, packages)):
+    if objections := list(_objections(request, upgrade_plan, packages)):
         raise Refusal("\n".join(objections))
     warnings = [warning for plan in plans for warning in plan.warnings]
-    if reloads and loaded and not intent.before.gpus:
+    if reloads and loaded and not upgrade_plan.before.gpus:
         warnings.append("nvidia-smi does not answer, so MIG layouts, power limits and clocks cannot be put back.")
-    return replace(planned, intent=intent, changes=_changes(packages.host, intent, plans), warnings=warnings)
+    return replace(planned, plan=upgrade_plan, changes=_changes(packages.host, upgrade_plan, plans), warnings=warnings)
 
 
 def _image(host: Host) -> str | None:
@@ -248,7 +250,7 @@ def _image(host: Host) -> str | None:
     return None
 
 
-def _as_imaged(host: Host, request: UpgradeRequest, found: Facts) -> Planned:
+def _as_preinstalled(host: Host, request: UpgradeRequest, found: Facts) -> Planned:
     preinstalled.check_driver(host, request.driver, found)
     if request.containers:
         preinstalled.check_toolkit(host, request.containers.version)
@@ -269,7 +271,7 @@ def planning(
     except system.Unsupported:
         if not request.ecs:
             raise
-        yield _as_imaged(host, request, found), None
+        yield _as_preinstalled(host, request, found), None
         return
     way_out = "Build or name another image with the new driver, or set allow_image to change this host anyway."
     with package_manager.planning(host, this_system) as packages:
@@ -280,7 +282,7 @@ def planning(
             if image and not request.allow_image:
                 raise Refusal(f"{image} {way_out} Besides: {refusal}") from refusal
             raise
-        if image and planned.intent:
+        if image and planned.plan:
             if not request.allow_image:
                 raise Refusal(f"{image} {way_out}")
             planned.warnings.append(image)
@@ -290,9 +292,9 @@ def planning(
 def download(host: Host, request: UpgradeRequest, earlier: UpgradePlan | None) -> tuple[Planned, bool]:
     """Also tells whether anything was fetched."""
     with planning(host, request, earlier) as (planned, packages):
-        if not (planned.intent and packages):
+        if not (planned.plan and packages):
             return planned, False
         store = software_set.store(host)
-        lacking = store.lacking([*planned.intent.new.downloads, *planned.intent.old.downloads])
+        lacking = store.lacking([*planned.plan.new.downloads, *planned.plan.old.downloads])
         store.fill(packages, lacking)
         return planned, bool(lacking)

@@ -22,23 +22,21 @@ class UpgradeRequest:
     ecs: bool
     validate_command: str
     validate_timeout: int
-    run: str
     allow_image: bool
 
     @classmethod
-    def of(cls, params: Mapping[str, Any]) -> UpgradeRequest:
-        driver, containers = params["nvidia_driver"], params["nvidia_container_toolkit"]
+    def of(cls, options: Mapping[str, Any], ecs: bool) -> UpgradeRequest:
+        driver, containers = options["nvidia_driver"], options["nvidia_container_toolkit"]
         return cls(
             # The upgrade itself is the opt-in.
             driver_request.DriverRequest.of({**driver, "allow_replace": True, "gpus": []}),
             nvidia_container_toolkit.ToolkitRequest.of({**containers, "allow_restart": True}, driver["proxy"])
             if containers
             else None,
-            params["ecs"],
-            params["validate_command"] or "",
-            params["validate_timeout"],
-            params["run"] or "",
-            params["allow_image"],
+            ecs,
+            options["validate_command"] or "",
+            options["validate_timeout"],
+            options["allow_image"],
         )
 
     def validation(self, host: Host) -> list[str]:

@@ -1,4 +1,4 @@
-"""One side of an upgrade: the packages, files and modules that the host has before it, or after."""
+"""The packages, files and modules that a host has before an upgrade, or after it."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class SoftwareSet:
 
     @property
     def title(self) -> str:
-        return f"driver {self.driver}" + f" and container toolkit {self.toolkit}" * bool(self.toolkit)
+        return f"driver {self.driver} and container toolkit {self.toolkit}" if self.toolkit else f"driver {self.driver}"
 
     @property
     def downloads(self) -> list[tuple[str, str]]:
@@ -58,24 +58,26 @@ def store(host: Host) -> Store:
     return Store(host, system.read(host), host.path(STORE))
 
 
-def install(host: Host, side: SoftwareSet) -> None:
+def install(host: Host, software: SoftwareSet) -> None:
     """From the downloaded files alone."""
     plan = Plan(
-        files={path: text for path, text in side.texts.items() if text is not None},
-        removed_files=[path for path, text in side.texts.items() if text is None],
-        locks=side.locks,
-        packages=Transaction(dict(side.downloads), [name for name, version in side.packages.items() if not version]),
-        steps=[SetDefaultCuda(side.cuda)] if side.cuda else [],
+        files={path: text for path, text in software.texts.items() if text is not None},
+        removed_files=[path for path, text in software.texts.items() if text is None],
+        locks=software.locks,
+        packages=Transaction(
+            dict(software.downloads), [name for name, version in software.packages.items() if not version]
+        ),
+        steps=[SetDefaultCuda(software.cuda)] if software.cuda else [],
     )
-    executor.apply(host, plan, Report(), install=lambda _host, _transaction: store(host).bring_to(side.packages))
+    executor.apply(host, plan, Report(), install=lambda _host, _transaction: store(host).bring_to(software.packages))
     systemd.reload(host)
 
 
-def build(host: Host, side: SoftwareSet, add_on_sources: Sequence[str]) -> None:
+def build(host: Host, software: SoftwareSet, add_on_sources: Sequence[str]) -> None:
     """All that the next boot loads, too."""
-    releases, plan = list(dict.fromkeys([*side.goal.kernels, host.kernel_release])), Plan()
+    releases, plan = list(dict.fromkeys([*software.goal.kernels, host.kernel_release])), Plan()
     for release in releases:
-        driver_load.build(host, side.driver, release)
+        driver_load.build(host, software.driver, release)
     add_ons.rebuild(host, add_on_sources, releases)
     for release in releases:
         module_files.rebuild_initramfs(host, plan, release, driver_changes=True)

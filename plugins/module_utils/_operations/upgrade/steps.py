@@ -1,4 +1,4 @@
-"""The steps from one side of an upgrade to the other. Each can be run again from wherever it was cut short."""
+"""The steps from one software set to the other. Each can be run again from wherever it was cut short."""
 
 from __future__ import annotations
 
@@ -22,7 +22,9 @@ from ..._nvidia.toolkit import cdi
 from ..._slurm import conf, gres
 from ..._slurm.client import installation
 from ..._slurm.node import gres_edit, site_drain
-from . import gpu_users, planning, software_set, state
+from .. import progress
+from ..operation import Occupied
+from . import gpu_users, planning, software_set
 from .request import UpgradeRequest
 from .software_set import SoftwareSet
 from .state import Upgrade, UpgradePlan
@@ -35,42 +37,41 @@ LOAD = "load"
 
 def to_stop(host: Host) -> list[str]:
     """slurmd only if it holds a GPU: the controller sets a node down that stays silent for some minutes."""
-    slurmd_holds = clients.holders(host) != clients.holders(host, [SLURMD])
-    return list(
-        dict.fromkeys([*[ECS] * systemd.service(host, ECS).active, *[SLURMD] * slurmd_holds, *clients.running(host)])
-    )
+    schedulers = [ECS] if systemd.service(host, ECS).active else []
+    if clients.holders(host) != clients.holders(host, [SLURMD]):
+        schedulers.append(SLURMD)
+    return list(dict.fromkeys([*schedulers, *clients.running(host)]))
 
 
-def stops_docker(host: Host, intent: UpgradePlan) -> bool:
-    return "restart" in intent.docker_steps or (intent.reloads and "docker" in clients.running(host))
+def stops_docker(host: Host, plan: UpgradePlan) -> bool:
+    return "restart" in plan.docker_steps or (plan.reloads and "docker" in clients.running(host))
 
 
 @dataclass
 class Steps:
     host: Host
     upgrade: Upgrade
-    intent: UpgradePlan
+    plan: UpgradePlan
     request: UpgradeRequest
 
     @property
-    def side(self) -> SoftwareSet:
-        return self.intent.old if self.upgrade.failure else self.intent.new
+    def target(self) -> SoftwareSet:
+        return self.plan.old if self.upgrade.failure else self.plan.new
 
     def in_order(self) -> dict[str, Callable[[], None]]:
-        if not self.intent.reloads:
-            return {"install": self.install, "containers": self.containers, "prove": self.prove}
+        if not self.plan.reloads:
+            return {"install": self.install, "containers": self.containers}
         return {
             "stop": self.stop,
             "unload": self.unload,
             "install": self.install,
             "build": self.build,
             "reload": self.reload,
-            state.REBOOT: self.reboot,
+            progress.REBOOT: self.reboot,
             LOAD: self.load,
             "settings": self.settings,
             "containers": self.containers,
             "start": self.start,
-            "prove": self.prove,
         }
 
     def _stop(self, names: list[str]) -> None:
@@ -80,8 +81,7 @@ class Steps:
         clients.stop(self.host, (name for name in names if name != fabric.MANAGER_SERVICE))
         if fabric.MANAGER_SERVICE in names:
             # Once it has stopped, only an unload or a reboot brings the fabric back.
-            if held := gpu_users.holders(self.host, but=[fabric.MANAGER_SERVICE]):
-                raise FleetError(f"The driver cannot be unloaded: {held}. Stop that, and run again.")
+            gpu_users.require_no_holder(self.host, but=[fabric.MANAGER_SERVICE])
             fabric_state.note_stop(self.host)
             clients.stop(self.host, [fabric.MANAGER_SERVICE])
 
@@ -89,16 +89,15 @@ class Steps:
         self._stop(to_stop(self.host))
 
     def _why_no_reboot(self) -> str | None:
-        if not self.intent.may_reboot:
+        if not self.plan.may_reboot:
             return "a reboot is not allowed (see nvidia_driver_allow_reboot)"
         running = gpu_users.containers(self.host)
         return f"a reboot would stop {wording.some(running)}" if running else None
 
     def _needs_reboot(self) -> bool:
         """Unloads the driver if it can. Fails if a reboot is no way out either."""
-        if held := gpu_users.holders(self.host):
-            raise FleetError(f"The driver cannot be unloaded: {held}. Stop that, and run again.")
-        cause = (not self.upgrade.failure and self.intent.reboot_cause) or loaded_modules.unload(self.host)
+        gpu_users.require_no_holder(self.host)
+        cause = (not self.upgrade.failure and self.plan.reboot_cause) or loaded_modules.unload(self.host)
         if cause and (obstacle := self._why_no_reboot()):
             raise FleetError(f"Only a reboot will do, because {cause}, and {obstacle}.")
         if not cause:
@@ -114,10 +113,10 @@ class Steps:
         gpu_users.require_no_work(self.host)
         self.upgrade.touched = True
         self.upgrade.save(self.host)
-        software_set.install(self.host, self.side)
+        software_set.install(self.host, self.target)
 
     def build(self) -> None:
-        software_set.build(self.host, self.side, list(self.intent.before.add_ons.values()))
+        software_set.build(self.host, self.target, list(self.plan.before.add_ons.values()))
 
     def reload(self) -> None:
         """Once more, since udev and the packages' scripts load modules and start services."""
@@ -126,20 +125,20 @@ class Steps:
             reboots = self._needs_reboot()
         except FleetError:
             # The module that will not go may be the very one that is wanted.
-            either_way = self.intent.old.driver == self.intent.new.driver and not self.upgrade.failure
-            if either_way or kernel.read(self.host).loaded != self.side.driver:
+            either_way = self.plan.old.driver == self.plan.new.driver and not self.upgrade.failure
+            if either_way or kernel.read(self.host).loaded != self.target.driver:
                 raise
             reboots = False
-        self.upgrade.rebooted_from = state.boot_id(self.host) if reboots else None
+        self.upgrade.rebooted_from = progress.boot_id(self.host) if reboots else None
         if not reboots:
             self.host.remove(module_files.OPTIONS_PENDING)
 
     def reboot(self) -> None:
-        if self.upgrade.rebooted_from != state.boot_id(self.host):
+        if self.upgrade.rebooted_from != progress.boot_id(self.host):
             return
         gpu_users.require_no_work(self.host, any_container=True)
         if held := gpu_users.holders(self.host):
-            raise gpu_users.Occupied(f"The reboot waits, because {held}.")
+            raise Occupied(f"The reboot waits, because {held}.")
         asked = self.host.run("systemctl", "reboot")
         # The shutdown may end systemctl before it has answered.
         if not systemd.shutting_down(self.host):
@@ -162,24 +161,26 @@ class Steps:
         # A boot has started them before the GPUs have their settings.
         self._stop([name for name in to_stop(self.host) if name not in clients.DAEMONS])
         loaded = kernel.read(self.host).loaded
-        if loaded not in (None, self.side.driver):
-            raise FleetError(f"Driver {loaded} was loaded in place of {self.side.driver}. Look for a stale copy of it.")
-        for module in reversed(self.intent.before.modules):
+        if loaded not in (None, self.target.driver):
+            raise FleetError(
+                f"Driver {loaded} was loaded in place of {self.target.driver}. Look for a stale copy of it."
+            )
+        for module in reversed(self.plan.before.modules):
             if not module_files.is_loaded(self.host, module):
-                driver_load.insert(self.host, module, self.side.driver)
-        if cause := driver_load.bring_up(self.host, self.side.goal, Report()):
-            raise FleetError(f"Driver {self.side.driver} is not in force: {cause}.")
+                driver_load.insert(self.host, module, self.target.driver)
+        if cause := driver_load.bring_up(self.host, self.target.goal, Report()):
+            raise FleetError(f"Driver {self.target.driver} is not in force: {cause}.")
         clients.start(self.host, (name for name in reversed(self.upgrade.stopped) if name in clients.DAEMONS))
 
     def settings(self) -> None:
-        gpu_settings.restore(self.host, self.intent.before.gpus)
+        gpu_settings.restore(self.host, self.plan.before.gpus)
         for name in clients.clock_units(self.host):
             systemd.control(self.host, "restart", name)
 
     def containers(self) -> None:
-        cdi.regenerate(self.host, str(self.side.driver.version), self.intent.before.cdi)
-        wanted = [] if self.upgrade.failure else self.intent.docker_steps
-        steps = {"enable": EnableDocker(), "runtime": SetRuntime(self.intent.default_runtime)}
+        cdi.regenerate(self.host, str(self.target.driver.version), self.plan.before.cdi)
+        wanted = [] if self.upgrade.failure else self.plan.docker_steps
+        steps = {"enable": EnableDocker(), "runtime": SetRuntime(self.plan.default_runtime)}
         executor.apply(self.host, Plan(steps=[step for name, step in steps.items() if name in wanted]), Report())
         if "restart" in wanted:
             gpu_users.require_no_work(self.host, any_container=True)
@@ -187,15 +188,15 @@ class Steps:
 
     def _follow_device_files(self) -> None:
         """A GPU may come back under another minor number, and jobs know it by its line of gres.conf."""
-        before, now = self.intent.before.device_files, dict(planning.device_files(facts.read(self.host)))
-        if dict(before) == now or not (node := site_drain.this_node(self.host)):
+        before, after = self.plan.before.device_files, dict(planning.device_files(facts.read(self.host)))
+        if dict(before) == after or not (node := site_drain.this_node(self.host)):
             return
         gres_file = Path(installation.adopt(self.host, systemd.service(self.host, SLURMD)).config_file).with_name(
             "gres.conf"
         )
         text = conf.read(self.host, str(gres_file))
         if before and [gpu.file for gpu in gres.listed(text, node.name)] == [path for _, path in before]:
-            moves = {path: now.get(uuid, path) for uuid, path in before}
+            moves = {path: after.get(uuid, path) for uuid, path in before}
             self.host.replace(gres_file, conf.encode(gres_edit.with_moved_files(text, node.name, moves)))
 
     def start(self) -> None:
@@ -208,10 +209,10 @@ class Steps:
         if ECS in last:
             agent.start(self.host, AGENT_SECONDS)
 
-    def prove(self) -> None:
-        loaded, before = kernel.read(self.host).loaded, self.intent.before
-        if loaded != self.side.driver:
-            raise FleetError(f"Driver {loaded or 'none'} is loaded, not {self.side.driver}.")
+    def verify(self) -> None:
+        loaded, before = kernel.read(self.host).loaded, self.plan.before
+        if loaded != self.target.driver:
+            raise FleetError(f"Driver {loaded or 'none'} is loaded, not {self.target.driver}.")
         # What the failed driver has logged is no fault of the former one.
         repaired = bool(self.upgrade.failure and self.upgrade.touched and not before.faults)
         if errors := verdict.errors(self.host, repaired):

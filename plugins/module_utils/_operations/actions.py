@@ -1,0 +1,116 @@
+"""The actions of the module node_operation. One call does several, and each has an answer of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from .._health_agent import state as health_state
+from .._health_agent import verdict
+from .._host import node_holds
+from .._host.errors import FleetError, Refusal
+from .._host.host import Host
+from .._host.node_holds import Subject
+from .._host.ownership import Held, Run
+from .._host.report import Report
+from .._node import site_hold
+from .._schedulers import host_membership
+from . import runner
+from .model import Action
+from .operation import Operation
+from .upgrade.operation import DriverUpgrade
+
+OPERATIONS: Sequence[type[Operation[Any]]] = (DriverUpgrade,)
+# They ask the GPUs, which would be in the way of the run that has the host.
+SKIPPED_WITHOUT_HOLD = (Action.PLAN, Action.HEALTH)
+
+
+class Call:
+    def __init__(
+        self, host: Host, params: Mapping[str, Any], report: Report, known: Sequence[type[Operation[Any]]] = OPERATIONS
+    ) -> None:
+        self.host, self.params, self.report = host, params, report
+        self.known = {operation.name: operation for operation in known}
+        self.scheduler: str = params["scheduler"]
+        self.subject = Subject.DRAIN if params["purpose"] == "drain" else Subject.NODE
+
+    @property
+    def owner(self) -> Run:
+        return Run.of(self.params["owner"])
+
+    @property
+    def operation(self) -> Operation[Any]:
+        return self.known[self.params["purpose"]](self.host, self.params["options"], self.scheduler)
+
+    def _take_hold(self) -> None:
+        host, lease, check_mode = self.host, self.params["lease"], self.report.check_mode
+        if self.params["purpose"] == "drain":
+            site_hold.take_for_drain(host, self.owner, lease, check_mode)
+        elif self.params["purpose"] == "resume":
+            site_hold.take_for_resume(host, self.owner, lease, self.params["override_drain"], check_mode)
+        elif check_mode:
+            node_holds.check(host, self.owner)
+        else:
+            node_holds.take(host, self.owner, lease=lease)
+
+    def _health(self) -> dict[str, Any]:
+        # Check mode records no repair, and without that record the old faults would show.
+        is_skipped = self.report.check_mode and self.params["repaired"]
+        return {
+            "self_drained": bool(health_state.load(self.host).drained_for),
+            "faults": [] if is_skipped else verdict.errors(self.host, self.params["repaired"]),
+        }
+
+    def _change(self, action: Action) -> None:
+        if action is Action.RENEW_HOLD:
+            node_holds.renew(self.host, self.owner, self.subject, self.params["lease"])
+        elif action is Action.RELEASE_HOLD:
+            node_holds.release(self.host, self.owner, self.subject)
+        elif action is Action.DOWNLOAD:
+            self.report.changed |= runner.download(self.operation)
+        elif action is Action.RUN:
+            self.report.changed |= runner.run(self.operation, self.owner, self.params["run"])
+        elif action is Action.CLOSE:
+            self.report.changed |= runner.close(self.operation)
+
+    def _act(self, action: Action) -> dict[str, Any]:
+        if action is Action.MEMBERSHIP:
+            membership = host_membership.find(self.host)
+            self.scheduler = membership.scheduler
+            return asdict(membership)
+        if action is Action.HEALTH:
+            return self._health()
+        if action is Action.STATUS:
+            record_types = {name: operation.record_type for name, operation in self.known.items()}
+            return runner.status(self.host, self.params["purpose"], record_types)
+        if action is Action.PLAN:
+            return runner.plan(self.operation)
+        if action is Action.TAKE_HOLD:
+            self._take_hold()
+        elif action is Action.CHECK_HOLD:
+            node_holds.check(self.host, self.owner)
+        elif not self.report.check_mode:
+            self._change(action)
+        return {}
+
+    def _answer(self, action: Action) -> dict[str, Any]:
+        try:
+            return self._act(action)
+        except Held as held:
+            # For the controller, which judges whether the holder lives.
+            return {"error": str(held), "held": held.as_dict()}
+        except FleetError as error:
+            return {"error": str(error)}
+
+    def answers(self) -> dict[str, dict[str, Any]]:
+        if not self.host.is_root:
+            raise Refusal("This playbook needs root. Set `become: true` on the play.")
+        answers: dict[str, dict[str, Any]] = {}
+        for action in map(Action, self.params["actions"]):
+            if action in SKIPPED_WITHOUT_HOLD and "error" in answers.get(Action.TAKE_HOLD.value, {}):
+                continue
+            answer = answers[action.value] = self._answer(action)
+            if action is Action.TAKE_HOLD and self.subject is Subject.DRAIN:
+                answer["contender"] = site_hold.contender(self.host, self.owner)
+        return answers
