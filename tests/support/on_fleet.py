@@ -32,10 +32,10 @@ def play(name, *options, ok=True, **variables):
 class Running:
     """A playbook in the background."""
 
-    def __init__(self, name, *options, **variables):
+    def __init__(self, name, *options, environment=(), **variables):
         self.lines = []
         self.process = subprocess.Popen(
-            ["env", "-u", "ANSIBLE_CONFIG", "ANSIBLE_FORCE_COLOR=0", *_argv(name, options, variables)],
+            ["env", "-u", "ANSIBLE_CONFIG", "ANSIBLE_FORCE_COLOR=0", *environment, *_argv(name, options, variables)],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

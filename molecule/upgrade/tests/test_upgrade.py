@@ -21,23 +21,28 @@ def results(run):
     return dict(re.findall(r"(?m)^(gpu\d|ecs1) +([a-z]+(?: [a-z]+)*)", table))
 
 
+def assert_plain(run):
+    """With Ansible's default callback."""
+    assert not re.search(r'censored|Go on|Fail on|"held"|"answers"|"nodes"|ignoring', run.raw), run.raw
+    progress = re.findall(r"(?m)^\[\d+ min \d+ s\] (\S+: waits for .*)", run.raw)
+    assert len(progress) == len(set(progress)), run.raw
+
+
 def test_drain_and_resume_on_slurm_and_ecs(ecs):
     reason = "fan <b> $(reboot); \"x\" 'y'"
     controller.sh("scontrol update nodename=gpu3 state=drain reason='rack move'")
     with job_that_ends_well(gpu1) as job:
         run = play("drain_nodes", ok=False, node_maintenance_reason=reason, node_maintenance_timeout="8")
     assert results(run) == {"gpu1": "still draining", "gpu2": "drained", "gpu3": "drained", "ecs1": "drained"}
-    assert f"gpu1 waits for job {job}" in run.said
+    assert f"gpu1: waits for job {job} (root, no time limit)" in run.said
+    assert_plain(run)
     drains = ecs.drains()
     assert re.fullmatch(r"user \S+ fan b reboot x y", drains.pop("ecs1"))
     assert drains == {"gpu1": f"gpufleet: {reason}", "gpu2": f"gpufleet: {reason}", "gpu3": "rack move"}
 
-    assert results(play("resume_nodes")) == {
-        "gpu1": "resumed",
-        "gpu2": "resumed",
-        "gpu3": "left out",
-        "ecs1": "resumed",
-    }
+    run = play("resume_nodes")
+    assert results(run) == {"gpu1": "resumed", "gpu2": "resumed", "gpu3": "left out", "ecs1": "resumed"}
+    assert_plain(run)
     assert (ecs.drains(), ecs.marks()) == ({"gpu3": "rack move"}, {})
     controller.sh("scontrol update nodename=gpu3 state=resume")
 
@@ -46,7 +51,8 @@ def test_the_plan_changes_nothing_and_one_refusal_stops_all(ecs):
     with gpu1.unchanged(), ecs.watching() as outs:
         said = play("upgrade_driver", "--check", nvidia_driver_version=SECOND).said
         refused = play("upgrade_driver", "-l", "gpu1,gpu2", ok=False, nvidia_driver_version="595").said
-    assert f"gpu2 V100 driver {FIRST} -> {SECOND} idle" in said
+    assert f"gpu2 drain V100 driver {FIRST} -> {SECOND}" in said
+    assert f"gpu[1,3] drain T4 driver {FIRST} -> {SECOND}" in said
     assert "4 to upgrade, 0 already there" in said
     assert "nvidia_driver_version came from the command line" in said
     assert re.search(r"gpu2: .*V100.*Nothing was changed", refused)
@@ -61,6 +67,7 @@ def test_a_canary_that_fails_goes_back_and_no_other_node_is_touched(ecs):
     gpu1.set_hardware(bad_drivers={})
     assert results(run) == {"gpu1": "rolled back", "gpu3": "not yet"}
     assert "The canary gpu1 failed" in run.said
+    assert_plain(run)
     assert (set().union(*outs), ecs.drains()) == ({"gpu1"}, {})
     assert (driver(gpu1), gpu1.driver_versions(), gpu3.driver_versions()) == (FIRST, {FIRST}, {FIRST})
     assert gpu_job(gpu1) == "0"
@@ -70,13 +77,20 @@ def test_a_job_and_a_task_finish_while_the_other_nodes_are_upgraded(ecs):
     variables = {"nvidia_driver_version": SECOND, "driver_upgrade_max_unavailable": "50%"}
     with ecs.watching() as outs, job_that_ends_well(gpu1) as job:
         with ecs.running_task():
-            upgrade = Running("upgrade_driver", **variables, driver_upgrade_validate_command="nvidia-smi -L")
+            upgrade = Running(
+                "upgrade_driver",
+                environment=["ANSIBLE_STDOUT_CALLBACK=gpufleet.cluster.summary"],
+                driver_upgrade_validate_command="nvidia-smi -L",
+                **variables,
+            )
             upgrade.until(lambda: f"gpu1: waits for job {job}" in upgrade.raw and "ecs1: waits for task" in upgrade.raw)
             upgrade.until(lambda: "2 upgraded" in upgrade.raw)
             assert [driver(node) for node in NODES] == [FIRST, SECOND, SECOND, FIRST]
         upgrade.until(lambda: "3 upgraded" in upgrade.raw)
         assert (driver(ecs1), driver(gpu1)) == (SECOND, FIRST)
     assert results(upgrade.finish()) == {node.name: "upgraded" for node in NODES}
+    print(upgrade.raw)
+    assert len(upgrade.lines) <= 60
     assert max(map(len, outs)) == 2
     assert (ecs.drains(), ecs.marks(), [record(node) for node in NODES]) == ({}, {}, [{}] * 4)
     assert [(driver(node), gpu_job(node)) for node in (gpu1, gpu2, gpu3)] == [(SECOND, "0")] * 3
@@ -93,6 +107,7 @@ def test_a_full_tmp_on_the_controller_hides_no_node_and_no_job(ecs):
         run = play("upgrade_driver", "-l", last.name, nvidia_driver_version=THIRD, driver_upgrade_timeout=25)
     assert (cut, results(run)) == ("2", {last.name: "not yet"})
     assert f"{last.name}: waits for job {job}" in run.said
+    assert_plain(run)
     assert (ecs.drains(), driver(last)) == ({}, SECOND)
 
 
@@ -148,7 +163,7 @@ def test_two_runs_at_once_share_the_budget_and_a_node_that_must_reboot(ecs):
 
 
 @pytest.mark.thorough
-def test_a_node_whose_packages_moved_under_its_loaded_driver_is_mended(ecs):
+def test_a_node_whose_packages_moved_under_its_loaded_driver_is_fixed(ecs):
     gpu3.sh("rm /etc/apt/preferences.d/00-gpufleet-nvidia-driver.pref")
     gpu3.upgrade_everything()
     (moved,) = gpu3.driver_versions()
