@@ -26,7 +26,7 @@ class Operation(ABC):
     name: str
     # The result of a host on which it has succeeded.
     done: str
-    # Its options include max_unavailable, max_failures, timeout, on_timeout, reboot_timeout and round_interval.
+    # With the options max_unavailable, max_failures, timeout, on_timeout, reboot_timeout, round_interval and profile.
     role: str
     # Those whose options it reads too.
     other_roles: tuple[str, ...] = ()
