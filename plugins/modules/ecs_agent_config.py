@@ -76,13 +76,12 @@ from ansible.module_utils.basic import AnsibleModule  # noqa: F401 - validate-mo
 
 from ..module_utils._ecs import config
 from ..module_utils._ecs.secret_arguments import ModuleWithSecrets
-from ..module_utils._host.host import Host
+from ..module_utils._host.ansible_host import host_of
 from ..module_utils._host.report import reporting
 from ..module_utils._node import ecs_settings
 
 
 def main() -> None:
-    host = Host()
     module = ModuleWithSecrets(
         argument_spec={
             "config_file": {"type": "path", "default": "/etc/ecs/ecs.config"},
@@ -92,7 +91,7 @@ def main() -> None:
         },
         supports_check_mode=True,
     )
-    params = module.arguments
+    host, params = host_of(module), module.arguments
     with reporting(module) as report:
         settings = config.settings_of(params["settings"])
         ecs_settings.apply(host, params["config_file"], settings, params["restart"], params["wait_timeout"], report)

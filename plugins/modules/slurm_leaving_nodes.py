@@ -56,13 +56,12 @@ running:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._host.host import Host
+from ..module_utils._host.ansible_host import host_of
 from ..module_utils._host.report import reporting
 from ..module_utils._slurm.client import leaving_nodes, slurm_cli
 
 
 def main() -> None:
-    host = Host()
     module = AnsibleModule(
         argument_spec={
             "state": {"type": "str", "choices": ["closed", "inactive", "reopened"], "default": "closed"},
@@ -71,7 +70,7 @@ def main() -> None:
             "wait_timeout": {"type": "int", "default": 600},
         },
     )
-    params = module.params
+    host, params = host_of(module), module.params
     with reporting(module) as report:
         if params["state"] == "reopened":
             leaving_nodes.reopen(host, report)

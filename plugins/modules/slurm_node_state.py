@@ -96,7 +96,6 @@ from ..module_utils._slurm.client import slurm_cli, state_change
 
 
 def main() -> None:
-    host = Host()
     module = AnsibleModule(
         argument_spec={
             "name": {"type": "list", "elements": "str", "required": True},
@@ -110,7 +109,7 @@ def main() -> None:
         required_if=[("state", "drained", ["reason"])],
         supports_check_mode=True,
     )
-    params = module.params
+    host, params = Host(), module.params
     with reporting(module) as report:
         names = slurm_cli.names_in(params["name"])
         if params["state"] == "drained":
@@ -119,7 +118,7 @@ def main() -> None:
             change = state_change.resume(host, names, params["force"])
         report.changed = bool(change.updates)
         if not module.check_mode:
-            change.apply(Host(), params["wait_timeout"] if params["wait"] else None)
+            change.apply(host, params["wait_timeout"] if params["wait"] else None)
         report.values.update(
             diff=change.diff(),
             nodes=[node.as_dict() for node in slurm_cli.find(host, names)],

@@ -78,13 +78,12 @@ partitions:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._host import times
-from ..module_utils._host.host import Host
+from ..module_utils._host.ansible_host import host_of
 from ..module_utils._host.report import reporting
 from ..module_utils._slurm.client import partitions
 
 
 def main() -> None:
-    host = Host()
     module = AnsibleModule(
         argument_spec={
             "name": {"type": "list", "elements": "str"},
@@ -97,7 +96,7 @@ def main() -> None:
         },
         supports_check_mode=True,
     )
-    params = module.params
+    host, params = host_of(module), module.params
     with reporting(module) as report:
         given = [key for key in partitions.LIMITS if params[key] is not None]
         limits = {key: times.limit_text(times.limit_minutes(params[key], key)) for key in given}

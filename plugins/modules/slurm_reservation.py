@@ -92,7 +92,6 @@ from ..module_utils._slurm.client import reservations, slurm_cli
 
 
 def main() -> None:
-    host = Host()
     module = AnsibleModule(
         argument_spec={
             "name": {"type": "str", "required": True},
@@ -110,7 +109,7 @@ def main() -> None:
         },
         supports_check_mode=True,
     )
-    params = module.params
+    host, params = Host(), module.params
     with reporting(module) as report:
         if params["state"] == "absent":
             reservations.absent(host, params["name"], report)

@@ -84,10 +84,10 @@ def look(host: Host, request: NodeRequest, settings: Settings, minimums: Minimum
     # With no role to compare it with, a host is judged by its own copy of the list.
     ignoring = ignore_list.stated(host, request.ignored_gpus if request.ignored_gpus or request.chosen else None)
     seen = observation.read(host, replace(settings, ignoring=ignoring))
-    known, gaps = _remembered(host)
-    health = rules.judge(seen, known.for_reports(settings))
     with host.snapshot():
+        known, gaps = _remembered(host)
         row, plan = _described(host, seen.facts), _plan(host, request, seen.facts)
+    health = rules.judge(seen, known.for_reports(settings))
     found = [
         *problems.of_health(health),
         *minimums.problems(row),

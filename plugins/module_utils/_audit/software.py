@@ -8,7 +8,6 @@ from typing import Any
 
 from .._docker import daemon
 from .._host import system
-from .._host.files import peek
 from .._host.host import Host
 from .._host.versions import Version, natural
 from .._nvidia.driver import driver_install, driver_load
@@ -20,8 +19,6 @@ from .._packages.apt import apt_plan
 from .._packages.dnf import versionlock
 from .._packages.packages import Installed
 
-APT_PIN = apt_plan.pin_file(driver_install.LABEL).lstrip("/")
-
 
 def _installed(host: Host) -> Mapping[str, Installed]:
     try:
@@ -32,10 +29,9 @@ def _installed(host: Host) -> Mapping[str, Installed]:
 
 def driver_pin(host: Host, installed: Mapping[str, Installed], driver: str | None) -> str | None:
     """Ours, or else a hold that the site put on the driver's packages."""
-    locks = versionlock.block_of(peek(host.root / versionlock.path(host).lstrip("/")) + "\n", driver_install.LABEL)
-    pinned = re.findall(
-        r"(?m)(?:^Pin: version (?:[0-9]+:)?|-[0-9]+:)([0-9]{3,}(?:\.[0-9]+)+)", f"{peek(host.root / APT_PIN)}\n{locks}"
-    )
+    locks = versionlock.block_of(host.peek(versionlock.path(host)) + "\n", driver_install.LABEL)
+    pins = host.peek(apt_plan.pin_file(driver_install.LABEL))
+    pinned = re.findall(r"(?m)(?:^Pin: version (?:[0-9]+:)?|-[0-9]+:)([0-9]{3,}(?:\.[0-9]+)+)", f"{pins}\n{locks}")
     held = [str(package.upstream) for name, package in installed.items() if package.held and "nvidia" in name]
     return max(pinned, key=pinned.count) if pinned else driver if driver in held else None
 
@@ -44,9 +40,7 @@ def packages(host: Host, found: Facts) -> dict[str, Any]:
     installed = _installed(host)
     package = installed.get(toolkit_plan.PACKAGES[0])
     toolkit = package.upstream if package else Version.find(host.run("nvidia-ctk", "--version").out)
-    folders = [
-        re.fullmatch(r"cuda-([0-9]+\.[0-9]+)", nvcc.parts[-3]) for nvcc in host.root.glob("usr/local/cuda-*/bin/nvcc")
-    ]
+    folders = [re.search(r"/cuda-([0-9]+\.[0-9]+)/", nvcc) for nvcc in host.glob("/usr/local/cuda-*/bin/nvcc")]
     return {
         "toolkit": toolkit and str(toolkit),
         "driver_pin": driver_pin(host, installed, found.installed),
@@ -65,4 +59,4 @@ def pending_reboot(host: Host, found: Facts) -> str | None:
         return cause
     if following and natural(following) > natural(seen.release):
         return f"kernel {following} is installed"
-    return "the package manager asks for it" if host.exists(host.root / "run/reboot-required") else None
+    return "the package manager asks for it" if host.exists("/run/reboot-required") else None

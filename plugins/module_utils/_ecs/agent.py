@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import http.client
 import json
-import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,10 +55,10 @@ def _introspect(path: str) -> dict[str, Any]:
     return {}
 
 
-def saved_registration(state: Path = STATE) -> tuple[str | None, str | None]:
+def saved_registration(host: Host) -> tuple[str | None, str | None]:
     """The cluster and the container instance's ARN. The agent cannot use a damaged file, so that holds neither."""
     try:
-        saved = bolt.bucket(state.read_bytes(), b"metadata")
+        saved = bolt.bucket(host.path(STATE).read_bytes(), b"metadata")
         cluster, arn = (json.loads(saved.get(key, b"null")) for key in (b"cluster-name", b"container-instance-arn"))
     except (FileNotFoundError, ValueError):
         return None, None
@@ -73,7 +72,7 @@ def find(host: Host) -> Agent:
         return Agent(
             unit, said.get("Cluster"), said["ContainerInstanceArn"], True, Version.find(said.get("Version", ""))
         )
-    return Agent(unit, *saved_registration())
+    return Agent(unit, *saved_registration(host))
 
 
 def known_tasks() -> list[str]:
@@ -89,7 +88,7 @@ def tasks() -> list[str]:
 
 
 def changed_since_start(host: Host, path: str | Path) -> bool:
-    return host.exists(path) and os.path.getmtime(host.path(path)) > systemd.started_at(host, "ecs")
+    return host.exists(path) and host.path(path).stat().st_mtime > systemd.started_at(host, "ecs")
 
 
 def gpus_found(host: Host) -> int:
@@ -113,7 +112,7 @@ def stop(host: Host) -> None:
 
 def forget_registration(host: Host) -> None:
     if host.exists(STATE):
-        STATE.replace(STATE.with_suffix(".db.former"))
+        host.path(STATE).replace(host.path(STATE.with_suffix(".db.former")))
 
 
 def _last_words(host: Host) -> str:

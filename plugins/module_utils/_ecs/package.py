@@ -73,11 +73,11 @@ def install(host: Host, source: Source, release: Mapping[str, str]) -> None:
     try:
         for path, url in urls.items():
             host.download(url, path)
-        keyring = host.path(FOLDER / "key.gpg")
-        keyring.write_bytes(openpgp.keyring(host.peek(key), source.fingerprint or FINGERPRINT, source.key_url))
+        keyring = str(FOLDER / "key.gpg")
+        host.replace(keyring, openpgp.keyring(host.peek(key), source.fingerprint or FINGERPRINT, source.key_url))
         if not host.which("gpgv"):
             _install(host, "gpgv")
-        checked = host.run("gpgv", "--keyring", str(keyring), signature, package)
+        checked = host.run("gpgv", "--keyring", keyring, signature, package)
         if not checked.ok:
             raise FleetError(f"{os.path.basename(package)} is not installed: its signature is wrong. {checked.said}")
         _install(host, package)

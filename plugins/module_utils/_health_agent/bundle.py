@@ -18,9 +18,10 @@ ROOT = program.__name__.rsplit(".", 2)[0]
 PACKAGE = "gpufleet"
 MAIN = f"""import sys
 
+from {PACKAGE}._host.host import Host
 from {PACKAGE}{program.__name__.removeprefix(ROOT)} import main
 
-sys.exit(main(sys.argv[1:]))
+sys.exit(main(Host(), sys.argv[1:]))
 """
 
 

@@ -38,7 +38,7 @@ class HealthRequest:
 
 def _wanted(host: Host, request: HealthRequest) -> dict[str, bytes | None]:
     """In an order in which nothing calls what is not there yet."""
-    texts = {str(config.PATH): request.config.text, **layout.scripts(), **layout.units()}
+    texts = {str(config.PATH): request.config.text, **layout.scripts(host), **layout.units()}
     if not request.present:
         # slurm.conf may still name the hooks. Without the command they do nothing.
         gone = [*(path for path in texts if path not in layout.HOOKS), layout.ZIPAPP]

@@ -7,6 +7,7 @@ import shlex
 import sys
 
 from .._host.files import MANAGED
+from .._host.host import Host
 from .program import TURN_AWAY
 
 ZIPAPP = "/usr/local/lib/gpufleet/health.pyz"
@@ -61,14 +62,14 @@ exit 0
 """
 
 
-def _python() -> str:
+def _python(host: Host) -> str:
     """The one that Ansible uses, under a name that depends on no virtual environment and outlasts upgrades."""
     real, usual = os.path.realpath(sys.executable), "/usr/bin/python3"
-    return usual if os.path.realpath(usual) == real else real
+    return usual if host.realpath(usual) == real else real
 
 
-def scripts() -> dict[str, str]:
-    command = f'#!/bin/sh\n{MANAGED}\nexec {shlex.quote(_python())} -I {ZIPAPP} "$@"\n'
+def scripts(host: Host) -> dict[str, str]:
+    command = f'#!/bin/sh\n{MANAGED}\nexec {shlex.quote(_python(host))} -I {ZIPAPP} "$@"\n'
     return {COMMAND: command, PROLOG: _PROLOG, HEALTH_CHECK: _HEALTH_CHECK}
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import os
 import sys
 import syslog
 
@@ -47,8 +46,7 @@ def _log(line: str) -> None:
     syslog.syslog(syslog.LOG_WARNING, line)
 
 
-def main(arguments: list[str]) -> int:
-    host = Host()
+def main(host: Host, arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="gpufleet-health", description="Checks this host's GPUs.")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, purpose in COMMANDS.items():
@@ -56,7 +54,7 @@ def main(arguments: list[str]) -> int:
     command = parser.parse_args(arguments).command
     try:
         if command == "prolog":
-            job, node = os.environ.get("SLURM_JOB_ID", ""), os.environ.get("SLURMD_NODENAME", "")
+            job, node = host.variable("SLURM_JOB_ID"), host.variable("SLURMD_NODENAME")
             return TURN_AWAY if prolog.turns_away(host, _installed(host), job, node, _log) else 0
         if command == "check":
             for line in watch.check(host, _installed(host)):

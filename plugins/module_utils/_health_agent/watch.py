@@ -6,7 +6,6 @@ import contextlib
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from .._host import locks, record, wording
 from .._host.errors import FleetError
@@ -24,6 +23,8 @@ PASSING = ("driver_not_loaded", "version_mismatch", "smi_failed", "smi_hung", "f
 UNREADABLE = "smi_unreadable"
 SETTLE_SECONDS, BOOT_SECONDS = 120, 600
 MAX_REASON = 300
+# The uptime at which a transient error first showed. It is in /run, so that a reboot forgets it.
+FIRST_SEEN = locks.FOLDER / "health-suspect-since"
 
 
 def in_maintenance(host: Host) -> bool:
@@ -57,19 +58,14 @@ def new_errors(host: Host, seen: Observation, config: Config) -> list[Finding]:
     return [each for each in errors if each.check != UNREADABLE or UNREADABLE in config.settings.severities]
 
 
-def _suspicion() -> Path:
-    """Since when a passing error has shown. In /run, so that a reboot forgets it."""
-    return locks.FOLDER / "health-suspect-since"
-
-
 def _settled(host: Host, errors: list[Finding], uptime: float) -> list[Finding]:
-    note, lasting = _suspicion(), [each for each in errors if each.check not in PASSING]
+    lasting = [each for each in errors if each.check not in PASSING]
     if lasting == errors:
-        note.unlink(missing_ok=True)
+        host.remove(FIRST_SEEN)
         return errors
-    if not host.peek(note):
-        host.replace(note, str(uptime).encode())
-    return errors if uptime >= max(BOOT_SECONDS, float(host.peek(note)) + SETTLE_SECONDS) else lasting
+    if not host.peek(FIRST_SEEN):
+        host.replace(FIRST_SEEN, str(uptime).encode())
+    return errors if uptime >= max(BOOT_SECONDS, float(host.peek(FIRST_SEEN)) + SETTLE_SECONDS) else lasting
 
 
 def _still_drained(host: Host, config: Config) -> bool:
@@ -102,7 +98,7 @@ def check(host: Host, config: Config) -> Iterator[str]:
     with on_duty(host) as duty:
         # A drained host's GPUs are left alone: nvidia-smi would hinder a reset, and pile up on a driver that hangs.
         if not duty or _still_drained(host, config):
-            _suspicion().unlink(missing_ok=True)
+            host.remove(FIRST_SEEN)
             yield from ["Not checked: the host is in maintenance."] * (not duty)
         else:
             seen = observation.read(host, config.settings, errors_only=True)

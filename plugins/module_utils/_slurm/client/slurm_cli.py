@@ -33,7 +33,7 @@ END_OF_CONFIG = re.compile(r"(?m)^(X11Parameters |Slurmctld\().*\n")
 
 def slurm(host: Host, *argv: str, utc: bool = False) -> Result:
     # A user's SQUEUE_USERS or SQUEUE_PARTITION would hide jobs.
-    filters = {name: None for name in os.environ if name.startswith(("SQUEUE_", "SCONTROL_"))}
+    filters = {name: None for name in (*os.environ, *host.environment) if name.startswith(("SQUEUE_", "SCONTROL_"))}
     zone = {"TZ": "UTC0"} if utc else {}
     env = {**filters, **zone, "SLURM_TIME_FORMAT": "standard", "SLURM_JSON": None}
     for _attempt in range(host.slurm_attempts if argv[0] == "squeue" or "show" in argv else 1):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import pwd
 import socket
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -40,6 +38,8 @@ APT_PACKAGES = {"munged": "munge", "slurmd": "slurmd", "scontrol": "slurm-client
 RPM_PACKAGES = {"munged": "munge", "slurmd": "slurm-slurmd", "scontrol": "slurm"}
 # Debian's and Ubuntu's packages make this one.
 DEBIAN_USER = ("slurm", 64030)
+# The exit status of getent.
+NO_SUCH_USER = 2
 
 
 @dataclass(frozen=True)
@@ -193,14 +193,16 @@ def _packages(result: SlurmPlan, packages: Packages, here: SlurmdSetup) -> str:
     return installs.get(names["slurmd"]) or here.host.run("slurmd", "-V").checked()
 
 
+def _uid_of(host: Host, user: str) -> int | None:
+    found = host.run("getent", "passwd", "--", user)
+    return None if found.code == NO_SUCH_USER else int(found.lines()[0].split(":")[2])
+
+
 def _slurm_uid(host: Host, result: SlurmPlan, controller: Controller) -> int | None:
     """The uid that SlurmUser will have here. A user that is missing is made, if the controller's uid is free."""
     name, uid = requirements.slurm_user(controller)
-    with contextlib.suppress(KeyError):
-        return pwd.getpwnam(name).pw_uid
-    with contextlib.suppress(KeyError):
-        pwd.getpwuid(uid)
-        return None
+    if (found := _uid_of(host, name)) is not None or _uid_of(host, str(uid)) is not None:
+        return found
     if (name, uid) != DEBIAN_USER or "slurmd" not in result.packages.install:
         result.add(f"create the user {name} with the controller's uid, {uid}")
         options = ("--system", f"--uid={uid}", "--no-create-home", "--shell=/usr/sbin/nologin")

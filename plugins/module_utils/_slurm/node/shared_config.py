@@ -64,11 +64,12 @@ def borrowed_config(here: SlurmdSetup, shared: Mapping[str, str]) -> Iterator[No
     with tempfile.TemporaryDirectory() as folder:
         for name in (name for name in shared if not os.path.isabs(name) and ".." not in name):
             files.replace(os.path.join(folder, name), base64.b64decode(shared[name]), 0o600)
-        here.host.environment["SLURM_CONF"] = os.path.join(folder, "slurm.conf")
+        before = here.host.environment
+        here.host.environment = {**before, "SLURM_CONF": os.path.join(folder, "slurm.conf")}
         try:
             yield
         finally:
-            del here.host.environment["SLURM_CONF"]
+            here.host.environment = before
 
 
 def _try_credential(host: Host, name: str) -> None:
