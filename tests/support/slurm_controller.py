@@ -2,11 +2,16 @@
 
 import contextlib
 import getpass
+import os
 import re
 import socket
 import subprocess
 
+import pytest
+
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.commands import wait_for
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
+from lab import slurm_programs
 
 CONFIG = """ClusterName=test
 SlurmctldHost=localhost(127.0.0.1)
@@ -31,6 +36,20 @@ NodeName=later NodeAddr=127.0.0.1 State=FUTURE
 PartitionName=a Nodes=g[1-6] Default=YES
 PartitionName=b Nodes=g[5-6]
 """
+
+
+def programs(suite="bookworm"):
+    if problem := slurm_programs.problem():
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(problem)
+    return slurm_programs.unpacked(suite)
+
+
+def host_with(programs, root, config_folder):
+    """A made-up host whose Slurm commands are the real ones, and read the slurm.conf in that folder."""
+    host = Host(root, {"PATH": f"{root}/bin:/usr/bin:/bin", "SLURM_CONF": str(config_folder / "slurm.conf")})
+    for name in ("scontrol", "squeue", "srun", "slurmd"):
+        host.replace(f"/bin/{name}", f'#!/bin/sh\nexec {" ".join(programs.argv(name))} "$@"\n'.encode(), 0o755)
+    return host
 
 
 class Controller:

@@ -1,7 +1,6 @@
 """What release 1.2.0 stored. A test names its files with `reads`, which lets another find a file that none reads."""
 
 import json
-import shutil
 
 import pytest
 
@@ -27,8 +26,3 @@ def path_on_host(file):
 
 def as_json(file):
     return json.loads(file.read_text())
-
-
-def copy(file, folder):
-    """For code that may write to it."""
-    return shutil.copyfile(file, folder / file.name)

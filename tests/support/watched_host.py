@@ -1,16 +1,11 @@
 """A made-up GPU host on which the health check runs, with all that it stores in a folder."""
 
-import functools
 import time
 from dataclasses import replace
-from functools import partial
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent import config, state, watch
+from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent import watch
 from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent.config import Config
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host import locks, record
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import facts
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.health import observation
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client import slurm_cli
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client.nodes import Node
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node import site_drain
@@ -27,18 +22,12 @@ class WatchedHost(GpuHost):
         super().__init__(root)
         self.gpus({}, {})
         self.node, self.slurm_conf, self.questions, self.logged, self.aws = Node("gpu1"), {}, 0, [], {}
-        monkeypatch.setenv("PATH", self.path)
-        for module, name in ((config, "config.json"), (state, "state.json"), (record, "record.json")):
-            monkeypatch.setattr(module, "PATH", root / name)
-        monkeypatch.setattr(locks, "FOLDER", root / "run")
-        read_facts = partial(facts.read, Host())
-        monkeypatch.setattr(facts, "read", lambda timeout, _=None, ignoring=None: read_facts(timeout, root, ignoring))
-        monkeypatch.setattr(observation, "read", functools.partial(partial(observation.read, Host()), root=root))
+        self.host = Host(root, {"PATH": self.path}, name="gpu1", is_root=True)
         monkeypatch.setattr(site_drain, "this_node", self._this_node)
-        monkeypatch.setattr(slurm_cli, "config", lambda: self.slurm_conf)
-        monkeypatch.setattr(slurm_cli, "update", lambda _names, _state, reason: self.drain(reason))
+        monkeypatch.setattr(slurm_cli, "config", lambda _host: self.slurm_conf)
+        monkeypatch.setattr(slurm_cli, "update", lambda _host, _names, _state, reason: self.drain(reason))
 
-    def _this_node(self):
+    def _this_node(self, _host):
         self.questions += 1
         return self.node
 
@@ -56,4 +45,4 @@ class WatchedHost(GpuHost):
         self.write("proc/uptime", f"{seconds} 1")
 
     def check(self, action="auto", **checks):
-        return " ".join(watch.check(Host(), Config.of(action, checks, self.aws)))
+        return " ".join(watch.check(self.host, Config.of(action, checks, self.aws)))

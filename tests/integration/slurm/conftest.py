@@ -1,10 +1,9 @@
-import os
 import re
 import subprocess
 
 import pytest
 
-from lab import slurm_programs
+from tests.support import slurm_controller
 
 CONFIG = """ClusterName=test
 SlurmctldHost=localhost
@@ -22,8 +21,7 @@ class Slurm:
     """One release's programs on a config in a scratch folder. Nothing here asks a controller."""
 
     def __init__(self, suite, folder):
-        self.programs, self.folder = slurm_programs.unpacked(suite), folder
-        self.argv = {name: self.programs.argv(name) for name in ("slurmd", "scontrol", "srun")}
+        self.programs, self.folder = slurm_controller.programs(suite), folder
         (folder / "cgroup.conf").write_text(f"CgroupPlugin={'cgroup/v1' if suite == 'bookworm' else 'disabled'}\n")
         for minor in range(8):
             (folder / f"nvidia{minor}").symlink_to("/dev/null")
@@ -45,7 +43,7 @@ class Slurm:
             )
         environment = {"SLURM_CONF": str(self.folder / "slurm.conf")}
         done = subprocess.run(
-            [*self.argv["slurmd"], "-G", "-N", "g1"], env=environment, capture_output=True, timeout=60
+            [*self.programs.argv("slurmd"), "-G", "-N", "g1"], env=environment, capture_output=True, timeout=60
         )
         found = {}
         for kind, files in re.findall(r"Gres Name=gpu Type=(\S+) .* File=(\S+)", done.stderr.decode(errors="replace")):
@@ -57,17 +55,10 @@ class Slurm:
 
 @pytest.fixture(scope="session", params=["bookworm", pytest.param("trixie", marks=pytest.mark.thorough)])
 def slurm(request, tmp_path_factory):
-    if problem := slurm_programs.problem():
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(problem)
     return Slurm(request.param, tmp_path_factory.mktemp("slurm"))
 
 
 @pytest.fixture
-def on_path(slurm, tmp_path, monkeypatch):
-    """Has the collection's code find these programs and their config."""
-    for name, argv in slurm.argv.items():
-        (tmp_path / name).write_text(f'#!/bin/sh\nexec {" ".join(argv)} "$@"\n')
-        (tmp_path / name).chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-    monkeypatch.setenv("SLURM_CONF", str(slurm.folder / "slurm.conf"))
-    return slurm
+def host(slurm, tmp_path):
+    """A made-up host that has these programs, with their config."""
+    return slurm_controller.host_with(slurm.programs, tmp_path, slurm.folder)

@@ -3,14 +3,11 @@
 import contextlib
 import functools
 import itertools
-import os
 from dataclasses import replace
-from functools import partial
 from unittest import mock
 
 import pytest
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host import snapshot
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.commands import Result
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
@@ -25,9 +22,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client imp
     reservations,
     slurm_cli,
 )
-from lab import slurm_programs
 from tests.support import slurm_controller
-from tests.support.made_up_fleet import NO_HOST
 
 pytestmark = pytest.mark.slow
 
@@ -35,9 +30,7 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(scope="module")
 def controller(tmp_path_factory):
     """g1 runs job 1. Of the drained nodes, g5 has the suspended job 3, g6 runs job 2, and g4 is empty."""
-    if problem := slurm_programs.problem():
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(problem)
-    with slurm_controller.running(slurm_programs.unpacked("bookworm"), tmp_path_factory.mktemp("ctld")) as made:
+    with slurm_controller.running(slurm_controller.programs(), tmp_path_factory.mktemp("ctld")) as made:
         assert [made.allocate("g1"), made.allocate("g6"), made.allocate("g5", "b")] == ["1", "2", "3"]
         made.do("scontrol suspend 3")
         made.do("scontrol update nodename=g[4-6] state=drain reason=fan")
@@ -49,7 +42,9 @@ def controller(tmp_path_factory):
 class Replies:
     """Asks the controller each question once, and gives that reply from then on."""
 
-    def __init__(self, controller):
+    def __init__(self, controller, root):
+        self.host = Host(root)
+        self.host.run = self.run
         self.controller, self.given, self.cut = controller, [], lambda _number, _argv: None
         self.real = functools.cache(self._real)
 
@@ -59,6 +54,8 @@ class Replies:
         return Result(argv, done.returncode, done.stdout.replace("+NOT_RESPONDING", ""), done.stderr)
 
     def run(self, *argv, **_):
+        if argv[0] == "systemctl":
+            return Result(argv, 0, "LoadState=not-found\nActiveState=inactive\n", "")
         assert argv[0] == "squeue" or "show" in argv, f"{argv} would change the cluster"
         length, whole = self.cut(len(self.given), argv), self.real(argv)
         self.given.append(whole)
@@ -67,7 +64,7 @@ class Replies:
     def outcome(self, read, cut=lambda _number, _argv: None):
         self.given, self.cut = [], cut
         try:
-            return read()
+            return read(self.host)
         except FleetError as error:
             return f"error: {error}"
 
@@ -91,33 +88,30 @@ def positions(text):
 
 
 @pytest.fixture
-def replies(controller, monkeypatch):
-    made = Replies(controller)
-    monkeypatch.setattr(slurm_cli, "run", made.run)
-    with mock.patch.multiple(pool, **NO_HOST):
-        yield made
+def replies(controller, tmp_path):
+    return Replies(controller, tmp_path)
 
 
-def look(names, **orders):
-    seen = pool.carry_out(Host(), DrainRequests(UPGRADE, names, **orders)).nodes
+def look(host, names, **orders):
+    seen = pool.carry_out(host, DrainRequests(UPGRADE, names, **orders)).nodes
     return {node.name: (node.out, bool(node.work)) for node in seen if node.name in names}
 
 
-def held(names):
-    return {node.name: node.jobs for node in slurm_cli.find(Host(), names)}
+def held(host, names):
+    return {node.name: node.jobs for node in slurm_cli.find(host, names)}
 
 
-def working_in(name):
-    return partitions._working(Host(), [partitions.find(Host())[name]], shared_nodes=False)[:1]
+def working_in(host, name):
+    return partitions._working(host, [partitions.find(host)[name]], shared_nodes=False)[:1]
 
 
-def leaving(name):
+def leaving(host, name):
     holding = {leaving_nodes.RESERVATION: mock.Mock(nodes={name})}
     with (
-        mock.patch.multiple(reservations, present=lambda *_: None, find=lambda: holding),
+        mock.patch.multiple(reservations, present=lambda *_: None, find=lambda _host: holding),
         mock.patch.object(leaving_nodes, "_close_partitions_if_reserved"),
     ):
-        return waits(lambda: leaving_nodes.empty(Host(), [name], 0, Report()))
+        return waits(lambda: leaving_nodes.empty(host, [name], 0, Report()))
 
 
 def waits(wait):
@@ -129,27 +123,33 @@ def waits(wait):
 
 UNKNOWN = [f"x{number}" for number in range(5)]
 READINGS = {
-    "one node": (lambda: held(["g5"]), {"g5": ("3",)}),
-    "no such node": (lambda: held(["later"]), {}),
-    "many nodes": (lambda: held(["g1", "g4", "g6", *UNKNOWN]), {"g1": ("1",), "g4": (), "g6": ("2",)}),
-    "all nodes": (lambda: held(None), {"g1": ("1",), "g2": (), "g3": (), "g4": (), "g5": ("3",), "g6": ("2",)}),
-    "config": (lambda: slurm_cli.config(Host())["WaitTime"], "0 sec"),
+    "one node": (lambda host: held(host, ["g5"]), {"g5": ("3",)}),
+    "no such node": (lambda host: held(host, ["later"]), {}),
+    "many nodes": (lambda host: held(host, ["g1", "g4", "g6", *UNKNOWN]), {"g1": ("1",), "g4": (), "g6": ("2",)}),
+    "all nodes": (
+        lambda host: held(host, None),
+        {"g1": ("1",), "g2": (), "g3": (), "g4": (), "g5": ("3",), "g6": ("2",)},
+    ),
+    "config": (lambda host: slurm_cli.config(host)["WaitTime"], "0 sec"),
     "partitions": (
-        lambda: {name: each.nodes for name, each in partitions.find(Host()).items()},
+        lambda host: {name: each.nodes for name, each in partitions.find(host).items()},
         {"a": "g[1-6]", "b": "g[5-6]"},
     ),
     "reservations": (
-        lambda: {name: set(each.nodes) for name, each in reservations.find(Host()).items()},
+        lambda host: {name: set(each.nodes) for name, each in reservations.find(host).items()},
         {"first": {"g2"}, "second": {"g3"}},
     ),
-    "jobs": (lambda: sorted(job.id for job in jobs.unfinished(Host())), ["1", "2", "3"]),
-    "remembered nodes": (partial(jobs.remembered_nodes, Host()), {"g1", "g5", "g6"}),
-    "a drain's wait": (lambda: waits(lambda: drains.wait_until_empty(Host(), ["g5"], 0)), "goes on"),
-    "a partition's wait": (lambda: working_in("b"), "3"),
-    "a leaving node's wait": (lambda: leaving("g5"), "goes on"),
-    "the pool": (lambda: look(["g4", "g5", "g6", "x"]), {"g4": (True, False), "g5": (True, True), "g6": (True, True)}),
+    "jobs": (lambda host: sorted(job.id for job in jobs.unfinished(host)), ["1", "2", "3"]),
+    "remembered nodes": (jobs.remembered_nodes, {"g1", "g5", "g6"}),
+    "a drain's wait": (lambda host: waits(lambda: drains.wait_until_empty(host, ["g5"], 0)), "goes on"),
+    "a partition's wait": (lambda host: working_in(host, "b"), "3"),
+    "a leaving node's wait": (lambda host: leaving(host, "g5"), "goes on"),
+    "the pool": (
+        lambda host: look(host, ["g4", "g5", "g6", "x"]),
+        {"g4": (True, False), "g5": (True, True), "g6": (True, True)},
+    ),
     # Three nodes at the end of the list are out, so none may be drained.
-    "the budget": (lambda: look(["g2"], take={"g2": "driver"}, limit=3), {"g2": (False, False)}),
+    "the budget": (lambda host: look(host, ["g2"], take={"g2": "driver"}, limit=3), {"g2": (False, False)}),
 }
 
 
@@ -172,13 +172,13 @@ def test_a_busy_node_is_waited_for_though_squeue_never_lists_its_job(replies, no
     def only_the_header(_, argv):
         return replies.real(argv).out.index("\n") + 1 if argv[0] == "squeue" else None
 
-    assert replies.outcome(lambda: leaving(node), only_the_header) == expected
+    assert replies.outcome(lambda host: leaving(host, node), only_the_header) == expected
 
 
 @pytest.mark.parametrize("node", ["g1", "g2", "g4"])
 def test_code_that_only_looks_asks_each_question_once(replies, node):
-    with snapshot.taken():
-        slurm_cli.node(Host(), node)
-        slurm_cli.find(Host(), jobs=False)
-        slurm_cli.records(Host(), "partition")
+    with replies.host.snapshot():
+        slurm_cli.node(replies.host, node)
+        slurm_cli.find(replies.host, jobs=False)
+        slurm_cli.records(replies.host, "partition")
     assert [reply.argv[0] for reply in replies.given] == ["scontrol", "squeue", "scontrol", "scontrol"]

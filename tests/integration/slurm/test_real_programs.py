@@ -1,14 +1,12 @@
 """What the collection believes of Slurm, held against Debian's Slurm 22.05 and 24.11."""
 
 import socket
-import subprocess
 from functools import partial
 
 import pytest
 from hypothesis import event, given
 from hypothesis import strategies as st
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.gres import Card
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node import gpu_types, naming, plugstack
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.options import Options
@@ -51,18 +49,18 @@ def test_autodetect_takes_our_type(slurm, name):
         ("NodeName=gpu2", "gpu1"),
     ],
 )
-def test_scontrol_gives_the_nodes_name(on_path, monkeypatch, lines, expected):
-    monkeypatch.setattr(socket, "gethostname", lambda: "gpu1.example.org")
+def test_scontrol_gives_the_nodes_name(slurm, host, monkeypatch, lines, expected):
+    host.name = "gpu1.example.org"
     monkeypatch.setattr(socket, "gethostbyname_ex", lambda name: (name, [], []))
-    on_path.configure(lines)
-    assert naming.node_name(Host(), Options(), partial(naming.ask_slurm, Host())) == expected
+    slurm.configure(lines)
+    assert naming.node_name(host, Options(), partial(naming.ask_slurm, host)) == expected
 
 
-def test_sruns_loader_takes_only_a_plugin_of_its_own_release(on_path, tmp_path):
-    on_path.configure("")
-    folders = [str(on_path.programs.plugins), str(tmp_path)]
-    spank.build(tmp_path / "right.so", subprocess.check_output(["srun", "--version"], text=True))
+def test_sruns_loader_takes_only_a_plugin_of_its_own_release(slurm, host, tmp_path):
+    slurm.configure("")
+    folders = [str(slurm.programs.plugins), str(tmp_path)]
+    spank.build(tmp_path / "right.so", host.run("srun", "--version").checked())
     spank.build(tmp_path / "old.so", "21.08.8")
-    assert plugstack.fault(Host(), plugstack.Plugin("right.so", is_required=True), folders) is None
+    assert plugstack.fault(host, plugstack.Plugin("right.so", is_required=True), folders) is None
     old = plugstack.Plugin(f"{tmp_path}/old.so", is_required=False)
-    assert "Incompatible plugin version" in plugstack.fault(Host(), old, folders)
+    assert "Incompatible plugin version" in plugstack.fault(host, old, folders)

@@ -23,9 +23,10 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._audit.minimums i
 from ansible_collections.gpufleet.cluster.plugins.module_utils._audit.row import Problem, Row
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host.plan import Plan
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.plan import Change, Plan
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.systemd import Service
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node import planner
+from ansible_collections.gpufleet.cluster.plugins.module_utils._node.node import NodeRequest
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.health.settings import Settings
 from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.apt import apt_plan
 from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.dnf import versionlock
@@ -36,7 +37,7 @@ from lab.settings import CHECKOUT
 from tests.support.fleets import fleet, made_up, sound
 from tests.support.gpu_host import GpuHost, xid
 
-NO_ROLES = dict.fromkeys(planner.ROLES)
+NO_ROLES = NodeRequest({}, [])
 
 
 def having(name, *kinds):
@@ -55,14 +56,13 @@ def machine(tmp_path, monkeypatch):
     made = GpuHost(tmp_path)
     made.gpus({}, {})
     made.program("nvidia-ctk", "echo 'NVIDIA Container Toolkit CLI version 1.19.1'")
-    monkeypatch.setenv("PATH", made.path)
-    monkeypatch.setattr(software, "_installed", dict)
-    monkeypatch.setattr(software, "default_runtime", lambda: {"default_runtime": "nvidia"})
+    made.host = Host(tmp_path, {"PATH": made.path}, is_root=True)
+    monkeypatch.setattr(software, "default_runtime", lambda _host: {"default_runtime": "nvidia"})
     return made
 
 
 def look(machine, requests=NO_ROLES, toolkit=""):
-    seen = host_report.look(Host(machine.root), requests, Settings.of({}), Minimums.of("", toolkit))
+    seen = host_report.look(machine.host, requests, Settings.of({}), Minimums.of("", toolkit))
     return Row.of({"name": "gpu1", "row": asdict(seen)})
 
 
@@ -86,9 +86,9 @@ def test_problems_come_worst_first(machine):
 @pytest.mark.parametrize("error", [FleetError("no such thing"), ValueError("no such thing")])
 def test_a_part_that_fails_leaves_the_rest(machine, monkeypatch, error):
     monkeypatch.setattr(software, "default_runtime", raising(error))
-    monkeypatch.setattr(planner.Requests, "of", raising(error))
+    monkeypatch.setattr(planner, "make", raising(error))
     machine.log(xid(79))
-    row = look(machine, {**NO_ROLES, "nvidia_driver": {"state": "present"}})
+    row = look(machine, NodeRequest({"nvidia_driver": {"state": "present"}}, ["nvidia_driver"]))
     assert [each.check for each in row.problems] == ["xid_79", "refusal"]
     assert "no such thing" in row.problems[1].message
     assert row.unchecked == ["Docker's default runtime could not be read: no such thing"]
@@ -100,7 +100,7 @@ def test_the_pin_is_read_as_the_roles_write_it(tmp_path):
         made.write(apt_plan.pin_file("nvidia-driver")[1:], apt_plan._pins([("nvidia-open", version)]))
         assert software.driver_pin(Host(made.root), {}, None) == "580.95.05"
     locks = versionlock.lines([("nvidia-driver", "3:580.95.05-1.el9")])
-    GpuHost(tmp_path).write(versionlock.path(Host())[1:], versionlock.with_block("", "nvidia-driver", locks))
+    GpuHost(tmp_path).write(versionlock.path(Host(tmp_path))[1:], versionlock.with_block("", "nvidia-driver", locks))
     assert software.driver_pin(Host(tmp_path), {}, None) == "580.95.05"
     for held, pin in ((True, "535.1.2"), (False, None)):
         assert (
@@ -122,22 +122,27 @@ def test_the_pin_is_read_as_the_roles_write_it(tmp_path):
     ],
 )
 def test_slurms_state(machine, monkeypatch, state, flags, shown, raised):
-    monkeypatch.setattr(scheduler.hold, "this_node", lambda: Node("gpu1", state, flags, "why" if raised else None))
+    monkeypatch.setattr(
+        scheduler.site_drain, "this_node", lambda _host: Node("gpu1", state, flags, "why" if raised else None)
+    )
     row = look(machine)
     assert (row.scheduler, row.scheduler_state) == ("slurm", shown)
     assert [each.message for each in row.problems] == [f"The Slurm node is {shown}: why"] * raised
 
 
 def test_a_silent_controller_and_a_stopped_agent_are_warnings(machine, monkeypatch):
-    monkeypatch.setattr(scheduler.agent, "find", lambda: scheduler.agent.Agent(Service("ecs", exists=True)))
+    monkeypatch.setattr(scheduler.agent, "find", lambda _host: scheduler.agent.Agent(Service("ecs", exists=True)))
     assert [each.message for each in look(machine).problems] == ["The ECS agent is stopped."]
-    monkeypatch.setattr(scheduler.hold, "this_node", raising(FleetError("no answer")))
+    monkeypatch.setattr(scheduler.site_drain, "this_node", raising(FleetError("no answer")))
     assert [each.message for each in look(machine).problems] == ["The Slurm node is unknown: no answer"]
 
 
 def test_the_plan_is_the_drift_and_nothing_is_said_twice():
     drained = slurmd_action.remarks(Node("gpu1", flags=("DRAIN",), partitions=("gpu",)))
-    roles = {"nvidia_driver": Plan(["write a", "load b"], ["It is old."]), "slurm_node": Plan(warnings=drained)}
+    roles = {
+        "nvidia_driver": Plan([Change("write a"), Change("load b")], ["It is old."]),
+        "slurm_node": Plan(warnings=drained),
+    }
     found = problems.of_plan(planner.NodePlan(roles, ["ecs_agent: No."], True), sound("gpu1", scheduler="slurm"))
     assert [(each.kind, each.message) for each in found] == [
         ("drift", "site would refuse. ecs_agent: No."),

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._ecs import agent, bolt
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from lab.node import ecs_agent
 from lab.settings import CHECKOUT
 
@@ -20,8 +21,8 @@ FILES["the lab's"] = ecs_agent.state_file({"cluster-name": "inference", "contain
 @pytest.fixture
 def saved(tmp_path):
     def read(data):
-        (tmp_path / "agent.db").write_bytes(data)
-        return agent.saved_registration(tmp_path / "agent.db")
+        Host(tmp_path).replace(agent.STATE, data)
+        return agent.saved_registration(Host(tmp_path))
 
     return read
 
@@ -29,6 +30,13 @@ def saved(tmp_path):
 @pytest.mark.parametrize("name", ["registered", "grown", "the lab's"])
 def test_the_registration_is_read(saved, name):
     assert saved(FILES[name]) == ("inference", ARN)
+
+
+def test_a_forgotten_registration_is_set_aside(saved, tmp_path):
+    saved(FILES["registered"])
+    agent.forget_registration(Host(tmp_path))
+    assert agent.saved_registration(Host(tmp_path)) == (None, None)
+    assert (tmp_path / "var/lib/ecs/data/agent.db.former").read_bytes() == FILES["registered"]
 
 
 def test_a_tasks_label_is_no_registration(saved):

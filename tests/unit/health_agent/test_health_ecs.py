@@ -12,7 +12,6 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._aws import signe
 from ansible_collections.gpufleet.cluster.plugins.module_utils._ecs import agent
 from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent import state, verdict
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError, Refusal
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.systemd import Service
 from lab.node import ecs_api
 from tests.support.gpu_host import xid
@@ -28,11 +27,11 @@ def cluster():
 
 
 @pytest.fixture
-def host(tmp_path, monkeypatch, cluster):
+def machine(tmp_path, monkeypatch, cluster):
     made = WatchedHost(tmp_path, monkeypatch)
     made.node, made.tasks = None, ["old"]
     monkeypatch.setattr(signed, "METADATA_SERVICE", None)
-    monkeypatch.setattr(agent, "find", lambda: agent.Agent(Service("ecs", exists=True), "dev", OWN, answers=True))
+    monkeypatch.setattr(agent, "find", lambda _host: agent.Agent(Service("ecs", exists=True), "dev", OWN, answers=True))
     monkeypatch.setattr(agent, "tasks", lambda: made.tasks)
     with ecs_api.server(cluster) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
@@ -59,24 +58,24 @@ def test_the_signature_is_botocores(token, url):
     assert ours["authorization"] == request.headers["Authorization"]
 
 
-def test_a_sound_instance_calls_nothing(host, cluster):
-    assert (host.check(), cluster.calls) == ("", [])
+def test_a_sound_instance_calls_nothing(machine, cluster):
+    assert (machine.check(), cluster.calls) == ("", [])
 
 
 @pytest.mark.parametrize("allowed", [ecs_api.STOCK_ROLE, COUNTING], ids=["stock", "counting"])
-def test_it_drains_and_stays_in_service_after_a_resume(host, cluster, allowed):
+def test_it_drains_and_stays_in_service_after_a_resume(machine, cluster, allowed):
     cluster.allowed = allowed
-    host.log_now(xid(79))
-    host.check()
-    host.check()
-    assert (cluster.statuses[OWN], len(verdict.errors(Host()))) == ("DRAINING", 1)
+    machine.log_now(xid(79))
+    machine.check()
+    machine.check()
+    assert (cluster.statuses[OWN], len(verdict.errors(machine.host))) == ("DRAINING", 1)
     cluster.statuses[OWN] = "ACTIVE"
-    host.check()
-    assert (cluster.statuses[OWN], len(verdict.errors(Host()))) == ("ACTIVE", allowed == ecs_api.STOCK_ROLE)
-    host.tasks = ["new"]
-    assert (verdict.errors(Host()), host.check()) == ([], "")
-    host.log_now(xid(79))
-    host.check()
+    machine.check()
+    assert (cluster.statuses[OWN], len(verdict.errors(machine.host))) == ("ACTIVE", allowed == ecs_api.STOCK_ROLE)
+    machine.tasks = ["new"]
+    assert (verdict.errors(machine.host), machine.check()) == ([], "")
+    machine.log_now(xid(79))
+    machine.check()
     assert cluster.statuses[OWN] == "DRAINING"
 
 
@@ -84,20 +83,20 @@ def test_it_drains_and_stays_in_service_after_a_resume(host, cluster, allowed):
     ("active", "draining", "drains"),
     [(0, 0, 1), (2, 1, 0), (7, 1, 0), (8, 1, 1), (7, 2, 0), (489, 110, 1), (479, 120, 0)],
 )
-def test_self_drains_stop_at_a_fifth_and_at_least_one(host, cluster, active, draining, drains):
+def test_self_drains_stop_at_a_fifth_and_at_least_one(machine, cluster, active, draining, drains):
     cluster.allowed = COUNTING
     cluster.statuses |= others(active, draining)
-    host.log_now(xid(119))
+    machine.log_now(xid(119))
     if not drains:
         with pytest.raises(Refusal, match="self-drains stop"):
-            host.check()
+            machine.check()
         assert "UpdateContainerInstancesState" not in cluster.calls
         cluster.statuses = dict.fromkeys(cluster.statuses, "ACTIVE")
-    host.check()
+    machine.check()
     assert cluster.statuses[OWN] == "DRAINING"
 
 
-def test_of_two_that_drain_at_one_moment_the_later_steps_back(host, cluster):
+def test_of_two_that_drain_at_one_moment_the_later_steps_back(machine, cluster):
     def with_a_rival(action, asked):
         if action == "UpdateContainerInstancesState":
             cluster.statuses[f"{OWN}0"] = "DRAINING"
@@ -105,56 +104,56 @@ def test_of_two_that_drain_at_one_moment_the_later_steps_back(host, cluster):
 
     answer, cluster.answer, cluster.allowed = cluster.answer, with_a_rival, COUNTING
     cluster.statuses |= others(4, 0)
-    host.gpus(ECC, {})
+    machine.gpus(ECC, {})
     with pytest.raises(Refusal, match="self-drains stop"):
-        host.check()
+        machine.check()
     assert cluster.statuses[OWN] == "ACTIVE"
 
 
-def test_someone_elses_drain_does_not_become_ours(host, cluster):
+def test_someone_elses_drain_does_not_become_ours(machine, cluster):
     cluster.allowed, cluster.statuses[OWN] = COUNTING, "DRAINING"
-    host.gpus(ECC, {})
-    host.check()
-    assert (cluster.calls, state.load(Host()).drained_for) == (["ListContainerInstances"], None)
+    machine.gpus(ECC, {})
+    machine.check()
+    assert (cluster.calls, state.load(machine.host).drained_for) == (["ListContainerInstances"], None)
 
 
-def test_with_the_stock_role_a_fault_that_all_may_have_drains_nothing(host, cluster):
+def test_with_the_stock_role_a_fault_that_all_may_have_drains_nothing(machine, cluster):
     with pytest.raises(Refusal, match="ecs:ListContainerInstances"):
-        host.check(expected_gpus=8)
+        machine.check(expected_gpus=8)
     assert cluster.statuses[OWN] == "ACTIVE"
 
 
-def test_what_goes_wrong_is_said(host, cluster):
-    host.gpus(ECC, {})
+def test_what_goes_wrong_is_said(machine, cluster):
+    machine.gpus(ECC, {})
     cluster.statuses = {}
     with pytest.raises(FleetError, match="DRAINING: MISSING"):
-        host.check()
-    host.aws["AWS_EC2_METADATA_SERVICE_ENDPOINT"] += "/nothing"
+        machine.check()
+    machine.aws["AWS_EC2_METADATA_SERVICE_ENDPOINT"] += "/nothing"
     with pytest.raises(FleetError, match="role could not be had"):
-        host.check()
-    host.aws["AWS_EC2_METADATA_DISABLED"] = "True"
+        machine.check()
+    machine.aws["AWS_EC2_METADATA_DISABLED"] = "True"
     with pytest.raises(FleetError, match="there is no key"):
-        host.check()
+        machine.check()
 
 
-def test_keys_from_a_file(host, cluster):
+def test_keys_from_a_file(machine, cluster):
     keys = (
         "\ufeff# rotated\r\n[ssm]\r\naws_access_key_id = a\r\naws_secret_access_key=%b\r\naws_session_token = lab-token"
     )
-    host.aws |= {"AWS_SHARED_CREDENTIALS_FILE": str(host.write("keys", keys)), "AWS_PROFILE": "ssm"}
-    host.gpus(ECC, {})
-    host.check()
+    machine.aws |= {"AWS_SHARED_CREDENTIALS_FILE": str(machine.write("keys", keys)), "AWS_PROFILE": "ssm"}
+    machine.gpus(ECC, {})
+    machine.check()
     assert cluster.statuses[OWN] == "DRAINING"
-    host.write("keys", "hunter2")
+    machine.write("keys", "hunter2")
     with pytest.raises(FleetError, match=r"no readable keys for the profile ssm\.$"):
-        host.check()
+        machine.check()
 
 
 @pytest.mark.parametrize("secret", ['"hunter2"', "hunter2  # rotated", ""])
-def test_a_key_that_aws_would_only_reject_is_named(host, cluster, secret):
+def test_a_key_that_aws_would_only_reject_is_named(machine, cluster, secret):
     keys = f"[default]\naws_access_key_id = a\naws_secret_access_key = {secret}\n"
-    host.aws |= {"AWS_SHARED_CREDENTIALS_FILE": str(host.write("keys", keys))}
-    host.gpus(ECC, {})
+    machine.aws |= {"AWS_SHARED_CREDENTIALS_FILE": str(machine.write("keys", keys))}
+    machine.gpus(ECC, {})
     with pytest.raises(FleetError, match="empty, in quotes, or followed by a comment") as refused:
-        host.check()
+        machine.check()
     assert "hunter2" not in str(refused.value)

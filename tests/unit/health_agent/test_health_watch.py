@@ -18,7 +18,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent imp
 from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent.config import Config
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host import locks, record
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError, Refusal
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
+from ansible_collections.gpufleet.cluster.plugins.module_utils._node.node import NodeRequest
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.health.findings import Finding
 from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.upgrade.state import UPGRADED, Upgrade
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client import drains, slurm_cli
@@ -29,7 +29,7 @@ NO_LINKS = "GPU 0: Made-up GPU (UUID: GPU-0)\nNVML: Unable to retrieve Nvlink in
 
 
 @pytest.fixture
-def host(tmp_path, monkeypatch):
+def machine(tmp_path, monkeypatch):
     return WatchedHost(tmp_path, monkeypatch)
 
 
@@ -45,179 +45,186 @@ def host(tmp_path, monkeypatch):
         ({"pci/pci_gpu_link_info/link_widths/current_link_width": "8x"}, []),
     ],
 )
-def test_a_sound_node_is_not_drained_asks_slurm_nothing_and_stores_nothing(host, gpu, messages):
-    host.gpus(gpu, gpu)
-    host.log(*messages)
+def test_a_sound_node_is_not_drained_asks_slurm_nothing_and_stores_nothing(machine, gpu, messages):
+    machine.gpus(gpu, gpu)
+    machine.log(*messages)
     began = time.monotonic()
-    assert (host.check(), prolog.turns_away(Host(), Config(), "1", "gpu1", pytest.fail)) == ("", False)
+    assert (machine.check(), prolog.turns_away(machine.host, Config(), "1", "gpu1", pytest.fail)) == ("", False)
     assert time.monotonic() - began < 5
-    assert (host.questions, state.PATH.exists()) == (0, False)
+    assert (machine.questions, machine.host.exists(state.PATH)) == (0, False)
 
 
 @pytest.mark.parametrize(("model", "drained"), [(A100_PCIE, False), (B200, True)])
-def test_dead_links_drain_only_a_switched_board(host, model, drained):
-    host.gpus({}, {}, model=model, links=NO_LINKS)
+def test_dead_links_drain_only_a_switched_board(machine, model, drained):
+    machine.gpus({}, {}, model=model, links=NO_LINKS)
     if drained:
-        host.switches(hidden=True)
-    host.check()
-    assert ("Every NVLink is down" in (host.node.reason or "")) == drained
+        machine.switches(hidden=True)
+    machine.check()
+    assert ("Every NVLink is down" in (machine.node.reason or "")) == drained
 
 
-def test_cut_output_is_unhealthy_but_drains_only_where_the_site_says_so(host):
-    host.gpus({}, {})
-    host.program("nvidia-smi", "head -c 200 smi.xml")
-    assert not verdict.current(Host()).healthy
-    assert (host.check(), prolog.turns_away(Host(), Config(), "1", "gpu1", pytest.fail)) == ("", False)
-    list(watch.check(Host(), Config(checks={"severities": {"smi_unreadable": "error"}})))
-    assert "XML cannot be read" in host.node.reason
+def test_cut_output_is_unhealthy_but_drains_only_where_the_site_says_so(machine):
+    machine.gpus({}, {})
+    machine.program("nvidia-smi", "head -c 200 smi.xml")
+    assert not verdict.current(machine.host).healthy
+    assert (machine.check(), prolog.turns_away(machine.host, Config(), "1", "gpu1", pytest.fail)) == ("", False)
+    list(watch.check(machine.host, Config(checks={"severities": {"smi_unreadable": "error"}})))
+    assert "XML cannot be read" in machine.node.reason
 
 
-def test_a_fabric_that_failed_drains(host):
-    host.gpus({"fabric": "<state>Completed</state><status>Insufficient Resources</status>"}, {}, model=H100)
-    host.check()
-    assert "Insufficient Resources" in host.node.reason
+def test_a_fabric_that_failed_drains(machine):
+    machine.gpus({"fabric": "<state>Completed</state><status>Insufficient Resources</status>"}, {}, model=H100)
+    machine.check()
+    assert "Insufficient Resources" in machine.node.reason
 
 
-def test_a_fabric_in_progress_drains_only_much_later(host):
-    host.gpus(*[{"fabric/state": "In Progress"}] * 2, model=H100)
-    host.switches()
+def test_a_fabric_in_progress_drains_only_much_later(machine):
+    machine.gpus(*[{"fabric/state": "In Progress"}] * 2, model=H100)
+    machine.switches()
     for uptime, drained in [(60, False), (610, False), (740, True)]:
-        host.up_for(uptime)
-        host.check()
-        assert host.node.has_drain == drained
+        machine.up_for(uptime)
+        machine.check()
+        assert machine.node.has_drain == drained
 
 
-def test_a_driver_in_trouble_must_stay_so_and_not_while_the_host_boots(host):
+def test_a_driver_in_trouble_must_stay_so_and_not_while_the_host_boots(machine):
     for uptime, broken, drained in [(50, 1, 0), (500, 1, 0), (550, 0, 0), (700, 1, 0), (810, 1, 0), (830, 1, 1)]:
-        host.up_for(uptime)
-        host.program("nvidia-smi", MISMATCH if broken else "cat smi.xml")
-        host.check()
-        assert host.node.has_drain == drained, uptime
+        machine.up_for(uptime)
+        machine.program("nvidia-smi", MISMATCH if broken else "cat smi.xml")
+        machine.check()
+        assert machine.node.has_drain == drained, uptime
 
 
-def test_maintenance_starts_that_wait_anew(host):
-    host.program("nvidia-smi", MISMATCH)
-    host.check()
-    with locks.holding(Host(), locks.DRIVER):
-        host.check()
-    host.up_for(90000)
-    assert "may pass" in host.check()
+def test_maintenance_starts_that_wait_anew(machine):
+    machine.program("nvidia-smi", MISMATCH)
+    machine.check()
+    with locks.holding(machine.host, locks.DRIVER):
+        machine.check()
+    machine.up_for(90000)
+    assert "may pass" in machine.check()
 
 
-def test_after_a_resume_the_old_line_does_not_drain_and_a_new_one_does(host):
-    host.log_now(xid(79))
-    assert "Drained gpu1" in host.check()
-    assert host.node.reason.startswith("gpufleet health: GPU 0000:1a:00.0: Xid 79")
-    host.log_now(xid(119))
-    looks = host.calls("nvidia-smi")
-    assert (host.check(), host.calls("nvidia-smi"), len(verdict.errors(Host()))) == ("", looks, 2)
-    host.resume()
-    assert (verdict.errors(Host()), host.check(), host.check(), host.node.has_drain) == ([], "", "", False)
-    host.log_now(xid(79))
-    assert "Drained gpu1" in host.check()
+def test_after_a_resume_the_old_line_does_not_drain_and_a_new_one_does(machine):
+    machine.log_now(xid(79))
+    assert "Drained gpu1" in machine.check()
+    assert machine.node.reason.startswith("gpufleet health: GPU 0000:1a:00.0: Xid 79")
+    machine.log_now(xid(119))
+    looks = machine.calls("nvidia-smi")
+    assert (machine.check(), machine.calls("nvidia-smi"), len(verdict.errors(machine.host))) == ("", looks, 2)
+    machine.resume()
+    assert (verdict.errors(machine.host), machine.check(), machine.check(), machine.node.has_drain) == (
+        [],
+        "",
+        "",
+        False,
+    )
+    machine.log_now(xid(79))
+    assert "Drained gpu1" in machine.check()
 
 
-def test_a_resume_without_a_repair_is_drained_again(host):
-    host.gpus(ECC, {})
-    host.check()
-    host.resume()
-    assert "Drained gpu1" in host.check()
+def test_a_resume_without_a_repair_is_drained_again(machine):
+    machine.gpus(ECC, {})
+    machine.check()
+    machine.resume()
+    assert "Drained gpu1" in machine.check()
 
 
 @pytest.mark.parametrize(("reason", "repaired"), [("fan 3", True), (f"{drains.BY_UPGRADE}to 595", False)])
-def test_another_drain_stays_and_only_a_persons_resume_is_a_repair(host, reason, repaired):
-    host.drain(reason)
-    host.log_now(xid(79))
-    host.check()
-    assert (host.node.reason, state.load(Host()).drained_for) == (reason, None)
-    host.resume()
-    host.check()
-    assert host.node.has_drain != repaired
+def test_another_drain_stays_and_only_a_persons_resume_is_a_repair(machine, reason, repaired):
+    machine.drain(reason)
+    machine.log_now(xid(79))
+    machine.check()
+    assert (machine.node.reason, state.load(machine.host).drained_for) == (reason, None)
+    machine.resume()
+    machine.check()
+    assert machine.node.has_drain != repaired
 
 
-def test_a_drain_that_failed_is_tried_again(host, monkeypatch):
+def test_a_drain_that_failed_is_tried_again(machine, monkeypatch):
     def unreachable(*_):
         raise FleetError("Unable to contact slurm controller")
 
-    host.log_now(xid(79))
+    machine.log_now(xid(79))
     with monkeypatch.context() as patch:
         patch.setattr(slurm_cli, "update", unreachable)
         with pytest.raises(FleetError):
-            host.check()
-    assert "Drained gpu1" in host.check()
+            machine.check()
+    assert "Drained gpu1" in machine.check()
 
 
 @pytest.mark.parametrize(
     ("action", "program", "drained"),
     [("auto", "/opt/parallelcluster/x", False), ("drain", "/opt/parallelcluster/x", True), ("report", "", False)],
 )
-def test_reporting_only(host, action, program, drained):
-    host.slurm_conf = {"ResumeProgram": program}
-    host.gpus(ECC, {})
-    assert "Uncorrectable" in host.check(action)
-    assert host.node.has_drain == drained
+def test_reporting_only(machine, action, program, drained):
+    machine.slurm_conf = {"ResumeProgram": program}
+    machine.gpus(ECC, {})
+    assert "Uncorrectable" in machine.check(action)
+    assert machine.node.has_drain == drained
     if not drained:
-        assert not prolog.turns_away(Host(), Config(action), "7", "gpu1", print)
+        assert not prolog.turns_away(machine.host, Config(action), "7", "gpu1", print)
 
 
-def test_it_stands_down_for_an_upgrade_but_not_for_what_stays_in_the_record(host):
+def test_it_stands_down_for_an_upgrade_but_not_for_what_stays_in_the_record(machine):
     def stands_down():
-        quiet = "maintenance" in host.check() and not prolog.turns_away(Host(), Config(), "7", "gpu1", pytest.fail)
-        return quiet and not host.calls("nvidia-smi")
+        quiet = "maintenance" in machine.check() and not prolog.turns_away(
+            machine.host, Config(), "7", "gpu1", pytest.fail
+        )
+        return quiet and not machine.calls("nvidia-smi")
 
-    host.gpus(ECC, {})
-    with locks.holding(Host(), locks.DRIVER):
+    machine.gpus(ECC, {})
+    with locks.holding(machine.host, locks.DRIVER):
         assert stands_down()
-    record.update(Host(), held_node="gpu1")
+    record.update(machine.host, held_node="gpu1")
     assert stands_down()
-    record.update(Host(), held_node=None, stale_services=("slurmd",))
+    record.update(machine.host, held_node=None, stale_services=("slurmd",))
     upgrade = Upgrade("a run")
-    upgrade.save()
+    upgrade.save(machine.host)
     assert stands_down()
-    upgrade.end(UPGRADED, "")
-    assert "Drained gpu1" in host.check()
+    upgrade.end(machine.host, UPGRADED, "")
+    assert "Drained gpu1" in machine.check()
 
 
 @pytest.mark.parametrize("module", [record, state])
 @pytest.mark.parametrize("content", [b"", b"\0" * 90, b'{"format": 1, "held_n', b"[]", b'{"format": 1}'])
-def test_a_damaged_file_does_not_keep_a_sick_node_in_service(host, module, content):
-    module.PATH.write_bytes(content)
-    assert host.check() == ""
-    host.gpus(ECC, {})
-    with locks.holding(Host(), locks.DRIVER):
-        assert "maintenance" in host.check()
-    assert "Drained gpu1" in host.check()
-    assert state.load(Host()).awaits_resume
+def test_a_damaged_file_does_not_keep_a_sick_node_in_service(machine, module, content):
+    machine.host.replace(module.PATH, content)
+    assert machine.check() == ""
+    machine.gpus(ECC, {})
+    with locks.holding(machine.host, locks.DRIVER):
+        assert "maintenance" in machine.check()
+    assert "Drained gpu1" in machine.check()
+    assert state.load(machine.host).awaits_resume
     if module is record:
-        assert record.PATH.read_bytes() == content
+        assert machine.host.read_bytes(record.PATH) == content
 
 
-def test_the_timer_looks_for_a_warning_only_if_the_site_makes_it_an_error(host):
-    host.program("nvidia-smi", '[ -n "$1" ] || exit 14; cat smi.xml')
-    assert (host.check(), host.calls("nvidia-smi")) == ("", ["-q -x"])
-    assert "Drained gpu1" in host.check(severities={"inforom_corrupt": "error"})
+def test_the_timer_looks_for_a_warning_only_if_the_site_makes_it_an_error(machine):
+    machine.program("nvidia-smi", '[ -n "$1" ] || exit 14; cat smi.xml')
+    assert (machine.check(), machine.calls("nvidia-smi")) == ("", ["-q -x"])
+    assert "Drained gpu1" in machine.check(severities={"inforom_corrupt": "error"})
 
 
-def test_a_crashed_gpu_drains(host):
-    host.gpus({}, dict.fromkeys(["temperature/gpu_temp", "performance_state"], "Unknown Error"))
-    host.check()
-    assert host.node.reason.startswith("gpufleet health: GPU 0000:1b:00.0: The GPU has stopped answering")
+def test_a_crashed_gpu_drains(machine):
+    machine.gpus({}, dict.fromkeys(["temperature/gpu_temp", "performance_state"], "Unknown Error"))
+    machine.check()
+    assert machine.node.reason.startswith("gpufleet health: GPU 0000:1b:00.0: The GPU has stopped answering")
 
 
-def test_a_repair_is_recorded_only_if_no_error_is_left(host):
-    host.log_now(xid(48))
-    host.gpus(ECC, {})
-    with locks.holding(Host(), locks.DRIVER):
-        assert (len(verdict.errors(Host(), repaired=True)), len(verdict.errors(Host()))) == (1, 2)
-        host.gpus({}, {})
-        assert (verdict.errors(Host(), repaired=True), verdict.errors(Host())) == ([], [])
-    assert host.check() == ""
+def test_a_repair_is_recorded_only_if_no_error_is_left(machine):
+    machine.log_now(xid(48))
+    machine.gpus(ECC, {})
+    with locks.holding(machine.host, locks.DRIVER):
+        assert (len(verdict.errors(machine.host, repaired=True)), len(verdict.errors(machine.host))) == (1, 2)
+        machine.gpus({}, {})
+        assert (verdict.errors(machine.host, repaired=True), verdict.errors(machine.host)) == ([], [])
+    assert machine.check() == ""
 
 
-def test_a_clock_that_was_set_back_hides_nothing(host):
-    state.save(Host(), state.State(time.time() + 3600, time.time() + 3600))
-    host.log_now(xid(79))
-    assert "Drained gpu1" in host.check()
+def test_a_clock_that_was_set_back_hides_nothing(machine):
+    state.save(machine.host, state.State(time.time() + 3600, time.time() + 3600))
+    machine.log_now(xid(79))
+    assert "Drained gpu1" in machine.check()
 
 
 @settings(derandomize=True, max_examples=100)
@@ -238,38 +245,45 @@ def test_any_message_makes_a_valid_reason(message):
     ],
     ids=["batch", "array", "no requeue", "no requeue and begun elsewhere", "interactive"],
 )
-def test_the_prolog_sends_a_job_back(host, monkeypatch, queue, turned_away, commands):
+def test_the_prolog_sends_a_job_back(machine, monkeypatch, queue, turned_away, commands):
     monkeypatch.setattr(prolog, "REVOKE_SECONDS", 0)
-    host.program("squeue", f"echo '{queue}'")
-    host.program("scontrol", "")
-    host.program("nvidia-smi", MISMATCH)
-    assert prolog.turns_away(Host(), Config(), "7", "gpu1", print) == turned_away
-    assert (host.calls("scontrol"), host.node.has_drain) == (commands, True)
+    machine.program("squeue", f"echo '{queue}'")
+    machine.program("scontrol", "")
+    machine.program("nvidia-smi", MISMATCH)
+    assert prolog.turns_away(machine.host, Config(), "7", "gpu1", print) == turned_away
+    assert (machine.calls("scontrol"), machine.node.has_drain) == (commands, True)
 
 
-def test_the_prolog_does_not_wait_for_a_slow_driver(host, monkeypatch):
+def test_the_prolog_does_not_wait_for_a_slow_driver(machine, monkeypatch):
     monkeypatch.setattr(prolog, "LOOK_SECONDS", 0.3)
-    host.program("nvidia-smi", "sleep 20")
-    assert not prolog.turns_away(Host(), Config(), "7", "gpu1", pytest.fail)
-    assert len(host.calls("nvidia-smi")) == 1
+    machine.program("nvidia-smi", "sleep 20")
+    assert not prolog.turns_away(machine.host, Config(), "7", "gpu1", pytest.fail)
+    assert len(machine.calls("nvidia-smi")) == 1
 
 
-def test_the_command(host, capsys):
-    assert (program.main(["check"]), "is missing" in capsys.readouterr().err) == (2, True)
-    config.PATH.write_text(Config.of("auto", {"severities": {"xid_109": "error"}}, {}).text)
-    host.log_now(xid(109))
-    assert (program.main(["status"]), capsys.readouterr().out.startswith("error xid_109: GPU")) == (1, True)
-    assert [program.main([command]) for command in ("check", "repaired", "status")] == [0, 0, 0]
-    assert host.node.has_drain
+def test_the_command(machine, capsys):
+    assert (program.main(machine.host, ["check"]), "is missing" in capsys.readouterr().err) == (2, True)
+    machine.host.replace(config.PATH, Config.of("auto", {"severities": {"xid_109": "error"}}, {}).text.encode())
+    machine.log_now(xid(109))
+    assert (program.main(machine.host, ["status"]), capsys.readouterr().out.startswith("error xid_109: GPU")) == (
+        1,
+        True,
+    )
+    assert [program.main(machine.host, [command]) for command in ("check", "repaired", "status")] == [0, 0, 0]
+    assert machine.node.has_drain
 
 
-def test_the_audit_puts_its_own_settings_over_the_roles(host):
-    config.PATH.write_text(Config.of("auto", {"timeout": 9, "severities": {"xid_1": "error"}}, {}).text)
+def test_the_audit_puts_its_own_settings_over_the_roles(machine):
+    machine.host.replace(
+        config.PATH, Config.of("auto", {"timeout": 9, "severities": {"xid_1": "error"}}, {}).text.encode()
+    )
     own = {"timeout": None, "expected_gpus": 4, "severities": {"xid_2": "ignore"}}
-    chosen = audit.settings_for(Host(), {"gpu_health": None, "health": own})
+    chosen = audit.settings_for(machine.host, NodeRequest({}, []), own)
     assert (chosen.timeout, chosen.expected_gpus, set(chosen.severities)) == (9, 4, {"xid_1", "xid_2"})
     role = {**dict.fromkeys(config.CHECK_OPTIONS), "action": "auto", "state": "present", "aws_environment": {}}
-    chosen = audit.settings_for(Host(), {"gpu_health": {**role, "expected_gpus": 8}, "health": {}})
+    chosen = audit.settings_for(
+        machine.host, NodeRequest({"gpu_health": {**role, "expected_gpus": 8}}, ["gpu_health"]), {}
+    )
     assert (chosen.timeout, chosen.expected_gpus) == (30, 8)
 
 

@@ -124,13 +124,12 @@ def test_the_first_include_line_is_the_sites_to_add_on_a_configless_22_05():
         ("Environment=SLURM_CONF=/c/slurm.conf\nExecStart=-{}/sbin/slurmd", "/c/slurm.conf"),
     ],
 )
-def test_a_sites_build_is_found_from_its_unit(tmp_path, monkeypatch, service, config):
-    monkeypatch.setattr(systemd, "UNIT_FOLDERS", ())
-    (tmp_path / "lib/slurm").mkdir(parents=True)
-    (tmp_path / "lib/slurm/libslurmfull.so").write_bytes(b"\0/run/slurm/conf/slurm.conf\0/srv/etc/slurm.conf\0")
-    (tmp_path / "unit").write_text(service.format(tmp_path))
-    found = installation.of(Host(), systemd.Service("slurmd", exists=True, unit_file=str(tmp_path / "unit")))
-    assert (found.prefix, found.config_file) == (str(tmp_path), config)
+def test_a_sites_build_is_found_from_its_unit(tmp_path, service, config):
+    host = Host(tmp_path)
+    host.replace("/opt/site/lib/slurm/libslurmfull.so", b"\0/run/slurm/conf/slurm.conf\0/srv/etc/slurm.conf\0")
+    host.replace("/unit", service.format("/opt/site").encode())
+    found = installation.of(host, systemd.Service("slurmd", exists=True, unit_file="/unit"))
+    assert (found.prefix, found.config_file) == ("/opt/site", config)
 
 
 def test_lines_that_end_in_a_lone_cr_are_refused():

@@ -15,6 +15,9 @@ def test_the_nvml_plugin_counts_only_for_the_slurmd_that_it_came_with(tmp_path, 
     touch(build / folder / "gpu_nvml.so")
     touch(build / "sbin/slurmd")
     (usr / "sbin").mkdir(parents=True)
-    assert (installation.has_nvml(Host(), str(build)), installation.has_nvml(Host(), str(usr))) == (True, False)
+    assert (installation.has_nvml(Host(tmp_path), "/opt/slurm[1]"), installation.has_nvml(Host(tmp_path), "/usr")) == (
+        True,
+        False,
+    )
     (usr / "sbin/slurmd").symlink_to(build / "sbin/slurmd")
-    assert installation.has_nvml(Host(), str(usr))
+    assert installation.has_nvml(Host(tmp_path), "/usr")

@@ -11,14 +11,13 @@ ELSEWHERE = "192.0.2.1"
 
 
 @pytest.fixture(autouse=True)
-def _host_name(monkeypatch):
-    monkeypatch.setattr(socket, "gethostname", lambda: "gpu1.example.org")
+def _dns(monkeypatch):
     monkeypatch.setattr(socket, "gethostbyname_ex", lambda name: (name, ["gpu1-ib"], [ELSEWHERE]))
 
 
 def name(config, nodes="", options="", controller=ELSEWHERE, **more):
     lookup = naming.in_lines(naming.host_lines(config), nodes, controller)
-    return naming.node_name(Host(), Options.parse(options), lookup, **more)
+    return naming.node_name(Host(name="gpu1.example.org"), Options.parse(options), lookup, **more)
 
 
 @pytest.mark.parametrize(

@@ -5,15 +5,14 @@ from dataclasses import asdict, replace
 
 import pytest
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host import files, record, systemd
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host import files, systemd
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import conf
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client import slurm_cli
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.controller.controller_info import Controller
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node import (
     copies,
     drop_in,
-    naming,
-    plugstack,
     readiness,
     topology,
 )
@@ -27,15 +26,11 @@ TREE = Topology("topology/tree", "g[2-3]", "g[2-3]", "leaf1", "g[2-3]")
 
 
 @pytest.fixture
-def here(tmp_path, monkeypatch):
-    monkeypatch.setattr(copies, "RECORD", tmp_path / "copies.json")
-    monkeypatch.setattr(copies, "MUNGE_KEY", str(tmp_path / "munge.key"))
-    monkeypatch.setattr(drop_in, "PATH", str(tmp_path / "drop-in.conf"))
-    monkeypatch.setattr(record, "PATH", tmp_path / "maintenance.json")
-    monkeypatch.setattr(plugstack, "which", lambda _program: None)
-    monkeypatch.setattr(readiness, "which", lambda program: program)
-    slurmd = systemd.Service("slurmd", True, False, False, False, 0, "")
-    return SlurmdSetup("g1", slurmd, "", "", Options(), 1000, str(tmp_path / "slurm.conf"), prefix=str(tmp_path))
+def here(tmp_path):
+    host = Host(tmp_path, {"PATH": str(tmp_path / "bin")}, name="gpu1")
+    for program in ("srun", "enroot"):
+        host.replace(f"/bin/{program}", b"#!/bin/sh\n", 0o755)
+    return SlurmdSetup(host, "g1", systemd.Service("slurmd", exists=True), "", "", Options(), 1000)
 
 
 def digests(texts):
@@ -65,15 +60,15 @@ def found(here, theirs, dynamic=False):
 def write(here, name, text, ours=False):
     if ours:
         copies.remember(here, {name: text.encode()})
-    files.replace(here.config_path(name), text.encode())
+    here.host.replace(here.config_path(name), text.encode())
 
 
 def test_a_sound_cluster_has_no_finding(here):
     assert found(here, controller()) == readiness.Findings()
 
 
-def test_a_host_with_two_lines_is_warned(here, monkeypatch):
-    monkeypatch.setattr(naming, "short_hostname", lambda: "g1")
+def test_a_host_with_two_lines_is_warned(here):
+    here.host.name = "g1"
     twice = replace(controller(nodes="g1,rack1-a"), host_lines=[{"nodename": "rack1-a", "nodehostname": "g1"}])
     assert "has this host as rack1-a, and its slurmd runs as g1" in found(here, twice).remarks[0]
 
@@ -101,7 +96,7 @@ def test_a_node_that_is_missing_from_the_switch_above_has_no_place():
 
 @pytest.mark.parametrize("kind", ["required", "optional"])
 def test_pyxis_must_be_there_before_its_line_is_copied(here, tmp_path, kind):
-    stack = {"plugstack.conf": "include plugstack.d/*\n", "plugstack.d/a": f"{kind} {tmp_path}/spank_pyxis.so x=1\n"}
+    stack = {"plugstack.conf": "include plugstack.d/*\n", "plugstack.d/a": f"{kind} /spank_pyxis.so x=1\n"}
     theirs = controller(stack=stack)
     assert "would run on the bare host" in found(here, theirs).faults[0]
     assert kind == "optional" or copies.renewal(here, theirs) == Renewal()
@@ -113,7 +108,7 @@ def test_pyxis_must_be_there_before_its_line_is_copied(here, tmp_path, kind):
 def test_a_nodes_own_plugins_are_never_dropped_nor_loaded_twice(here, tmp_path):
     for name in ("x11.so", "spank_pyxis.so"):
         (tmp_path / name).touch()
-    pyxis, x11 = f"required {tmp_path}/spank_pyxis.so\n", f"optional {tmp_path}/x11.so\n"
+    pyxis, x11 = "required /spank_pyxis.so\n", "optional /x11.so\n"
     theirs = controller(stack={"plugstack.conf": "include d/*\n", "d/pyxis": pyxis})
     write(here, "plugstack.conf", x11)
     assert "plugstack.conf" not in copies.renewal(here, theirs).written
@@ -140,12 +135,12 @@ def test_our_copy_follows_until_someone_edits_it(here):
 
 
 @pytest.mark.parametrize(("written_at", "follows"), [(199.5, True), (50, False), (150, False), (300, False)])
-def test_a_copy_of_1_2_0_is_known_by_its_time(here, tmp_path, written_at, follows):
-    for name, time in (("drop-in.conf", 100), ("cgroup.conf", written_at), ("munge.key", 200)):
-        (tmp_path / name).write_text("# old\n")
-        os.utime(tmp_path / name, (time, time))
+def test_a_copy_of_1_2_0_is_known_by_its_time(here, written_at, follows):
+    for name, time in ((drop_in.PATH, 100), ("/etc/slurm/cgroup.conf", written_at), (copies.MUNGE_KEY, 200)):
+        here.host.replace(name, b"# old\n")
+        os.utime(here.host.path(name), (time, time))
     copies.remember(here, {})
-    os.utime(tmp_path / "munge.key", (900, 900))
+    os.utime(here.host.path(copies.MUNGE_KEY), (900, 900))
     assert copies.renewal(here, controller()).written == (["cgroup.conf"] if follows else [])
 
 
@@ -154,9 +149,9 @@ def test_confinement_needs_both_files(here, theirs):
     assert found(here, theirs) == readiness.Findings([], [readiness.UNCONFINED])
 
 
-def test_programs_and_plugins_that_the_node_lacks(here, tmp_path):
+def test_programs_and_plugins_that_the_node_lacks(here):
     for name in ("libslurmfull.so", "task_cgroup.so"):
-        files.replace(tmp_path / "lib64" / "slurm" / name, b"")
+        here.host.replace(f"/usr/lib64/slurm/{name}", b"")
     theirs = controller(
         TaskPlugin="cgroup,affinity",
         MpiDefault="pmix_v4",

@@ -47,8 +47,10 @@ def test_a_static_node_needs_only_what_it_asks_for():
 
 
 def test_a_missing_health_hook_names_its_role(tmp_path):
-    assert requirements.script_problems(Host(), ["/bin/sh"]) == []
-    assert "role gpu_health" in requirements.script_problems(Host(), [f"{tmp_path}/gpufleet-prolog"])[0]
+    host = Host(tmp_path)
+    host.replace("/bin/prolog", b"", 0o755)
+    assert requirements.script_problems(host, ["/bin/prolog"]) == []
+    assert "role gpu_health" in requirements.script_problems(host, ["/bin/gpufleet-prolog"])[0]
 
 
 def test_other_problems():
@@ -74,7 +76,9 @@ def test_the_window_of_releases(node, controller_, fits):
     assert (requirements.version_problem(f"slurm-wlm {node}", controller_) is None) == fits
 
 
-def test_scripts_that_every_job_needs():
+def test_scripts_that_every_job_needs(tmp_path):
+    host = Host(tmp_path)
+    host.replace("/bin/sh", b"", 0o755)
     scripts = {
         "Prolog[0]": "/p",
         "Prolog[1]": "/p.d/*",
@@ -84,4 +88,4 @@ def test_scripts_that_every_job_needs():
     }
     assert requirements.job_scripts(scripts) == ["/p", "/t"]
     patterns = {"SLURM_VERSION": "22.05.8", "Prolog": "/bin/s[h]", "Epilog": "/nowhere/*"}
-    assert "runs /nowhere/* with" in requirements.script_problems(Host(), requirements.job_scripts(patterns))[0]
+    assert "runs /nowhere/* with" in requirements.script_problems(host, requirements.job_scripts(patterns))[0]

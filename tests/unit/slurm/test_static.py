@@ -98,12 +98,13 @@ def test_a_sites_own_name_for_its_cards_is_right():
     ],
 )
 def test_the_cpu_layout_and_that_of_unequal_cores(tmp_path, cores, expected):
-    (tmp_path / "cpu99").mkdir()
+    cpu_folder = tmp_path / "sys/devices/system/cpu"
+    (cpu_folder / "cpu99").mkdir(parents=True)
     for number, (socket, siblings) in enumerate(cores):
-        (folder := tmp_path / f"cpu{number}" / "topology").mkdir(parents=True)
+        (folder := cpu_folder / f"cpu{number}" / "topology").mkdir(parents=True)
         (folder / "physical_package_id").write_text(f"{socket}\n")
         (folder / "thread_siblings_list").write_text(f"{siblings}\n")
-    assert " ".join(cpus.layout(Host(), tmp_path).values()) == expected
+    assert " ".join(cpus.layout(Host(tmp_path)).values()) == expected
 
 
 def test_a_lost_gpu_never_shrinks_our_line():

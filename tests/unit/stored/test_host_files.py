@@ -36,9 +36,9 @@ FINGERPRINT = "9DC2459CAF29C722B95C8F2D395A33BE59120184"
 PINS, SOURCES = "etc/apt/preferences.d/00-gpufleet", "etc/apt/sources.list.d"
 
 
-def texts_by_path():
+def texts_by_path(host):
     return {
-        **layout.scripts(),
+        **layout.scripts(host),
         **layout.units(),
         drop_in.PATH: drop_in.text("/etc/slurm/slurm.conf"),
         sharing.MPS_FILE: sharing.MPS_UNIT,
@@ -62,9 +62,10 @@ def texts_by_path():
     "hosts/rocky/usr/local/sbin/gpufleet-prolog",
     "hosts/ubuntu/etc/systemd/system/nvidia-persistenced.service.d/gpufleet.conf",
 )
-def test_a_unit_script_or_module_option_needs_no_rewrite(file, monkeypatch):
-    monkeypatch.setattr(sys, "executable", "/usr/bin/python3")
-    assert texts_by_path()[path_on_host(file)] == file.read_text()
+def test_a_unit_script_or_module_option_needs_no_rewrite(file, tmp_path):
+    (tmp_path / "usr/bin").mkdir(parents=True)
+    (tmp_path / "usr/bin/python3").symlink_to(sys.executable)
+    assert texts_by_path(Host(tmp_path))[path_on_host(file)] == file.read_text()
 
 
 @reads_as(
@@ -90,7 +91,7 @@ def test_the_former_health_program_takes_the_commands_that_the_units_give(file):
     assert path_on_host(file) == layout.ZIPAPP
     assert zipfile.ZipFile(file).testzip() is None
     usage = subprocess.run([sys.executable, "-I", file, "--help"], capture_output=True, text=True, timeout=60).stdout
-    callers = "".join([*layout.units().values(), *layout.scripts().values()]).splitlines()
+    callers = "".join([*layout.units().values(), *layout.scripts(Host(FOLDER / "hosts/rocky")).values()]).splitlines()
     words = {line.split()[-1] for line in callers if f"{layout.COMMAND} " in line}
     assert words == {"check", "prolog"}
     assert all(word in usage for word in words)
@@ -169,7 +170,7 @@ def test_an_apt_source_is_read_and_known_as_ours(file, expected):
 )
 def test_a_proxy_setting_keeps_its_place_and_text(file, expected):
     wanted = {}
-    apt = SimpleNamespace(_want=lambda _, path, text: wanted.update({path: text}))
+    apt = SimpleNamespace(_want_file=lambda _, path, text: wanted.update({path: text}))
     repository = SimpleNamespace(name=expected, url="http://repo/any", proxy="http://127.0.0.1:3128")
     apt_plan.Apt._use_proxy(apt, None, repository)
     assert wanted == {path_on_host(file): file.read_text()}

@@ -30,7 +30,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client imp
 )
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client.drains import Update
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils.rollout import host_state
-from tests.support.stored import FOLDER, as_json, copy, reads, reads_as
+from tests.support.stored import FOLDER, as_json, reads, reads_as
 
 LOST = (
     "GPU 0000:1a:00.0: The driver has lost the GPU. Power-cycle the host. If it happens again, check the GPU's "
@@ -50,8 +50,13 @@ def holds(now, stored):
 
 
 @pytest.fixture
-def as_record(file, tmp_path, monkeypatch):
-    monkeypatch.setattr(record, "PATH", copy(file, tmp_path))
+def host(tmp_path):
+    return Host(tmp_path)
+
+
+@pytest.fixture
+def as_record(file, host):
+    host.replace(record.PATH, file.read_bytes())
 
 
 @pytest.mark.usefixtures("as_record")
@@ -63,10 +68,10 @@ def as_record(file, tmp_path, monkeypatch):
         "maintenance/registering-again.json": ("gpu2", "gpufleet site: registering again", ("slurmd",), True),
     }
 )
-def test_a_maintenance_record_tells_what_is_unfinished(file, expected):
-    found = record.load(Host())
-    assert (found.held_node, found.reason_to_restore, found.stale_services, watch.in_maintenance(Host())) == expected
-    assert state.load(Host()) is None
+def test_a_maintenance_record_tells_what_is_unfinished(host, file, expected):
+    found = record.load(host)
+    assert (found.held_node, found.reason_to_restore, found.stale_services, watch.in_maintenance(host)) == expected
+    assert state.load(host) is None
 
 
 @pytest.mark.usefixtures("as_record")
@@ -87,25 +92,25 @@ def test_a_maintenance_record_tells_what_is_unfinished(file, expected):
         "upgrade/broken.json": ("broken", "load", FIRST),
     }
 )
-def test_an_upgrade_can_go_on_from_its_step_and_loses_nothing_when_saved(file, expected):
-    upgrade = state.load(Host())
-    steps = upgrade.intent and Steps(upgrade, upgrade.intent, None)
+def test_an_upgrade_can_go_on_from_its_step_and_loses_nothing_when_saved(host, file, expected):
+    upgrade = state.load(host)
+    steps = upgrade.intent and Steps(host, upgrade, upgrade.intent, None)
     assert (upgrade.phase, upgrade.step, steps and str(steps.side.driver.version)) == expected
     assert upgrade.step == state.PLAN or upgrade.step in steps.in_order()
-    assert watch.in_maintenance(Host()) == (upgrade.phase == "working")
+    assert watch.in_maintenance(host) == (upgrade.phase == "working")
     if upgrade.phase == "working":
         with pytest.raises(Refusal, match=f"unfinished, at its step `{upgrade.step}`"):
-            state.refuse_while_unfinished(Host())
+            state.refuse_while_unfinished(host)
     else:
-        state.refuse_while_unfinished(Host())
-    upgrade.save()
-    assert holds(as_json(record.PATH), as_json(file))
+        state.refuse_while_unfinished(host)
+    upgrade.save(host)
+    assert holds(as_json(host.path(record.PATH)), as_json(file))
 
 
 @pytest.mark.usefixtures("as_record")
 @reads("upgrade/working-gpu-settings.json")
-def test_an_upgrade_remembers_the_settings_of_the_gpus(file):
-    before = state.load(Host()).intent.before
+def test_an_upgrade_remembers_the_settings_of_the_gpus(host, file):
+    before = state.load(host).intent.before
     [gpu] = before.gpus
     assert (gpu.instances, before.add_ons) == ((mig.Instance(4, 9, (0, 0)),), {"gdrdrv": "gdrdrv/2.5"})
     assert gpu_settings.options(gpu.settings, smi.Settings()) == [
@@ -119,10 +124,13 @@ def test_an_upgrade_remembers_the_settings_of_the_gpus(file):
 
 
 @reads("upgrade/cache-of-broken.txt")
-def test_the_downloaded_packages_of_both_sides_are_found(file, monkeypatch):
-    monkeypatch.setattr(record, "PATH", FOLDER / "upgrade/broken.json")
-    intent, store = state.load(Host()).intent, Store(SimpleNamespace(uses_apt=True), software_set.STORE)
-    sought = {str(store.path(*package)) for package in (*intent.old.downloads, *intent.new.downloads)}
+def test_the_downloaded_packages_of_both_sides_are_found(host, file):
+    host.replace(record.PATH, (FOLDER / "upgrade/broken.json").read_bytes())
+    intent, store = state.load(host).intent, Store(host, SimpleNamespace(uses_apt=True), software_set.STORE)
+    sought = {
+        str(store.path(*package)).removeprefix(str(host.root))
+        for package in (*intent.old.downloads, *intent.new.downloads)
+    }
     assert sought == {f"/var/cache/gpufleet/upgrade/{name}" for name in file.read_text().split()}
 
 
@@ -135,9 +143,9 @@ def test_the_downloaded_packages_of_both_sides_are_found(file, monkeypatch):
         "health/repaired.json": (1798695853, 1798695853, None, False, ()),
     }
 )
-def test_the_health_check_remembers_its_drain_and_repairs(file, expected, monkeypatch):
-    monkeypatch.setattr(health_state, "PATH", file)
-    found = health_state.load(Host())
+def test_the_health_check_remembers_its_drain_and_repairs(host, file, expected):
+    host.replace(health_state.PATH, file.read_bytes())
+    found = health_state.load(host)
     times = int(found.repaired_at), int(found.handled_at)
     assert (*times, found.drained_for, found.awaits_resume, found.tasks) == expected
 
@@ -148,18 +156,18 @@ def test_the_health_check_remembers_its_drain_and_repairs(file, expected, monkey
         "hosts/rocky/etc/gpufleet/health.json": (None, {}),
     }
 )
-def test_the_health_settings_are_read_and_need_no_rewrite(file, expected, monkeypatch):
+def test_the_health_settings_are_read_and_need_no_rewrite(host, file, expected):
     """A rewrite would make the check disregard the kernel's messages so far."""
-    monkeypatch.setattr(config, "PATH", file)
-    found = config.installed(Host())
+    host.replace(config.PATH, file.read_bytes())
+    found = config.installed(host)
     assert (found.settings.expected_gpus, found.settings.severities) == expected
     assert (found.action, found.settings.timeout, found.text) == ("auto", 30, file.read_text())
 
 
 @reads("hosts/controller/var/lib/gpufleet/closed-partitions.json")
-def test_closed_partitions_have_their_former_states(file, monkeypatch):
-    monkeypatch.setattr(partitions, "CLOSED", file)
-    assert partitions.closed(Host()) == {"gpu": "UP", "train": "UP"}
+def test_closed_partitions_have_their_former_states(host, file):
+    host.replace(partitions.CLOSED, file.read_bytes())
+    assert partitions.closed(host) == {"gpu": "UP", "train": "UP"}
 
 
 @reads_as(
