@@ -107,7 +107,10 @@ def play(tmp_path):
     write(tmp_path / "bin/systemctl", "#!/bin/sh\necho running\n", 0o755)
     write(tmp_path / "drains.json", "{}")
     write(tmp_path / "flash.yml", PLAYBOOK)
-    hosts = {}
+    write(tmp_path / "bin/ssh", "#!/bin/sh\necho No route to host >&2\nexit 255\n", 0o755)
+    # As the play's first host, it runs the rounds and makes a share of the calls.
+    silent = {"ansible_connection": "ssh", "ansible_ssh_executable": str(tmp_path / "bin/ssh")}
+    hosts = {"dead": {**silent, "ansible_python_interpreter": sys.executable}}
     for name in HOSTS:
         write(tmp_path / name / "firmware", "1")
         write(tmp_path / name / "python", f'#!/bin/sh\nNODE_ROOT={tmp_path / name} exec {sys.executable} "$@"\n', 0o755)
@@ -143,12 +146,13 @@ def test_it_gets_a_canary_calls_side_by_side_a_rollback_and_the_table(play, tmp_
     done = play("flash.yml", firmware_version="2", firmware_seconds=1, firmware_max_unavailable=3, firmware_sconds=1)
     said = " ".join(done.stdout.split())
     assert done.returncode == 2
-    assert "gpu[1-3] drain board firmware 1 -> 2 3 to flash, 0 already there." in said
+    assert "gpu[1-3] drain board firmware 1 -> 2 dead: unreachable 3 to flash, 0 already there." in said
     assert "The nearest name is firmware_seconds" in said
     assert said.index("gpu1: flashed, and going back into service") < said.index("gpu[2-3]: being flashed")
-    assert {"gpu1 -> gpu2", "gpu2 -> gpu3"} <= set(re.findall(r"ok: \[(.*?)\] => \(item=gpu\d: status", said))
+    workers = [set(re.findall(r"ok: \[(\w+)[^]]*\] => \(item=gpu[23]: status", task)) for task in said.split("TASK")]
+    assert max(map(len, workers)) == 2
     assert "gpu3: The flash to firmware 2 failed at `prove`: The board does not start." in said
-    assert "3 hosts: 2 flashed, 1 rolled back" in said
+    assert "4 hosts: 2 flashed, 1 unreachable, 1 rolled back" in said
     assert not re.search(r'censored|"held"|"answers"|ignoring|DEPRECATION', said)
     assert [(tmp_path / name / "firmware").read_text() for name in HOSTS] == ["2", "2", "1"]
     assert (drains(tmp_path), list(tmp_path.glob("gpu?/var/lib/gpufleet/*"))) == ({}, [])

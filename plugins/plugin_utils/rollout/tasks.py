@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any
@@ -16,8 +17,9 @@ from .decision import Decision
 from .run_state import Job, RunState
 from .workspace import Workspace
 
-# Each of them costs a process in every round, whether it has a call or not.
+# Each of them costs a process and lines of output in every round, whether it has a call or not.
 MOST_WORKERS = 25
+SECONDS_FOR_A_CALL = 3
 # A host that hangs holds up the schedulers' requests, and must not do so for as long as a lease.
 PLAN_SECONDS, CALL_SECONDS = 600, 150
 # What a task passes on of its module's result. The facts are the Python that Ansible has found on the host.
@@ -33,7 +35,9 @@ def _workers(state: RunState, variables: Mapping[str, Any]) -> list[str]:
     """The hosts of the play that share the calls, by delegation. They need not be reachable themselves."""
     if state.job is not Job.ROLLOUT:
         return [variables["inventory_hostname"]]
-    return list(variables["ansible_play_batch"][: min(state.budget, variables["ansible_forks"], MOST_WORKERS)])
+    # Where rounds are slow on purpose, to keep a log small, each has time for several calls.
+    needed = math.ceil(state.budget / max(1, state.settings["round_interval"] // SECONDS_FOR_A_CALL))
+    return list(variables["ansible_play_batch"][: min(needed, variables["ansible_forks"], MOST_WORKERS)])
 
 
 def items(state: RunState, decided: Decision, variables: Mapping[str, Any]) -> dict[str, Any]:

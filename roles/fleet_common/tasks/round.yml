@@ -1,4 +1,15 @@
 ---
+- name: Call the nodes that are being worked on  # noqa: ignore-errors
+  gpufleet.cluster.fleet_round:
+    step: call
+  loop: "{{ __fleet_round['calls'][inventory_hostname] | default([]) }}"
+  loop_control:
+    label: "{{ item['host'] }}: {{ item['actions'] | join(', ') }}"
+  delegate_to: "{{ item['host'] }}"
+  timeout: "{{ item['timeout'] }}"
+  ignore_errors: true
+  ignore_unreachable: true
+
 - name: Call the schedulers  # noqa: run-once[task] ignore-errors
   gpufleet.cluster.fleet_drains:
   loop: "{{ __fleet_round['clusters'] }}"
@@ -17,5 +28,5 @@
   register: __fleet_round
 
 - name: Start the next round
-  ansible.builtin.include_tasks: "{{ __fleet_common_next_round }}"
+  ansible.builtin.include_tasks: round.yml
   when: not __fleet_round['over'] and __fleet_round['round'] % 20 > 0

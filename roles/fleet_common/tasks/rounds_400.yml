@@ -1,6 +1,6 @@
 ---
 - name: Run up to 20 rounds
-  ansible.builtin.include_tasks: "{{ __fleet_common_next_round }}"
+  ansible.builtin.include_tasks: round.yml
 
 - name: Start the next 20 rounds
   ansible.builtin.include_tasks: rounds_400.yml
