@@ -31,10 +31,13 @@ class ActionModule(AsRun):
     def _node(self, options: RoleOptions) -> NodeVariables:
         return NodeVariables(options, options.variables["__node_roles"], self._task.get_play().tags)
 
+    @property
+    def _is_linear(self) -> bool:
+        return str(self._task.get_play().strategy).endswith(("linear", "debug"))
+
     def _hosts(self, variables: Variables) -> list[str]:
         """Those for which a task with run_once stands. Without the linear strategy it runs for each host."""
-        is_linear = str(self._task.get_play().strategy).endswith(("linear", "debug"))
-        return list(variables["ansible_play_batch"]) if is_linear else [variables["inventory_hostname"]]
+        return list(variables["ansible_play_batch"]) if self._is_linear else [variables["inventory_hostname"]]
 
     def _check_variables(self, variables: Variables) -> dict[str, Any]:
         """It reads all hosts' variables in one process, since a task would cost a process for each."""
@@ -74,11 +77,16 @@ class ActionModule(AsRun):
         if plans:
             summary = plan_report.summary(plans, unplanned, self._task.check_mode)
             Display().display("\n".join([*plan_report.changes(plans), *plan_report.diffs(plans), summary]))
-        if (working := [name for name in hosts if results[name].get("has_work")]) and not self._task.check_mode:
-            Display().display(wording.one_line(f"Applying it to {hostlist.fold(working)}."))
-        changing = {result.get("may_change", "") for result in results.values()} - {""}
         # Unlike ansible_check_mode, this also follows the keyword check_mode.
-        return {"changing_controllers": sorted(changing), "check_mode": self._task.check_mode}
+        working = [] if self._task.check_mode else [name for name in hosts if results[name].get("has_work")]
+        if working:
+            Display().display(wording.one_line(f"Applying it to {hostlist.fold(working)}."))
+        changing = {results[name].get("may_change", "") for name in working} - {""}
+        following = (name for name in hosts if results[name].get("follows") in changing)
+        # A mapping, so that each host finds itself at once.
+        involved = dict.fromkeys([*working, *following])
+        ends_play = not involved and self._is_linear and variables["__node_roles"] == "site"
+        return {"involved": involved, "changing_controllers": sorted(changing), "ends_play": ends_play}
 
     def _after_pause(self, variables: Variables, controller: str) -> dict[str, Any]:
         """A node that follows its controller's config has not paused, and goes on like one that has."""

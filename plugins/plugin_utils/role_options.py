@@ -13,14 +13,12 @@ from ansible.module_utils.common.yaml import yaml_load
 
 from ..module_utils._host.errors import Refusal
 
-ROLES_FOLDER = Path(__file__).parents[2] / "roles"
 Spec = Mapping[str, Mapping[str, Any]]
-
-
-def spec_of(role: str) -> Spec:
-    """By the full names of its variables."""
-    text = (ROLES_FOLDER / role / "meta/argument_specs.yml").read_bytes()
-    return dict(yaml_load(text)["argument_specs"]["main"]["options"])
+# By role, and then by the full names of its variables. Ansible's workers are forks, and so need not read them again.
+SPECS: Mapping[str, Spec] = {
+    path.parents[1].name: yaml_load(path.read_bytes())["argument_specs"]["main"]["options"]
+    for path in Path(__file__).parents[2].glob("roles/*/meta/argument_specs.yml")
+}
 
 
 def validated(spec: Spec, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -41,7 +39,7 @@ class RoleOptions:
     """`variables` are those of a task. They may refer to the defaults of any of the `roles`."""
 
     def __init__(self, roles: Iterable[str], variables: Mapping[str, Any], templar: Any) -> None:
-        self.specs = {role: spec_of(role) for role in roles}
+        self.specs = {role: SPECS[role] for role in roles}
         self._defaults = {name: option.get("default") for spec in self.specs.values() for name, option in spec.items()}
         self.variables = variables
         self._templar = templar.copy_with_new_env(available_variables={**self._defaults, **variables})

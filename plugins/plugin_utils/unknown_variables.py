@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 
 from ..module_utils._host import wording
 from ..module_utils._slurm import hostlist
-from . import role_options
+from .role_options import SPECS
 
 SHARED = ("gpufleet_hosts", "gpufleet_roles", "gpufleet_ignored_gpus")
 # What our playbooks leave for later plays and AWX jobs.
@@ -39,9 +39,8 @@ OF_OTHER_ROLES = {
 
 class Names:
     def __init__(self) -> None:
-        roles = [path.parents[1].name for path in role_options.ROLES_FOLDER.glob("*/meta/argument_specs.yml")]
-        self._known = {*SHARED, *(name for role in roles for name in role_options.spec_of(role))}
-        self._suspect = re.compile("|".join([*(f"{role}_.*" for role in ("gpufleet", *roles)), *OF_OTHER_ROLES]))
+        self._known = {*SHARED, *(name for spec in SPECS.values() for name in spec)}
+        self._suspect = re.compile("|".join([*(f"{role}_.*" for role in ("gpufleet", *SPECS)), *OF_OTHER_ROLES]))
 
     def unknown(self, names: Iterable[str]) -> list[str]:
         return [

@@ -1,5 +1,5 @@
 ---
-# A task costs the controller a process for each host, even when it is skipped. So a converged host has only two.
+# A task costs the controller a process for each host, even when it is skipped. So a converged host has only one.
 - name: Prepare
   ansible.builtin.import_tasks: prepare.yml
 
@@ -14,8 +14,10 @@
   run_once: true
   register: __node_plans
 
+- name: End the play if no host has work
+  ansible.builtin.meta: end_play
+  when: __node_plans['ends_play']
+
 - name: Apply the plan where there is work
   ansible.builtin.include_tasks: apply.yml
-  when: >-
-    not __node_plans['check_mode']
-    and (__node_plan['has_work'] or __node_plan['follows'] | default('') in __node_plans['changing_controllers'])
+  when: inventory_hostname in __node_plans['involved']
