@@ -1,54 +1,69 @@
-"""Packs gpufleet-health and what it imports into a zipapp. The same sources give the same bytes."""
+"""Packs gpufleet-health and what it imports into a zipapp.
+
+The same code gives the same bytes on any Python, whatever its comments and docstrings. Every plan builds the zipapp to
+compare it, so the sources are read with patterns: importing or parsing them would take many times as long.
+"""
 
 from __future__ import annotations
 
-import ast
-import importlib.util
-import inspect
+import contextlib
 import io
+import os
 import re
 import sys
 import zipfile
 from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
-# Importing it is also what makes Ansible ship its sources to the host.
-from . import program
+if TYPE_CHECKING:
+    # Ansible ships to the host what an import names.
+    from . import program  # noqa: F401  # pylint: disable=unused-import
 
-ROOT = program.__name__.rsplit(".", 2)[0]
-PACKAGE = "gpufleet"
-MAIN = f"""import sys
-
-from {PACKAGE}._host.host import Host
-from {PACKAGE}{program.__name__.removeprefix(ROOT)} import main
-
+MAIN = """import sys
+from gpufleet._health_agent.program import main
+from gpufleet._host.host import Host
 sys.exit(main(Host(), sys.argv[1:]))
 """
+STRING = "|".join(rf"{quote}[^\\]*?(?:\\.[^\\]*?)*?{quote}" for quote in ('"""', "'''", '"', "'"))
+# The group is a line without its comment. A string may span several lines.
+LINE = re.compile(rf"((?:[^\"'#\n]+|{STRING})*)[^\n]*\n", re.DOTALL)
+RELATIVE_IMPORT = re.compile(r"(?m)^ *from (\.+)([\w.]*) import (\([^)]*|.*)")
 
 
-def _imported(name: str, source: str) -> Iterator[str]:
-    # Every plan builds the bundle, and the imports come before the first definition.
-    for node in ast.parse(re.split(r"(?m)^(?:def |class |@)", source, maxsplit=1)[0]).body:
-        if isinstance(node, ast.ImportFrom) and node.level:
-            origin = importlib.util.resolve_name("." * node.level + (node.module or ""), name.rpartition(".")[0])
-            is_package = hasattr(sys.modules[origin], "__path__")
-            yield from [f"{origin}.{alias.name}" for alias in node.names] if is_package else [origin]
+def bare_code(source: str) -> str:
+    """Removes comments, docstrings and empty lines."""
+    lines, kept = [*filter(None, map(str.rstrip, LINE.findall(source + "\n")))], []
+    for before, line, after in zip([":", *lines], lines, [*lines[1:], ""]):
+        if not (before.endswith(":") and line.lstrip().startswith('"""') and line.endswith('"""')):
+            kept.append(line)
+        elif not after.startswith(indent := line.partition('"')[0]):
+            kept.append(f"{indent}pass")
+    return "\n".join(kept) + "\n"
 
 
-def _sources() -> dict[str, str]:
-    found, waiting = {}, [program.__name__]
-    while waiting:
-        if (name := waiting.pop()) not in found:
-            found[name] = inspect.getsource(sys.modules[name])
-            waiting += _imported(name, found[name])
-    return found
+def _source(name: str) -> bytes | None:
+    """Reads a module by its path below module_utils, which may be within Ansible's own zip file."""
+    loader: Any = sys.modules[__name__].__loader__
+    with contextlib.suppress(OSError):
+        return loader.get_data(os.path.join(os.path.dirname(os.path.dirname(__file__)), f"{name}.py")) or None
+    return None
+
+
+def _imports(name: str, code: str) -> Iterator[str]:
+    for dots, module, names in RELATIVE_IMPORT.findall(code):
+        origin = os.path.normpath(os.path.join(name, "../" * len(dots), *module.split(".")))
+        # What is imported from a package is a module.
+        yield from (origin, *(f"{origin}/{each}" for each in re.findall(r"\w+", names)))
 
 
 def build() -> bytes:
-    members = {"__main__.py": MAIN}
-    for name, source in _sources().items():
-        parts = [PACKAGE, *name.removeprefix(f"{ROOT}.").split(".")]
-        members["/".join(parts) + ".py"] = source
-        members |= {"/".join([*parts[:depth], "__init__.py"]): "" for depth in range(1, len(parts))}
+    members, seen, waiting = {"__main__.py": MAIN, "gpufleet/__init__.py": ""}, set(), ["_health_agent/program"]
+    while waiting:
+        if (name := waiting.pop()) not in seen and (source := _source(name)):
+            code = members[f"gpufleet/{name}.py"] = bare_code(source.decode())
+            members |= {f"gpufleet/{name[: slash.end()]}__init__.py": "" for slash in re.finditer("/", name)}
+            waiting += _imports(name, code)
+        seen.add(name)
     packed = io.BytesIO()
     # A bare ZipInfo has a fixed date, and is not compressed, so zlib's version does not matter.
     with zipfile.ZipFile(packed, "w") as archive:

@@ -20,6 +20,8 @@ FORMAT = 1
 KINDS = {"action": stored.TEXT, "checks": stored.OBJECT, "aws_environment": stored.OBJECT}
 AUTO, REPORT = "auto", "report"
 ACTIONS = (AUTO, "drain", REPORT)
+# The one exit status that fails Slurm's prolog, so that no crash can.
+REJECT_JOB = 75
 CHECK_OPTIONS = tuple(name for name in settings.ARGUMENTS if name != "repaired_at")
 # None is a secret, so the file can be shown in a diff.
 AWS_VARIABLES = (

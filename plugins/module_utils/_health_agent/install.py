@@ -43,7 +43,10 @@ def _wanted(host: Host, request: HealthRequest) -> dict[str, bytes | None]:
         # slurm.conf may still name the hooks. Without the command they do nothing.
         gone = [*(path for path in texts if path not in layout.HOOKS), layout.ZIPAPP]
         return {path: None for path in gone if host.realpath(path) != os.devnull}
-    wanted = {layout.ZIPAPP: bundle.build(), **{path: text.encode() for path, text in texts.items()}}
+    wanted = {
+        layout.ZIPAPP: bundle.build(),
+        **{path: text.encode() for path, text in texts.items()},
+    }
     # A link to /dev/null is someone's mask.
     return {path: data for path, data in wanted.items() if host.realpath(path) != os.devnull}
 
@@ -53,10 +56,8 @@ def _mode(path: str) -> int:
 
 
 def _differing(host: Host, request: HealthRequest) -> dict[str, bytes | None]:
-    def differs(path: str, data: bytes | None) -> bool:
-        return host.read_bytes(path) != data or (
-            data is not None and os.stat(host.path(path)).st_mode & 0o777 != _mode(path)
-        )
+    def differs(path: str, data: bytes | None) -> object:
+        return host.read_bytes(path) != data or (data and host.path(path).stat().st_mode & 0o777 != _mode(path))
 
     return {path: data for path, data in _wanted(host, request).items() if differs(path, data)}
 
@@ -79,10 +80,8 @@ def _old_message_would_drain(host: Host, wanted: Config) -> bool:
 
 def _check_count(host: Host, wanted: Config) -> None:
     """A wrong count in a group's variables would drain the whole group. An image's builder has no GPU at all."""
-    expected, count = (
-        wanted.settings.expected_gpus or 0,
-        sum(each.is_gpu and not each.passed_through for each in pci.read(host)),
-    )
+    expected = wanted.settings.expected_gpus or 0
+    count = sum(each.is_gpu and not each.passed_through for each in pci.read(host)) if expected else 0
     if not 0 < count < expected or wanted.action == REPORT:
         return
     before = config.usable(host)

@@ -8,7 +8,7 @@ import sys
 
 from .._host.files import MANAGED
 from .._host.host import Host
-from .program import TURN_AWAY
+from .config import REJECT_JOB
 
 ZIPAPP = "/usr/local/lib/gpufleet/health.pyz"
 COMMAND = "/usr/local/sbin/gpufleet-health"
@@ -51,7 +51,7 @@ _PROLOG = f"""#!/bin/sh
 # A failed prolog drains the node, so a check that is missing, broken or slow must not fail it.
 export PATH="${{PATH:+$PATH:}}/usr/sbin:/usr/bin:/sbin:/bin"
 timeout --kill-after=2 30 {COMMAND} prolog
-[ $? -ne {TURN_AWAY} ]
+[ $? -ne {REJECT_JOB} ]
 """
 _HEALTH_CHECK = f"""#!/bin/sh
 {MANAGED}

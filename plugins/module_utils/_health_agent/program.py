@@ -12,8 +12,6 @@ from . import config, prolog, verdict, watch
 from .config import Config
 
 SICK, FAILED = 1, 2
-# The one status that fails Slurm's prolog, so that no crash can.
-TURN_AWAY = 75
 COMMANDS = {
     "status": "print the findings, and exit with 1 if one is an error",
     "repaired": "the same, and if only old kernel messages are left, stop counting them",
@@ -55,7 +53,7 @@ def main(host: Host, arguments: list[str]) -> int:
     try:
         if command == "prolog":
             job, node = host.variable("SLURM_JOB_ID"), host.variable("SLURMD_NODENAME")
-            return TURN_AWAY if prolog.turns_away(host, _installed(host), job, node, _log) else 0
+            return config.REJECT_JOB if prolog.turns_away(host, _installed(host), job, node, _log) else 0
         if command == "check":
             for line in watch.check(host, _installed(host)):
                 print(line, flush=True)

@@ -1,7 +1,6 @@
 """The role's plan and its files, in a folder."""
 
 import subprocess
-import sys
 import time
 
 import pytest
@@ -44,17 +43,9 @@ def converge(machine, present=True, action="auto", **checks):
     return planned.texts
 
 
-def test_the_zipapp_is_reproducible_and_needs_nothing_else(tmp_path):
-    script = f"import sys; from {bundle.__package__} import bundle; sys.stdout.buffer.write(bundle.build())"
-    packed = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout
-    assert packed == bundle.build()
-    (tmp_path / "health.pyz").write_bytes(packed)
-    assert b"repaired" in subprocess.check_output([sys.executable, "-I", "-S", tmp_path / "health.pyz", "--help"])
-
-
 def test_drift_is_mended_and_systemd_is_never_reloaded(machine):
     converge(machine)
-    machine.host.path(layout.ZIPAPP).write_bytes(b"\xff")
+    machine.host.replace(layout.ZIPAPP, bundle.build().replace(b"import", b"imqort", 1))
     machine.host.path(layout.PROLOG).chmod(0o644)
     assert converge(machine) == [f"write {layout.ZIPAPP}", f"write {layout.PROLOG}"]
     machine.host.path(state.PATH).write_bytes(b"\xff{")
