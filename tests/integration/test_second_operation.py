@@ -43,7 +43,7 @@ from .model import ClusterStatus, NodeStatus
 def carry_out(host, requests):
     file = pathlib.Path(os.environ["NODE_ROOT"]).with_name("drains.json")
     drains = {name: owner for name, owner in json.loads(file.read_text()).items() if name not in requests.resume}
-    drains |= dict.fromkeys([*requests.take, *requests.hold], requests.owner)
+    drains |= dict.fromkeys([*requests.take, *requests.drain], requests.owner)
     file.write_text(json.dumps(drains))
     return ClusterStatus([NodeStatus(name, name in drains, drains.get(name, "")) for name in requests.names])
 """

@@ -157,8 +157,8 @@ class Cluster:
                     self._resume(instance)
                 elif name in requests.resume and node.owner == OTHER:
                     self._end_protection(instance)
-                elif name in requests.hold:
-                    self._drain(instance, requests.hold[name])
+                elif name in requests.drain:
+                    self._drain(instance, requests.drain[name])
                 elif instance.marks and not node.out and name in requests.names:
                     self._end_protection(instance)
                     self._set_marks(instance, {})

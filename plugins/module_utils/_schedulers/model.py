@@ -83,7 +83,7 @@ class DrainRequests:
     take: dict[str, str] = field(default_factory=dict)
     limit: int | None = None
     # The same outside the limit: a new reason, or a node that must be out whatever the budget.
-    hold: dict[str, str] = field(default_factory=dict)
+    drain: dict[str, str] = field(default_factory=dict)
     # With the owner whose drain may be ended.
     resume: dict[str, str] = field(default_factory=dict)
     # Those of them that may also be taken out of the state `down`. One with no drain has the empty owner.

@@ -54,7 +54,7 @@ def _gpu_nodes(host: Host, names: Collection[str]) -> dict[str, Node]:
     return {name: node for name, node in found.items() if (node.gpus or name in names) and not ABSENT & set(node.flags)}
 
 
-def _seen(node: Node, work: Iterable[Work]) -> NodeStatus:
+def _status_of(node: Node, work: Iterable[Work]) -> NodeStatus:
     owner, stamp = _owner(node), node.reason_time or ""
     return NodeStatus(
         node.name,
@@ -100,7 +100,7 @@ def _updates(requests: DrainRequests, nodes: Mapping[str, Node], problems: dict[
             problems[name] = str(error)
     room = len(nodes) if requests.limit is None else max(0, requests.limit - sum(map(_is_out, nodes.values())))
     taken = [name for name in requests.take if name in nodes and not _is_out(nodes[name])][:room]
-    for name, reason in {**{name: requests.take[name] for name in taken}, **requests.hold}.items():
+    for name, reason in {**{name: requests.take[name] for name in taken}, **requests.drain}.items():
         if name in nodes:
             updates[name] = drains.to_drain(nodes[name], _prefix(requests.owner), reason)
     return {name: update for name, update in updates.items() if update}
@@ -128,5 +128,5 @@ def carry_out(host: Host, requests: DrainRequests) -> ClusterStatus:
     # After the drains, so that a job which slipped in is seen.
     work = _work_by_node(host)
     _confirm_empty(host, (node for node in nodes.values() if node.name in names), work)
-    status.nodes = [_seen(node, work.get(node.name, ())) for node in nodes.values()]
+    status.nodes = [_status_of(node, work.get(node.name, ())) for node in nodes.values()]
     return status

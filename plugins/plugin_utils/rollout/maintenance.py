@@ -82,7 +82,7 @@ def _request_drain(tick: Tick, host: HostState, node: NodeStatus) -> None:
     refusal = "" if host.stage is Stage.PENDING else tick.refusal_of(host)
     tick.move(host, Stage.REQUESTED)
     requests = tick.requests_for(host.cluster)
-    requests.hold[host.node] = tick.state.settings["reason"].strip()
+    requests.drain[host.node] = tick.state.settings["reason"].strip()
     if node.kept is False and node.owner == USER:
         requests.keep.append(host.node)
     if refusal or tick.now - host.stage_since > PATIENCE:

@@ -115,7 +115,7 @@ class Tick:
 
     def has_request_for(self, host: HostState) -> bool:
         requests = self.requests.get(host.cluster, DrainRequests())
-        return host.node in (*requests.take, *requests.hold, *requests.resume, *requests.keep)
+        return host.node in (*requests.take, *requests.drain, *requests.resume, *requests.keep)
 
     def move(self, host: HostState, stage: Stage) -> None:
         if stage is not host.stage:

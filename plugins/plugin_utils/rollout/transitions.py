@@ -31,7 +31,7 @@ def _drain(tick: Tick, host: HostState, reason: str = "") -> None:
     """Whatever the budget."""
     host.change.taken_out = True
     if host.cluster:
-        tick.requests_for(host.cluster).hold[host.node] = reason or host_state.drain_reason(tick, host)
+        tick.requests_for(host.cluster).drain[host.node] = reason or host_state.drain_reason(tick, host)
 
 
 def start(tick: Tick, host: HostState, node: NodeStatus) -> None:

@@ -67,8 +67,8 @@ def test_takes_stay_within_the_limit_and_only_our_drains_end(cluster):
     take = dict.fromkeys(cluster.names, "driver 550 to 580")
     assert not cluster.cloud.run(MODULE, check=True, **cluster.arguments(take=take))["changed"]
     assert cluster.owners(take=take, limit=2) == ["other", "upgrade", ""]
-    assert cluster.owners(owner="user", hold=dict.fromkeys(cluster.names, "fan")) == ["other", "user", "user"]
-    assert cluster.owners(hold=take, resume={others[0]: "upgrade"}) == ["other", "user", "user"]
+    assert cluster.owners(owner="user", drain=dict.fromkeys(cluster.names, "fan")) == ["other", "user", "user"]
+    assert cluster.owners(drain=take, resume={others[0]: "upgrade"}) == ["other", "user", "user"]
     assert cluster.owners(resume=dict.fromkeys(cluster.names, "user")) == ["other", "", ""]
 
 
@@ -79,7 +79,7 @@ def test_runs_at_once_do_not_exceed_the_limit(cluster):
 
 def test_a_standalone_task_is_work_with_no_end(cluster):
     arn = cluster.ecs.start_task(cluster=cluster.name, taskDefinition="app", containerInstances=cluster.names[:1])
-    work = [node["work"] for node in cluster.tell(hold={cluster.names[0]: "x"})]
+    work = [node["work"] for node in cluster.tell(drain={cluster.names[0]: "x"})]
     assert [[(each["id"], each["seconds_left"], each["detail"]) for each in listed] for listed in work] == [
         [(f"task {arn['tasks'][0]['taskArn'].rpartition('/')[2]}", None, "no service")],
         [],
@@ -92,7 +92,7 @@ def test_an_emptied_instance_is_kept_from_scale_in_until_it_is_resumed(cloud, mi
     cluster = Cluster(cloud, min_size)
     name, before = cluster.names[0], cluster.scaling()
     for _ in range(2):
-        assert cluster.tell(hold={name: "x"}, keep=[name])[0]["kept"]
+        assert cluster.tell(drain={name: "x"}, keep=[name])[0]["kept"]
         assert cluster.scaling() == (desired, [("InService", False)] * 2 + [member])
     assert not cluster.tell(resume={name: "upgrade"})[0]["kept"]
     assert cluster.scaling() == before
@@ -109,7 +109,7 @@ def test_someone_elses_instance_is_let_go_and_stays_drained(cluster):
 def test_a_run_that_is_killed_after_any_write_is_undone_by_the_next(cluster, monkeypatch):
     monkeypatch.setattr(scheduler, "CLAIM_SECONDS", 0)
     name, before = cluster.names[0], cluster.scaling()
-    taking, resuming = {"hold": {name: "x"}, "keep": [name]}, {"resume": {name: "upgrade"}}
+    taking, resuming = {"drain": {name: "x"}, "keep": [name]}, {"resume": {name: "upgrade"}}
     writes = [(taking, each) for each in ("PutAttributes", "UpdateContainerInstancesState", "EnterStandby")]
     writes += [(resuming, each) for each in ("UpdateContainerInstancesState", "DeleteAttributes", "ExitStandby")]
     for requests, write in writes:
@@ -130,7 +130,7 @@ def refuse_exit_standby(cluster):
 
 def test_an_instance_that_cannot_leave_standby_stays_drained(cluster):
     name, before = cluster.names[0], cluster.scaling()
-    cluster.tell(hold={name: "x"}, keep=[name])
+    cluster.tell(drain={name: "x"}, keep=[name])
     refuse_exit_standby(cluster)
     status = cluster.cloud.run(MODULE, **cluster.arguments(resume={name: "upgrade"}))
     assert re.search("still in Standby, and billed.*raise the group's maximum size", status["problems"][name])
@@ -142,7 +142,7 @@ def test_an_instance_that_cannot_leave_standby_stays_drained(cluster):
 def test_a_new_drain_remembers_a_standby_that_could_not_be_ended(cluster, monkeypatch):
     monkeypatch.setattr(scheduler, "CLAIM_SECONDS", 0)
     name, before = cluster.names[0], cluster.scaling()
-    cluster.tell(hold={name: "x"}, keep=[name])
+    cluster.tell(drain={name: "x"}, keep=[name])
     cluster.set_by_hand(name, "ACTIVE")
     refuse_exit_standby(cluster)
     assert "still in Standby" in cluster.cloud.run(MODULE, **cluster.arguments(take={name: "x"}))["problems"][name]
@@ -203,7 +203,7 @@ class Lagging:
 def test_an_empty_list_makes_no_instance_gone_or_empty(cluster, empty):
     busy, idle, _ = cluster.names
     cluster.ecs.start_task(cluster=cluster.name, taskDefinition="app", containerInstances=[busy])
-    cluster.tell(hold={busy: "x", idle: "x"})
+    cluster.tell(drain={busy: "x", idle: "x"})
     requests = DrainRequests("upgrade", [busy, idle, uuid.uuid4().hex])
     status = scheduler.carry_out(Lagging(cluster, empty), cluster.name, requests, check_mode=True)
     assert {node.name: len(node.work) for node in status.nodes if node.out} == {busy: 1, idle: 0}

@@ -20,7 +20,8 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._host import lock
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError, Refusal
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node.node import NodeRequest
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.health.findings import Finding
-from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.upgrade.state import UPGRADED, Upgrade
+from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.model import Phase
+from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.upgrade.state import Upgrade
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client import drains, slurm_cli
 from tests.support.gpu_host import A100_PCIE, B200, H100, xid
 from tests.support.watched_host import ECC, MISMATCH, WatchedHost
@@ -181,7 +182,7 @@ def test_it_stands_down_for_an_upgrade_but_not_for_what_stays_in_the_record(mach
     upgrade = Upgrade("a run")
     upgrade.save(machine.host)
     assert stands_down()
-    upgrade.end(machine.host, UPGRADED, "")
+    upgrade.end(machine.host, Phase.SUCCEEDED, "")
     assert "Drained gpu1" in machine.check()
 
 

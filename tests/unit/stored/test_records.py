@@ -16,8 +16,9 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._host import reco
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import gpu_settings, mig, smi
+from ansible_collections.gpufleet.cluster.plugins.module_utils._operations import progress, runner
 from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.upgrade import software_set, state
-from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.upgrade.steps import Steps
+from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.upgrade.operation import DriverUpgrade
 from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.store import Store
 from ansible_collections.gpufleet.cluster.plugins.module_utils._pcluster import guards
 from ansible_collections.gpufleet.cluster.plugins.module_utils._schedulers import slurm as slurm_pool
@@ -71,7 +72,7 @@ def as_record(file, host):
 def test_a_maintenance_record_tells_what_is_unfinished(host, file, expected):
     found = record.load(host)
     assert (found.held_node, found.reason_to_restore, found.stale_services, watch.in_maintenance(host)) == expected
-    assert state.load(host) is None
+    assert progress.load(host, state.Upgrade) is None
 
 
 @pytest.mark.usefixtures("as_record")
@@ -93,16 +94,18 @@ def test_a_maintenance_record_tells_what_is_unfinished(host, file, expected):
     }
 )
 def test_an_upgrade_can_go_on_from_its_step_and_loses_nothing_when_saved(host, file, expected):
-    upgrade = state.load(host)
-    steps = upgrade.intent and Steps(host, upgrade, upgrade.intent, None)
-    assert (upgrade.phase, upgrade.step, steps and str(steps.side.driver.version)) == expected
-    assert upgrade.step == state.PLAN or upgrade.step in steps.in_order()
+    upgrade = progress.load(host, state.Upgrade)
+    operation = DriverUpgrade(host, {})
+    operation.request = None
+    version = upgrade.intent and operation.target(upgrade).split()[1]
+    assert (upgrade.phase, upgrade.step, version) == expected
+    assert upgrade.step == progress.PLAN or upgrade.step in runner.steps_of(operation, upgrade)
     assert watch.in_maintenance(host) == (upgrade.phase == "working")
     if upgrade.phase == "working":
         with pytest.raises(Refusal, match=f"unfinished, at its step `{upgrade.step}`"):
-            state.refuse_while_unfinished(host)
+            progress.refuse_while_unfinished(host)
     else:
-        state.refuse_while_unfinished(host)
+        progress.refuse_while_unfinished(host)
     upgrade.save(host)
     assert holds(as_json(host.path(record.PATH)), as_json(file))
 
@@ -110,7 +113,7 @@ def test_an_upgrade_can_go_on_from_its_step_and_loses_nothing_when_saved(host, f
 @pytest.mark.usefixtures("as_record")
 @reads("upgrade/working-gpu-settings.json")
 def test_an_upgrade_remembers_the_settings_of_the_gpus(host, file):
-    before = state.load(host).intent.before
+    before = progress.load(host, state.Upgrade).intent.before
     [gpu] = before.gpus
     assert (gpu.instances, before.add_ons) == ((mig.Instance(4, 9, (0, 0)),), {"gdrdrv": "gdrdrv/2.5"})
     assert gpu_settings.options(gpu.settings, smi.Settings()) == [
@@ -126,7 +129,10 @@ def test_an_upgrade_remembers_the_settings_of_the_gpus(host, file):
 @reads("upgrade/cache-of-broken.txt")
 def test_the_downloaded_packages_of_both_sides_are_found(host, file):
     host.replace(record.PATH, (FOLDER / "upgrade/broken.json").read_bytes())
-    intent, store = state.load(host).intent, Store(host, SimpleNamespace(uses_apt=True), software_set.STORE)
+    intent, store = (
+        progress.load(host, state.Upgrade).intent,
+        Store(host, SimpleNamespace(uses_apt=True), software_set.STORE),
+    )
     sought = {
         str(store.path(*package)).removeprefix(str(host.root))
         for package in (*intent.old.downloads, *intent.new.downloads)
@@ -187,7 +193,7 @@ def test_closed_partitions_have_their_former_states(host, file):
 def test_a_drain_is_ended_only_by_its_owner(file, expected):
     owner, prefix, resume = expected
     [node] = nodes.parse(file.read_text())
-    seen = slurm_pool._seen(node, ())
+    seen = slurm_pool._status_of(node, ())
     assert (seen.out, seen.owner, host_state.is_marked(seen)) == (True, owner, "left-drained" in file.name)
     prefixes = (drains.BY_USER, drains.BY_HEALTH, drains.BY_UPGRADE, drains.BY_ROLE)
     assert {each: update for each in prefixes if (update := drains.to_resume(node, each))} == {prefix: resume}
