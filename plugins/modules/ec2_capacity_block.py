@@ -36,7 +36,7 @@ options:
   approved_offering:
     description:
       - Pay only for this, which is RV(offering) from a run in check mode. What is bought has its type, count, zone,
-        start and end, and is no dearer. O(max_total_price) holds too.
+        start and end, and is no more expensive. O(max_total_price) holds too.
       - An empty mapping allows no payment.
     type: dict
     version_added: 1.2.0

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: ec2_capacity_block_offering_info
-short_description: Search the EC2 Capacity Blocks on offer
+short_description: Search the EC2 Capacity available Blocks
 version_added: 1.1.0
 description:
   - EC2 gives a few offers a search, up to 8 weeks ahead, and limits how often an account may search.

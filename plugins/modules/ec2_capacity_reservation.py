@@ -156,7 +156,7 @@ def main() -> None:
     params = module.params
     with reporting(module) as report:
         request, aws = on_demand.OnDemandRequest.of(params), session.Aws(params)
-        report.values.update(aws.place)
+        report.values.update(aws.account_and_region)
         ensure = on_demand.present if params["state"] == "present" else on_demand.absent
         ensure(aws, request, params["wait_timeout"] if params["wait"] else None, report)
 

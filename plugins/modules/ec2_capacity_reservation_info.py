@@ -21,7 +21,7 @@ options:
     description: Only this one. An id that EC2 does not know gives an empty list.
     type: str
   reservation_type:
-    description: Only blocks, or only ordinary reservations.
+    description: Only blocks, or only on-demand reservations.
     type: str
     choices: [capacity-block, default]
   instance_type:
@@ -107,11 +107,11 @@ capacity_reservations:
       description: In UTC, or null.
       type: str
     termination_date:
-      description: When EC2 begins to terminate a block's instances. Null for an ordinary reservation, whose instances
+      description: When EC2 begins to terminate a block's instances. Null for an on-demand reservation, whose instances
         run on.
       type: str
     seconds_left:
-      description: Until that moment, or until an ordinary reservation ends. Null if it has no end.
+      description: Until that moment, or until an on-demand reservation ends. Null if it has no end.
       type: int
     tags:
       description: Its tags.
@@ -141,7 +141,7 @@ def main() -> None:
     params = module.params
     with reporting(module) as report:
         aws, wanted_id = session.Aws(params), params["reservation_id"]
-        found = [reservations.find(aws, wanted_id)] if wanted_id else reservations.everything(aws)
+        found = [reservations.find(aws, wanted_id)] if wanted_id else reservations.list_all(aws)
         described = sorted((item.as_dict() for item in found if item), key=lambda item: str(item["start_date"]))
         report.values["capacity_reservations"] = [
             item

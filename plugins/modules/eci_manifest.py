@@ -113,7 +113,7 @@ options:
         description: Their model. Unset, it is the family's.
         type: str
       drivers:
-        description: The driver branches on offer, the default first. Unset, they are the family's.
+        description: The available driver branches, the default first. Unset, they are the family's.
         type: list
         elements: int
 attributes:
@@ -179,7 +179,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._eci import findings, manifests, review
 from ..module_utils._eci.catalog import Catalog
-from ..module_utils._eci.hardware_request import Wishes
+from ..module_utils._eci.hardware_request import HardwareRequests
 from ..module_utils._host.errors import Refusal
 from ..module_utils._host.report import reporting
 
@@ -222,16 +222,16 @@ def main() -> None:
     params = module.params
     src, dest = params["src"], params["dest"]
     with reporting(module) as report:
-        wishes, catalog = Wishes.stated(params), Catalog(params["extra_instance_types"] or ())
+        requests, catalog = HardwareRequests.stated(params), Catalog(params["extra_instance_types"] or ())
         severities = findings.severities(params["severities"] or {})
         files = manifests.read(src, dest)
         entries = [entry for file in files for entry in file.entries()]
         if not (objects := [entry for entry in entries if entry.is_object]):
             raise Refusal(f"{src} holds no Kubernetes object: nothing in it has an apiVersion and a kind.")
-        report.warnings += review.pin_all(entries, wishes, catalog)
-        found = report.values["findings"] = review.check_all(entries, wishes, catalog, severities)
-        report.warnings += [review.told(each) for each in found if each["severity"] == "warning"]
-        if errors := [review.told(each) for each in found if each["severity"] == "error"]:
+        report.warnings += review.pin_all(entries, requests, catalog)
+        found = report.values["findings"] = review.check_all(entries, requests, catalog, severities)
+        report.warnings += [review.describe(each) for each in found if each["severity"] == "warning"]
+        if errors := [review.describe(each) for each in found if each["severity"] == "error"]:
             raise Refusal("\n".join(errors))
         if dest and (diffs := manifests.write(files, src, dest, module.check_mode)):
             report.changed = True

@@ -26,7 +26,7 @@ options:
     type: bool
     default: false
   answers:
-    description: What a dry run said to each of RV(rehearse).
+    description: What a dry run said to each of RV(dry_run).
     type: list
     elements: dict
   live:
@@ -65,13 +65,13 @@ look_up:
   returned: without O(answers)
   type: list
   elements: dict
-rehearse:
+dry_run:
   description: The objects to apply in a dry run.
   returned: without O(answers)
   type: list
   elements: dict
 plan:
-  description: The C(foundations), what to C(delete), C(apply) and C(patch), and the C(actions) by object.
+  description: The C(prerequisites), what to C(delete), C(apply) and C(patch), and the C(actions) by object.
   returned: with O(answers)
   type: dict
 """
@@ -80,7 +80,7 @@ from dataclasses import asdict
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._eci import objects, rollout
+from ..module_utils._eci import apply_plan, objects
 from ..module_utils._host.report import reporting
 
 
@@ -102,10 +102,12 @@ def main() -> None:
         if params["answers"] is None:
             ready = objects.prepared(definitions, namespace or "default", params["resubmit"])
             report.warnings += objects.elsewhere(ready, namespace) if namespace else []
-            report.values.update(objects=ready, look_up=rollout.to_look_up(ready), rehearse=rollout.to_rehearse(ready))
+            report.values.update(
+                objects=ready, look_up=apply_plan.to_look_up(ready), dry_run=apply_plan.to_dry_run(ready)
+            )
         else:
-            plan = rollout.DryRun(definitions, params["answers"], params["live"]).plan(params["allow_replace"])
-            report.changed = module.check_mode and bool(plan.foundations or plan.apply)
+            plan = apply_plan.DryRun(definitions, params["answers"], params["live"]).plan(params["allow_replace"])
+            report.changed = module.check_mode and bool(plan.prerequisites or plan.apply)
             report.values["plan"] = asdict(plan)
 
 

@@ -41,7 +41,7 @@ options:
       - V(ondemand) and V(spot) without O(reservation_id) remove the reservation.
     type: str
   reservation_id:
-    description: A block, or with O(capacity_type=ondemand) an ordinary reservation. Needs O(capacity_type).
+    description: A block, or with O(capacity_type=ondemand) an on-demand reservation. Needs O(capacity_type).
     type: str
   instance_type:
     description: Required for a new compute resource, and where the file does not name exactly one.

@@ -32,7 +32,7 @@ options:
     type: bool
     default: false
   restart_protected:
-    description: Needed to start a fleet that is PROTECTED, since its nodes fail again unless the cause is mended.
+    description: Needed to start a fleet that is PROTECTED, since its nodes fail again unless the cause is fixed.
     type: bool
     default: false
   wait:
@@ -90,7 +90,9 @@ def main() -> None:
     with reporting(module) as report:
         consent = fleet.Consent(params["allow_terminate"], params["restart_protected"])
         timeout = params["wait_timeout"] if params["wait"] else None
-        fleet.ensure(session.Aws(params), params["cluster_name"], fleet.WAYS[params["state"]], consent, timeout, report)
+        fleet.ensure(
+            session.Aws(params), params["cluster_name"], fleet.DIRECTIONS[params["state"]], consent, timeout, report
+        )
 
 
 if __name__ == "__main__":

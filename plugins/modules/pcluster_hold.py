@@ -23,13 +23,13 @@ options:
   state:
     description:
       - V(renewed) fails if another run has taken the cluster over.
-      - V(at_rest) also fails unless the stack and the fleet are at rest, and the replaced nodes are gone.
+      - V(stable) also fails unless the stack and the fleet are stable, and the replaced nodes are gone.
       - V(released) only warns when it fails.
     type: str
-    choices: [renewed, at_rest, released]
+    choices: [renewed, stable, released]
     required: true
   wait_timeout:
-    description: With V(at_rest), seconds to wait. With V(renewed), seconds that the next task may take.
+    description: With V(stable), seconds to wait. With V(renewed), seconds that the next task may take.
     type: int
     default: 0
   finished:
@@ -54,7 +54,7 @@ EXAMPLES = r"""
 RETURN = r"""
 guards:
   description: The Slurm reservations for the ends of the blocks that the cluster now has.
-  returned: with O(state=at_rest)
+  returned: with O(state=stable)
   type: list
   elements: dict
 """
@@ -64,7 +64,7 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils._aws import session
 from ..module_utils._host.ownership import LEASE_SECONDS, Run
 from ..module_utils._host.report import reporting
-from ..module_utils._pcluster import guards, rest, stack, update
+from ..module_utils._pcluster import completion, guards, stack, update
 from ..module_utils._pcluster.hold import ClusterHold
 
 
@@ -74,7 +74,7 @@ def main() -> None:
             **session.ARGUMENTS,
             "owner": {"type": "dict"},
             "cluster_name": {"type": "str", "required": True},
-            "state": {"type": "str", "choices": ["renewed", "at_rest", "released"], "required": True},
+            "state": {"type": "str", "choices": ["renewed", "stable", "released"], "required": True},
             "wait_timeout": {"type": "int", "default": 0},
             "finished": {"type": "bool", "default": False},
         },
@@ -91,8 +91,8 @@ def main() -> None:
         else:
             hold.renew()
             with hold.renewing():
-                rest.wait(hold, params["wait_timeout"])
-            live = update.stored_config(aws, stack.working(aws, hold.name))
+                completion.wait(hold, params["wait_timeout"])
+            live = update.stored_config(aws, stack.usable(aws, hold.name))
             report.values["guards"] = guards.describe(aws, live, None, hold.state.unguarded)
             hold.renew(leaving=None)
 

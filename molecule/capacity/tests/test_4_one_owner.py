@@ -32,7 +32,7 @@ def test_a_closed_queue_outlasts_a_second_run_and_expired_credentials():
             cloud.set(faults=[{"action": "*", "times": 1000, "code": "ExpiredToken"}])
             said = first.result().said
         assert "ExpiredToken" in said
-        assert "What was closed (wide) stays closed until the stack is at rest" in said
+        assert "What was closed (wide) stays closed until the stack is stable" in said
         assert (partition_state("wide"), job_state(job)) == ("DOWN", "PENDING")
         cloud.set(faults=[], stack_outcome=None)
         playbook("use_capacity_block", **NOTHING_TO_DO)

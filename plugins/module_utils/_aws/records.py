@@ -1,4 +1,4 @@
-"""Records in SSM Parameter Store: what a run intends, where the next run will look."""
+"""Records in SSM Parameter Store, in which a run tells the next run what it has begun."""
 
 from __future__ import annotations
 

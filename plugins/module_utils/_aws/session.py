@@ -45,16 +45,16 @@ class AwsError(FleetError):
 
 
 @contextmanager
-def _explained(action: str) -> Iterator[None]:
+def _as_aws_error(action: str) -> Iterator[None]:
     try:
         yield
     except exceptions.ClientError as error:
-        code, said = (error.response.get("Error", {}).get(key) or "" for key in ("Code", "Message"))
+        code, message = (error.response.get("Error", {}).get(key) or "" for key in ("Code", "Message"))
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
         # A bare number for a code is the page of a proxy, which may have passed the request on.
         rejected = code in THROTTLED or (400 <= status < 500 and status != 408 and code[:1].isalpha())
         cause = f"The AWS credentials lack the permission {action}" if code in DENIED else f"{action} failed"
-        raise AwsError(f"{cause}: {said} ({code})", code, rejected) from error
+        raise AwsError(f"{cause}: {message} ({code})", code, rejected) from error
     # Not only botocore's own errors: a garbled reply raises whatever its parser does.
     except Exception as error:
         never_sent = (
@@ -103,7 +103,7 @@ class Aws:
         for name, value in _variables({**options, "region": options["region"] or region}).items():
             os.environ.pop(name, None)
             os.environ.update({name: value} if value else {})
-        with _explained("Reading the AWS configuration"):
+        with _as_aws_error("Reading the AWS configuration"):
             self._session = boto3.Session()
             self.region: str = self._session.region_name
         if not self.region:
@@ -122,7 +122,7 @@ class Aws:
             # total_max_attempts, since max_attempts=1 sends twice.
             retries = {"mode": "standard", "total_max_attempts": attempts}
             config = Config(retries=retries, connect_timeout=15, read_timeout=90, user_agent_extra="gpufleet.cluster")
-            with _explained(action):
+            with _as_aws_error(action):
                 self._clients[service, attempts] = self._session.client(service, self.region, config=config)
         client = self._clients[service, attempts]
         if not hasattr(client, xform_name(operation)):
@@ -138,14 +138,14 @@ class Aws:
 
     def _call(self, action: str, attempts: int, arguments: Mapping[str, Any]) -> Reply:
         client, method = self._client(action, attempts)
-        with _explained(action):
+        with _as_aws_error(action):
             reply: Reply = getattr(client, method)(**_given(arguments))
             return {**reply, "Body": reply["Body"].read()} if "Body" in reply else reply
 
     def items(self, action: str, expression: str, limit: int | None = None, **arguments: Any) -> list[Reply]:
         """What a JMESPath expression finds on all pages."""
         client, method = self._client(action, 6)
-        with _explained(action):
+        with _as_aws_error(action):
             pages = client.get_paginator(method).paginate(**_given(arguments), PaginationConfig={"MaxItems": limit})
             return [item for item in pages.search(expression) if item is not None]
 
@@ -154,7 +154,7 @@ class Aws:
         return self.call("sts:GetCallerIdentity")
 
     @property
-    def place(self) -> dict[str, str]:
+    def account_and_region(self) -> dict[str, str]:
         return {"account_id": self.caller["Account"], "region": self.region}
 
 

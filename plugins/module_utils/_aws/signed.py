@@ -91,8 +91,8 @@ def sign(
     key = f"AWS4{keys.secret}".encode()
     for step in (*scope.split("/"), statement):
         key = hmac.digest(key, step.encode(), "sha256")
-    proof = f"AWS4-HMAC-SHA256 Credential={keys.key_id}/{scope}, SignedHeaders={names}, Signature={key.hex()}"
-    return signed | {"authorization": proof}
+    authorization = f"AWS4-HMAC-SHA256 Credential={keys.key_id}/{scope}, SignedHeaders={names}, Signature={key.hex()}"
+    return signed | {"authorization": authorization}
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,9 @@ class Client:
             with urllib.request.build_opener(secure).open(request, timeout=TIMEOUT) as reply:
                 return dict(json.load(reply))
         except urllib.error.HTTPError as error:
-            said = error.read(1000).decode(errors="replace")
-            raise (Denied if "AccessDenied" in said else FleetError)(f"{name} failed: {error.code} {said}") from error
+            message = error.read(1000).decode(errors="replace")
+            raise (Denied if "AccessDenied" in message else FleetError)(
+                f"{name} failed: {error.code} {message}"
+            ) from error
         except (*NO_ANSWER, TypeError) as error:
             raise FleetError(f"{name} got no answer from {self.url}: {error}.") from error

@@ -10,7 +10,7 @@ from .._host.errors import FleetError, Refusal
 from .._host.report import Report
 from .session import Aws, AwsError, Reply, poll, tags_of
 
-WORKING = ("CREATE_COMPLETE", "UPDATE_COMPLETE", "UPDATE_ROLLBACK_COMPLETE")
+USABLE = ("CREATE_COMPLETE", "UPDATE_COMPLETE", "UPDATE_ROLLBACK_COMPLETE")
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def find(aws: Aws, name: str) -> Stack | None:
     return _parse(found)
 
 
-def everything(aws: Aws) -> list[Stack]:
+def list_all(aws: Aws) -> list[Stack]:
     return [_parse(found) for found in aws.items("cloudformation:DescribeStacks", "Stacks")]
 
 
@@ -49,7 +49,7 @@ def _parse(found: Reply) -> Stack:
     return Stack(found["StackName"], found["StackId"], found["StackStatus"], parameters, outputs, tags_of(found))
 
 
-def await_rest(aws: Aws, name: str, timeout: float) -> Stack | None:
+def wait_until_stable(aws: Aws, name: str, timeout: float) -> Stack | None:
     """The stack once CloudFormation is done with it, or None if that deleted it."""
     seen: list[Stack | None] = []
 
@@ -62,19 +62,19 @@ def await_rest(aws: Aws, name: str, timeout: float) -> Stack | None:
     return seen[-1]
 
 
-def require_working(aws: Aws, stack: Stack) -> None:
-    if stack.status in WORKING:
+def require_usable(aws: Aws, stack: Stack) -> None:
+    if stack.status in USABLE:
         return
     if stack.busy:
-        way_out = "Run again when that has finished."
+        fix = "Run again when that has finished."
     elif stack.status == "UPDATE_ROLLBACK_FAILED":
-        way_out = (
-            "Mend what its events name, continue the rollback with `aws cloudformation continue-update-rollback "
+        fix = (
+            "Fix what its events name, continue the rollback with `aws cloudformation continue-update-rollback "
             f"--region {aws.region} --stack-name {stack.name}`, and run again."
         )
     else:
-        way_out = "It cannot be used or updated: delete the cluster."
-    raise Refusal(f"The stack of {stack.name} is {stack.status}. {way_out}")
+        fix = "It cannot be used or updated: delete the cluster."
+    raise Refusal(f"The stack of {stack.name} is {stack.status}. {fix}")
 
 
 def _failures(aws: Aws, stack: Stack) -> list[str]:
@@ -90,7 +90,7 @@ def _failures(aws: Aws, stack: Stack) -> list[str]:
 
 
 def require_success(aws: Aws, stack: Stack | None, report: Report) -> None:
-    """After an operation. A failure comes with the stack's events."""
+    """Fails, with the stack's events, unless its latest operation succeeded."""
     if stack and stack.status not in ("CREATE_COMPLETE", "UPDATE_COMPLETE"):
         events = report.values["events"] = _failures(aws, stack)
         raise FleetError(f"The stack of {stack.name} ended in {stack.status}. {' '.join(events[:5])}")

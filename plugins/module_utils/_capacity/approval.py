@@ -1,4 +1,4 @@
-"""Holds a payment to the offer that a person saw."""
+"""Limits a payment to the offer that a person approved."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class Approval:
         if not approved:
             raise Refusal("This needs a payment, and none was approved. Nothing was bought.")
         same = [offer for offer in offers if replace(offer, id="", price=approved.price, gpus_each=0) == approved]
-        if no_dearer := [offer for offer in same if offer.price <= approved.price]:
-            return no_dearer
-        now = f"now costs {min(offer.price for offer in same):,.2f}" if same else "is not on offer for this request"
+        if within_price := [offer for offer in same if offer.price <= approved.price]:
+            return within_price
+        now = f"now costs {min(offer.price for offer in same):,.2f}" if same else "is not available for this request"
         raise Refusal(f"What was approved, {approved.summary}, {now}. Nothing was bought: ask for a new approval.")

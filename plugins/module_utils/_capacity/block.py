@@ -86,7 +86,7 @@ class Plan:
 def _check_fit(block: Reservation, request: BlockRequest) -> None:
     search = request.search
     if not block.is_block:
-        raise Refusal(f"{block.id} is an ordinary reservation, not a Capacity Block.")
+        raise Refusal(f"{block.id} is an on-demand reservation, not a Capacity Block.")
     for what, has, asked in (
         ("instance type", block.instance_type, [search.instance_type]),
         ("instance count", block.size, [search.count]),
@@ -132,20 +132,22 @@ def plan(aws: Aws, request: BlockRequest, timeout: float, zones: tuple[str, ...]
         _check_fit(block, request)
         return Plan(block)
     name = str(request.name)
-    past, known = purchase.history(aws, name), reservations.everything(aws)
-    now = purchase.standing(name, known, past.latest(name), times.now())
-    if found := purchase.settle(aws, Attempt(now.unsettled), timeout) if now.unsettled else now.block:
+    past, known = purchase.history(aws, name), reservations.list_all(aws)
+    status = purchase.status_of(name, known, past.latest(name), times.now())
+    if found := purchase.await_block(aws, Attempt(status.unconfirmed), timeout) if status.unconfirmed else status.block:
         _check_fit(found, request)
         return Plan(found)
-    if now.ended and not request.buy_again:
-        raise Refusal(f"The block {name} is over: {now.ended}. To buy a new one, give it a new name or set buy_again.")
+    if status.ended and not request.buy_again:
+        raise Refusal(
+            f"The block {name} is over: {status.ended}. To buy a new one, give it a new name or set buy_again."
+        )
     purchase.refuse_look_alikes(name, known, past, request.buy_again, times.now())
     if request.approval and not request.approval.offer:
         raise Refusal(f"No block is named {name}, and no payment was approved. Nothing was bought.")
     offer, warnings = _choose(aws, request, replace(request.search, zones=zones or request.search.zones))
     if request.extend_to and request.extend_to > offer.end:
         raise Refusal(
-            f"The block on offer ends {times.iso(offer.end)}, before extend_to, and an extension may not be on sale. "
+            f"The offered block ends {times.iso(offer.end)}, before extend_to, and an extension may not be on sale. "
             "Ask for more duration_hours, or leave extend_to out until the block is bought."
         )
     would_be = Reservation("", "payment-pending", offer.instance_type, offer.count, offer.zone, is_block=True)
@@ -157,7 +159,7 @@ def plan(aws: Aws, request: BlockRequest, timeout: float, zones: tuple[str, ...]
 
 def plan_extension(
     aws: Aws, block: Reservation, target: datetime, request: BlockRequest, timeout: float
-) -> extension.Step:
+) -> extension.ExtensionPlan:
     return extension.plan(aws, block, target, request.limit, request.buy_again, timeout, request.approval)
 
 
@@ -173,7 +175,7 @@ def _extend(
         )
     step = plan_extension(aws, block, request.extend_to, request, timeout)
     if step.offer:
-        report.warnings += overlap_warnings(block, step.offer, _of_its_type(block, reservations.everything(aws)))
+        report.warnings += overlap_warnings(block, step.offer, _of_its_type(block, reservations.list_all(aws)))
     if step.offer and report.check_mode:
         report.change({"end_date": times.iso(step.block.end)}, {"end_date": times.iso(step.offer.end)})
         report.values["offering"] = step.offer.as_dict()
@@ -192,7 +194,7 @@ def ensure(aws: Aws, request: BlockRequest, wait: bool, timeout: float, report: 
         report.values["capacity_reservation"] = block.as_dict()
         return block
 
-    report.values.update(aws.place, offering=None)
+    report.values.update(aws.account_and_region, offering=None)
     planned = plan(aws, request, timeout)
     report.warnings += [*planned.warnings, *planned.block.state_warnings]
     if planned.offer and report.check_mode:

@@ -19,7 +19,7 @@ from .offerings import Offering
 
 TAG = "gpufleet:claim"
 # How long after a claim its purchase may still be on the way, or not shown yet.
-SETTLING_SECONDS = 180
+VISIBLE_WITHIN_SECONDS = 180
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,9 @@ class Claim:
     def number(self) -> int:
         return int(self.path.rpartition("/")[2])
 
-    def patience(self, timeout: float) -> float:
+    def seconds_to_wait(self, timeout: float) -> float:
         age = (times.now() - times.moment(self.claimed_at, self.path)).total_seconds()
-        return min(timeout, max(0, SETTLING_SECONDS - age))
+        return min(timeout, max(0, VISIBLE_WITHIN_SECONDS - age))
 
 
 KEYS = [field.name for field in fields(Claim) if field.name != "path"]
@@ -74,25 +74,25 @@ def note_reservation(aws: Aws, claim: Claim, reservation_id: str) -> None:
 
 
 def _take(aws: Aws, mine: Claim) -> Claim:
-    """The claim that stands at this path afterwards: ours, or another run's."""
+    """Tries to store our claim, and returns the one that SSM then has, which may be another run's."""
     try:
         _store(aws, mine, overwrite=False)
     except AwsError as error:
         # If the first reply was lost, the claim that "already exists" is our own.
-        standing: list[Claim] = []
+        stored: list[Claim] = []
 
-        def unseen() -> str | None:
+        def missing() -> str | None:
             if record := records.read(aws, mine.path, KEYS, ADDED_KEYS):
-                standing.append(Claim(mine.path, **record))
-            return None if standing else "unseen"
+                stored.append(Claim(mine.path, **record))
+            return None if stored else "unseen"
 
-        if poll(unseen, 10 if error.code == "ParameterAlreadyExists" else 0):
+        if poll(missing, 10 if error.code == "ParameterAlreadyExists" else 0):
             raise FleetError(f"Nothing was bought, since {mine.path} could not be claimed. {error}") from error
-        return standing[0]
+        return stored[0]
     return mine
 
 
-def _removal(aws: Aws, claim: Claim) -> str:
+def _delete_command(aws: Aws, claim: Claim) -> str:
     return f"aws ssm delete-parameter --region {aws.region} --name {claim.path}"
 
 
@@ -104,7 +104,7 @@ def spend(
     pay: Callable[[Claim], Reply],
     name: str | None = None,
 ) -> Attempt:
-    """Take the claim after `former`, which must all be settled, and pay if it is ours."""
+    """Takes the next claim, and pays if this run got it. The outcome of each claim in `former` must be known."""
     mine = Claim(
         path=f"{folder}/{former[-1].number + 1 if former else 1}",
         token=str(uuid.uuid4()),
@@ -115,9 +115,9 @@ def spend(
         end_date=str(times.iso(offer.end)),
         name=name,
     )
-    standing = _take(aws, mine)
-    if standing.token != mine.token:
-        return Attempt(standing)
+    stored = _take(aws, mine)
+    if stored.token != mine.token:
+        return Attempt(stored)
     try:
         return Attempt(mine, sent=True, reply=pay(mine))
     except AwsError as error:
@@ -128,12 +128,12 @@ def spend(
         except AwsError as stuck:
             raise FleetError(
                 f"Nothing was bought: {error} Its claim could not be released: {stuck} "
-                f"If the next run stops at this claim ({mine.token}), run: {_removal(aws, mine)}"
+                f"If the next run stops at this claim ({mine.token}), run: {_delete_command(aws, mine)}"
             ) from error
         raise FleetError(f"Nothing was bought, and it is safe to run again. {error}") from error
 
 
-def stop_for_a_person(aws: Aws, attempt: Attempt, event: str) -> NoReturn:
+def fail_unconfirmed(aws: Aws, attempt: Attempt, event: str) -> NoReturn:
     claim = attempt.claim
     known = f" It was bought as {claim.reservation_id}." if claim.reservation_id else ""
     raise FleetError(
@@ -142,5 +142,5 @@ def stop_for_a_person(aws: Aws, attempt: Attempt, event: str) -> NoReturn:
         "so nothing more is bought. Wait 15 minutes and run again. If this message returns, a person must settle it: "
         f"make sure that no run is still going, and look in CloudTrail for a successful {event} of "
         f"{claim.offering_id} in account {aws.caller['Account']}, {aws.region}. If there is one, ask AWS Support. "
-        f"Only if there is none, release the claim: {_removal(aws, claim)}"
+        f"Only if there is none, release the claim: {_delete_command(aws, claim)}"
     )

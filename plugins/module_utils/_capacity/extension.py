@@ -37,7 +37,7 @@ def history(aws: Aws, reservation_id: str) -> list[Extension]:
 
 
 def hours_to_reach(end: datetime, target: datetime) -> int:
-    """Up to a day more than asked, since a block ends at a fixed hour. More than that is the user's to choose."""
+    """Rounds up by less than a day, since a block ends at a fixed hour. The user must choose anything longer."""
     ends = {days: end + timedelta(days=days) for days in offerings.DAYS_SOLD}
     days = next((days for days, reached in ends.items() if reached >= target), None)
     if days is None or ends[days] - target >= timedelta(days=1):
@@ -49,7 +49,7 @@ def hours_to_reach(end: datetime, target: datetime) -> int:
     return days * 24
 
 
-def outcome(taken: Sequence[Claim], past: Sequence[Extension]) -> str | None:
+def payment_status(taken: Sequence[Claim], past: Sequence[Extension]) -> str | None:
     """The status of the latest claim's purchase, or None while EC2 shows none."""
     latest = taken[-1]
     statuses = [
@@ -70,17 +70,17 @@ def _await(aws: Aws, block: Reservation, former: Sequence[Claim], attempt: Attem
     statuses: list[str | None] = []
 
     def unseen() -> str | None:
-        statuses.append(outcome([*former, attempt.claim], history(aws, block.id)))
+        statuses.append(payment_status([*former, attempt.claim], history(aws, block.id)))
         return None if statuses[-1] else "unseen"
 
-    if poll(unseen, attempt.claim.patience(timeout)):
-        claims.stop_for_a_person(aws, attempt, EVENT)
+    if poll(unseen, attempt.claim.seconds_to_wait(timeout)):
+        claims.fail_unconfirmed(aws, attempt, EVENT)
     return str(statuses[-1])
 
 
 @dataclass(frozen=True)
-class Step:
-    """The block with the end that is paid for, and at most one of the others."""
+class ExtensionPlan:
+    """`block` has the end that is paid for. At most one of `pending_until` and `offer` is set."""
 
     block: Reservation
     pending_until: datetime | None = None
@@ -96,16 +96,16 @@ def plan(
     again: bool,
     timeout: float,
     approval: Approval | None,
-) -> Step:
+) -> ExtensionPlan:
     if not block.end or block.end >= target:
-        return Step(block)
+        return ExtensionPlan(block)
     past = history(aws, block.id)
     # The block's own date follows a payment late.
     end = max([block.end, *(item.end for item in past if item.status == "payment-succeeded")])
     block = replace(block, end=end)
     pending = max((item.end for item in past if item.status == "payment-pending"), default=None)
     if end >= target or (pending and pending >= target):
-        return Step(block, pending_until=pending if end < target else None)
+        return ExtensionPlan(block, pending_until=pending if end < target else None)
     if pending:
         raise Refusal(
             f"An extension of {block.id} to {times.iso(pending)} awaits its payment. Run again once it is paid."
@@ -128,20 +128,22 @@ def plan(
         raise Refusal(
             f"EC2 offers no extension of {block.id} by {hours} hours from {times.iso(end)}. Try an earlier date."
         )
-    return Step(
+    return ExtensionPlan(
         block, offer=offerings.affordable(approval.among(fitting) if approval else fitting, limit), former=taken
     )
 
 
-def _planned_after(block: Reservation, claim: Claim, target: datetime) -> Step:
+def _planned_after(block: Reservation, claim: Claim, target: datetime) -> ExtensionPlan:
     """The purchase of this claim has reached EC2. It may be another run's, to another date."""
     reached = times.moment(claim.end_date, claim.path)
     if reached < target:
         raise Refusal(f"Another run has just extended {block.id} to {claim.end_date}. Run again to extend it further.")
-    return Step(block, pending_until=reached)
+    return ExtensionPlan(block, pending_until=reached)
 
 
-def buy(aws: Aws, step: Step, offer: Offering, target: datetime, timeout: float, report: Report) -> Step:
+def buy(
+    aws: Aws, step: ExtensionPlan, offer: Offering, target: datetime, timeout: float, report: Report
+) -> ExtensionPlan:
     block = step.block
     attempt = claims.spend(
         aws,
@@ -166,7 +168,7 @@ def await_payment(aws: Aws, block: Reservation, until: datetime, timeout: float)
             return None
         past = history(aws, block.id)
         taken = claims.read(aws, _folder(block, block.end or until))
-        if taken and outcome(taken, past) == "payment-failed":
+        if taken and payment_status(taken, past) == "payment-failed":
             raise FleetError(f"The payment for extending {block.id} failed. It still ends {times.iso(block.end)}.")
         return "unpaid"
 

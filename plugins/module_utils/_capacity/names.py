@@ -1,4 +1,4 @@
-"""Tells when two names of reservations are the same to a person."""
+"""Tells whether two names of reservations look the same."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import re
 import unicodedata
 
 
-def plain(name: str) -> str:
+def normalized(name: str) -> str:
     """In lower case, without invisible characters, and with one hyphen for each run of spaces, dashes and `_`."""
     folded = unicodedata.normalize("NFKC", name).casefold()
     visible = [char for char in folded if unicodedata.category(char) != "Cf"]
@@ -15,8 +15,8 @@ def plain(name: str) -> str:
 
 
 def look_alike(name: str, other: str | None) -> bool:
-    """Whether they differ, but not to a person. `llm 2` is like `llm2`, and `1-12` is not like `11-2`."""
+    """Whether they differ, and yet look the same. `llm 2` is like `llm2`, and `1-12` is not like `11-2`."""
     if other is None or other == name:
         return False
-    first, second = (re.sub(r"(?<!\d)-|-(?!\d)", "", plain(text)) for text in (name, other))
+    first, second = (re.sub(r"(?<!\d)-|-(?!\d)", "", normalized(text)) for text in (name, other))
     return first == second

@@ -1,4 +1,4 @@
-"""Finds the blocks on offer, and chooses one."""
+"""Finds the available blocks, and chooses one."""
 
 from __future__ import annotations
 
@@ -187,7 +187,7 @@ def _parse(found: Reply, prefix: str, gpus_each: int) -> Offering:
 
 @dataclass(frozen=True)
 class Offers:
-    """Those that start when asked, cheapest first."""
+    """The offers that start within the requested window, cheapest first."""
 
     in_zone: list[Offering]
     elsewhere: list[Offering]

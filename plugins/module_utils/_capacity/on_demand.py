@@ -1,4 +1,4 @@
-"""Creates, changes and cancels an ordinary reservation."""
+"""Creates, changes and cancels an on-demand reservation."""
 
 from __future__ import annotations
 
@@ -86,14 +86,12 @@ def changed(current: Reservation, request: OnDemandRequest, now: datetime) -> Re
     return wanted
 
 
-def _look(aws: Aws, request: OnDemandRequest) -> tuple[Reservation | None, list[Reservation]]:
-    """The reservation that is meant, and the others whose name is the same, or the same to a person."""
+def _find(aws: Aws, request: OnDemandRequest) -> tuple[Reservation | None, list[Reservation]]:
+    """The requested reservation, and the others with the same or a similar name."""
     if request.reservation_id:
         return reservations.find(aws, request.reservation_id), []
     name = str(request.name)
-    named = [
-        found for found in reservations.everything(aws) if found.name == name or names.look_alike(name, found.name)
-    ]
+    named = [found for found in reservations.list_all(aws) if found.name == name or names.look_alike(name, found.name)]
     live = reservations.only([found for found in named if found.name == name and not found.ended], name)
     return live, [found for found in named if found is not live]
 
@@ -120,28 +118,28 @@ def _price(
         report.warnings.append(f"The cost of {subject} is unknown. It is billed whether used or not. {error}")
         return
     report.values["cost"] = cost.as_dict()
-    said = f"A reservation of {subject} costs {cost.per_month:,.2f} USD a month at list prices, used or not."
+    message = f"A reservation of {subject} costs {cost.per_month:,.2f} USD a month at list prices, used or not."
     if limit is not None and cost.per_month > limit:
-        raise Refusal(f"{said} That is over max_monthly_cost ({limit:,.2f}), so nothing was changed.")
+        raise Refusal(f"{message} That is over max_monthly_cost ({limit:,.2f}), so nothing was changed.")
     if spends_more and limit is None:
-        report.warnings.append(f"{said} max_monthly_cost sets a ceiling.")
+        report.warnings.append(f"{message} max_monthly_cost sets a ceiling.")
 
 
-def _giving_up(current: Reservation, count: int) -> str:
+def _shrink_warning(current: Reservation, count: int) -> str:
     return (
         f"{current.id} gives up {count} of its {current.size} x {current.instance_type}. "
         "EC2 may have no capacity to give them back later."
     )
 
 
-def _ending(end: datetime | None) -> dict[str, object]:
+def _end_arguments(end: datetime | None) -> dict[str, object]:
     return {"EndDateType": "limited" if end else "unlimited", "EndDate": end}
 
 
 def _create(aws: Aws, wanted: Reservation, ended: list[Reservation]) -> Reservation:
     # Tags show late, so a rerun may not see the reservation. It then sends the same token, and gets the same one.
     former = max(ended, key=lambda found: (found.start or times.now(), found.id)).id if ended else ""
-    name = names.plain(str(wanted.name))
+    name = names.normalized(str(wanted.name))
     for _ in range(10):
         try:
             reply = aws.call(
@@ -155,7 +153,7 @@ def _create(aws: Aws, wanted: Reservation, ended: list[Reservation]) -> Reservat
                 InstanceMatchCriteria=wanted.match_criteria,
                 PlacementGroupArn=wanted.placement_group_arn,
                 TagSpecifications=[{"ResourceType": "capacity-reservation", "Tags": tag_list(wanted.tags)}],
-                **_ending(wanted.end),
+                **_end_arguments(wanted.end),
             )
         except AwsError as error:
             if error.code != "IdempotentParameterMismatch":
@@ -181,7 +179,7 @@ def _modify(aws: Aws, current: Reservation, wanted: Reservation, timeout: float 
                 if found.match_criteria != wanted.match_criteria
                 else {}
             ),
-            **(_ending(wanted.end) if found.end != wanted.end else {}),
+            **(_end_arguments(wanted.end) if found.end != wanted.end else {}),
         }
 
     if not differs(current):
@@ -191,7 +189,7 @@ def _modify(aws: Aws, current: Reservation, wanted: Reservation, timeout: float 
         raise FleetError(f"After {timeout:g} seconds EC2 still shows the former {left} of {current.id}.")
 
 
-def _shown(report: Report, before: Reservation | None, after: Reservation) -> None:
+def _report_change(report: Report, before: Reservation | None, after: Reservation) -> None:
     report.values["capacity_reservation"] = after.as_dict()
     if before != after:
         report.change(*({**found.as_dict(), "seconds_left": None} if found else {} for found in (before, after)))
@@ -199,7 +197,7 @@ def _shown(report: Report, before: Reservation | None, after: Reservation) -> No
 
 
 def present(aws: Aws, request: OnDemandRequest, timeout: float | None, report: Report) -> None:
-    current, others = _look(aws, request)
+    current, others = _find(aws, request)
     report.values["cost"] = None
     if not current and not request.reservation_id:
         if alike := _look_alike(request, others):
@@ -212,7 +210,7 @@ def present(aws: Aws, request: OnDemandRequest, timeout: float | None, report: R
         _price(aws, None, wanted, request, report)
         if not report.check_mode:
             wanted = replace(_create(aws, wanted, others), tags=wanted.tags)
-        _shown(report, None, wanted)
+        _report_change(report, None, wanted)
     else:
         current = current or reservations.get(aws, str(request.reservation_id))
         if current.state == "pending" and timeout is not None and not report.check_mode:
@@ -223,7 +221,7 @@ def present(aws: Aws, request: OnDemandRequest, timeout: float | None, report: R
         wanted = changed(current, request, times.now())
         _price(aws, current, wanted, request, report)
         if wanted.size < current.size:
-            report.warnings.append(_giving_up(current, current.size - wanted.size))
+            report.warnings.append(_shrink_warning(current, current.size - wanted.size))
         if wanted.size < current.used:
             report.warnings.append(f"{current.used - wanted.size} instances of {current.id} run on without it.")
         report.values["capacity_reservation"] = current.as_dict()
@@ -231,7 +229,7 @@ def present(aws: Aws, request: OnDemandRequest, timeout: float | None, report: R
             report.changed = wanted != current
             _modify(aws, current, wanted, timeout)
             tagging.write(aws, current, wanted.tags)
-        _shown(report, current, replace(wanted, used=min(wanted.used, wanted.size)))
+        _report_change(report, current, replace(wanted, used=min(wanted.used, wanted.size)))
     if wanted.state == "pending" and timeout is not None and not report.check_mode:
         wanted = replace(reservations.await_decision(aws, wanted.id, timeout), tags=wanted.tags)
         report.values["capacity_reservation"] = wanted.as_dict()
@@ -240,7 +238,7 @@ def present(aws: Aws, request: OnDemandRequest, timeout: float | None, report: R
 
 
 def absent(aws: Aws, request: OnDemandRequest, timeout: float | None, report: Report) -> None:
-    current, others = _look(aws, request)
+    current, others = _find(aws, request)
     report.values["capacity_reservation"] = current and current.as_dict()
     if not current and (alike := _look_alike(request, others)):
         report.warnings.append(f"{alike} That one was not cancelled, and is still billed.")
@@ -251,12 +249,12 @@ def absent(aws: Aws, request: OnDemandRequest, timeout: float | None, report: Re
         raise Refusal(f"{current.id} is a Capacity Block, which cannot be cancelled. It ends {times.iso(current.end)}.")
     if current.state == "scheduled" or (current.state == "active" and _committed(current, times.now())):
         raise Refusal(f"{current.id} has a commitment, so cancelling it is charged. Get a quote in the EC2 console.")
-    report.warnings.append(_giving_up(current, current.size))
+    report.warnings.append(_shrink_warning(current, current.size))
     if current.used:
         report.warnings.append(f"{current.used} instances of {current.id} run on without it, and are still billed.")
     if not report.check_mode:
         aws.call("ec2:CancelCapacityReservation", CapacityReservationId=current.id)
-    _shown(report, current, replace(current, state="cancelled", used=0))
+    _report_change(report, current, replace(current, state="cancelled", used=0))
 
     def alive() -> str | None:
         found = reservations.find(aws, current.id)

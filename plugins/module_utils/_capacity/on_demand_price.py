@@ -1,4 +1,4 @@
-"""What an ordinary reservation costs: the on-demand list price, whether it is used or not."""
+"""What an on-demand reservation costs: the on-demand list price, whether it is used or not."""
 
 from __future__ import annotations
 

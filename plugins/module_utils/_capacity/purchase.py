@@ -18,17 +18,17 @@ from .reservations import Reservation
 
 
 @dataclass(frozen=True)
-class Standing:
-    """What has become of a name. With none of these set, it was never used."""
+class NameStatus:
+    """The block, open claim or ended block that has a name. With no field set, the name was never used."""
 
     block: Reservation | None = None
-    unsettled: Claim | None = None
+    unconfirmed: Claim | None = None
     ended: str | None = None
 
 
 def folder(name: str) -> str:
     """Names that differ only in case or spacing share a folder, so that only one of them can be bought at a time."""
-    return records.path("capacity-blocks", names.plain(name))
+    return records.path("capacity-blocks", names.normalized(name))
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def history(aws: Aws, name: str) -> History:
     by_name = {name: claims.read(aws, own_folder) if own_folder != folder(name) else []}
     in_folder = claims.read(aws, folder(name))
     for claim in in_folder:
-        by_name.setdefault(claim.name or names.plain(name), []).append(claim)
+        by_name.setdefault(claim.name or names.normalized(name), []).append(claim)
     return History(in_folder, by_name)
 
 
@@ -66,55 +66,55 @@ def _bought_under(claim: Claim, blocks: Sequence[Reservation]) -> list[Reservati
     return [block for block in blocks if block.tags.get(claims.TAG) == claim.token or block.id == claim.reservation_id]
 
 
-def standing(name: str, known: Sequence[Reservation], claim: Claim | None, now: datetime) -> Standing:
+def status_of(name: str, known: Sequence[Reservation], claim: Claim | None, now: datetime) -> NameStatus:
     """`claim` is the name's latest."""
     claimed = _bought_under(claim, known) if claim else []
     named = [block for block in known if block.is_block and block.name == name]
     for candidates in (claimed, named):
         if live := reservations.only([block for block in candidates if not block.ended], name):
-            return Standing(block=live)
+            return NameStatus(block=live)
     if claim and not claimed:
         # EC2 forgets ended blocks. Whatever became of this purchase, its time is over.
         over = times.moment(claim.end_date, claim.path) <= now
         return (
-            Standing(ended=f"{claim.reservation_id or 'it'} ended {claim.end_date}")
+            NameStatus(ended=f"{claim.reservation_id or 'it'} ended {claim.end_date}")
             if over
-            else Standing(unsettled=claim)
+            else NameStatus(unconfirmed=claim)
         )
     last = max(claimed or named, key=lambda block: block.end or now, default=None)
-    return Standing(ended=f"{last.id} is {last.state}" if last else None)
+    return NameStatus(ended=f"{last.id} is {last.state}" if last else None)
 
 
-def _look_alike_refusal(name: str, other: str, fate: str) -> Refusal:
+def _look_alike_refusal(name: str, other: str, detail: str) -> Refusal:
     return Refusal(
-        f"The name {name!a} looks the same as {other!a}, {fate}. Nothing was bought. To use that block, give its name "
-        "exactly. To buy another, choose a clearly different name."
+        f"The name {name!a} looks the same as {other!a}, {detail}. Nothing was bought. To use that block, give its "
+        "name exactly. To buy another, choose a clearly different name."
     )
 
 
 def refuse_look_alikes(name: str, known: Sequence[Reservation], past: History, again: bool, now: datetime) -> None:
-    """Before a purchase. A name that is like this one stops it wherever the name itself would."""
+    """Refuses a purchase if a similar name has a block, an open claim, or an ended block."""
     used = {*past.by_name, *(block.name for block in known if block.is_block and block.name)}
     for other in sorted(found for found in used if names.look_alike(name, found)):
-        found = standing(other, known, past.latest(other), now)
+        found = status_of(other, known, past.latest(other), now)
         if found.block:
             raise _look_alike_refusal(name, other, f"which is the block {found.block.id}")
-        if found.unsettled:
-            raise _look_alike_refusal(name, other, f"whose purchase began at {found.unsettled.claimed_at}")
+        if found.unconfirmed:
+            raise _look_alike_refusal(name, other, f"whose purchase began at {found.unconfirmed.claimed_at}")
         if found.ended and not again:
             raise _look_alike_refusal(name, other, f"which is over ({found.ended}), and buy_again is not set")
 
 
-def settle(aws: Aws, attempt: Attempt, timeout: float) -> Reservation:
-    """The block of a claim whose reply this run has not seen."""
+def await_block(aws: Aws, attempt: Attempt, timeout: float) -> Reservation:
+    """Waits for the block of a claim whose purchase reply this run has not seen."""
     found: list[Reservation] = []
 
     def unseen() -> str | None:
-        found.extend(_bought_under(attempt.claim, reservations.everything(aws)))
+        found.extend(_bought_under(attempt.claim, reservations.list_all(aws)))
         return None if found else "unseen"
 
-    if poll(unseen, attempt.claim.patience(timeout)):
-        claims.stop_for_a_person(aws, attempt, "PurchaseCapacityBlock")
+    if poll(unseen, attempt.claim.seconds_to_wait(timeout)):
+        claims.fail_unconfirmed(aws, attempt, "PurchaseCapacityBlock")
     return found[0]
 
 
@@ -144,14 +144,14 @@ def buy(
         name,
     )
     if not attempt.sent:
-        if (winner := attempt.claim.name or names.plain(name)) != name:
+        if (winner := attempt.claim.name or names.normalized(name)) != name:
             raise _look_alike_refusal(name, winner, "which another run is buying")
-        return settle(aws, attempt, timeout)
+        return await_block(aws, attempt, timeout)
     report.change({}, offer.as_dict())
     report.values["offering"] = offer.as_dict()
     reply = attempt.reply or {}
     replied = reply.get("CapacityReservation") or next(iter(reply.get("CapacityReservations", ())), None)
-    block = reservations.parse(replied) if replied else settle(aws, attempt, timeout)
+    block = reservations.parse(replied) if replied else await_block(aws, attempt, timeout)
     try:
         claims.note_reservation(aws, attempt.claim, block.id)
     except AwsError as error:

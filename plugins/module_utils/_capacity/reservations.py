@@ -50,7 +50,7 @@ class Reservation:
 
     @property
     def state_warnings(self) -> list[str]:
-        """For the states in which it is paid for and may be of no use."""
+        """Warns of the states in which the reservation is paid for and may be unusable."""
         if self.state == "unavailable":
             return [
                 f"EC2 reports {self.id} as unavailable, so its instances may not start although it is paid for. "
@@ -67,7 +67,7 @@ class Reservation:
 
     @property
     def termination(self) -> datetime | None:
-        """When EC2 begins to terminate a block's instances. An ordinary reservation's run on."""
+        """When EC2 begins to terminate a block's instances. Those of an on-demand reservation keep running."""
         notice = timedelta(minutes=60 if self.instance_type.startswith(ULTRASERVERS) else 30)
         return self.end - notice if self.is_block and self.end else None
 
@@ -145,7 +145,7 @@ def check_id(reservation_id: str) -> str:
     return reservation_id
 
 
-def everything(aws: Aws) -> list[Reservation]:
+def list_all(aws: Aws) -> list[Reservation]:
     """EC2 documents no filter on tags or on the kind of reservation."""
     return [parse(found) for found in aws.items("ec2:DescribeCapacityReservations", "CapacityReservations")]
 

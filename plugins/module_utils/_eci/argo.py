@@ -10,26 +10,26 @@ from typing import Any
 from .._host.errors import Refusal
 from .._yaml import tree
 from .._yaml.document import Path, value_at
-from .model import Container, Pod, Problem, Stray
+from .model import Container, MisplacedSetting, Pod, Problem
 from .parts import Parts
 
 POD_MAKERS = ("container", "script", "containerSet", "resource", "data")
-EXPRESSION, STAND_IN = re.compile(r"\{\{(?:(?!\{\{).)*?\}\}", re.DOTALL), "argo-expression"
+EXPRESSION, PLACEHOLDER = re.compile(r"\{\{(?:(?!\{\{).)*?\}\}", re.DOTALL), "argo-expression"
 
 
 def _patched_limits(patch: Any) -> dict[str, Any] | None:
     """The GPU limits in a podSpecPatch by container; None if only a run can tell."""
     if not patch:
         return {}
-    text = EXPRESSION.sub(STAND_IN, str(patch))
+    text = EXPRESSION.sub(PLACEHOLDER, str(patch))
     try:
         parts = Parts(tree.parse(text, "podSpecPatch", kubernetes=True)[1])
         found = [*parts.containers(("containers",)), *parts.containers(("initContainers",))]
     except (Refusal, Problem):
         return None
-    if not isinstance(parts.data, dict) or any(STAND_IN in each.name and each.limit for each in found):
+    if not isinstance(parts.data, dict) or any(PLACEHOLDER in each.name and each.limit for each in found):
         return None
-    return {each.name: str(each.limit).replace(STAND_IN, "{{...}}") for each in found if each.limit is not None}
+    return {each.name: str(each.limit).replace(PLACEHOLDER, "{{...}}") for each in found if each.limit is not None}
 
 
 class _Workflow:
@@ -89,30 +89,30 @@ class _Workflow:
             reached += [each for each in following if each not in reached and value_at(self.parts.data, each)]
         return [self.pods[path] for path in reached if path in self.pods]
 
-    def strays(self, everywhere: list[Pod]) -> Iterator[Stray]:
+    def misplaced(self, everywhere: list[Pod]) -> Iterator[MisplacedSetting]:
         parts = self.parts
         for template, pod in self.pods.items():
-            yield from parts.strays(pod.metadata, [pod], reaches_pods=True)
+            yield from parts.misplaced(pod.metadata, [pod], reaches_pods=True)
             # A template's own `annotations` are for display.
             for holder in (template, *((*template, maker, "metadata") for maker in POD_MAKERS)):
-                yield from parts.strays(holder, [pod])
+                yield from parts.misplaced(holder, [pod])
         others = [template for template in self.templates if template not in self.pods]
         for owner in (*(step for template in others for step in self.steps(template)), *others):
             for holder in (owner, (*owner, "metadata")):
-                if parts.strays(holder, []):
-                    yield from parts.strays(holder, self.pods_under(owner))
+                if parts.misplaced(holder, []):
+                    yield from parts.misplaced(holder, self.pods_under(owner))
         for holder in self.inherited:
-            yield from parts.strays(holder, everywhere, reaches_pods=True)
+            yield from parts.misplaced(holder, everywhere, reaches_pods=True)
         for holder in (("spec", "workflowMetadata"), (*self.spec, "metadata"), ("metadata",)):
-            yield from parts.strays(holder, everywhere)
+            yield from parts.misplaced(holder, everywhere)
 
 
-def read(parts: Parts, spec: Path) -> tuple[list[Pod], list[Stray]]:
+def read(parts: Parts, spec: Path) -> tuple[list[Pod], list[MisplacedSetting]]:
     workflow = _Workflow(parts, spec)
     pods = list(workflow.pods.values())
-    borrows = parts.mapping(*spec, "workflowTemplateRef") or any(
+    has_template_ref = parts.mapping(*spec, "workflowTemplateRef") or any(
         parts.mapping(*step, "templateRef") for template in workflow.templates for step in workflow.steps(template)
     )
-    if borrows and not pods:
+    if has_template_ref and not pods:
         pods = [Pod((*spec, "podMetadata"), parts.settings(*workflow.inherited), opaque=True)]
-    return pods, list(workflow.strays(pods))
+    return pods, list(workflow.misplaced(pods))

@@ -16,8 +16,8 @@ from .model import (
     PREFIX,
     TYPES,
     Container,
+    MisplacedSetting,
     Pod,
-    Stray,
     Workload,
     count_of,
     dotted,
@@ -34,7 +34,7 @@ def _settings(pod: Pod) -> Iterator[Finding]:
         if not isinstance(setting.value, str):
             yield Finding("invalid_value", setting.path, f"{key} must be text.", "Put its value in quotes.")
         elif key in (TYPES, DRIVER) and is_expression(setting.value):
-            if pod.borrowed or pod.template is not None:
+            if pod.is_template_ref or pod.template is not None:
                 yield Finding("not_checked", setting.path, f"{key} is known only at run time.", "Check what you pass.")
             else:
                 message = f"{key} has an expression, which nothing fills in outside a workflow."
@@ -116,7 +116,7 @@ def _missing_limit(pod: Pod) -> Iterator[Finding]:
 def _placement(workload: Workload, pod: Pod, namespace_on_eci: bool) -> Iterator[Finding]:
     on_eci = namespace_on_eci or pod.value(LABEL) in ("true", True) or is_expression(pod.value(LABEL))
     if not on_eci and set(pod.settings) - {LABEL}:
-        message = f'Without the label {LABEL}: "true" it may run on an ordinary node, which ignores the annotations.'
+        message = f'Without the label {LABEL}: "true" it may run on a node outside ECI, which ignores the annotations.'
         fix = f"Add it to {dotted(pod.own_path(LABEL)[:-1])}, unless the namespace or the cluster sends pods to ECI."
         yield Finding("missing_label", pod.path_of(LABEL), message, fix)
     if TYPES not in pod.settings and pod.gpu_users:
@@ -151,10 +151,10 @@ def of_pod(
         yield Finding("unused_driver", pod.path_of(DRIVER), "It names a driver, but no GPU type.", fix)
 
 
-def of_stray(stray: Stray) -> Finding:
-    key, path, pods = stray.key, stray.setting.path, stray.meant_for
+def of_misplaced(misplaced: MisplacedSetting) -> Finding:
+    key, path, pods = misplaced.key, misplaced.setting.path, misplaced.meant_for
     message = f"{key} has no effect in {dotted(path[:-1])}."
-    if pods and all(pod.value(key) == stray.setting.value for pod in pods):
+    if pods and all(pod.value(key) == misplaced.setting.value for pod in pods):
         return Finding("redundant_setting", path, message, "Remove it: the pods have it already.")
     places = ", ".join(dotted(pod.own_path(key)[:-1]) for pod in pods[:3]) + " and so on" * (len(pods) > 3)
     anywhere = f"metadata.{section_of(key)} of each template that makes a pod"

@@ -15,7 +15,7 @@ from .model import DRIVER, Pod, is_expression
 NVIDIAS_NEWEST = Version.of(CUDA_PAIRED[max(CUDA_PAIRED)]).major
 
 
-def _way_out(types: Sequence[InstanceType], cuda: Version | None, unsuited: int | None = None) -> str:
+def _fix(types: Sequence[InstanceType], cuda: Version | None, unsuited: int | None = None) -> str:
     branch = drivers.best(types, cuda)
     if branch is None:
         return "These types have no driver in common: name fewer."
@@ -25,7 +25,7 @@ def _way_out(types: Sequence[InstanceType], cuda: Version | None, unsuited: int 
 
 
 def _cuda(pod: Pod, branch: int, types: Sequence[InstanceType], cuda: Version | None) -> Iterator[Finding]:
-    path, fix = pod.path_of(DRIVER), _way_out(types, cuda, branch)
+    path, fix = pod.path_of(DRIVER), _fix(types, cuda, branch)
     if objections := drivers.objections(branch, types, cuda):
         yield Finding("cuda_too_new", path, f"Driver {branch} will not do: {'; '.join(objections)}.", fix)
     elif not drivers.has_all_of(branch, cuda):
@@ -34,10 +34,10 @@ def _cuda(pod: Pod, branch: int, types: Sequence[InstanceType], cuda: Version | 
 
 
 def _unpinned(pod: Pod, types: Sequence[InstanceType], cuda: Version | None) -> Iterator[Finding]:
-    path, fix = pod.path_of(DRIVER), _way_out(types, cuda)
+    path, fix = pod.path_of(DRIVER), _fix(types, cuda)
     # With no driver named, each type has its own, so they need none in common.
-    weakest = [min(types, key=lambda kind: max(drivers.offered([kind])))]
-    newest = max(drivers.offered(weakest))
+    weakest = [min(types, key=lambda kind: max(drivers.available([kind])))]
+    newest = max(drivers.available(weakest))
     default = min((kind.drivers[0] for kind in types if kind.drivers), default=min(table.RELEASES))
     if all(len(kind.drivers) == 1 for kind in types) or drivers.objections(newest, weakest, cuda):
         yield from _cuda(pod, newest, weakest, cuda)
@@ -58,16 +58,16 @@ def findings(pod: Pod, types: Sequence[InstanceType], stated_cuda: Version | Non
     if is_expression(written) or not isinstance(written, str):
         return
     if not (named := drivers.named_by(written, types)):
-        yield Finding("invalid_value", path, f"{written[:80]!r} names no driver.", _way_out(types, cuda))
+        yield Finding("invalid_value", path, f"{written[:80]!r} names no driver.", _fix(types, cuda))
         return
     branch = drivers.branch_of(named)
     lacking = [kind for kind in types if kind.drivers and branch not in kind.drivers]
     newer = max(table.RELEASES) < branch <= NVIDIAS_NEWEST and not any(kind.vgpu for kind in lacking)
     if lacking and not newer:
         message = f"{lacking[0].name} has no driver {named}. It has {', '.join(map(str, lacking[0].drivers))}."
-        yield Finding("driver_not_offered", path, message, _way_out(types, cuda))
+        yield Finding("driver_not_offered", path, message, _fix(types, cuda))
         return
-    if branch not in drivers.offered(types):
+    if branch not in drivers.available(types):
         message = f"Driver {branch} is not in this collection's table for these types, and ECI may not have it."
         yield Finding("unknown_driver", path, message, "If it does, say so in extra_instance_types.")
     elif str(named) != str(branch):

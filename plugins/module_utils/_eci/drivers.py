@@ -43,8 +43,8 @@ def branch_of(version: Version) -> int:
     return table.SUCCESSORS.get(version.major, version.major)
 
 
-def offered(types: Sequence[InstanceType]) -> list[int]:
-    """By all of them, since ECI may fall back on any. Of unknown families, the usual ones are assumed."""
+def available(types: Sequence[InstanceType]) -> list[int]:
+    """The branches that all these types have, since ECI may use any type. Unknown families get the usual ones."""
     known = [set(kind.drivers) for kind in types if kind.drivers]
     return sorted(set.intersection(*known) if known else table.RELEASES)
 
@@ -63,10 +63,10 @@ def has_all_of(branch: int, cuda: Version | None) -> bool:
 
 
 def suits(branch: int, types: Sequence[InstanceType], cuda: Version | None) -> bool:
-    return branch in offered(types) and has_all_of(branch, cuda) and not objections(branch, types, cuda)
+    return branch in available(types) and has_all_of(branch, cuda) and not objections(branch, types, cuda)
 
 
 def best(types: Sequence[InstanceType], cuda: Version | None) -> int | None:
     """The oldest that has all of this CUDA version. Failing that, or with none known, the newest, which runs most."""
-    suiting = [branch for branch in offered(types) if cuda and suits(branch, types, cuda)]
-    return min(suiting) if suiting else max(offered(types), default=None)
+    suiting = [branch for branch in available(types) if cuda and suits(branch, types, cuda)]
+    return min(suiting) if suiting else max(available(types), default=None)

@@ -1,4 +1,4 @@
-"""What a check can find, and how grave each kind is."""
+"""What a check can find, and how severe each kind is."""
 
 from __future__ import annotations
 

@@ -26,7 +26,7 @@ class HardwareRequest:
     @classmethod
     def stated(cls, options: Mapping[str, Any], where: str = "") -> HardwareRequest:
         names = [name for entry in options.get("instance_types") or () for name in type_names(entry) if name]
-        wish = cls(
+        request = cls(
             tuple(dict.fromkeys(names)),
             options.get("gpu_model") or None,
             options.get("gpu_count"),
@@ -34,13 +34,13 @@ class HardwareRequest:
             versions.stated(options.get("driver_version"), f"{where}driver_version", "550", largest_minor=0),
             tuple(options.get("containers") or ()),
         )
-        if wish.instance_types and wish.gpu_model:
+        if request.instance_types and request.gpu_model:
             raise Refusal(f"Give {where}instance_types or gpu_model, not both.")
-        if wish.gpu_count is not None and wish.gpu_count < 1:
+        if request.gpu_count is not None and request.gpu_count < 1:
             raise Refusal(f"{where}gpu_count must be 1 or more. For no GPU, name an instance type that has none.")
-        if wish.cuda and wish.cuda.major > 99:
-            raise Refusal(f'{where}cuda_version must be a CUDA version such as "12.4", not {wish.cuda}.')
-        return wish
+        if request.cuda and request.cuda.major > 99:
+            raise Refusal(f'{where}cuda_version must be a CUDA version such as "12.4", not {request.cuda}.')
+        return request
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
@@ -77,13 +77,13 @@ def _refuse_unknown(option: str, names: Iterable[str], known: set[str], what: st
 
 
 @dataclass(frozen=True)
-class Wishes:
+class HardwareRequests:
     everywhere: HardwareRequest
     workloads: dict[str, HardwareRequest]
     templates: dict[str, HardwareRequest]
 
     @classmethod
-    def stated(cls, options: Mapping[str, Any]) -> Wishes:
+    def stated(cls, options: Mapping[str, Any]) -> HardwareRequests:
         return cls(HardwareRequest.stated(options), _named(options, "workloads"), _named(options, "templates"))
 
     @property
@@ -91,18 +91,20 @@ class Wishes:
         return [self.everywhere, *self.workloads.values(), *self.templates.values()]
 
     def of(self, workload: Workload, pod: Pod) -> HardwareRequest:
-        wish = self.everywhere
+        request = self.everywhere
         for entries, names in (
             (self.workloads, _workload_names(workload)),
             (self.templates, _template_names(workload, pod)),
         ):
-            wish = next((entries[name].within(wish) for name in names if name in entries), wish)
-        return wish
+            request = next((entries[name].within(request) for name in names if name in entries), request)
+        return request
 
     def refuse_unmet(self, pinned: Sequence[tuple[Workload, Pod]]) -> None:
         names = {name for each, pod in pinned for name in (*_workload_names(each), *_template_names(each, pod))}
         unmet = [
-            name for name, wish in (*self.workloads.items(), *self.templates.items()) if wish and name not in names
+            name
+            for name, request in (*self.workloads.items(), *self.templates.items())
+            if request and name not in names
         ]
         if unmet or (self.everywhere and not pinned):
             raise Refusal(
@@ -118,7 +120,7 @@ class Wishes:
         _refuse_unknown("workloads", self.workloads, known, "workload")
         known = {name for workload, pod in pods for name in _template_names(workload, pod)}
         _refuse_unknown("templates", self.templates, known, "template that makes a pod")
-        for wish in self.each:
-            meant = [pod for workload, pod in pods if self.of(workload, pod).containers == wish.containers]
+        for request in self.each:
+            meant = [pod for workload, pod in pods if self.of(workload, pod).containers == request.containers]
             known = {container.name for pod in meant for container in pod.containers}
-            _refuse_unknown("containers", wish.containers if meant else (), known, "container in those pods")
+            _refuse_unknown("containers", request.containers if meant else (), known, "container in those pods")

@@ -125,7 +125,7 @@ def _target(manifest: Manifest, src: str, dest: str) -> str:
     return os.path.join(dest, os.path.basename(src)) if os.path.isdir(dest) or dest.endswith("/") else dest
 
 
-def _shown(text: str) -> str:
+def _without_secrets(text: str) -> str:
     return "".join(
         "# A Secret is left out.\n" if SECRET.search(each.text) else each.text for each in stream.pieces(text)
     )
@@ -139,7 +139,7 @@ def write(manifests: Sequence[Manifest], src: str, dest: str, check_mode: bool) 
             target = _target(manifest, src, dest)
             if (former := files.read(target)) == manifest.text:
                 continue
-            before, after = _shown(former or ""), _shown(manifest.text)
+            before, after = _without_secrets(former or ""), _without_secrets(manifest.text)
             diffs.append({"before_header": target, "after_header": target, "before": before, "after": after})
             if not check_mode:
                 # A copy of a private file is private too.

@@ -91,8 +91,8 @@ class Pod:
         return (*self.metadata, section_of(key), key)
 
     @property
-    def borrowed(self) -> bool:
-        """It stands for the pods of templates in other objects, which get this workflow's podMetadata."""
+    def is_template_ref(self) -> bool:
+        """Whether it represents the pods of templates in other objects, which get this workflow's podMetadata."""
         return self.metadata[-1] == "podMetadata"
 
     @property
@@ -106,7 +106,7 @@ class Pod:
 
 
 @dataclass(frozen=True)
-class Stray:
+class MisplacedSetting:
     """One of ECI's settings, in a place from which it reaches no pod."""
 
     key: str
@@ -120,7 +120,7 @@ class Workload:
     name: str
     pods: tuple[Pod, ...]
     # The nearest to a pod are first.
-    strays: tuple[Stray, ...] = ()
+    misplaced: tuple[MisplacedSetting, ...] = ()
 
     def describe(self, pod: Pod | None = None) -> str:
         return f"{self.kind}/{self.name}" + (f", template {pod.template}" if pod and pod.template else "")

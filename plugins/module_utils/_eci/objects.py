@@ -13,7 +13,7 @@ from .._host.errors import Refusal
 from .workloads import POD_TEMPLATES, WORKFLOW_SPECS, kind_of, name_of
 
 Object = dict[str, Any]
-FOUNDATIONS = ("Namespace", "CustomResourceDefinition")
+PREREQUISITES = ("Namespace", "CustomResourceDefinition")
 MAX_NAME = 63
 
 
@@ -32,7 +32,7 @@ def reference(definition: Object) -> Object:
 
 def _stage(definition: Object) -> int:
     """What a pod or a workflow needs comes before it."""
-    if definition["kind"] in FOUNDATIONS:
+    if definition["kind"] in PREREQUISITES:
         return 0
     kind = kind_of(definition)
     return 2 if kind in POD_TEMPLATES or (kind in WORKFLOW_SPECS and not kind[1].endswith("Template")) else 1

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._yaml.document import Path, value_at
-from .model import GPU, LABEL, PREFIX, Container, Pod, Problem, Setting, Stray, dotted, section_of
+from .model import GPU, LABEL, PREFIX, Container, MisplacedSetting, Pod, Problem, Setting, dotted, section_of
 
 UNITS = {
     "": 1,
@@ -54,20 +54,22 @@ class Parts:
         """What reaches a pod from these metadata, of which a later one wins."""
         return {key: setting for holder in holders for key, setting, right in self._eci_keys(holder) if right}
 
-    def strays(self, holder: Path, pods: Sequence[Pod], reaches_pods: bool = False) -> list[Stray]:
-        """Where the metadata does reach pods, only an annotation among the labels is astray, and the reverse."""
+    def misplaced(self, holder: Path, pods: Sequence[Pod], reaches_pods: bool = False) -> list[MisplacedSetting]:
+        """Where the metadata does reach pods, only an annotation among the labels is misplaced, and the reverse."""
         found = self._eci_keys(holder)
-        return [Stray(key, setting, tuple(pods)) for key, setting, right in found if not (reaches_pods and right)]
+        return [
+            MisplacedSetting(key, setting, tuple(pods)) for key, setting, right in found if not (reaches_pods and right)
+        ]
 
-    def container(self, path: Path, name: str = "", defaults: Path | None = None, brief: bool = False) -> Container:
-        """A brief one ends before the others start, so its CPU and memory do not add to theirs."""
+    def container(self, path: Path, name: str = "", defaults: Path | None = None, is_init: bool = False) -> Container:
+        """An init container ends before the others start, so its CPU and memory do not add to theirs."""
         layers = [defaults, path] if defaults else [path]
         own, limits, requests = (
             {key: value for layer in layers for key, value in self.mapping(*layer, *part).items()}
             for part in ((), ("resources", "limits"), ("resources", "requests"))
         )
         # A limit with no request is the request too.
-        wanted = {} if brief else {**limits, **requests}
+        wanted = {} if is_init else {**limits, **requests}
         return Container(
             name or str(own.get("name", "")),
             path,
@@ -80,5 +82,5 @@ class Parts:
 
     def containers(self, listed: Path, main: object = None) -> list[Container]:
         """The one named as the main one is first."""
-        found = [self.container(path, brief=listed[-1] == "initContainers") for path in self.items(*listed)]
+        found = [self.container(path, is_init=listed[-1] == "initContainers") for path in self.items(*listed)]
         return sorted(found, key=lambda container: container.name != main)

@@ -10,7 +10,7 @@ from .._host.errors import Refusal
 from .._yaml.document import Path
 from . import drivers
 from .catalog import Catalog, InstanceType
-from .hardware_request import HardwareRequest, Wishes
+from .hardware_request import HardwareRequest, HardwareRequests
 from .model import DRIVER, LABEL, TYPES, Container, Pod, Problem, Setting, Workload, count_of, is_expression, type_names
 
 
@@ -21,35 +21,35 @@ class Changes:
     pinned: list[Pod] = field(default_factory=list)
 
 
-def _gpu_containers(pod: Pod, wish: HardwareRequest) -> list[Container]:
-    named = [container for container in pod.containers if container.name in wish.containers]
+def _gpu_containers(pod: Pod, request: HardwareRequest) -> list[Container]:
+    named = [container for container in pod.containers if container.name in request.containers]
     return named or pod.gpu_users or list(pod.containers[:1])
 
 
-def _types(pod: Pod, wish: HardwareRequest, catalog: Catalog) -> Any:
-    if wish.gpu_model:
-        chosen = _gpu_containers(pod, wish) if wish.gpu_count else []
+def _types(pod: Pod, request: HardwareRequest, catalog: Catalog) -> Any:
+    if request.gpu_model:
+        chosen = _gpu_containers(pod, request) if request.gpu_count else []
         kept = [count_of(each.gpus) or 1 for each in pod.gpu_users if each not in chosen]
-        return ",".join(catalog.with_gpus(wish.gpu_model, max([wish.gpu_count or 1, *kept]), *pod.size))
-    if wish.instance_types and list(wish.instance_types) != type_names(pod.value(TYPES)):
-        return ",".join(wish.instance_types)
+        return ",".join(catalog.with_gpus(request.gpu_model, max([request.gpu_count or 1, *kept]), *pod.size))
+    if request.instance_types and list(request.instance_types) != type_names(pod.value(TYPES)):
+        return ",".join(request.instance_types)
     return pod.value(TYPES)
 
 
-def _limits(pod: Pod, wish: HardwareRequest, types: Sequence[InstanceType]) -> dict[Path, Any]:
+def _limits(pod: Pod, request: HardwareRequest, types: Sequence[InstanceType]) -> dict[Path, Any]:
     found: dict[Path, Any] = {}
-    for container in _gpu_containers(pod, wish):
+    for container in _gpu_containers(pod, request):
         if container.patched is not None:
-            if wish.gpu_count and count_of(container.patched) not in (None, wish.gpu_count):
+            if request.gpu_count and count_of(container.patched) not in (None, request.gpu_count):
                 raise Refusal(
                     f"a podSpecPatch gives {container.name} {container.patched} GPUs, and would override "
-                    f"gpu_count {wish.gpu_count}. Change it there."
+                    f"gpu_count {request.gpu_count}. Change it there."
                 )
             continue
         # The check reports a count that is no number, and writing over it would lose what the user meant.
         if container.gpus is not None and count_of(container.gpus) is None:
             continue
-        count = wish.gpu_count or count_of(container.gpus) or min((kind.gpus or 1 for kind in types), default=1)
+        count = request.gpu_count or count_of(container.gpus) or min((kind.gpus or 1 for kind in types), default=1)
         if count_of(container.limit) != count:
             found[container.gpu_path()] = count
         if container.request is not None and count_of(container.request) != count:
@@ -57,55 +57,57 @@ def _limits(pod: Pod, wish: HardwareRequest, types: Sequence[InstanceType]) -> d
     return found
 
 
-def _driver(pod: Pod, wish: HardwareRequest, types: Sequence[InstanceType]) -> Any:
+def _driver(pod: Pod, request: HardwareRequest, types: Sequence[InstanceType]) -> Any:
     former = pod.value(DRIVER)
     named = drivers.named_by(former, types)
-    cuda = drivers.cuda_needed([*_gpu_containers(pod, wish), *pod.gpu_users], wish.cuda)
-    if wish.driver:
-        branch: int | None = drivers.branch_of(wish.driver)
-        if named and named.within(wish.driver):
+    cuda = drivers.cuda_needed([*_gpu_containers(pod, request), *pod.gpu_users], request.cuda)
+    if request.driver:
+        branch: int | None = drivers.branch_of(request.driver)
+        if named and named.within(request.driver):
             return former
-    elif (is_expression(former) and not wish.cuda) or (named and drivers.suits(drivers.branch_of(named), types, cuda)):
+    elif (is_expression(former) and not request.cuda) or (
+        named and drivers.suits(drivers.branch_of(named), types, cuda)
+    ):
         return former
     else:
         branch = drivers.best(types, cuda)
     # A vGPU has one driver, and Alibaba Cloud documents no name for it.
-    if types and all(kind.vgpu for kind in types) and drivers.offered(types) == [branch]:
+    if types and all(kind.vgpu for kind in types) and drivers.available(types) == [branch]:
         return None
     return f"tesla={branch}" if branch else former
 
 
-def _pod(pod: Pod, wish: HardwareRequest, catalog: Catalog) -> dict[Path, Any]:
-    """None removes a value. Empty if the wish is not about this pod."""
-    stated = wish.instance_types or wish.gpu_model
-    written = _types(pod, wish, catalog)
+def _pod(pod: Pod, request: HardwareRequest, catalog: Catalog) -> dict[Path, Any]:
+    """None removes a value. Empty if the request is not about this pod."""
+    stated = request.instance_types or request.gpu_model
+    written = _types(pod, request, catalog)
     types = catalog.find_all(type_names(written))
     # Of types that only a run will tell, the containers show whether they have GPUs.
     has_gpu = any(kind.has_gpu for kind in types) or (is_expression(written) and bool(pod.gpu_users))
-    if wish.gpu_count and wish.instance_types and types and not has_gpu:
-        raise Refusal(f"gpu_count is {wish.gpu_count}, but {types[0].name} has no GPU.")
+    if request.gpu_count and request.instance_types and types and not has_gpu:
+        raise Refusal(f"gpu_count is {request.gpu_count}, but {types[0].name} has no GPU.")
     if (has_gpu and not pod.containers) or not (stated or has_gpu):
         return {}
-    settings = {TYPES: written, LABEL: "true", DRIVER: _driver(pod, wish, types) if has_gpu else None}
+    settings = {TYPES: written, LABEL: "true", DRIVER: _driver(pod, request, types) if has_gpu else None}
     return {
         **{pod.own_path(key): value for key, value in settings.items()},
-        **(_limits(pod, wish, types) if has_gpu else {}),
+        **(_limits(pod, request, types) if has_gpu else {}),
     }
 
 
-def plan(workload: Workload, wishes: Wishes, catalog: Catalog) -> Changes:
+def plan(workload: Workload, requests: HardwareRequests, catalog: Catalog) -> Changes:
     changes = Changes()
-    strays: dict[Path, dict[str, Setting]] = {}
-    for stray in reversed(workload.strays):
-        for pod in stray.meant_for:
-            strays.setdefault(pod.metadata, {})[stray.key] = stray.setting
+    misplaced: dict[Path, dict[str, Setting]] = {}
+    for item in reversed(workload.misplaced):
+        for pod in item.meant_for:
+            misplaced.setdefault(pod.metadata, {})[item.key] = item.setting
     for pod in workload.pods:
-        wish = wishes.of(workload, pod)
-        if not wish or pod.borrowed:
+        request = requests.of(workload, pod)
+        if not request or pod.is_template_ref:
             continue
-        moved = {key: setting for key, setting in strays.get(pod.metadata, {}).items() if key not in pod.settings}
+        moved = {key: setting for key, setting in misplaced.get(pod.metadata, {}).items() if key not in pod.settings}
         try:
-            values = _pod(replace(pod, settings={**pod.settings, **moved}), wish, catalog)
+            values = _pod(replace(pod, settings={**pod.settings, **moved}), request, catalog)
         except Refusal as refusal:
             raise Problem(pod.metadata, f"{workload.describe(pod)}: {refusal}") from refusal
         if values:
@@ -115,6 +117,6 @@ def plan(workload: Workload, wishes: Wishes, catalog: Catalog) -> Changes:
             changes.pinned.append(pod)
     pinned = {pod.metadata for pod in changes.pinned}
     changes.removals += [
-        stray.setting.path for stray in workload.strays if any(pod.metadata in pinned for pod in stray.meant_for)
+        item.setting.path for item in workload.misplaced if any(pod.metadata in pinned for pod in item.meant_for)
     ]
     return changes

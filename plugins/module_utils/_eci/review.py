@@ -10,7 +10,7 @@ from .._yaml.document import Document, value_at
 from . import check, drivers, pin, workloads
 from .catalog import Catalog
 from .findings import Finding
-from .hardware_request import Wishes
+from .hardware_request import HardwareRequests
 from .manifests import Entry
 from .model import DRIVER, LABEL, TYPES, Problem, Workload, type_names
 
@@ -29,34 +29,36 @@ def _workloads(entries: Sequence[Entry]) -> Iterator[tuple[Entry, Workload]]:
             yield entry, workload
 
 
-def pin_all(entries: Sequence[Entry], wishes: Wishes, catalog: Catalog) -> list[str]:
+def pin_all(entries: Sequence[Entry], requests: HardwareRequests, catalog: Catalog) -> list[str]:
     """Edits the entries' documents, and returns warnings."""
     found = list(_workloads(entries))
-    wishes.refuse_unknown_names([workload for _, workload in found])
+    requests.refuse_unknown_names([workload for _, workload in found])
     warnings, pinned = [], []
     # An edit reads its document again, so all items of a List share one.
     edits: dict[Document, pin.Changes] = {}
     for entry, workload in found:
         try:
-            changes = pin.plan(workload, wishes, catalog)
+            changes = pin.plan(workload, requests, catalog)
         except Problem as problem:
             raise _refusal(entry, problem) from problem
         edit = edits.setdefault(entry.document, pin.Changes())
         edit.values.update({(*entry.path, *path): value for path, value in changes.values.items()})
         edit.removals += [(*entry.path, *path) for path in changes.removals]
         pinned += [(workload, pod) for pod in changes.pinned]
-        if any(pod.borrowed and wishes.of(workload, pod) for pod in workload.pods):
+        if any(pod.is_template_ref and requests.of(workload, pod) for pod in workload.pods):
             warnings.append(f"{workload.describe()} is not pinned itself: its pods are those of a WorkflowTemplate.")
-    wishes.refuse_unmet(pinned)
+    requests.refuse_unmet(pinned)
     for document, edit in edits.items():
         document.edit(edit.values, edit.removals)
-    for version in (wish.driver for wish in wishes.each if wish.driver):
+    for version in (request.driver for request in requests.each if request.driver):
         if str(version) != str(branch := drivers.branch_of(version)):
             warnings.append(f"ECI does not keep to driver {version}: the pods get the current release of {branch}.")
     return warnings
 
 
-def _findings(entries: Sequence[Entry], wishes: Wishes, catalog: Catalog) -> Iterator[tuple[Entry, str, Finding]]:
+def _findings(
+    entries: Sequence[Entry], requests: HardwareRequests, catalog: Catalog
+) -> Iterator[tuple[Entry, str, Finding]]:
     on_eci = [
         entry.name
         for entry in entries
@@ -70,15 +72,15 @@ def _findings(entries: Sequence[Entry], wishes: Wishes, catalog: Catalog) -> Ite
             yield entry, "", Finding("not_an_object", (), message, "Add them, or move it out of the manifests.")
     for entry, workload in _workloads(entries):
         labelled = value_at(entry.data, ("metadata", "namespace")) in on_eci
-        for stray in workload.strays:
-            yield entry, workload.describe(), check.of_stray(stray)
+        for item in workload.misplaced:
+            yield entry, workload.describe(), check.of_misplaced(item)
         for pod in workload.pods:
-            for finding in check.of_pod(workload, pod, catalog, wishes.of(workload, pod).cuda, labelled):
+            for finding in check.of_pod(workload, pod, catalog, requests.of(workload, pod).cuda, labelled):
                 yield entry, workload.describe(pod), finding
 
 
 def check_all(
-    entries: Sequence[Entry], wishes: Wishes, catalog: Catalog, severities: Mapping[str, str]
+    entries: Sequence[Entry], requests: HardwareRequests, catalog: Catalog, severities: Mapping[str, str]
 ) -> list[dict[str, Any]]:
     return [
         {
@@ -90,12 +92,12 @@ def check_all(
             "message": finding.message,
             "fix": finding.fix,
         }
-        for entry, name, finding in _findings(entries, wishes, catalog)
+        for entry, name, finding in _findings(entries, requests, catalog)
         if severities[finding.code] != "ignore"
     ]
 
 
-def told(finding: Mapping[str, Any]) -> str:
+def describe(finding: Mapping[str, Any]) -> str:
     where = ", ".join(filter(None, (finding["file"], f"line {finding['line']}", finding["object"])))
     return f"{where}: {finding['message']} {finding['fix']} [{finding['code']}]"
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from .._yaml.document import Path, value_at
 from . import argo
-from .model import Pod, Problem, Stray, Workload, dotted
+from .model import MisplacedSetting, Pod, Problem, Workload, dotted
 from .parts import Parts
 
 _TEMPLATE = ("spec", "template")
@@ -35,17 +35,17 @@ def name_of(definition: Any) -> str:
     return str(value_at(definition, ("metadata", "name")) or value_at(definition, ("metadata", "generateName")) or "")
 
 
-def _plain(parts: Parts, template: Path) -> tuple[list[Pod], list[Stray]]:
+def _plain(parts: Parts, template: Path) -> tuple[list[Pod], list[MisplacedSetting]]:
     metadata, spec = (*template, "metadata"), (*template, "spec")
     main = parts.mapping(*metadata, "annotations").get("kubectl.kubernetes.io/default-container")
     if not (containers := parts.containers((*spec, "containers"), main)):
         raise Problem(spec, f"{dotted(spec)} has no containers.")
     pod = Pod(metadata, parts.settings(metadata), (*containers, *parts.containers((*spec, "initContainers"))))
-    strays = parts.strays(metadata, [pod], reaches_pods=True)
+    misplaced = parts.misplaced(metadata, [pod], reaches_pods=True)
     for depth in reversed(range(len(spec) + 1)):
         if depth != len(template):
-            strays += parts.strays((*spec[:depth], "metadata"), [pod])
-    return [pod], strays
+            misplaced += parts.misplaced((*spec[:depth], "metadata"), [pod])
+    return [pod], misplaced
 
 
 def _refuse_near_miss(group: str, kind: str) -> None:
@@ -61,10 +61,10 @@ def read(definition: Any) -> Workload | None:
     """None for a kind that passes through."""
     kind, parts = kind_of(definition), Parts(definition)
     if kind in POD_TEMPLATES:
-        pods, strays = _plain(parts, POD_TEMPLATES[kind])
+        pods, misplaced = _plain(parts, POD_TEMPLATES[kind])
     elif kind in WORKFLOW_SPECS:
-        pods, strays = argo.read(parts, WORKFLOW_SPECS[kind])
+        pods, misplaced = argo.read(parts, WORKFLOW_SPECS[kind])
     else:
         _refuse_near_miss(*kind)
         return None
-    return Workload(kind[1], name_of(definition), tuple(pods), tuple(strays))
+    return Workload(kind[1], name_of(definition), tuple(pods), tuple(misplaced))

@@ -22,10 +22,10 @@ IMAGES = {
 LOG_DAYS = (1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653)
 
 
-def _image(aws: Aws, image: str, kind: InstanceType, kept: Mapping[str, Any]) -> tuple[str, str]:
+def _image(aws: Aws, image: str, kind: InstanceType, metadata: Mapping[str, Any]) -> tuple[str, str]:
     """Its id and root device. The stack's own stays, so that a newer image replaces no instance unasked."""
-    same = kept.get("image") == image
-    image_id = kept["image_id"] if same else image
+    same = metadata.get("image") == image
+    image_id = metadata["image_id"] if same else image
     if not image_id.startswith("ami-"):
         if image not in IMAGES and not image.startswith("/"):
             raise Refusal(f"image is {image[:80]!r}. It must be al2023, al2, an image's id, or an SSM parameter.")
@@ -42,7 +42,7 @@ def _image(aws: Aws, image: str, kind: InstanceType, kept: Mapping[str, Any]) ->
     return image_id, found[0]["RootDeviceName"]
 
 
-def _placed(aws: Aws, design: Design, kept: Mapping[str, Any]) -> Design:
+def _placed(aws: Aws, design: Design, metadata: Mapping[str, Any]) -> Design:
     wanted = [{"Name": "instance-type", "Values": [design.instance_type]}]
     offered = aws.items(
         "ec2:DescribeInstanceTypeOfferings", "InstanceTypeOfferings", LocationType="availability-zone", Filters=wanted
@@ -56,9 +56,9 @@ def _placed(aws: Aws, design: Design, kept: Mapping[str, Any]) -> Design:
         chosen = sorted(subnet["SubnetId"] for subnet in found if subnet["AvailabilityZone"] in usable)
         design = replace(design, subnets=chosen, vpc=found[0]["VpcId"])
     else:
-        # Ordinary zones before Local Zones, whose names are longer.
+        # Availability Zones before Local Zones, whose names are longer.
         others = sorted((item["Location"] for item in offered), key=lambda zone: (zone not in usable, len(zone), zone))
-        zones = kept.get("zones") or others[:2]
+        zones = metadata.get("zones") or others[:2]
         design = replace(design, zones=zones)
     if not set(zones) & set(usable):
         where = design.reservation_id or design.instance_type
@@ -92,10 +92,10 @@ def _task_interfaces(aws: Aws, kind: InstanceType, warnings: list[str]) -> int |
         return None
 
 
-def _check_fit(aws: Aws, design: Design, kind: InstanceType, wishes: Wishes, warnings: list[str]) -> Design:
-    reserved = int(wishes.settings.get(config.RESERVED_MEMORY) or 0)
+def _check_fit(aws: Aws, design: Design, kind: InstanceType, request: Wishes, warnings: list[str]) -> Design:
+    reserved = int(request.settings.get(config.RESERVED_MEMORY) or 0)
     likely, at_best = (
-        hosts.estimated(kind, wishes.sharing, reserved, shares) for shares in (hosts.LIKELY, hosts.AT_BEST)
+        hosts.estimated(kind, request.sharing, reserved, shares) for shares in (hosts.LIKELY, hosts.AT_BEST)
     )
     all_needs = [(service, task_definition.needs_of(service.definition)) for service in design.services]
     if any(needs.network_interface for _, needs in all_needs):
@@ -122,7 +122,7 @@ def _check_fit(aws: Aws, design: Design, kind: InstanceType, wishes: Wishes, war
     return replace(design, services=[replace(service, has_room=spare) for service in design.services])
 
 
-def of(aws: Aws, options: Mapping[str, Any], kept: Mapping[str, Any], warnings: list[str]) -> Design:
+def of(aws: Aws, options: Mapping[str, Any], metadata: Mapping[str, Any], warnings: list[str]) -> Design:
     name, settings = options["name"], options["settings"]
     if not 0 <= options["min_size"] <= options["max_size"] or not options["max_size"]:
         raise Refusal("max_size must be 1 or more, and min_size from 0 to max_size.")
@@ -130,31 +130,31 @@ def of(aws: Aws, options: Mapping[str, Any], kept: Mapping[str, Any], warnings: 
         raise Refusal(f"log_retention_days must be one of {', '.join(map(str, LOG_DAYS))}.")
     if secret := [key for key in settings if config.SECRET.search(key) and "PROXY" not in key.upper()]:
         raise Refusal(f"{secret[0]} would stand in the template and the user data, for all to read. Leave it out.")
-    wishes = Wishes.of({**options, "cluster": name}, settings)
+    request = Wishes.of({**options, "cluster": name}, settings)
     tasks: Sequence[services.Service] = (
-        [services.sample(wishes.sharing)]
+        [services.sample(request.sharing)]
         if options["tasks"] is None
         else services.of(options["tasks"], options["base_dir"])
     )
     kind = instance_types.describe(aws, options["instance_type"])
     if not kind.gpus:
         raise Refusal(f"{kind.name} has no GPU.")
-    if wishes.sharing == MPS and (kind.gpu_fraction < 1 or options["image"] == "al2"):
+    if request.sharing == MPS and (kind.gpu_fraction < 1 or options["image"] == "al2"):
         raise Refusal("Sharing by MPS needs a whole GPU, and the Amazon Linux 2023 image. Use default_runtime.")
     design = Design(
         name,
         kind.name,
         options["image"],
-        *_image(aws, options["image"], kind, kept),
-        user_data=user_data.render(wishes),
+        *_image(aws, options["image"], kind, metadata),
+        user_data=user_data.render(request),
         services=tasks,
         **{key: options[key] for key in ("disk_gib", "min_size", "max_size", "log_retention_days", "subnets")},
     )
     if options["reservation_id"]:
         design = _reserved(aws, design, options["reservation_id"], warnings)
-    design = _check_fit(aws, design, kind, wishes, warnings)
+    design = _check_fit(aws, design, kind, request, warnings)
     if not design.subnets and any(task.definition.get("networkMode") == "awsvpc" for task in tasks):
         warnings.append(
             "In the stack's own subnets, awsvpc tasks reach nothing outside the VPC. Give subnets with a NAT gateway."
         )
-    return _placed(aws, design, kept)
+    return _placed(aws, design, metadata)

@@ -16,14 +16,14 @@ from .._host import times
 from .._host.errors import FleetError, Refusal
 from .._host.report import Report
 from . import ecs_design
-from .ecs_stack_watch import Watch
+from .ecs_stack_watch import StackWatcher
 
 MAX_TEMPLATE_BYTES = 51200
 
 
-def _look(aws: Aws, options: Mapping[str, Any], report: Report) -> tuple[Stack | None, Json]:
+def _find(aws: Aws, options: Mapping[str, Any], report: Report) -> tuple[Stack | None, Json]:
     stack = stacks.find(aws, options["name"])
-    report.values.update(aws.place, cluster=options["name"])
+    report.values.update(aws.account_and_region, cluster=options["name"])
     if not stack:
         return None, {}
     # boto3 reads a JSON template, and leaves one in YAML as text.
@@ -35,7 +35,7 @@ def _look(aws: Aws, options: Mapping[str, Any], report: Report) -> tuple[Stack |
     return stack, json.loads(json.dumps(body))
 
 
-def _shown(body: Json) -> str:
+def _without_secrets(body: Json) -> str:
     """A task's environment may hold secrets."""
 
     def hidden(item: Json) -> Json:
@@ -71,25 +71,27 @@ def _check_update(before: Json, after: Json, report: Report) -> None:
         report.warnings.append("This replaces the instances one by one. Each is drained first, for up to 48 hours.")
 
 
-def _await_success(aws: Aws, watch: Watch, report: Report) -> Stack:
+def _await_success(aws: Aws, watcher: StackWatcher, report: Report) -> Stack:
     """After a create or an update. A create that has failed leaves nothing that is billed."""
-    stack = watch.until_rest()
+    stack = watcher.wait_until_stable()
     if not stack:
-        raise FleetError(" ".join([f"The stack of {watch.name} was removed before it was complete.", *watch.causes]))
+        raise FleetError(
+            " ".join([f"The stack of {watcher.name} was removed before it was complete.", *watcher.causes])
+        )
     try:
         stacks.require_success(aws, stack, report)
     except FleetError as error:
-        said = [str(error), *watch.causes]
+        parts = [str(error), *watcher.causes]
         if stack.status.startswith("ROLLBACK_"):
-            said.append(_clean_up(watch, stack))
-        raise FleetError(" ".join(said)) from error
+            parts.append(_clean_up(watcher, stack))
+        raise FleetError(" ".join(parts)) from error
     return stack
 
 
-def _clean_up(watch: Watch, stack: Stack) -> str:
+def _clean_up(watcher: StackWatcher, stack: Stack) -> str:
     if stack.status == "ROLLBACK_FAILED":
         try:
-            watch.remove(stack)
+            watcher.remove(stack)
         except FleetError as error:
             return f"What it made could not be removed. {error}"
     return "What it made is removed. Run again once the cause is fixed."
@@ -108,21 +110,21 @@ def _refuse_foreign_cluster(aws: Aws, name: str) -> None:
 
 
 def present(aws: Aws, options: Mapping[str, Any], report: Report) -> None:
-    stack, before = _look(aws, options, report)
+    stack, before = _find(aws, options, report)
     if stack and stack.busy and not report.check_mode:
-        earlier = Watch(aws, options, _service_names(before), report)
-        rested = earlier.until_rest()
-        if earlier.causes and (not rested or "ROLLBACK" in rested.status):
+        earlier = StackWatcher(aws, options, _service_names(before), report)
+        ended = earlier.wait_until_stable()
+        if earlier.causes and (not ended or "ROLLBACK" in ended.status):
             report.warnings.append(" ".join(["An earlier deploy has failed.", *earlier.causes]))
-        stack, before = _look(aws, options, report)
+        stack, before = _find(aws, options, report)
     # A create that was rolled back leaves a stack that can only be deleted.
     failed = stack if stack and stack.status.startswith("ROLLBACK_") else None
-    remains = Watch(aws, options, _service_names(before), report)
+    remains = StackWatcher(aws, options, _service_names(before), report)
     if failed:
         remains.refuse_ending_others()
         stack, before = None, {}
     if stack:
-        stacks.require_working(aws, stack)
+        stacks.require_usable(aws, stack)
     elif not failed or failed.status == "ROLLBACK_COMPLETE":
         _refuse_foreign_cluster(aws, options["name"])
     design = ecs_design.of(aws, options, before["Resources"]["Cluster"]["Metadata"] if before else {}, report.warnings)
@@ -142,45 +144,45 @@ def present(aws: Aws, options: Mapping[str, Any], report: Report) -> None:
     if changes:
         if stack:
             _check_update(before, after, report)
-        report.change(_shown(before), _shown(after))
+        report.change(_without_secrets(before), _without_secrets(after))
     if changes and not report.check_mode:
         if failed:
             remains.remove(failed)
-        watch = Watch(aws, options, _service_names(after), report, since=times.now())
+        watcher = StackWatcher(aws, options, _service_names(after), report, since=times.now())
         action = "cloudformation:UpdateStack" if stack else "cloudformation:CreateStack"
         aws.call(action, StackName=design.name, TemplateBody=body, Capabilities=["CAPABILITY_IAM"])
-        stack = _await_success(aws, watch, report)
+        stack = _await_success(aws, watcher, report)
     outputs = stack.outputs if stack else {}
     report.values.update(auto_scaling_group=outputs.get("AutoScalingGroup"), log_group=outputs.get("LogGroup"))
     if "AutoScalingGroup" in outputs:
         _warn_of_scaling(aws, outputs["AutoScalingGroup"], report)
 
 
-def _end_update(aws: Aws, stack: Stack, watch: Watch, report: Report) -> None:
+def _end_update(aws: Aws, stack: Stack, watcher: StackWatcher, report: Report) -> None:
     """CloudFormation deletes no stack during an update or its rollback."""
-    if stack.status == "UPDATE_IN_PROGRESS" and not watch.tasks_of_others():
+    if stack.status == "UPDATE_IN_PROGRESS" and not watcher.tasks_of_others():
         try:
             aws.call("cloudformation:CancelUpdateStack", StackName=stack.id)
             report.changed = True
         except AwsError as error:
             report.warnings.append(f"The stack's update could not be cancelled, so it is waited for. {error}")
-    watch.until_rest()
+    watcher.wait_until_stable()
 
 
 def absent(aws: Aws, options: Mapping[str, Any], report: Report) -> None:
-    stack, before = _look(aws, options, report)
+    stack, before = _find(aws, options, report)
     if stack and stack.busy and stack.status.startswith("UPDATE_") and not report.check_mode:
-        _end_update(aws, stack, Watch(aws, options, _service_names(before), report), report)
-        stack, before = _look(aws, options, report)
+        _end_update(aws, stack, StackWatcher(aws, options, _service_names(before), report), report)
+        stack, before = _find(aws, options, report)
     report.values["changes"] = _changes(before, {})
     if not stack:
         return
-    watch = Watch(aws, options, _service_names(before), report)
-    watch.refuse_ending_others()
-    report.change(_shown(before), "")
+    watcher = StackWatcher(aws, options, _service_names(before), report)
+    watcher.refuse_ending_others()
+    report.change(_without_secrets(before), "")
     if report.check_mode:
         return
     if stack.status == "ROLLBACK_IN_PROGRESS":
-        stack = watch.until_rest()
+        stack = watcher.wait_until_stable()
     if stack:
-        watch.remove(stack)
+        watcher.remove(stack)

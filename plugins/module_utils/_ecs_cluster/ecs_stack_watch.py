@@ -18,7 +18,7 @@ GROUP = "Instances"
 GROUP_IS_BUSY = ("ScalingActivityInProgress", "ResourceInUse", "ResourceContention")
 
 
-class Watch:
+class StackWatcher:
     def __init__(
         self,
         aws: Aws,
@@ -41,7 +41,7 @@ class Watch:
         return [each for each in (self._scaling_failure, *self._task_failures.values(), *self._denials) if each]
 
     def tasks_of_others(self) -> list[dict[str, Any]]:
-        """Those that keep us from ending the instances."""
+        """The tasks that are not the stack's own, and so forbid ending its instances."""
         if self.options["allow_terminate"]:
             return []
         try:
@@ -69,7 +69,7 @@ class Watch:
 
     @contextmanager
     def _if_readable(self) -> Iterator[None]:
-        """A deploy must not fail for want of a cause. The group and the cluster may not exist yet."""
+        """A cause that cannot be read must not fail the deploy. The group and the cluster may not exist yet."""
         try:
             yield
         except AwsError as error:
@@ -116,7 +116,7 @@ class Watch:
             # No instance can start, and CloudFormation would wait for one for hours.
             self.start_removal(stack)
 
-    def until_rest(self) -> Stack | None:
+    def wait_until_stable(self) -> Stack | None:
         """The stack once CloudFormation is done with it, or None if that deleted it."""
         seen: list[Stack | None] = []
         timeout = self.options["wait_timeout"]
@@ -141,4 +141,4 @@ class Watch:
 
     def remove(self, stack: Stack) -> None:
         self.start_removal(stack)
-        stacks.require_success(self.aws, self.until_rest(), self.report)
+        stacks.require_success(self.aws, self.wait_until_stable(), self.report)

@@ -178,8 +178,8 @@ def decide(config: Config, block: Reservation, layout: Layout, subnets: Mapping[
     return Attachment(tuple(edits), tuple(repointed), tuple(warnings), tuple(gaining_efa))
 
 
-def twin(config: Config, edits: tuple[QueueEdit, ...]) -> Config:
-    """The same change with on-demand instances, which pcluster can judge before there is a block to name."""
+def as_on_demand(config: Config, edits: tuple[QueueEdit, ...]) -> Config:
+    """The same change with on-demand instances, which pcluster can validate before the block is bought."""
     result = config.copy()
     for number, edit in enumerate(edits):
         present = config.resources(edit.queue)
@@ -190,7 +190,7 @@ def twin(config: Config, edits: tuple[QueueEdit, ...]) -> Config:
                 edit.queue, custom_ami=edit.custom_ami, default_time=edit.default_time, subnet_id=edit.subnet_id
             )
             queue_edit.apply(result, own)
-            queue_edit.apply(result, replace(on_demand, queue=f"gpufleet-twin-{number}", like_queue=edit.queue))
+            queue_edit.apply(result, replace(on_demand, queue=f"gpufleet-dry-run-{number}", like_queue=edit.queue))
         else:
             queue_edit.apply(result, edit)
             queue_edit.apply(result, on_demand)

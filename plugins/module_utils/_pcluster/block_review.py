@@ -1,4 +1,4 @@
-"""What a person should know before a block is bought, extended or put behind queues. All of it only warns."""
+"""Warnings to read before a block is bought, extended or put behind queues."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def _share(config: Config, block: Reservation) -> int:
     return sum(config.count(found, "MaxCount") for found in config.resources() if found.reservation_id == block.id)
 
 
-def _neighbours(known: Collection[Reservation], wanted: Config, queue: str, block: Reservation) -> list[Reservation]:
+def _other_blocks(known: Collection[Reservation], wanted: Config, queue: str, block: Reservation) -> list[Reservation]:
     held = {resource.reservation_id for resource in wanted.resources(queue)}
     return [found for found in known if found.is_block and found.id in held and found.id != block.id]
 
@@ -29,7 +29,7 @@ def _other_clusters(aws: Aws, cluster_name: str, block: Reservation) -> tuple[di
     """How many of the block's instances each has in its config, and warnings for what could not be read."""
     unknown = f"Whether another cluster uses {block.id} is unknown."
     try:
-        others = [found for found in stacks.everything(aws) if stack.VERSION_TAG in found.tags]
+        others = [found for found in stacks.list_all(aws) if stack.VERSION_TAG in found.tags]
     except AwsError as error:
         return {}, [f"{unknown} Listing the stacks also needs cloudformation:ListStacks. {error}"]
     shares, warnings = {}, []
@@ -66,7 +66,7 @@ def of_purchase(aws: Aws, wanted: Config, queues: Collection[str], block: Reserv
     known = block_rules.look_up(aws, wanted).values()
     warnings = []
     for queue in queues:
-        others = _neighbours(known, wanted, queue, block)
+        others = _other_blocks(known, wanted, queue, block)
         warnings += blocks.overlap_warnings(block, offer, others) + overlaps.gaps(queue, block, offer, others)
     return warnings
 
@@ -75,7 +75,7 @@ def of_extension(aws: Aws, wanted: Config, block: Reservation, offer: Offering) 
     known = block_rules.look_up(aws, wanted).values()
     queues = [resource.queue for resource in wanted.resources() if resource.reservation_id == block.id]
     return blocks.overlap_warnings(
-        block, offer, [o for queue in queues for o in _neighbours(known, wanted, queue, block)]
+        block, offer, [o for queue in queues for o in _other_blocks(known, wanted, queue, block)]
     )
 
 
@@ -91,7 +91,7 @@ def of_owned(aws: Aws, cluster_name: str, live: Config, wanted: Config, block: R
     warnings = _used_elsewhere(aws, cluster_name, block, had, wants, price) if wants > had else []
     known = block_rules.look_up(aws, wanted).values()
     for queue in sorted(after - before):
-        others = _neighbours(known, wanted, queue, block)
+        others = _other_blocks(known, wanted, queue, block)
         if block.start and block.end:
             warnings += overlaps.paid_twice(f"The block {block.id}", block.start, block.end, price, others)
         warnings += overlaps.gaps(queue, block, price, others)

@@ -14,7 +14,7 @@ from .config import BLOCK, TARGET, Config
 
 def look_up(aws: Aws, *configs: Config | None) -> dict[str, Reservation]:
     ids = {found for config in configs if config for found in config.reservation_ids()}
-    return {found.id: found for found in reservations.everything(aws) if found.id in ids} if ids else {}
+    return {found.id: found for found in reservations.list_all(aws) if found.id in ids} if ids else {}
 
 
 def check(

@@ -11,11 +11,11 @@ from .._aws.stacks import Stack
 from .._capacity.reservations import Reservation
 from .._host.errors import Refusal
 from .._host.report import Report
-from . import attach, block_rules, config, departures, fleet, guards, prepaid, rest, stack, update_plan
+from . import attach, block_rules, completion, config, fleet, guards, prepaid, stack, terminations, update_plan
 from .cli import Cli
 from .config import Config
-from .departures import Departures
 from .hold import ClusterHold
+from .terminations import Terminations
 from .update import Updater
 from .update_plan import UpdatePlan
 
@@ -53,8 +53,8 @@ class CapacityChangeRequest:
 def finish(hold: ClusterHold, request: CapacityChangeRequest, report: Report) -> None:
     """Starts the fleet that an update stopped, and puts back the QueueUpdateStrategy that it borrowed."""
     aws = hold.aws
-    cluster = stack.working(aws, request.cluster_name, request.wait_timeout)
-    Updater(hold, request.cli(aws, cluster), cluster, request.wait_timeout, report, debt_is_expected=True).finish()
+    cluster = stack.usable(aws, request.cluster_name, request.wait_timeout)
+    Updater(hold, request.cli(aws, cluster), cluster, request.wait_timeout, report, is_resuming=True).finish()
 
 
 class Change:
@@ -63,14 +63,14 @@ class Change:
         self.hold, self.request, self.file, self.report = hold, request, file, report
         if file and not os.access(os.path.dirname(os.path.realpath(file.source)), os.W_OK):
             raise Refusal(f"{file.source} could not be written afterwards: its folder is read-only.")
-        cluster = stack.working(aws, request.cluster_name, None if report.check_mode else request.wait_timeout)
+        cluster = stack.usable(aws, request.cluster_name, None if report.check_mode else request.wait_timeout)
         self.updater = Updater(hold, request.cli(aws, cluster), cluster, request.wait_timeout, report)
         self.base = file or self.updater.own_config(self.updater.live)
         head = stack.running_head_node(aws, cluster, "the cluster cannot be changed. Start it first.")
         self.fleet_status = fleet.status(aws, cluster)
         custom = self.updater.live.get("Scheduling", "SlurmSettings", "CustomSlurmSettings")
         report.values.update(
-            aws.place,
+            aws.account_and_region,
             head_node=head.as_head_node(cluster),
             slurm_cluster_name=config.slurm_setting(custom, "ClusterName") or cluster.name,
             fleet_status=self.fleet_status,
@@ -102,47 +102,51 @@ class Change:
     def plan(self, wanted: Config) -> UpdatePlan:
         return update_plan.plan(self.updater.cli, self.updater.live, wanted, borrow=config.TERMINATE)
 
-    def departures(self, plan: UpdatePlan, also: Collection[str] = ()) -> Departures:
+    def terminations(self, plan: UpdatePlan, also: Collection[str] = ()) -> Terminations:
         live = self.updater.live
         if self.fleet_status == fleet.STOP.reached or not (plan.queues or also):
-            return Departures((), {})
-        return departures.of(live, plan, block_rules.look_up(self.aws, live), also)
+            return Terminations((), {})
+        return terminations.of(live, plan, block_rules.look_up(self.aws, live), also)
 
-    def check_departures(self, plan: UpdatePlan, going: Departures) -> None:
+    def check_terminations(self, plan: UpdatePlan, terminated: Terminations) -> None:
         """Refuses unless these nodes may go."""
         request = self.request
         self.updater.check_stop(plan, request.allow_fleet_stop)
-        blind = not (request.manage_slurm or request.allow_terminate or request.allow_fleet_stop)
-        if blind and (nodes := going.among(stack.compute_nodes(self.aws, self.updater.cluster))):
+        jobs_unknown = not (request.manage_slurm or request.allow_terminate or request.allow_fleet_stop)
+        if jobs_unknown and (nodes := terminated.among(stack.compute_nodes(self.aws, self.updater.cluster))):
             raise Refusal(
                 f"This terminates {stack.describe_nodes(nodes)}, and without the head node their jobs cannot be "
                 "waited for. Set pcluster_capacity_allow_terminate if they may be lost."
             )
         if request.emptied is None:
             return
-        shrinking = {found.queue for found, names in going.nodes.items() if set(names) - set(request.emptied_nodes)}
-        if unexpected := {*going.queues, *shrinking} - set(request.emptied):
+        shrinking = {
+            found.queue for found, names in terminated.nodes.items() if set(names) - set(request.emptied_nodes)
+        }
+        if unexpected := {*terminated.queues, *shrinking} - set(request.emptied):
             raise Refusal(
                 f"The cluster changed during this run, and {', '.join(sorted(unexpected))} would now lose nodes. "
                 "Run again."
             )
 
-    def conclude(self, wanted: Config, plan: UpdatePlan, going: Departures, subject: str | None) -> None:
+    def report_and_apply(
+        self, wanted: Config, plan: UpdatePlan, terminated: Terminations, block_id: str | None
+    ) -> None:
         report, updater = self.report, self.updater
         file_differs = bool(self.file and self.file.text != wanted.text)
-        work = plan.method != update_plan.NOTHING or updater.owes or file_differs
+        work = plan.method != update_plan.NOTHING or updater.has_pending_restore or file_differs
         report.warnings += plan.warnings
         report.values.update(
-            to_empty=list(going.queues),
-            nodes_to_empty=going.node_names,
+            to_empty=list(terminated.queues),
+            nodes_to_empty=terminated.node_names,
             needs_fleet_stop=plan.method == update_plan.STOP,
         )
         report.values["to_remove"] = sorted(set(updater.live.queues()) - set(wanted.queues()))
-        report.values["guards"] = guards.describe(self.aws, wanted, subject, self.hold.state.unguarded)
+        report.values["guards"] = guards.describe(self.aws, wanted, block_id, self.hold.state.unguarded)
         report.values["guards_to_keep"] = sorted(guards.PREFIX + found for found in wanted.reservation_ids())
         if self.fleet_status == fleet.PROTECTED:
             report.warnings.append(fleet.protected_message(updater.cluster))
-        elif fleet.STOP.covers(self.fleet_status) and not updater.debt.start_fleet:
+        elif fleet.STOP.includes(self.fleet_status) and not updater.pending.start_fleet:
             report.warnings.append(f"The fleet is {self.fleet_status}: no node starts until it is set running.")
             report.warnings += prepaid.idle_warnings(self.aws, updater.cluster)
         applying = not self.request.only_plans
@@ -155,15 +159,15 @@ class Change:
             unguarded = self.hold.state.unguarded
             if (
                 self.request.manage_slurm
-                and subject
-                and subject not in unguarded
+                and block_id
+                and block_id not in unguarded
                 and plan.method != update_plan.NOTHING
             ):
                 # For whichever run reopens the queues.
-                self.hold.renew(unguarded=(*unguarded, subject))
-            replaced = rest.replaced_instances(self.aws, updater.cluster, plan, going)
-            with updater.putting_back(self.request.finish_later):
+                self.hold.renew(unguarded=(*unguarded, block_id))
+            replaced = completion.replaced_instances(self.aws, updater.cluster, plan, terminated)
+            with updater.restoring(self.request.finish_later):
                 updater.apply(plan, wait=True, replaced=replaced)
-            report.values["to_finish"] = self.request.finish_later and updater.owes
+            report.values["to_finish"] = self.request.finish_later and updater.has_pending_restore
             if self.file and file_differs:
                 config.save(wanted, self.file.source)

@@ -1,4 +1,4 @@
-"""Runs the real pcluster executable, and reads its verdicts."""
+"""Runs the real pcluster executable, and reads its responses."""
 
 from __future__ import annotations
 
@@ -37,14 +37,14 @@ class Objection:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Response:
     changes: tuple[dict[str, str], ...] = ()
     objections: tuple[Objection, ...] = ()
     warnings: tuple[str, ...] = ()
 
 
-def _verdict(reply: dict[str, Any]) -> Verdict:
-    return Verdict(
+def _response(reply: dict[str, Any]) -> Response:
+    return Response(
         tuple(
             {
                 "parameter": item["parameter"],
@@ -76,15 +76,15 @@ class Cli:
     def _install(self) -> str:
         return f"pip install 'aws-parallelcluster{f'=={self.version}' if self.version else ''}' six"
 
-    def _failure(self, said: str) -> FleetError:
+    def _failure(self, message: str) -> FleetError:
         """Asks for the version only now, since that takes seconds."""
         own = re.search(r"[0-9]+\.[0-9]+\.\w+", run(self.executable, "version", timeout=120).checked())
         if own and ((self.version and own[0] != self.version) or not own[0].startswith("3.")):
             return Refusal(
                 f"{self.executable} is version {own[0]}, and {self.cluster_name} needs {self.version or '3'}. Run "
-                f"`{self._install()}` in a virtual environment, and name its pcluster in {OPTION}. It said: {said}"
+                f"`{self._install()}` in a virtual environment, and name its pcluster in {OPTION}. It said: {message}"
             )
-        return FleetError(f"pcluster failed: {said}")
+        return FleetError(f"pcluster failed: {message}")
 
     def _run(self, command: str, *options: str) -> dict[str, Any]:
         if not which(self.executable):
@@ -95,22 +95,22 @@ class Cli:
             reply: dict[str, Any] = json.loads(done.out)
         except ValueError:
             raise self._failure(done.said) from None
-        said = str(reply.get("message", ""))
+        message = str(reply.get("message", ""))
         # A dry run that passes exits 1, as does an update with nothing to do.
         if (
             done.ok
-            or re.search("Request would have succeeded|No changes found", said)
+            or re.search("Request would have succeeded|No changes found", message)
             or reply.get("updateValidationErrors")
         ):
             return reply
         errors = [
             item["message"] for item in reply.get("configurationValidationErrors", ()) if item["level"] == "ERROR"
         ]
-        if errors or said.startswith("Invalid cluster configuration"):
-            raise Refusal(f"pcluster rejects the config: {' '.join(errors) or said}")
-        raise self._failure(said)
+        if errors or message.startswith("Invalid cluster configuration"):
+            raise Refusal(f"pcluster rejects the config: {' '.join(errors) or message}")
+        raise self._failure(message)
 
-    def _submit(self, command: str, config: Config, *options: str) -> Verdict:
+    def _submit(self, command: str, config: Config, *options: str) -> Response:
         if which(self.executable) and not shutil.which("node"):
             raise Refusal(
                 f"pcluster {command} needs Node.js, and there is no `node` on PATH. Install the package nodejs."
@@ -120,18 +120,18 @@ class Cli:
             file = Path(folder, "cluster.yaml")
             # pcluster refuses a tab even at the end of a line.
             file.write_bytes(config.text_without_tabs.encode())
-            return _verdict(self._run(command, "--cluster-configuration", str(file), *options, *suppress))
+            return _response(self._run(command, "--cluster-configuration", str(file), *options, *suppress))
 
-    def create(self, config: Config, dry_run: bool) -> Verdict:
+    def create(self, config: Config, dry_run: bool) -> Response:
         return self._submit("create-cluster", config, "--dryrun", str(dry_run).lower())
 
-    def dry_run(self, config: Config) -> Verdict:
+    def dry_run(self, config: Config) -> Response:
         return self._submit("update-cluster", config, "--dryrun", "true")
 
     def update(self, config: Config, force: bool = False) -> None:
-        verdict = self._submit("update-cluster", config, "--force-update", str(force).lower())
-        if verdict.objections:
-            raise FleetError(f"pcluster refuses the update: {describe(verdict.objections)}")
+        response = self._submit("update-cluster", config, "--force-update", str(force).lower())
+        if response.objections:
+            raise FleetError(f"pcluster refuses the update: {describe(response.objections)}")
 
     def delete(self) -> None:
         self._run("delete-cluster")

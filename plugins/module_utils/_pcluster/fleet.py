@@ -18,18 +18,18 @@ PROTECTED = "PROTECTED"
 
 
 @dataclass(frozen=True)
-class Way:
+class Direction:
     requested: str
     underway: str
     reached: str
 
-    def covers(self, status: str) -> bool:
+    def includes(self, status: str) -> bool:
         return status in (self.requested, self.underway, self.reached)
 
 
-START = Way("START_REQUESTED", "STARTING", "RUNNING")
-STOP = Way("STOP_REQUESTED", "STOPPING", "STOPPED")
-WAYS: Mapping[str, Way] = {"running": START, "stopped": STOP}
+START = Direction("START_REQUESTED", "STARTING", "RUNNING")
+STOP = Direction("STOP_REQUESTED", "STOPPING", "STOPPED")
+DIRECTIONS: Mapping[str, Direction] = {"running": START, "stopped": STOP}
 TRANSITIONS = (START.requested, START.underway, STOP.requested, STOP.underway)
 
 
@@ -63,51 +63,51 @@ def protected_message(cluster: Stack) -> str:
 
 def _write(aws: Aws, cluster: Stack, seen: str, requested: str) -> None:
     """Only if the status is still the one seen, as pcluster does."""
-    place, stamp = ("#status", "#time") if _is_flat(cluster) else ("#data.#status", "#data.#time")
+    field, stamp = ("#status", "#time") if _is_flat(cluster) else ("#data.#status", "#data.#time")
     names = {"#data": "Data", "#status": "status", "#time": "lastStatusUpdatedTime"}
     aws.call(
         "dynamodb:UpdateItem",
         TableName=table_of(cluster),
         Key=KEY,
-        UpdateExpression=f"SET {place} = :new, {stamp} = :now",
-        ConditionExpression=f"{place} = :seen",
+        UpdateExpression=f"SET {field} = :new, {stamp} = :now",
+        ConditionExpression=f"{field} = :seen",
         ExpressionAttributeNames={"#status": "Status", "#time": "LastUpdatedTime"} if _is_flat(cluster) else names,
         ExpressionAttributeValues={":new": {"S": requested}, ":now": {"S": str(times.now())}, ":seen": {"S": seen}},
     )
 
 
-def _request(aws: Aws, cluster: Stack, way: Way, seen: str) -> None:
+def _request(aws: Aws, cluster: Stack, direction: Direction, seen: str) -> None:
     for _ in range(3):
         try:
-            return None if way.covers(seen) else _write(aws, cluster, seen, way.requested)
+            return None if direction.includes(seen) else _write(aws, cluster, seen, direction.requested)
         except AwsError as error:
             if error.code != "ConditionalCheckFailedException":
                 raise
         # The head node moving on is no reason to give up. Someone else's request is.
         former, seen = seen, status(aws, cluster)
-        if not way.covers(seen) and not (STOP if way == START else START).covers(former):
+        if not direction.includes(seen) and not (STOP if direction == START else START).includes(former):
             break
     raise FleetError(f"Something else changed the fleet of {cluster.name} to {seen} meanwhile. Run again.")
 
 
-def request(held: ClusterHold, cluster: Stack, way: Way, seen: str) -> None:
+def request(held: ClusterHold, cluster: Stack, direction: Direction, seen: str) -> None:
     with held.sending("a request for the fleet is being written"):
-        _request(held.aws, cluster, way, seen)
+        _request(held.aws, cluster, direction, seen)
 
 
-def await_status(aws: Aws, cluster: Stack, way: Way, timeout: float) -> None:
+def await_status(aws: Aws, cluster: Stack, direction: Direction, timeout: float) -> None:
     def not_there() -> str | None:
         found = status(aws, cluster)
         if found == PROTECTED:
             raise FleetError(protected_message(cluster))
-        if not way.covers(found):
+        if not direction.includes(found):
             raise FleetError(f"Something else changed the fleet of {cluster.name} to {found} while this run waited.")
-        return None if found == way.reached else found
+        return None if found == direction.reached else found
 
     if found := poll(not_there, timeout):
         cause = (
             "has not taken the request up, so clusterstatusmgtd may be dead"
-            if found == way.requested
+            if found == direction.requested
             else "is not done"
         )
         raise FleetError(
@@ -122,41 +122,41 @@ class Consent:
     restart_protected: bool
 
 
-def ensure(aws: Aws, name: str, way: Way, consent: Consent, timeout: float | None, report: Report) -> None:
+def ensure(aws: Aws, name: str, direction: Direction, consent: Consent, timeout: float | None, report: Report) -> None:
     stack.existing(aws, name)
     # The policy that 1.2.0 documented for this module allows nothing in SSM.
     with hold.for_module(aws, name, "pcluster_fleet", timeout or 0, report, may_be_denied=True) as held:
-        _ensure(held, way, consent, timeout, report)
+        _ensure(held, direction, consent, timeout, report)
 
 
-def _ensure(held: ClusterHold, way: Way, consent: Consent, timeout: float | None, report: Report) -> None:
+def _ensure(held: ClusterHold, direction: Direction, consent: Consent, timeout: float | None, report: Report) -> None:
     aws, name = held.aws, held.name
-    cluster = stack.working(aws, name, None if report.check_mode else timeout)
+    cluster = stack.usable(aws, name, None if report.check_mode else timeout)
     seen = report.values["status"] = status(aws, cluster)
-    if way == STOP:
+    if direction == STOP:
         report.warnings += prepaid.idle_warnings(aws, cluster)
-    if seen == way.reached:
+    if seen == direction.reached:
         return
-    orphans = f" To terminate its nodes all the same: pcluster delete-cluster-instances -n {name} -r {aws.region}"
+    workaround = f" To terminate its nodes all the same: pcluster delete-cluster-instances -n {name} -r {aws.region}"
     stack.running_head_node(
-        aws, cluster, "nothing would carry out the request. Start it first." + orphans * (way == STOP)
+        aws, cluster, "nothing would carry out the request. Start it first." + workaround * (direction == STOP)
     )
-    if not way.covers(seen):
-        if seen == PROTECTED and way == START and not consent.restart_protected:
+    if not direction.includes(seen):
+        if seen == PROTECTED and direction == START and not consent.restart_protected:
             raise Refusal(
-                f"{protected_message(cluster)} Once that is mended, set restart_protected, or for the playbook "
+                f"{protected_message(cluster)} Once that is fixed, set restart_protected, or for the playbook "
                 "pcluster_capacity_restart_protected."
             )
-        if way == STOP and not consent.terminate and (nodes := stack.compute_nodes(aws, cluster)):
+        if direction == STOP and not consent.terminate and (nodes := stack.compute_nodes(aws, cluster)):
             raise Refusal(
                 f"Stopping the fleet of {name} terminates {stack.describe_nodes(nodes)} at once, with their jobs. "
                 "If that is intended, set allow_terminate, or for the playbook pcluster_capacity_allow_terminate."
             )
-        report.change({"status": seen}, {"status": way.reached})
+        report.change({"status": seen}, {"status": direction.reached})
         if not report.check_mode:
-            request(held, cluster, way, seen)
-        report.values["status"] = way.requested
+            request(held, cluster, direction, seen)
+        report.values["status"] = direction.requested
     if timeout is not None:
         if not report.check_mode:
-            await_status(aws, cluster, way, timeout)
-        report.values["status"] = way.reached
+            await_status(aws, cluster, direction, timeout)
+        report.values["status"] = direction.reached

@@ -1,4 +1,4 @@
-"""What the head node needs to keep jobs clear of each block's end."""
+"""The Slurm reservations that keep jobs from running past each block's end."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from .config import Config
 PREFIX = "gpufleet-end-"
 
 
-def describe(aws: Aws, config: Config, subject: str | None, unguarded: Collection[str]) -> list[dict[str, object]]:
-    """`subject` is the block that this run is about."""
+def describe(aws: Aws, config: Config, block_id: str | None, unguarded: Collection[str]) -> list[dict[str, object]]:
+    """`block_id` is the block that this run is about."""
     guards: list[dict[str, object]] = []
     for block in block_rules.look_up(aws, config).values():
         held = [resource for resource in config.resources() if resource.reservation_id == block.id]
@@ -25,8 +25,8 @@ def describe(aws: Aws, config: Config, subject: str | None, unguarded: Collectio
                     "start_time": times.iso(block.termination),
                     "nodes": nodes,
                     "queues": sorted({resource.queue for resource in held}),
-                    "asked": block.id == subject,
-                    "owed": block.id in unguarded,
+                    "requested": block.id == block_id,
+                    "unguarded": block.id in unguarded,
                 }
             )
     return guards

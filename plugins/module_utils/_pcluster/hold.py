@@ -49,7 +49,7 @@ class Leaving:
 
 
 @dataclass(frozen=True)
-class State:
+class HoldRecord:
     """All but `hold` passes from one holder to the next."""
 
     hold: Hold | None = None
@@ -59,7 +59,7 @@ class State:
     unguarded: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, record: Mapping[str, Any] | None, path: str) -> State:
+    def of(cls, record: Mapping[str, Any] | None, path: str) -> HoldRecord:
         if not record:
             return cls()
         try:
@@ -77,7 +77,7 @@ class State:
         return self.step.what if self.step and self.step.may_go_on(time.time()) else ""
 
 
-KEYS = tuple(field.name for field in fields(State))
+KEYS = tuple(field.name for field in fields(HoldRecord))
 
 
 class ClusterHold:
@@ -86,16 +86,16 @@ class ClusterHold:
     def __init__(self, aws: Aws, name: str, run: Run | None = None) -> None:
         self.aws, self.name, self.run = aws, name, run
         self.subject, self.path = f"The cluster {name}", records.path("cluster-holds", name)
-        self.state = State()
+        self.state = HoldRecord()
         self._lock = threading.Lock()
 
-    def read(self) -> State:
-        self.state = State.of(versioned.read(self.aws, self.path, KEYS)[1], self.path)
+    def read(self) -> HoldRecord:
+        self.state = HoldRecord.of(versioned.read(self.aws, self.path, KEYS)[1], self.path)
         return self.state
 
-    def _change(self, edit: Callable[[State], State | None]) -> None:
+    def _change(self, edit: Callable[[HoldRecord], HoldRecord | None]) -> None:
         def edit_record(record: versioned.Record | None) -> versioned.Record | None:
-            self.state = State.of(record, self.path)
+            self.state = HoldRecord.of(record, self.path)
             wanted = edit(self.state)
             self.state = wanted or self.state
             return asdict(wanted) if wanted else None
@@ -103,8 +103,8 @@ class ClusterHold:
         with self._lock:
             versioned.change(self.aws, self.path, KEYS, edit_record)
 
-    def _work(self, found: State) -> str:
-        """An update that no holder is left for is waited for under the hold, within the run's own time limit."""
+    def _work(self, found: HoldRecord) -> str:
+        """The work that forbids a takeover. An update with no holder does not: the new holder waits for it."""
         # In this order: a step that has ended has reached the stack.
         if step := found.step_under_way():
             return step
@@ -112,7 +112,7 @@ class ClusterHold:
         return f"the stack is {cluster.status}" if cluster and cluster.busy else ""
 
     def take(self, run: Run) -> None:
-        def taken(found: State) -> State:
+        def taken(found: HoldRecord) -> HoldRecord:
             return replace(found, hold=ownership.take(self.subject, found.hold, run, time.time(), self._work(found)))
 
         self._change(taken)
@@ -123,7 +123,7 @@ class ClusterHold:
         if not (run := self.run):
             return
 
-        def renewed(found: State) -> State:
+        def renewed(found: HoldRecord) -> HoldRecord:
             now = time.time()
             # The longer lease of a purchase ends with the next renewal.
             hold = replace(ownership.renew(self.subject, found.hold, run, now), until=now + lease)
@@ -134,7 +134,7 @@ class ClusterHold:
     def release(self, report: Report, **notes: Any) -> None:
         """The next run looks for unfinished work itself, so this is safe after any failure."""
 
-        def released(found: State) -> State | None:
+        def released(found: HoldRecord) -> HoldRecord | None:
             is_ours = found.hold and self.run and found.hold.run.id == self.run.id
             return replace(found, hold=None, **notes) if is_ours else None
 
@@ -143,8 +143,8 @@ class ClusterHold:
         except FleetError as error:
             report.warnings.append(f"The hold on {self.name} is left for the next run to take over. {error}")
 
-    def tell_holder(self, report: Report) -> None:
-        """For check mode."""
+    def warn_of_holder(self, report: Report) -> None:
+        """Check mode takes no hold, and only warns of another run's."""
         found = self.read()
         if found.hold or found.step_under_way():
             held = Held(self.subject, found.hold, time.time(), self._work(found))
@@ -198,7 +198,7 @@ class ClusterHold:
             note(step=None)
 
 
-def _take_alone(hold: ClusterHold, module: str, patience: float, report: Report) -> None:
+def _take_for_module(hold: ClusterHold, module: str, patience: float, report: Report) -> None:
     title = f"the module {module}, run on {socket.gethostname()} (process {os.getpid()})"
     run = Run(secrets.token_hex(6), title, Process.of(os.getpid()))
     try:
@@ -215,9 +215,9 @@ def for_module(
     hold = ClusterHold(aws, name)
     try:
         if report.check_mode:
-            hold.tell_holder(report)
+            hold.warn_of_holder(report)
         else:
-            _take_alone(hold, module, patience, report)
+            _take_for_module(hold, module, patience, report)
     except AwsError as error:
         if not (may_be_denied and error.code in DENIED):
             raise
@@ -234,7 +234,7 @@ def for_task(aws: Aws, name: str, run: Run, is_first: bool, report: Report) -> I
     """For one task of a playbook. The first takes the hold, and keeps it for the others unless it fails."""
     hold = ClusterHold(aws, name, None if report.check_mode else run)
     if report.check_mode:
-        hold.tell_holder(report)
+        hold.warn_of_holder(report)
     elif is_first:
         hold.take(run)
     else:

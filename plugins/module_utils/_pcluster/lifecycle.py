@@ -11,7 +11,7 @@ from .._aws.session import Aws
 from .._aws.stacks import Stack
 from .._host.errors import FleetError, Refusal
 from .._host.report import Report
-from . import block_rules, config, departures, hold, stack, update, update_plan
+from . import block_rules, config, hold, stack, terminations, update, update_plan
 from .cli import Cli
 from .config import Config
 from .hold import ClusterHold
@@ -41,11 +41,11 @@ def _holding(aws: Aws, request: ClusterRequest, report: Report) -> AbstractConte
     return hold.for_module(aws, request.cluster_name, "pcluster_cluster", patience, report)
 
 
-def _look(aws: Aws, request: ClusterRequest, report: Report) -> Stack | None:
+def _find(aws: Aws, request: ClusterRequest, report: Report) -> Stack | None:
     cluster = stack.find(
         aws, request.cluster_name, request.wait_timeout if request.wait and not report.check_mode else None
     )
-    report.values.update(aws.place, status=stack.status_of(cluster), change_set=[])
+    report.values.update(aws.account_and_region, status=stack.status_of(cluster), change_set=[])
     return cluster
 
 
@@ -55,12 +55,12 @@ def _create(aws: Aws, request: ClusterRequest, wanted: Config, report: Report) -
     report.changed = True
     report.values.update(diff=config.diff(None, wanted), status="CREATE_IN_PROGRESS")
     if request.wait and not report.check_mode:
-        update.outcome(aws, request.cluster_name, request.wait_timeout, report)
+        update.await_success(aws, request.cluster_name, request.wait_timeout, report)
 
 
 def present(aws: Aws, request: ClusterRequest, wanted: Config, report: Report) -> None:
     with _holding(aws, request, report) as held:
-        cluster = _look(aws, request, report)
+        cluster = _find(aws, request, report)
         if not cluster:
             _create(aws, request, wanted, report)
         elif held:
@@ -71,10 +71,10 @@ def present(aws: Aws, request: ClusterRequest, wanted: Config, report: Report) -
 
 def _update(held: ClusterHold, request: ClusterRequest, cluster: Stack, wanted: Config, report: Report) -> None:
     aws = held.aws
-    stacks.require_working(aws, cluster)
+    stacks.require_usable(aws, cluster)
     updater = update.Updater(held, request.cli(aws, cluster), cluster, request.wait_timeout, report)
     live = updater.live
-    with updater.putting_back():
+    with updater.restoring():
         known = {}
         if live.data != wanted.data:
             known = block_rules.look_up(aws, live, wanted)
@@ -85,7 +85,7 @@ def _update(held: ClusterHold, request: ClusterRequest, cluster: Stack, wanted: 
         report.values.update(change_set=list(plan.changes), needs_fleet_stop=plan.method == update_plan.STOP)
         updater.check_stop(plan, request.allow_fleet_stop)
         unasked = plan.method == config.TERMINATE and not (request.allow_terminate or request.allow_fleet_stop)
-        if unasked and (nodes := departures.of(live, plan, known).among(stack.compute_nodes(aws, cluster))):
+        if unasked and (nodes := terminations.of(live, plan, known).among(stack.compute_nodes(aws, cluster))):
             raise Refusal(
                 f"With QueueUpdateStrategy: TERMINATE, this change terminates up to {stack.describe_nodes(nodes)} "
                 f"with their jobs: {plan.reason}. Set allow_terminate if that is intended."
@@ -93,7 +93,7 @@ def _update(held: ClusterHold, request: ClusterRequest, cluster: Stack, wanted: 
         if plan.method != update_plan.NOTHING:
             report.values["diff"] = config.diff(live, wanted)
         if report.check_mode:
-            report.changed = plan.method != update_plan.NOTHING or updater.owes
+            report.changed = plan.method != update_plan.NOTHING or updater.has_pending_restore
         else:
             updater.apply(plan, request.wait)
 
@@ -112,7 +112,7 @@ def _delete(held: ClusterHold, request: ClusterRequest, cluster: Stack) -> None:
 
 def absent(aws: Aws, request: ClusterRequest, report: Report) -> None:
     with _holding(aws, request, report) as held:
-        cluster = _look(aws, request, report)
+        cluster = _find(aws, request, report)
         if held and cluster and cluster.status != "DELETE_IN_PROGRESS":
             _remove(held, request, cluster, report)
 
@@ -132,4 +132,4 @@ def _remove(held: ClusterHold, request: ClusterRequest, cluster: Stack, report: 
     report.changed = True
     report.values.update(diff=config.diff(live, None), status="DELETE_IN_PROGRESS")
     if request.wait and not report.check_mode:
-        update.outcome(aws, cluster.name, request.wait_timeout, report)
+        update.await_success(aws, cluster.name, request.wait_timeout, report)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._aws.session import Aws
-from .._aws.stacks import WORKING
+from .._aws.stacks import USABLE
 from . import fleet, stack
 
 
@@ -11,7 +11,7 @@ def describe(aws: Aws, name: str) -> dict[str, object]:
     cluster = stack.find(aws, name)
     if not cluster:
         return {"exists": False}
-    head, readable = stack.head_node(aws, cluster), cluster.status in (*WORKING, "UPDATE_IN_PROGRESS")
+    head, readable = stack.head_node(aws, cluster), cluster.status in (*USABLE, "UPDATE_IN_PROGRESS")
     return {
         "exists": True,
         "status": stack.status_of(cluster),

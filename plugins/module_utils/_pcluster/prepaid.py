@@ -17,7 +17,7 @@ def idle_warnings(aws: Aws, cluster: Stack) -> list[str]:
         # Searched as text, since stopping a fleet needs no YAML library.
         text = re.sub(r"(?m)(^|\s)#.*", "", stack.config_text(aws, cluster) or "")
         ids = set(re.findall(r"\bcr-[0-9a-f]+\b", text))
-        named = [found for found in reservations.everything(aws) if found.id in ids] if ids else []
+        named = [found for found in reservations.list_all(aws) if found.id in ids] if ids else []
     except AwsError as error:
         return [
             f"Whether {cluster.name} has reserved nodes, which are paid for while it is stopped, is unknown. {error}"

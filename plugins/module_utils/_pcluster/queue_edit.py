@@ -50,7 +50,7 @@ def capacity_type_of(text: str) -> str:
 def _checked(edit: QueueEdit) -> QueueEdit:
     if edit.reservation_id and not edit.capacity_type:
         raise Refusal(
-            "With reservation_id, give capacity_type: capacity_block, or ondemand for an ordinary reservation."
+            "With reservation_id, give capacity_type: capacity_block, or ondemand for an on-demand reservation."
         )
     capacity_type = edit.capacity_type and capacity_type_of(edit.capacity_type)
     if edit.reservation_id and check_id(edit.reservation_id) and capacity_type == SPOT:
@@ -104,15 +104,15 @@ def _targets(config: Config, edit: QueueEdit) -> list[Resource]:
     queue_path = config.queues()[edit.queue]
     if edit.compute_resource not in (None, *(resource.name for resource in config.resources(edit.queue))):
         config.append((*queue_path, "ComputeResources"), _new_resource(edit))
-    everyone = config.resources(edit.queue)
-    names = ", ".join(resource.name for resource in everyone)
-    targets = [resource for resource in everyone if edit.compute_resource in (None, resource.name)]
+    resources = config.resources(edit.queue)
+    names = ", ".join(resource.name for resource in resources)
+    targets = [resource for resource in resources if edit.compute_resource in (None, resource.name)]
     if len(targets) > 1 and (edit.reservation_id or edit.instance_type or edit.count or edit.min_count):
         raise config.refusal(
             (*queue_path, "ComputeResources"),
             f"{edit.queue} has the compute resources {names}. Name one, or use a new queue.",
         )
-    if targets != everyone and edit.capacity_type not in (None, everyone[0].capacity_type):
+    if targets != resources and edit.capacity_type not in (None, resources[0].capacity_type):
         raise config.refusal(
             (*queue_path, "CapacityType"),
             f"the capacity type is the whole queue's, so {edit.capacity_type} would change all of {names}. Use a "
@@ -124,19 +124,19 @@ def _targets(config: Config, edit: QueueEdit) -> list[Resource]:
 def _set_reservation(config: Config, edit: QueueEdit, resource: Resource) -> None:
     own, shared = (*resource.path, TARGET), (*resource.queue_path, TARGET)
     others = [other for other in config.resources(edit.queue) if other.name != resource.name]
-    heirs = [other.name for other in others if not config.get(*other.path, TARGET)]
+    inheritors = [other.name for other in others if not config.get(*other.path, TARGET)]
     if edit.reservation_id and edit.reservation_id != resource.reservation_id:
         path = shared if config.get(*shared) and not others and not config.get(*own) else own
         config.set((*path, "CapacityReservationId"), edit.reservation_id)
         config.remove((*path, "CapacityReservationResourceGroupArn"))
         # pcluster looks up even an id that nothing uses, and fails once EC2 has forgotten it.
-        if path == own and not heirs:
+        if path == own and not inheritors:
             config.remove(shared)
     elif edit.capacity_type == BLOCK and not edit.reservation_id and resource.capacity_type != BLOCK:
         raise Refusal("capacity_block needs reservation_id.")
     elif edit.capacity_type in (ONDEMAND, SPOT) and not edit.reservation_id:
-        if edit.compute_resource and heirs and config.get(*shared):
-            raise config.refusal(shared, f"{resource.name} shares this reservation with {', '.join(heirs)}.")
+        if edit.compute_resource and inheritors and config.get(*shared):
+            raise config.refusal(shared, f"{resource.name} shares this reservation with {', '.join(inheritors)}.")
         config.remove(own)
         config.remove(shared)
 
@@ -252,13 +252,13 @@ def apply(config: Config, edit: QueueEdit) -> list[str]:
 
 def remove(config: Config, queue: str, compute_resource: str | None) -> None:
     """A queue goes with its last compute resource."""
-    everyone = config.resources(queue)
-    going = [resource for resource in everyone if compute_resource in (None, resource.name)]
-    if going and going == everyone:
+    resources = config.resources(queue)
+    leaving = [resource for resource in resources if compute_resource in (None, resource.name)]
+    if leaving and leaving == resources:
         if len(config.queues()) == 1:
             raise config.refusal(QUEUES, f"{queue} is the only queue, and a cluster needs one.")
-        config.remove(going[0].queue_path)
-    elif going:
-        config.remove(going[0].path)
+        config.remove(leaving[0].queue_path)
+    elif leaving:
+        config.remove(leaving[0].path)
         if all(config.get(*resource.path, TARGET) for resource in config.resources(queue)):
-            config.remove((*going[0].queue_path, TARGET))
+            config.remove((*leaving[0].queue_path, TARGET))

@@ -12,7 +12,7 @@ from .config import BLOCK, Config, Resource, slurm_setting
 from .queue_edit import QueueEdit
 
 
-def leaving(
+def resources_on(
     config: Config, ids: Collection[str] | None, queues: Collection[str], next_id: str | None
 ) -> list[Resource]:
     """The compute resources that are on these blocks, or with None on any, and in these queues, or with none in any."""
@@ -26,10 +26,10 @@ def leaving(
     ]
 
 
-def whole_queues(config: Config, going: list[Resource], destination: str) -> list[str]:
-    queues = list(dict.fromkeys(resource.queue for resource in going))
+def whole_queues(config: Config, leaving: list[Resource], destination: str) -> list[str]:
+    queues = list(dict.fromkeys(resource.queue for resource in leaving))
     for queue in queues:
-        if staying := [str(other.reservation_id) for other in config.resources(queue) if other not in going]:
+        if staying := [str(other.reservation_id) for other in config.resources(queue) if other not in leaving]:
             raise Refusal(
                 f"{queue} also holds {', '.join(staying)}, and only a whole queue can be {destination}. "
                 "To take out this block alone, release it to `removed`."
@@ -51,9 +51,9 @@ def _change_type(config: Config, queue: str, kind: InstanceType) -> None:
     config.set((*first.path, "Name"), f"{name}-2" if name in (resource.name for resource in present) else name)
 
 
-def to_market(
+def to_on_demand_or_spot(
     config: Config,
-    going: list[Resource],
+    leaving: list[Resource],
     destination: str,
     counts: Mapping[str, int | None],
     instance_type: str | None,
@@ -61,7 +61,7 @@ def to_market(
 ) -> list[str]:
     """Returns warnings. `instance_type` is the block's, for a compute resource that names none."""
     warnings = []
-    for queue in whole_queues(config, going, destination):
+    for queue in whole_queues(config, leaving, destination):
         for resource in config.resources(queue):
             if instance_type and not config.instance_types(resource):
                 queue_edit.apply(config, QueueEdit(queue, resource.name, instance_type=instance_type))
@@ -75,15 +75,15 @@ def to_market(
 
 def to_block(
     config: Config,
-    going: list[Resource],
+    leaving: list[Resource],
     block: Reservation,
     counts: Mapping[str, int | None],
     subnets: Mapping[str, str],
     has_efa: bool = False,
 ) -> list[str]:
     """Returns warnings."""
-    for resource in going:
-        whole = block.size if len(going) == 1 and block.id not in config.reservation_ids() else None
+    for resource in leaving:
+        whole = block.size if len(leaving) == 1 and block.id not in config.reservation_ids() else None
         count = counts.get(resource.queue) or whole
         same_type = config.instance_types(resource) in ([], [block.instance_type])
         edit = QueueEdit(

@@ -43,19 +43,19 @@ def _next_block(known: list[Reservation], text: str | None) -> Reservation:
     raise Refusal(f"There is no block {text} that has not ended. Buy it first, with ec2_capacity_block.")
 
 
-def _to_market(
-    change: Change, wanted: Config, going: list[Resource], layout: Layout, to: Destination, types: list[str | None]
+def _to_on_demand_or_spot(
+    change: Change, wanted: Config, leaving: list[Resource], layout: Layout, to: Destination, types: list[str | None]
 ) -> None:
     """`types` are those that the block is known by: its own first, then the one in pcluster_capacity_block."""
-    new_type = instance_types.describe(change.aws, to.instance_type) if to.instance_type and going else None
+    new_type = instance_types.describe(change.aws, to.instance_type) if to.instance_type and leaving else None
     known = list(dict.fromkeys(filter(None, types)))
     if len(known) > 1 and not new_type:
         change.report.warnings.append(
             f"The queues keep the block's instance type, {known[0]}. To move them to {known[-1]}, set "
             "pcluster_capacity_release_instance_type."
         )
-    change.report.warnings += release.to_market(
-        wanted, going, to.kind, layout.queues, next(iter(known), None), new_type
+    change.report.warnings += release.to_on_demand_or_spot(
+        wanted, leaving, to.kind, layout.queues, next(iter(known), None), new_type
     )
 
 
@@ -66,7 +66,7 @@ def run(change: Change, named: dict[str, str | None], layout: Layout, to: Destin
             f"pcluster_capacity_release_instance_type is for a release to ondemand or spot, not to {to.kind}."
         )
     aws, report, wanted = change.aws, change.report, change.base.copy()
-    known = reservations.everything(aws)
+    known = reservations.list_all(aws)
     ids = _ids(aws, known, named["name"], named["reservation_id"])
     if ids is None and not layout.queues:
         raise Refusal(
@@ -76,10 +76,10 @@ def run(change: Change, named: dict[str, str | None], layout: Layout, to: Destin
         raise wanted.refusal(QUEUES, f"there is no queue {unknown[0]}. There is {', '.join(wanted.queues())}.")
     following = _next_block(known, to.next_block) if destination == "block" else None
     next_id = following.id if following else None
-    going = release.leaving(wanted, ids, layout.queues, next_id)
+    leaving = release.resources_on(wanted, ids, layout.queues, next_id)
     # With a user's file, the cluster may still hold what the file has let go of.
-    stored = release.leaving(change.updater.live, ids, layout.queues, next_id)
-    held = {str(found.reservation_id) for found in (*going, *stored)}
+    stored = release.resources_on(change.updater.live, ids, layout.queues, next_id)
+    held = {str(found.reservation_id) for found in (*leaving, *stored)}
     if named["name"] and not named["reservation_id"] and len(held) > 1:
         raise Refusal(
             f"{' and '.join(sorted(held))} were each bought as {named['name']}. Give the reservation_id of one."
@@ -92,34 +92,34 @@ def run(change: Change, named: dict[str, str | None], layout: Layout, to: Destin
     if destination == "inactive":
         if not change.request.manage_slurm:
             raise Refusal("Deactivating a queue needs the head node: leave pcluster_capacity_manage_slurm on.")
-        report.values["to_deactivate"] = release.whole_queues(wanted, going, destination)
+        report.values["to_deactivate"] = release.whole_queues(wanted, leaving, destination)
     elif destination == "removed":
-        for resource in going:
+        for resource in leaving:
             queue_edit.remove(wanted, resource.queue, resource.name)
     elif following:
         choices = attach.subnet_choices(
-            wanted, Layout({found.queue: None for found in going}, subnet_id=layout.subnet_id)
+            wanted, Layout({found.queue: None for found in leaving}, subnet_id=layout.subnet_id)
         )
-        if going:
+        if leaving:
             subnets = change.subnets_for(following, choices, change.zones(choices))
             has_efa = instance_types.describe(aws, following.instance_type).efa
-            report.warnings += release.to_block(wanted, going, following, layout.queues, subnets, has_efa)
+            report.warnings += release.to_block(wanted, leaving, following, layout.queues, subnets, has_efa)
         if change.request.only_plans:
             report.warnings += block_review.of_owned(
                 aws, change.request.cluster_name, change.updater.live, wanted, following
             )
     else:
         own_type = next((block.instance_type for block in released), None)
-        _to_market(change, wanted, going, layout, to, [own_type, named["instance_type"]])
+        _to_on_demand_or_spot(change, wanted, leaving, layout, to, [own_type, named["instance_type"]])
     change.check_blocks(wanted, droppable=held)
     plan = change.plan(wanted)
-    others = sorted(set(plan.queues) - {found.queue for found in (*going, *stored)})
+    others = sorted(set(plan.queues) - {found.queue for found in (*leaving, *stored)})
     if others and not change.request.may_repoint:
         change.updater.check_stop(plan, allowed=False)
         raise Refusal(
             f"The file also changes {', '.join(others)}, whose nodes would be replaced: {plan.reason}. "
             "Set pcluster_capacity_allow_repoint if that is intended."
         )
-    leaving = change.departures(plan)
-    change.check_departures(plan, leaving)
-    change.conclude(wanted, plan, leaving, next_id)
+    terminated = change.terminations(plan)
+    change.check_terminations(plan, terminated)
+    change.report_and_apply(wanted, plan, terminated, next_id)

@@ -43,24 +43,24 @@ class Instance:
         return {"instance_id": self.id, "state": self.state, **addresses, "user": cluster.parameters.get("ClusterUser")}
 
 
-def find(aws: Aws, name: str, patience: float | None = None) -> Stack | None:
-    """With `patience`, once CloudFormation is done with it."""
+def find(aws: Aws, name: str, timeout: float | None = None) -> Stack | None:
+    """With `timeout`, once CloudFormation is done with it."""
     found = stacks.find(aws, name)
     if found and VERSION_TAG not in found.tags:
         raise Refusal(f"The CloudFormation stack {name} is not a cluster of ParallelCluster 3.")
-    return stacks.await_rest(aws, name, patience) if found and found.busy and patience is not None else found
+    return stacks.wait_until_stable(aws, name, timeout) if found and found.busy and timeout is not None else found
 
 
-def existing(aws: Aws, name: str, patience: float | None = None) -> Stack:
-    found = find(aws, name, patience)
+def existing(aws: Aws, name: str, timeout: float | None = None) -> Stack:
+    found = find(aws, name, timeout)
     if not found:
         raise Refusal(f"There is no cluster {name} in {aws.region}, account {aws.caller['Account']}.")
     return found
 
 
-def working(aws: Aws, name: str, patience: float | None = None) -> Stack:
-    found = existing(aws, name, patience)
-    stacks.require_working(aws, found)
+def usable(aws: Aws, name: str, timeout: float | None = None) -> Stack:
+    found = existing(aws, name, timeout)
+    stacks.require_usable(aws, found)
     return found
 
 

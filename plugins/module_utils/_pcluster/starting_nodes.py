@@ -46,7 +46,7 @@ def _has_started(aws: Aws, cluster: Stack, node: stack.Instance) -> bool:
 def wait(aws: Aws, cluster: Stack, stored: Config, timeout: float) -> None:
     if tuple(map(int, re.findall(r"[0-9]+", stack.version_of(cluster))[:2])) < (3, 9):
         return
-    expected = _static_count(aws, stored) if fleet.START.covers(fleet.status(aws, cluster)) else {}
+    expected = _static_count(aws, stored) if fleet.START.includes(fleet.status(aws, cluster)) else {}
     launches_end = time.monotonic() + min(LAUNCH_SECONDS, timeout / 2)
     started: set[str] = set()
 

@@ -21,7 +21,7 @@ from .update_plan import NOTHING, STOP, STRATEGY_ONLY, UpdatePlan
 
 @dataclass(frozen=True)
 class PendingRestore:
-    """What must be put back. It is stored before the thing is disturbed."""
+    """What must be restored after an update. It is stored before the fleet stops or the strategy changes."""
 
     stack_id: str
     start_fleet: bool = False
@@ -29,9 +29,9 @@ class PendingRestore:
     own_strategy: str | None = None
 
 
-def outcome(aws: Aws, name: str, timeout: float, report: Report) -> None:
-    """Wait for the operation just begun."""
-    cluster = stacks.await_rest(aws, name, timeout)
+def await_success(aws: Aws, name: str, timeout: float, report: Report) -> None:
+    """Waits for the stack operation that has just begun, and fails if it fails."""
+    cluster = stacks.wait_until_stable(aws, name, timeout)
     report.values["status"] = stack.status_of(cluster)
     stacks.require_success(aws, cluster, report)
 
@@ -52,7 +52,7 @@ class Updater:
         cluster: Stack,
         timeout: float,
         report: Report,
-        debt_is_expected: bool = False,
+        is_resuming: bool = False,
     ) -> None:
         aws = self.aws = hold.aws
         self.hold, self.cli, self.cluster, self.timeout, self.report = hold, cli, cluster, timeout, report
@@ -60,25 +60,29 @@ class Updater:
         stored = records.read(aws, self._path, [field.name for field in fields(PendingRestore)])
         self._recorded = stored is not None
         # A record of a deleted cluster of the same name says nothing about this one.
-        self.debt = (
+        self.pending = (
             PendingRestore(**stored) if stored and stored["stack_id"] == cluster.id else PendingRestore(cluster.id)
         )
         self.live = stored_config(aws, cluster)
-        if self.owes and not debt_is_expected:
+        if self.has_pending_restore and not is_resuming:
             left = (
-                "the fleet stopped" if self.debt.start_fleet else f"QueueUpdateStrategy: {self.debt.borrowed_strategy}"
+                "the fleet stopped"
+                if self.pending.start_fleet
+                else f"QueueUpdateStrategy: {self.pending.borrowed_strategy}"
             )
             report.warnings.append(f"An unfinished run may have left {left}. The next update puts that back.")
 
     @property
-    def owes(self) -> bool:
-        return self.debt != PendingRestore(self.cluster.id)
+    def has_pending_restore(self) -> bool:
+        return self.pending != PendingRestore(self.cluster.id)
 
     def own_config(self, stored: Config) -> Config:
         """Without the strategy that an unfinished run borrowed."""
-        borrowed = self.debt.borrowed_strategy
+        borrowed = self.pending.borrowed_strategy
         return (
-            stored.with_strategy(self.debt.own_strategy) if borrowed and stored.strategy == borrowed else stored.copy()
+            stored.with_strategy(self.pending.own_strategy)
+            if borrowed and stored.strategy == borrowed
+            else stored.copy()
         )
 
     def check_stop(self, plan: UpdatePlan, allowed: bool) -> None:
@@ -90,7 +94,7 @@ class Updater:
                 f"{fleet.protected_message(self.cluster)} The update needs the fleet stopped, and it could not be put "
                 "back as it is. Start or stop it with pcluster_fleet first."
             )
-        if not allowed and not fleet.STOP.covers(status):
+        if not allowed and not fleet.STOP.includes(status):
             nodes = stack.compute_nodes(self.aws, self.cluster)
             raise Refusal(
                 f"The fleet of {self.cluster.name} must stop for this change: {plan.reason}. That terminates "
@@ -98,10 +102,10 @@ class Updater:
                 "If that is intended, set allow_fleet_stop, or for the playbooks pcluster_capacity_allow_fleet_stop."
             )
 
-    def _owe(self, debt: PendingRestore) -> None:
+    def _record(self, pending: PendingRestore) -> None:
         self.hold.renew()
-        self.debt, self._recorded = debt, True
-        records.write(self.aws, self._path, asdict(debt), overwrite=True)
+        self.pending, self._recorded = pending, True
+        records.write(self.aws, self._path, asdict(pending), overwrite=True)
 
     def _submit(self, config: Config, force: bool) -> None:
         with self.hold.sending("pcluster is submitting an update", by_pcluster=True) as watcher:
@@ -122,30 +126,32 @@ class Updater:
         self._note_leaving(replaced)
         if (
             plan.method == STRATEGY_ONLY
-            and self.debt.borrowed_strategy
-            and self.live.strategy == self.debt.borrowed_strategy
+            and self.pending.borrowed_strategy
+            and self.live.strategy == self.pending.borrowed_strategy
         ):
             # An unfinished run left only this to do, and putting it back waits for starting nodes.
-            self._owe(replace(self.debt, own_strategy=plan.wanted.strategy))
+            self._record(replace(self.pending, own_strategy=plan.wanted.strategy))
             return
         if plan.method == STOP:
             status = fleet.status(self.aws, self.cluster)
-            if not fleet.STOP.covers(status):
-                self._owe(replace(self.debt, start_fleet=True))
+            if not fleet.STOP.includes(status):
+                self._record(replace(self.pending, start_fleet=True))
             self.report.changed = True
             fleet.request(self.hold, self.cluster, fleet.STOP, status)
             fleet.await_status(self.aws, self.cluster, fleet.STOP, self.timeout)
         if plan.borrowed:
-            self._owe(replace(self.debt, borrowed_strategy=plan.borrowed.strategy, own_strategy=plan.wanted.strategy))
+            self._record(
+                replace(self.pending, borrowed_strategy=plan.borrowed.strategy, own_strategy=plan.wanted.strategy)
+            )
         self.report.changed = True
         # To pcluster another strategy is no change, and only a forced update stores it.
         self._submit(plan.borrowed or plan.wanted, force=plan.method == STRATEGY_ONLY)
         self.report.values["status"] = "UPDATE_IN_PROGRESS"
-        if wait or self.owes:
-            outcome(self.aws, self.cluster.name, self.timeout, self.report)
+        if wait or self.has_pending_restore:
+            await_success(self.aws, self.cluster.name, self.timeout, self.report)
         if not plan.borrowed:
             # The config now stored has the strategy that its owner wrote.
-            self.debt = replace(self.debt, borrowed_strategy=None, own_strategy=None)
+            self.pending = replace(self.pending, borrowed_strategy=None, own_strategy=None)
 
     def _restore_strategy(self, cluster: Stack) -> None:
         stored = stored_config(self.aws, cluster)
@@ -154,7 +160,7 @@ class Updater:
         try:
             starting_nodes.wait(self.aws, cluster, stored, self.timeout)
             self._submit(own, force=True)
-            outcome(self.aws, cluster.name, self.timeout, self.report)
+            await_success(self.aws, cluster.name, self.timeout, self.report)
         except FleetError as error:
             raise FleetError(
                 f"{error} The cluster may still have QueueUpdateStrategy: {stored.strategy}, with which an update made "
@@ -163,29 +169,29 @@ class Updater:
 
     def _start_fleet(self, cluster: Stack) -> None:
         status = fleet.status(self.aws, cluster)
-        if fleet.STOP.covers(status):
+        if fleet.STOP.includes(status):
             # Starting opens every partition, so the nodes that the stop terminates must be gone.
             fleet.await_status(self.aws, cluster, fleet.STOP, self.timeout)
             fleet.request(self.hold, cluster, fleet.START, fleet.STOP.reached)
-        if fleet.STOP.covers(status) or fleet.START.covers(status):
+        if fleet.STOP.includes(status) or fleet.START.includes(status):
             fleet.await_status(self.aws, cluster, fleet.START, self.timeout)
 
-    def _put_back(self) -> None:
-        if self.owes:
+    def _restore(self) -> None:
+        if self.has_pending_restore:
             self.report.changed = True
-            # It refuses a stack that is not at rest.
-            cluster = stack.working(self.aws, self.cluster.name)
-            if self.debt.start_fleet:
+            # It refuses a stack that is not stable.
+            cluster = stack.usable(self.aws, self.cluster.name)
+            if self.pending.start_fleet:
                 self._start_fleet(cluster)
-            if self.debt.borrowed_strategy:
+            if self.pending.borrowed_strategy:
                 self._restore_strategy(cluster)
         if self._recorded:
             self.hold.renew()
             records.delete(self.aws, self._path)
 
     @contextmanager
-    def putting_back(self, later: bool = False) -> Iterator[None]:
-        """With `later`, work that succeeds leaves what it owes for `finish`."""
+    def restoring(self, later: bool = False) -> Iterator[None]:
+        """Restores the fleet and the strategy afterwards. With `later`, a success leaves that to `finish`."""
         if self.report.check_mode:
             yield
             return
@@ -197,14 +203,14 @@ class Updater:
         except FleetError as error:
             failure = f"{error} "
         try:
-            if failure or not (later and self.owes):
-                self._put_back()
+            if failure or not (later and self.has_pending_restore):
+                self._restore()
         except FleetError as error:
-            owed = "start the fleet" if self.debt.start_fleet else "finish"
-            raise FleetError(f"{failure}{error} The next run will {owed}.") from error
+            remaining = "start the fleet" if self.pending.start_fleet else "finish"
+            raise FleetError(f"{failure}{error} The next run will {remaining}.") from error
         if failure:
-            raise FleetError(failure.strip() + " The fleet was put back as it was." * self.debt.start_fleet)
+            raise FleetError(failure.strip() + " The fleet was put back as it was." * self.pending.start_fleet)
 
     def finish(self) -> None:
-        with self.putting_back():
+        with self.restoring():
             pass

@@ -29,11 +29,11 @@ class UpdatePlan:
         return ", ".join(dict.fromkeys(cause.parameter for cause in self.causes))
 
 
-def _neutral(config: Config) -> Config:
+def _without_strategy(config: Config) -> Config:
     return config if config.strategy in (None, FLEET_STOP) else config.with_strategy(FLEET_STOP)
 
 
-def _unless_strategy(live: Config, wanted: Config) -> UpdatePlan:
+def _strategy_plan(live: Config, wanted: Config) -> UpdatePlan:
     if live.strategy == wanted.strategy:
         return UpdatePlan(wanted, NOTHING)
     change = {"parameter": ".".join(STRATEGY), "before": live.strategy or "-", "after": wanted.strategy or "-"}
@@ -52,13 +52,13 @@ def plan(cli: Cli, live: Config, wanted: Config, borrow: str | None = None) -> U
     if live.data == wanted.data:
         return UpdatePlan(wanted, NOTHING)
     # With no strategy, pcluster objects to exactly the changes that would disturb nodes.
-    verdict = cli.dry_run(_neutral(wanted))
-    if impossible := [item for item in verdict.objections if not item.needs_stopped_nodes]:
+    response = cli.dry_run(_without_strategy(wanted))
+    if impossible := [item for item in response.objections if not item.needs_stopped_nodes]:
         raise Refusal(f"pcluster refuses the update, even with the fleet stopped. {describe(impossible)}")
-    if not verdict.changes:
-        return _unless_strategy(live, wanted)
-    found = UpdatePlan(wanted, LIVE, changes=verdict.changes, causes=verdict.objections, warnings=verdict.warnings)
-    if not verdict.objections:
+    if not response.changes:
+        return _strategy_plan(live, wanted)
+    found = UpdatePlan(wanted, LIVE, changes=response.changes, causes=response.objections, warnings=response.warnings)
+    if not response.objections:
         return found
     strategy = borrow or wanted.strategy or FLEET_STOP
     submitted = wanted if strategy == wanted.strategy else wanted.with_strategy(strategy)
@@ -67,8 +67,8 @@ def plan(cli: Cli, live: Config, wanted: Config, borrow: str | None = None) -> U
             found,
             method=strategy,
             borrowed=None if submitted is wanted else submitted,
-            queues=_affected(live, wanted, verdict.objections),
+            queues=_affected(live, wanted, response.objections),
             warnings=second.warnings,
         )
-    causes = verdict.objections if strategy == FLEET_STOP else second.objections
+    causes = response.objections if strategy == FLEET_STOP else second.objections
     return replace(found, method=STOP, causes=causes, queues=tuple(live.queues()))

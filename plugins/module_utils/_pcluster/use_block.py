@@ -17,48 +17,48 @@ from .capacity_change import Change
 from .config import TERMINATE, Config
 from .update_plan import UpdatePlan
 
-# These judge the twin's being on demand, which some types never are.
+# These validators fail the on-demand dry run of a type that is sold only in blocks.
 ON_DEMAND_ONLY = ("type:CapacityTypeValidator", "type:ComputeResourceLaunchTemplateValidator")
 
 
-def _twin_plan(change: Change, twin: Config, sold_on_demand: bool) -> UpdatePlan:
+def _on_demand_plan(change: Change, on_demand: Config, sold_on_demand: bool) -> UpdatePlan:
     cli = change.updater.cli
     cli = cli if sold_on_demand else replace(cli, suppressed=(*cli.suppressed, *ON_DEMAND_ONLY))
-    found = update_plan.plan(cli, change.updater.live, twin, borrow=TERMINATE)
-    # Its warnings are about on-demand instances, and the block changes the config even if its twin does not.
+    found = update_plan.plan(cli, change.updater.live, on_demand, borrow=TERMINATE)
+    # These warnings are about on-demand instances, and the block changes the config even if they would not.
     return replace(found, warnings=(), method=found.method if found.queues else update_plan.LIVE)
 
 
 @dataclass(frozen=True)
-class Outcome:
+class DryRun:
     wanted: Config
     plan: UpdatePlan
     warnings: list[str]
 
 
-def _judge(change: Change, decided: Attachment, block: Reservation, kind: InstanceType) -> Outcome:
+def _dry_run(change: Change, decided: Attachment, block: Reservation, kind: InstanceType) -> DryRun:
     wanted = change.base.copy()
     warnings = [warning for edit in decided.edits for warning in queue_edit.apply(wanted, edit)]
     # While planning, the block counts as paid: the playbook waits for that before the update.
     change.check_blocks(wanted, unbought=replace(block, state="scheduled") if change.request.only_plans else None)
     if block.id != attach.UNBOUGHT:
-        return Outcome(wanted, change.plan(wanted), warnings)
-    twin = attach.twin(change.base, decided.edits)
-    return Outcome(wanted, _twin_plan(change, twin, "on-demand" in kind.usage_classes), warnings)
+        return DryRun(wanted, change.plan(wanted), warnings)
+    on_demand = attach.as_on_demand(change.base, decided.edits)
+    return DryRun(wanted, _on_demand_plan(change, on_demand, "on-demand" in kind.usage_classes), warnings)
 
 
-def _judge_efa(change: Change, decided: Attachment, block: Reservation, kind: InstanceType) -> Outcome:
-    """EFA that nobody asked for must not be what stops the fleet, or what pcluster rejects."""
+def _dry_run_with_efa(change: Change, decided: Attachment, block: Reservation, kind: InstanceType) -> DryRun:
+    """Leaves out EFA that nobody asked for, if it would stop the fleet or pcluster rejects it."""
     if not decided.gaining_efa:
-        return _judge(change, decided, block, kind)
+        return _dry_run(change, decided, block, kind)
     try:
-        with_efa = _judge(change, decided, block, kind)
+        with_efa = _dry_run(change, decided, block, kind)
     except Refusal as refusal:
-        without, cause = _judge(change, decided.without_new_efa(), block, kind), str(refusal)
+        without, cause = _dry_run(change, decided.without_new_efa(), block, kind), str(refusal)
     else:
         if with_efa.plan.method != update_plan.STOP or not all(".Efa" in c.parameter for c in with_efa.plan.causes):
             return with_efa
-        without, cause = _judge(change, decided.without_new_efa(), block, kind), "turning it on would stop the fleet."
+        without, cause = _dry_run(change, decided.without_new_efa(), block, kind), "turning it on would stop the fleet."
         if without.plan.method == update_plan.STOP:
             return with_efa
     return replace(without, warnings=[*without.warnings, attach.no_efa_warning(decided.gaining_efa, cause)])
@@ -77,7 +77,7 @@ def _review(
         return block_review.of_purchase(aws, wanted, layout.queues, planned.block, planned.offer)
     warnings = block_review.of_owned(aws, change.request.cluster_name, change.updater.live, wanted, block)
     if request.extend_to:
-        # A preview is only a courtesy here. ec2_capacity_block decides, and says what stands in the way.
+        # This is only a preview. ec2_capacity_block decides on the extension, and reports any error.
         with contextlib.suppress(FleetError):
             if offer := blocks.plan_extension(aws, block, request.extend_to, request, timeout=0).offer:
                 warnings += block_review.of_extension(aws, wanted, block, offer)
@@ -102,19 +102,19 @@ def run(change: Change, request: blocks.BlockRequest, layout: Layout) -> None:
     kind = instance_types.describe(aws, block.instance_type)
     decided = attach.decide(base, block, layout, change.subnets_for(block, choices, zone_of), kind.efa)
     report.warnings += decided.warnings
-    way_out = "A new queue would disturb nothing. Otherwise set pcluster_capacity_allow_repoint."
+    fix = "A new queue would disturb nothing. Otherwise set pcluster_capacity_allow_repoint."
     if decided.repointed and not change.request.may_repoint:
         raise Refusal(
             f"{', '.join(decided.repointed)} would give up its present nodes for the block, and run nothing before "
-            f"{times.iso(block.start)}. {way_out}"
+            f"{times.iso(block.start)}. {fix}"
         )
-    outcome = _judge_efa(change, decided, block, kind)
-    wanted, plan = outcome.wanted, outcome.plan
-    report.warnings += outcome.warnings
+    dry_run = _dry_run_with_efa(change, decided, block, kind)
+    wanted, plan = dry_run.wanted, dry_run.plan
+    report.warnings += dry_run.warnings
     if change.request.only_plans:
         report.warnings += _review(change, request, planned, block, layout, wanted)
-    going = change.departures(plan, decided.repointed)
-    if going.touched_queues and plan.method != update_plan.STOP and not change.request.may_repoint:
-        raise Refusal(f"This change terminates {going}: {plan.reason}. {way_out}")
-    change.check_departures(plan, going)
-    change.conclude(wanted, plan, going, block.id)
+    terminated = change.terminations(plan, decided.repointed)
+    if terminated.touched_queues and plan.method != update_plan.STOP and not change.request.may_repoint:
+        raise Refusal(f"This change terminates {terminated}: {plan.reason}. {fix}")
+    change.check_terminations(plan, terminated)
+    change.report_and_apply(wanted, plan, terminated, block.id)

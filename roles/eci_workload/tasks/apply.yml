@@ -1,14 +1,14 @@
 ---
 - name: Apply namespaces and kinds
   kubernetes.core.k8s:
-    definition: "{{ __eci_workload_decided['plan']['foundations'] }}"
+    definition: "{{ __eci_workload_decided['plan']['prerequisites'] }}"
     apply: true
-  when: __eci_workload_decided['plan']['foundations'] | length > 0
+  when: __eci_workload_decided['plan']['prerequisites'] | length > 0
 
 - name: Apply the Secrets
   ansible.builtin.include_tasks: secrets.yml
   vars:
-    __eci_workload_rehearsing: false
+    __eci_workload_is_dry_run: false
   when: __eci_workload_pinned['secrets'] | length > 0
 
 - name: Delete what must be replaced

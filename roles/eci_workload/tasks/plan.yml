@@ -19,19 +19,19 @@
 
 - name: Ask the cluster in a dry run
   kubernetes.core.k8s:
-    definition: "{{ __eci_workload_ready['rehearse'] }}"
+    definition: "{{ __eci_workload_ready['dry_run'] }}"
     apply: true
     continue_on_error: true
   check_mode: true
   diff: false
   changed_when: false
-  when: __eci_workload_ready['rehearse'] | length > 0
+  when: __eci_workload_ready['dry_run'] | length > 0
   register: __eci_workload_dry_run
 
 - name: Decide
   gpufleet.cluster.eci_workload_plan:
     definitions: "{{ __eci_workload_ready['objects'] }}"
-    answers: "{{ __eci_workload_ready['rehearse'] and __eci_workload_dry_run['result'].get('results', [__eci_workload_dry_run]) }}"
+    answers: "{{ __eci_workload_ready['dry_run'] and __eci_workload_dry_run['result'].get('results', [__eci_workload_dry_run]) }}"
     live: "{{ __eci_workload_live['results'] | map(attribute='resources') | flatten(1) }}"
     allow_replace: "{{ eci_workload_allow_replace | bool }}"
   register: __eci_workload_decided
@@ -43,5 +43,5 @@
 - name: Try the Secrets in a dry run
   ansible.builtin.include_tasks: secrets.yml
   vars:
-    __eci_workload_rehearsing: true
+    __eci_workload_is_dry_run: true
   when: __eci_workload_pinned['secrets'] | length > 0

@@ -19,10 +19,10 @@
     definition: "{{ __eci_workload_secrets['definitions'] }}"
     apply: true
     continue_on_error: true
-  check_mode: "{{ __eci_workload_rehearsing }}"
+  check_mode: "{{ __eci_workload_is_dry_run }}"
   diff: false
   no_log: true
-  changed_when: __eci_workload_sent['changed'] and (ansible_check_mode or not __eci_workload_rehearsing)
+  changed_when: __eci_workload_sent['changed'] and (ansible_check_mode or not __eci_workload_is_dry_run)
   register: __eci_workload_sent
 
 - name: Name a Secret that the cluster refuses
@@ -37,4 +37,4 @@
   when:
     - "'error' in __eci_workload_answer"
     # Its namespace may be one that this run makes.
-    - not (__eci_workload_rehearsing and __eci_workload_reason == 'Not Found' and __eci_workload_decided['plan']['foundations'])
+    - not (__eci_workload_is_dry_run and __eci_workload_reason == 'Not Found' and __eci_workload_decided['plan']['prerequisites'])

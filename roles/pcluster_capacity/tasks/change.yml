@@ -1,5 +1,5 @@
 ---
-- name: "{{ 'Update the cluster, and wait for CloudFormation' if __pcluster_capacity_emptied is defined else 'Plan the change once the stack is at rest' }}"
+- name: "{{ 'Update the cluster, and wait for CloudFormation' if __pcluster_capacity_emptied is defined else 'Plan the change once the stack is stable' }}"
   gpufleet.cluster.pcluster_capacity_change:
     region: "{{ pcluster_capacity_region or omit }}"
     profile: "{{ pcluster_capacity_profile or omit }}"

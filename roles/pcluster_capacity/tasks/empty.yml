@@ -5,7 +5,7 @@
     __pcluster_capacity_wait:
       deadline: "{{ now().timestamp() + pcluster_capacity_job_timeout | int }}"
       slices: 0
-      goes_on: true
+      is_waiting: true
 
 - name: Wait for the jobs
   ansible.builtin.include_tasks: wait_slices.yml

@@ -1,12 +1,12 @@
 ---
 - name: Guard the blocks
   vars:
-    __pcluster_capacity_standing: "{{ __pcluster_capacity_reservations | select('match', 'gpufleet-end-') | list }}"
-    __pcluster_capacity_stale: "{{ __pcluster_capacity_standing | difference(__pcluster_capacity_change['guards_to_keep']) }}"
-    __pcluster_capacity_asked_guards: "{{ __pcluster_capacity_change['guards'] | selectattr('asked') | list }}"
+    __pcluster_capacity_existing: "{{ __pcluster_capacity_reservations | select('match', 'gpufleet-end-') | list }}"
+    __pcluster_capacity_stale: "{{ __pcluster_capacity_existing | difference(__pcluster_capacity_change['guards_to_keep']) }}"
+    __pcluster_capacity_requested_guards: "{{ __pcluster_capacity_change['guards'] | selectattr('requested') | list }}"
     __pcluster_capacity_inactive: >-
       {{ __pcluster_capacity_slurm_state['partitions'] | selectattr('state', 'eq', 'INACTIVE') | map(attribute='name')
-         | intersect(__pcluster_capacity_asked_guards | map(attribute='queues') | flatten) }}
+         | intersect(__pcluster_capacity_requested_guards | map(attribute='queues') | flatten) }}
   block:
     - name: Keep jobs that would not finish from starting
       ansible.builtin.import_tasks: reserve.yml
@@ -25,7 +25,7 @@
         state: absent
       loop: >-
         {{ __pcluster_capacity_stale
-           + (__pcluster_capacity_asked_guards | map(attribute='name') | list if pcluster_capacity_signal == 'none' else []) }}
+           + (__pcluster_capacity_requested_guards | map(attribute='name') | list if pcluster_capacity_signal == 'none' else []) }}
 
     - name: Set up the signal
       ansible.builtin.import_tasks: signal.yml

@@ -5,4 +5,4 @@
     profile: "{{ pcluster_capacity_profile or omit }}"
     cluster_name: "{{ pcluster_capacity_cluster_name }}"
     state: renewed
-    wait_timeout: "{{ __pcluster_capacity_silence | default(0) }}"
+    wait_timeout: "{{ __pcluster_capacity_next_task_seconds | default(0) }}"

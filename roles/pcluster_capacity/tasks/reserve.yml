@@ -8,4 +8,4 @@
   loop: "{{ __pcluster_capacity_guards }}"
   loop_control:
     label: "{{ item['name'] }} from {{ item['start_time'] }}"
-  when: item['asked'] or item['owed'] or item['name'] in __pcluster_capacity_reservations
+  when: item['requested'] or item['unguarded'] or item['name'] in __pcluster_capacity_reservations

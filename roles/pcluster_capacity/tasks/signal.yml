@@ -21,7 +21,7 @@
     content: "{{ pcluster_capacity_signal }}\n"
     dest: "{{ __pcluster_capacity_signals }}/{{ item['name'] }}"
     mode: "0644"
-  loop: "{{ __pcluster_capacity_asked_guards }}"
+  loop: "{{ __pcluster_capacity_requested_guards }}"
   loop_control:
     label: "{{ item['name'] }}"
 

@@ -1,6 +1,6 @@
 ---
 - name: Wait for one slice
-  when: __pcluster_capacity_wait['goes_on'] | bool
+  when: __pcluster_capacity_wait['is_waiting'] | bool
   vars:
     __pcluster_capacity_seconds_left: "{{ [__pcluster_capacity_wait['deadline'] | float - now().timestamp(), 0] | max | round(0, 'ceil') | int }}"
   block:
@@ -31,4 +31,4 @@
           deadline: "{{ __pcluster_capacity_wait['deadline'] }}"
           slices: "{{ __pcluster_capacity_wait['slices'] | int + 1 }}"
           running: "{{ __pcluster_capacity_jobs['running'] }}"
-          goes_on: "{{ __pcluster_capacity_jobs['running'] | length > 0 and __pcluster_capacity_seconds_left | int > 0 }}"
+          is_waiting: "{{ __pcluster_capacity_jobs['running'] | length > 0 and __pcluster_capacity_seconds_left | int > 0 }}"

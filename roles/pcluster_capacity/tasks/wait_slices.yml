@@ -8,4 +8,4 @@
 
 - name: Wait for more
   ansible.builtin.include_tasks: wait_slices.yml
-  when: __pcluster_capacity_wait['goes_on'] | bool
+  when: __pcluster_capacity_wait['is_waiting'] | bool

@@ -36,11 +36,11 @@ def test_the_approved_offer_is_bought_though_another_is_cheaper_and_only_once(cl
     ("market", "asked", "saying"),
     [
         ({"offers_dearer_by": 0.01}, {}, "for 2,688.00 USD, now costs 2,688.01"),
-        ({"offers_start_hours_later": -1}, {}, "not on offer"),
-        ({"offers_end_hours_later": 1}, {}, "not on offer"),
-        ({}, {"availability_zone": "us-east-1a"}, "not on offer"),
-        ({}, {"instance_count": 1}, "not on offer"),
-        ({}, {"instance_type": "p4d.24xlarge"}, "not on offer"),
+        ({"offers_start_hours_later": -1}, {}, "not available"),
+        ({"offers_end_hours_later": 1}, {}, "not available"),
+        ({}, {"availability_zone": "us-east-1a"}, "not available"),
+        ({}, {"instance_count": 1}, "not available"),
+        ({}, {"instance_type": "p4d.24xlarge"}, "not available"),
         ({}, {"max_total_price": 2000}, "No offer is within max_total_price"),
     ],
 )
@@ -53,8 +53,8 @@ def test_a_change_after_the_approval_buys_nothing(cloud, market, asked, saying):
 @pytest.mark.parametrize(
     ("altered", "saying"),
     [
-        ({"availability_zone": "us-east-1a"}, "not on offer"),
-        ({"currency": "EUR"}, "not on offer"),
+        ({"availability_zone": "us-east-1a"}, "not available"),
+        ({"currency": "EUR"}, "not available"),
         ({"end_date": None, "total_price": ""}, "lacks end_date, total_price"),
         ({"instance_count": "two"}, "whole number"),
         ({"total_price": "nan"}, "plain amount"),
@@ -76,7 +76,7 @@ def test_an_extension_is_held_to_its_approval(cloud):
     cloud.add_block("llm")
     request = {**BLOCK, "extend_to": later(hours=60)}
     approved = shown(cloud, **request)
-    cloud.refuse(MODULE, "not on offer", **request | {"extend_to": later(hours=84)}, approved_offering=approved)
+    cloud.refuse(MODULE, "not available", **request | {"extend_to": later(hours=84)}, approved_offering=approved)
     cloud.set(offers_dearer_by=1)
     cloud.refuse(MODULE, "now costs", **request, approved_offering=approved)
     cloud.set(offers_dearer_by=0)

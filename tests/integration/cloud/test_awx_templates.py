@@ -55,7 +55,7 @@ def test_a_block_from_its_approval_to_its_release(awx, cloud):
 
 @pytest.mark.parametrize(
     ("market", "saying"),
-    [({"offers_dearer_by": 1}, "now costs 3,073.00"), ({"offers_end_hours_later": 24}, "is not on offer")],
+    [({"offers_dearer_by": 1}, "now costs 3,073.00"), ({"offers_end_hours_later": 24}, "is not available")],
 )
 def test_an_offer_that_changes_after_the_approval_buys_nothing(awx, cloud, market, saying):
     succeeded, jobs = awx.launch_workflow(WORKFLOW, lambda _: cloud.set(**market) or True, **BUY)

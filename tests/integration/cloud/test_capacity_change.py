@@ -7,7 +7,7 @@ import uuid
 
 import pytest
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._pcluster.cli import Cli, Objection, Verdict
+from ansible_collections.gpufleet.cluster.plugins.module_utils._pcluster.cli import Cli, Objection, Response
 from tests.support.configs import edited, on_block, queues
 from tests.support.on_cloud import later
 
@@ -75,7 +75,7 @@ def test_a_stopped_head_node_is_refused(cloud):
 
 
 @pytest.mark.slow
-def test_the_twin_tells_what_the_block_would_disturb(cloud):
+def test_a_dry_run_on_demand_tells_what_the_block_would_disturb(cloud):
     deploy(cloud, GPU_QUEUE | {"min_count": 2}, on_block("held", cloud.add_block()))
 
     def plan(layout, **more):
@@ -83,7 +83,7 @@ def test_the_twin_tells_what_the_block_would_disturb(cloud):
         return found["to_empty"], found["needs_fleet_stop"]
 
     assert plan({"queues": {"held": 1, "new": 1}}) == ([], False)
-    # Its twin is the queue as it is.
+    # On demand, this is the queue as it is.
     assert plan({"queues": "gpu"}, allow_repoint=True) == (["gpu"], False)
     cloud.refuse(MODULE, "must stop for this change: .*InstanceType", **use({"queues": "cpu"}, allow_repoint=True))
     cloud.refuse(
@@ -120,7 +120,7 @@ def test_a_users_file_is_written_and_terminate_does_not_outlive_an_unfinished_ru
     cloud.set(stack_outcome=None)
     assert json.loads(cloud.parameters()["/gpufleet/cluster-updates/lab"])["borrowed_strategy"] == "TERMINATE"
     finished = cloud.run(MODULE, **release, config_file=str(file))
-    assert [(guard["name"], guard["asked"]) for guard in finished["guards"]] == [(f"gpufleet-end-{new}", True)]
+    assert [(guard["name"], guard["requested"]) for guard in finished["guards"]] == [(f"gpufleet-end-{new}", True)]
     assert (cloud.info()["config"], cloud.parameters()) == (file.read_text(), {})
     assert "TERMINATE" not in file.read_text()
     assert queues(file.read_text())["gpu"]["ComputeResources"][0]["MaxCount"] == 1
@@ -143,7 +143,7 @@ def test_only_the_nodes_that_go_are_closed(cloud):
 @pytest.fixture
 def without_pcluster(monkeypatch):
     """For what is decided before the dry run, which takes seconds."""
-    monkeypatch.setattr(Cli, "dry_run", lambda *_: Verdict(changes=({"parameter": "any"},)))
+    monkeypatch.setattr(Cli, "dry_run", lambda *_: Response(changes=({"parameter": "any"},)))
 
 
 def plan_warnings(cloud, block, queues_="gpu", **more):
@@ -206,7 +206,7 @@ def test_a_repointed_queue_gets_efa_where_pcluster_takes_it(cloud):
 def test_efa_that_would_stop_the_fleet_is_left_off(cloud, monkeypatch):
     def stops_for_efa(_, config):
         stop = Objection("Scheduling.SlurmQueues[gpu].ComputeResources[a].Efa", "All compute nodes must be stopped")
-        return Verdict(({"parameter": "any"},), (stop,) if "Efa" in config.text else ())
+        return Response(({"parameter": "any"},), (stop,) if "Efa" in config.text else ())
 
     monkeypatch.setattr(Cli, "dry_run", stops_for_efa)
     deploy(cloud, GPU_QUEUE)

@@ -16,7 +16,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._host.ownership i
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.processes import Life, Process
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.report import Report
 from ansible_collections.gpufleet.cluster.plugins.module_utils._pcluster import hold
-from ansible_collections.gpufleet.cluster.plugins.module_utils._pcluster.cli import Cli, Objection, Verdict
+from ansible_collections.gpufleet.cluster.plugins.module_utils._pcluster.cli import Cli, Objection, Response
 from ansible_collections.gpufleet.cluster.plugins.module_utils._pcluster.hold import ClusterHold, Leaving, Step
 from tests.support.configs import edited, on_block
 from tests.support.on_cloud import FORK, HOLDS
@@ -62,8 +62,8 @@ def start_update(cloud):
     cloud.client("cloudformation").update_stack(StackName="lab", TemplateURL="https://unused.invalid/t")
 
 
-def at_rest(run):
-    return {"cluster_name": "lab", "state": "at_rest", "owner": asdict(run)}
+def stable(run):
+    return {"cluster_name": "lab", "state": "stable", "owner": asdict(run)}
 
 
 def overtaken(monkeypatch, first):
@@ -128,9 +128,9 @@ def test_a_write_that_is_sent_again_takes_the_hold_once(cloud, fault):
 
 
 def test_no_module_changes_what_a_live_run_holds(cloud, config):
-    debt = {"format": 1, "stack_id": "", "start_fleet": True, "borrowed_strategy": None, "own_strategy": None}
-    debt["stack_id"] = cloud.client("cloudformation").describe_stacks(StackName="lab")["Stacks"][0]["StackId"]
-    cloud.client("ssm").put_parameter(Name="/gpufleet/cluster-updates/lab", Value=json.dumps(debt), Type="String")
+    pending = {"format": 1, "stack_id": "", "start_fleet": True, "borrowed_strategy": None, "own_strategy": None}
+    pending["stack_id"] = cloud.client("cloudformation").describe_stacks(StackName="lab")["Stacks"][0]["StackId"]
+    cloud.client("ssm").put_parameter(Name="/gpufleet/cluster-updates/lab", Value=json.dumps(pending), Type="String")
     cloud.set_fleet("STOPPED")
     held = held_by(living("a release"))
     present = {"cluster_name": "lab", "config_file": str(config)}
@@ -157,7 +157,7 @@ def test_a_killed_runs_hold_is_taken_over_once_its_update_has_ended(cloud):
 
 
 def test_a_pcluster_that_outlives_its_run_keeps_the_next_run_out(cloud, config, tmp_path, monkeypatch):
-    monkeypatch.setattr(Cli, "dry_run", lambda *_: Verdict(changes=({"parameter": "any"},)))
+    monkeypatch.setattr(Cli, "dry_run", lambda *_: Response(changes=({"parameter": "any"},)))
     slow = tmp_path / "slow-pcluster"
     slow.write_text("#!/bin/sh\nexec sleep 60\n")
     slow.chmod(0o755)
@@ -200,35 +200,35 @@ def test_a_run_that_was_taken_over_submits_and_reopens_nothing(cloud, monkeypatc
     def be_taken_over(*_):
         if (found := store().read().hold).run.id == "slow":
             store().take(living("successor").taking_over(found))
-        return Verdict(({"parameter": "any"},), (Objection("Scheduling", "All compute nodes must be stopped"),))
+        return Response(({"parameter": "any"},), (Objection("Scheduling", "All compute nodes must be stopped"),))
 
     monkeypatch.setattr(Cli, "dry_run", be_taken_over)
     slow, nodes = held_by(living("slow")).run, cloud.instances()
     update = {**RELEASE, "emptied": ["cpu", "gpu"], "allow_fleet_stop": True, "owner": asdict(slow)}
     cloud.fail(CHANGE, "no longer held by this run.*held by successor", **update)
-    cloud.refuse("pcluster_hold", "no longer held", **at_rest(slow))
-    cloud.run("pcluster_hold", **at_rest(slow) | {"state": "released"})
+    cloud.refuse("pcluster_hold", "no longer held", **stable(slow))
+    cloud.run("pcluster_hold", **stable(slow) | {"state": "released"})
     assert (cloud.instances(), cloud.parameters(), cloud.holder()) == (nodes, {}, "successor")
 
 
-def test_at_rest_means_the_stack_the_fleet_and_the_nodes(cloud):
+def test_stable_means_the_stack_the_fleet_and_the_nodes(cloud):
     run, node = living("release"), min(cloud.instances())
     held = held_by(run, leaving=Leaving("an earlier version", [node]))
-    cloud.fail("pcluster_hold", f"EC2 still runs {node}", **at_rest(run))
+    cloud.fail("pcluster_hold", f"EC2 still runs {node}", **stable(run))
     cloud.set(head_node_hangs=True)
     cloud.client("ec2").terminate_instances(InstanceIds=[node])
     cloud.set_fleet("STOPPING")
-    cloud.fail("pcluster_hold", "fleet of lab is still STOPPING", **at_rest(run))
+    cloud.fail("pcluster_hold", "fleet of lab is still STOPPING", **stable(run))
     cloud.set_fleet("RUNNING")
     start_update(cloud)
-    cloud.fail("pcluster_hold", "stack of lab is still UPDATE_IN_PROGRESS", **at_rest(run))
+    cloud.fail("pcluster_hold", "stack of lab is still UPDATE_IN_PROGRESS", **stable(run))
     cloud.set(stack_outcome="UPDATE_ROLLBACK_FAILED")
-    cloud.fail("pcluster_hold", "continue-update-rollback", **at_rest(run), wait_timeout=30)
+    cloud.fail("pcluster_hold", "continue-update-rollback", **stable(run), wait_timeout=30)
     cloud.client("cloudformation").continue_update_rollback(StackName="lab")
     cloud.set(faults=[{"action": "cloudformation:DescribeStacks", "code": "ExpiredToken", "times": 99}])
-    cloud.fail("pcluster_hold", "ExpiredToken", **at_rest(run))
+    cloud.fail("pcluster_hold", "ExpiredToken", **stable(run))
     cloud.set(faults=[])
-    cloud.run("pcluster_hold", **at_rest(run))
+    cloud.run("pcluster_hold", **stable(run))
     assert held.read().leaving is None
 
 
@@ -246,8 +246,10 @@ def test_the_next_run_learns_which_nodes_go_and_which_block_to_guard(cloud, outc
     ownership.in_turn(successor.take, living("successor"), 30, print)
     going = set(successor.state.leaving.instances)
     assert (len(going), before - cloud.instances()) == (2, going if outcome == "UPDATE_COMPLETE" else set())
-    owed = [guard["name"] for guard in cloud.run("pcluster_hold", **at_rest(successor.run))["guards"] if guard["owed"]]
-    assert owed == ([f"gpufleet-end-{following}"] if outcome == "UPDATE_COMPLETE" else [])
+    unguarded = [
+        guard["name"] for guard in cloud.run("pcluster_hold", **stable(successor.run))["guards"] if guard["unguarded"]
+    ]
+    assert unguarded == ([f"gpufleet-end-{following}"] if outcome == "UPDATE_COMPLETE" else [])
 
 
 def test_the_fleet_is_set_with_the_policy_of_1_2_0(cloud):
@@ -259,7 +261,7 @@ def test_the_fleet_is_set_with_the_policy_of_1_2_0(cloud):
     ("value", "saying"), [({"format": 2}, "not a record of format 1"), ({"hold": {"a": 1}}, "damaged")]
 )
 def test_a_hold_that_cannot_be_read_is_not_free(cloud, value, saying):
-    record = {"format": 1, "follows": 0, **asdict(hold.State()), **value}
+    record = {"format": 1, "follows": 0, **asdict(hold.HoldRecord()), **value}
     cloud.client("ssm").put_parameter(Name=f"{HOLDS}lab", Value=json.dumps(record), Type="String")
     cloud.fail("pcluster_fleet", saying, **STOP)
     assert cloud.info()["fleet_status"] == "RUNNING"

@@ -69,7 +69,7 @@ def test_an_unfinished_update_is_known(cloud, file, expected):
     # Each stack of the lab's cloud gets a new id.
     value = stored["Value"].replace(json.loads(stored["Value"])["stack_id"], cluster.id)
     cloud.client("ssm").put_parameter(**{**stored, "Value": value})
-    assert Updater(ClusterHold(aws(), "lab"), None, cluster, 0, report).owes
+    assert Updater(ClusterHold(aws(), "lab"), None, cluster, 0, report).has_pending_restore
     assert expected in report.warnings[0]
 
 

@@ -57,7 +57,7 @@ def test_blocks_that_1_2_0_bought_under_alike_names_are_each_adopted(cloud):
     cloud.refuse(BLOCK, "looks the same", name="Llm", **BUY)
 
 
-def test_an_ordinary_reservation_is_not_made_twice_either(cloud):
+def test_an_on_demand_reservation_is_not_made_twice_either(cloud):
     cloud.set(tags_late=60)
     made = id_of(cloud.run(ORDINARY, name="serve", **P5))
     cloud.fail(ORDINARY, "created lately", name="Serve ", **P5)
@@ -104,7 +104,7 @@ def test_a_purchase_or_extension_over_another_block_is_priced_and_not_refused(cl
     ) * 3
 
 
-def test_an_ordinary_reservation_has_a_cost_and_a_ceiling(cloud):
+def test_an_on_demand_reservation_has_a_cost_and_a_ceiling(cloud):
     plan = cloud.run(ORDINARY, check=True, name="big", **P5)
     assert plan["cost"] == {"price_per_instance_hour": 55.04, "monthly_cost": 2571468.8, "currency": "USD"}
     assert (plan["diff"]["after"]["monthly_cost"], "2,571,468.80 USD a month" in plan["warnings"]) == (2571468.8, True)
@@ -152,13 +152,13 @@ def test_an_unavailable_block_is_said_to_be(cloud):
 
 
 def test_stopping_a_fleet_names_what_stays_paid_for(cloud):
-    block, ended, ordinary = cloud.add_block("llm"), cloud.add_block(starts=-48, ends=-1), cloud.add_reservation()
-    edits = [on_block("a", block), on_block("b", ended), on_block("c", ordinary, capacity_type="ondemand")]
+    block, ended, on_demand = cloud.add_block("llm"), cloud.add_block(starts=-48, ends=-1), cloud.add_reservation()
+    edits = [on_block("a", block), on_block("b", ended), on_block("c", on_demand, capacity_type="ondemand")]
     text = edited(cloud.ask("ids")["config"], *edits).text + f"# was {(commented := cloud.add_block())}\n"
     cloud.ask("add_cluster", name="lab", config=text)
     stop = {"cluster_name": "lab", "state": "stopped", "allow_terminate": True}
     said = cloud.run("pcluster_fleet", check=True, **stop)["warnings"]
-    assert [found in said for found in (block, ordinary, ended, commented)] == [True, True, False, False]
+    assert [found in said for found in (block, on_demand, ended, commented)] == [True, True, False, False]
     stopped = cloud.run("pcluster_fleet", denied=["s3:GetObjectVersion"], **stop)
     assert (stopped["status"], "is unknown" in stopped["warnings"]) == ("STOPPED", True)
     assert block in cloud.run("pcluster_fleet", **stop)["warnings"]

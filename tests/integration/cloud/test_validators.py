@@ -25,10 +25,10 @@ def verdicts(configs):
 def test_every_kind_of_queue_on_every_kind_of_capacity(cloud):
     ids = cloud.ask("ids")
     text, names = fixture(**ids, old_block=cloud.add_block()), [*QUEUES, "new"]
-    block, ordinary = cloud.add_block(starts=24, TotalInstanceCount=64), cloud.add_reservation(TotalInstanceCount=64)
+    block, on_demand = cloud.add_block(starts=24, TotalInstanceCount=64), cloud.add_reservation(TotalInstanceCount=64)
     moves = {
         "block": {"reservation_id": block},
-        "ordinary": {"capacity_type": "ondemand", "reservation_id": ordinary},
+        "reserved": {"capacity_type": "ondemand", "reservation_id": on_demand},
         "ondemand": {"capacity_type": "ondemand", "reservation_id": None},
         "spot": {"capacity_type": "spot", "reservation_id": None},
     }
@@ -39,7 +39,7 @@ def test_every_kind_of_queue_on_every_kind_of_capacity(cloud):
 
     configs = {to: moved(text, to).text for to in moves}
     full = configs["block with extras"] = moved(text, "block", **extras).with_strategy("DRAIN").text
-    configs |= {f"block to {to}": moved(full, to).text for to in ("ordinary", "ondemand", "spot")}
+    configs |= {f"block to {to}": moved(full, to).text for to in ("reserved", "ondemand", "spot")}
     configs["two blocks in a queue"] = edited(text, on_block("reserved", block, compute_resource="more")).text
     found = verdicts({**configs, "overbooked": moved(text, "block", count=11).text})
     assert "is exceeding the total instances count" in found.pop("overbooked")

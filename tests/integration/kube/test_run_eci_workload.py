@@ -1,4 +1,4 @@
-"""The playbook against a real kube-apiserver. A run takes seconds, so each proves several things."""
+"""The playbook against a real kube-apiserver. A run takes seconds, so each verifies several things."""
 
 import json
 import os

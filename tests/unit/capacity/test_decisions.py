@@ -64,17 +64,17 @@ def test_a_name_is_free_to_buy_only_with_no_live_block_and_no_open_claim(known, 
     claimed = [found for found in known if claim and found.tags[TAG] == "token"]
     ours = claimed + [found for found in known if found.name == "n"]
     try:
-        standing = purchase.standing("n", known, claim, NOW)
+        status = purchase.status_of("n", known, claim, NOW)
     except Refusal:
         assert sum(not found.ended for found in ours) > 1
         return
-    assert bool(standing.block or standing.unsettled) == (
+    assert bool(status.block or status.unconfirmed) == (
         any(not found.ended for found in ours) or bool(claim and not claimed)
     )
-    assert (standing == purchase.Standing()) == (not ours and not claim)
+    assert (status == purchase.NameStatus()) == (not ours and not claim)
 
 
 def test_an_earlier_failure_of_the_same_offering_does_not_settle_a_later_claim():
     failed = extension.Extension("cb-1", "payment-failed", END)
-    assert extension.outcome([CLAIM], [failed]) == "payment-failed"
-    assert extension.outcome([CLAIM, CLAIM], [failed]) is None
+    assert extension.payment_status([CLAIM], [failed]) == "payment-failed"
+    assert extension.payment_status([CLAIM, CLAIM], [failed]) is None

@@ -31,7 +31,11 @@ def test_names_that_do_not(name, other):
 
 @given(st.text("abZ12 -_", min_size=1).filter(lambda name: name.strip(" -_")), st.text(" \t\u200b", min_size=1))
 def test_case_and_padding_never_make_a_new_name(name, padding):
-    assert names.plain(padding + name.swapcase() + padding) == names.plain(name) == names.plain(names.plain(name))
+    assert (
+        names.normalized(padding + name.swapcase() + padding)
+        == names.normalized(name)
+        == names.normalized(names.normalized(name))
+    )
 
 
 def search(after, before=None):

@@ -75,8 +75,11 @@ def test_two_containers_share_a_gpu_and_lines_are_only_added():
 
 
 def test_a_gpu_step_an_amd_step_and_none_for_the_rest():
-    wishes = [{"name": "train", "gpu_model": "A10", "gpu_count": 2}, {"name": "learn/prepare", "instance_types": [AMD]}]
-    result = pinned((FIXTURES / "workflow.yaml").read_text(), templates=wishes, cuda_version="12.4")
+    requests = [
+        {"name": "train", "gpu_model": "A10", "gpu_count": 2},
+        {"name": "learn/prepare", "instance_types": [AMD]},
+    ]
+    result = pinned((FIXTURES / "workflow.yaml").read_text(), templates=requests, cuda_version="12.4")
     assert [list(pod.values())[1:] for pod in result["pods"]] == [
         [[AMD], None, {}],
         [["ecs.gn7i-2x.8xlarge", "ecs.gn7i-c32g1.16xlarge"], "tesla=550", {"main": 2}],
@@ -84,7 +87,7 @@ def test_a_gpu_step_an_amd_step_and_none_for_the_rest():
     assert result["findings"] == []
 
 
-def test_the_narrowest_wish_wins_and_a_bare_name_is_left_alone():
+def test_the_narrowest_request_wins_and_a_bare_name_is_left_alone():
     flow = workflow(step("a"), step("b"), step("c"), {"name": "d", "resource": {"action": "get"}})
     result = pinned(
         flow,

@@ -40,7 +40,7 @@ def test_a_block_is_split_as_asked_and_never_overbooked(counts):
     assert "cr-01" in after.reservation_ids()
     assert ("in no queue" in " ".join(decided.warnings)) == (sum(counts.values()) < 4)
     assert attached(after, block(), counts)[1].text == after.text
-    assert attach.twin(config, decided.edits).reservation_ids() == {"cr-01"}
+    assert attach.as_on_demand(config, decided.edits).reservation_ids() == {"cr-01"}
 
 
 def test_counts_are_summed_over_queues_that_were_not_named():
@@ -73,16 +73,16 @@ def test_counts_that_are_none(given_):
 
 def test_one_of_two_blocks_leaves_a_queue_only_by_removal():
     _, config = attached(edited(fixture()), block(), {"reserved": 4})
-    going = release.leaving(config, {"cr-01"}, (), None)
+    going = release.resources_on(config, {"cr-01"}, (), None)
     with pytest.raises(Refusal, match=f"reserved also holds {block().id}.*removed"):
-        release.to_market(config, going, "spot", {}, None)
+        release.to_on_demand_or_spot(config, going, "spot", {}, None)
     queue_edit.remove(config, going[0].queue, going[0].name)
     assert "cr-01" not in config.text
 
 
 def test_a_move_takes_the_whole_next_block_and_no_more():
     config = edited(fixture())
-    going = release.leaving(config, None, ["reserved"], None)
+    going = release.resources_on(config, None, ["reserved"], None)
     with pytest.raises(Refusal, match="has 4 instances, and the queues need 5"):
         release.to_block(config.copy(), going, block(), {"reserved": 5}, {"reserved": "subnet-a"})
     assert release.to_block(config, going, block(), {}, {"reserved": "subnet-a"}) == []
@@ -103,8 +103,10 @@ def test_a_repointed_queue_gets_efa_unless_it_says_no():
 @pytest.mark.parametrize(("name", "has_efa"), [("g5.xlarge", False), ("p4d.24xlarge", True)])
 def test_a_release_to_another_type_makes_one_new_compute_resource(name, has_efa):
     _, config = attached(edited(fixture()), block(), {"reserved": 4})
-    going = release.leaving(config, None, ["reserved"], None)
-    release.to_market(config, going, "ondemand", {}, "p5.48xlarge", InstanceType(name, 4, 1024, 1, efa=has_efa))
+    going = release.resources_on(config, None, ["reserved"], None)
+    release.to_on_demand_or_spot(
+        config, going, "ondemand", {}, "p5.48xlarge", InstanceType(name, 4, 1024, 1, efa=has_efa)
+    )
     [left] = queues(config.text)["reserved"]["ComputeResources"]
     assert [left[key] for key in ("Name", "InstanceType", "MinCount", "MaxCount")] == [
         name.replace(".", "-"),

@@ -9,11 +9,11 @@ from .._host import wording
 from .._host.errors import FleetError
 from . import fleet, stack
 from .config import TERMINATE
-from .departures import Departures
 from .hold import ClusterHold, Leaving
+from .terminations import Terminations
 from .update_plan import UpdatePlan
 
-# A parameter takes 4 kB. A queue's instances are terminated together, so this many stand for all.
+# A parameter takes 4 kB. A queue's instances are terminated together, so it is enough to watch this many.
 MOST_INSTANCES = 80
 
 
@@ -23,9 +23,9 @@ def _still_running(aws: Aws, cluster: Stack, leaving: Leaving | None) -> list[st
     return [node.id for node in stack.compute_nodes(aws, cluster) if node.id in leaving.instances]
 
 
-def replaced_instances(aws: Aws, cluster: Stack, plan: UpdatePlan, going: Departures) -> list[str]:
-    """Those whose nodes keep their names. Slurm forgets a removed node, and a fleet stop ends only with its nodes."""
-    queues = {cause.queue for cause in plan.causes}.intersection(going.queues)
+def replaced_instances(aws: Aws, cluster: Stack, plan: UpdatePlan, terminated: Terminations) -> list[str]:
+    """The terminated instances whose node names stay in Slurm. A fleet stop itself waits for its instances."""
+    queues = {cause.queue for cause in plan.causes}.intersection(terminated.queues)
     if plan.method != TERMINATE or not queues:
         return []
     return [node.id for node in stack.compute_nodes(aws, cluster) if node.queue in queues][:MOST_INSTANCES]
@@ -39,11 +39,11 @@ def _obstacle(hold: ClusterHold) -> str | None:
         raise FleetError(f"The cluster {hold.name} is gone.")
     if cluster.busy:
         return f"The stack of {hold.name} is still {cluster.status}"
-    stacks.require_working(hold.aws, cluster)
+    stacks.require_usable(hold.aws, cluster)
     if (status := fleet.status(hold.aws, cluster)) in fleet.TRANSITIONS:
         return f"The fleet of {hold.name} is still {status}"
-    stragglers = _still_running(hold.aws, cluster, hold.state.leaving)
-    return f"EC2 still runs {wording.some(stragglers)}, which an update terminates" if stragglers else None
+    running = _still_running(hold.aws, cluster, hold.state.leaving)
+    return f"EC2 still runs {wording.some(running)}, which an update terminates" if running else None
 
 
 def wait(hold: ClusterHold, timeout: float) -> None:

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._eci import objects, rollout
+from ansible_collections.gpufleet.cluster.plugins.module_utils._eci import apply_plan, objects
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
 from tests.support.eci import A10, T4, metadata, plain, step, workflow
 
@@ -32,13 +32,13 @@ def ready(*definitions, resubmit=False):
 
 def live(definition, applied=True, **fields):
     (found,) = ready(definition)
-    record = {rollout.LAST_APPLIED: json.dumps(found)} if applied else {}
+    record = {apply_plan.LAST_APPLIED: json.dumps(found)} if applied else {}
     annotations = {**found["metadata"].get("annotations", {}), **record, "k8s.aliyun.com/eci-instance-spec": T4}
     return {**found, "metadata": {**found["metadata"], "annotations": annotations, **fields}}
 
 
 def actions(definitions, answers, existing=(), allow_replace=True):
-    plan = rollout.DryRun(ready(*definitions), answers, existing).plan(allow_replace)
+    plan = apply_plan.DryRun(ready(*definitions), answers, existing).plan(allow_replace)
     return [each["action"] for each in plan.actions]
 
 

@@ -18,7 +18,7 @@ RESIZE = re.compile(r"Scheduling\.SlurmQueues\[[^]]+\]\.ComputeResources(\[[^]]+
 
 
 @dataclass(frozen=True)
-class Departures:
+class Terminations:
     # Every node of these goes.
     queues: tuple[str, ...]
     # In other queues, only the nodes of these names go.
@@ -38,11 +38,11 @@ class Departures:
 
     def among(self, running: list[Instance]) -> list[Instance]:
         """As many instances as would go. EC2 does not know which node of a compute resource an instance is."""
-        going = [instance for instance in running if instance.queue in self.queues]
+        leaving = [instance for instance in running if instance.queue in self.queues]
         for resource, names in self.nodes.items():
             in_queue = [instance for instance in running if instance.queue == resource.queue]
-            going += [instance for instance in in_queue if instance.resource in (resource.name, None)][: len(names)]
-        return going
+            leaving += [instance for instance in in_queue if instance.resource in (resource.name, None)][: len(names)]
+        return leaving
 
 
 def _node_names(config: Config, resource: Resource) -> list[str]:
@@ -67,7 +67,7 @@ def _block_is_over(resource: Resource, known: Mapping[str, Reservation]) -> bool
     return resource.capacity_type == BLOCK and resource.reservation_id is not None and (not block or block.ended)
 
 
-def of(live: Config, plan: UpdatePlan, known: Mapping[str, Reservation], also: Collection[str] = ()) -> Departures:
+def of(live: Config, plan: UpdatePlan, known: Mapping[str, Reservation], also: Collection[str] = ()) -> Terminations:
     """`known` has the reservations that `live` names. The queues in `also` lose all nodes, whatever the plan says."""
     queues, nodes = [], {}
     for queue in sorted(set(live.queues()).intersection([*plan.queues, *also])):
@@ -76,9 +76,9 @@ def of(live: Config, plan: UpdatePlan, known: Mapping[str, Reservation], also: C
             continue
         staying = {name for resource in plan.wanted.resources(queue) for name in _node_names(plan.wanted, resource)}
         alive = [resource for resource in live.resources(queue) if not _block_is_over(resource, known)]
-        going = {found: [name for name in _node_names(live, found) if name not in staying] for found in alive}
-        if any(going.values()) and not any(staying.intersection(_node_names(live, found)) for found in alive):
+        leaving = {found: [name for name in _node_names(live, found) if name not in staying] for found in alive}
+        if any(leaving.values()) and not any(staying.intersection(_node_names(live, found)) for found in alive):
             queues.append(queue)
         else:
-            nodes.update({resource: names for resource, names in going.items() if names})
-    return Departures(tuple(queues), nodes)
+            nodes.update({resource: names for resource, names in leaving.items() if names})
+    return Terminations(tuple(queues), nodes)

@@ -11,7 +11,7 @@ from typing import Any
 from .._host.errors import Refusal
 from .._yaml.document import value_at
 from .model import DRIVER, LABEL, PREFIX, TYPES
-from .objects import FOUNDATIONS, Object, describe, identity, reference
+from .objects import PREREQUISITES, Object, describe, identity, reference
 from .workloads import POD_TEMPLATES, kind_of, name_of
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
@@ -22,7 +22,7 @@ RUN_ONCE = (POD, JOB, WORKFLOW)
 REPLACEABLE = (*POD_TEMPLATES, WORKFLOW)
 # A Workflow acts on these while it runs.
 WORKFLOW_CONTROLS = ("suspend", "shutdown", "activeDeadlineSeconds", "ttlStrategy")
-TWIN = "gpufleet-dry-run"
+DRY_RUN_NAME = "gpufleet-dry-run"
 UNKNOWN_KIND = "Failed to find exact match"
 
 
@@ -30,13 +30,13 @@ def to_look_up(objects: Sequence[Object]) -> list[Object]:
     return [reference(each) for each in objects if kind_of(each) in RUN_ONCE]
 
 
-def to_rehearse(objects: Sequence[Object]) -> list[Object]:
+def to_dry_run(objects: Sequence[Object]) -> list[Object]:
     """The objects, then each workload under a new name, so that none is deleted for a successor that is invalid."""
-    twins = [each for each in objects if kind_of(each) in REPLACEABLE]
-    return [*objects, *({**each, "metadata": {**each["metadata"], "name": TWIN}} for each in twins)]
+    renamed = [each for each in objects if kind_of(each) in REPLACEABLE]
+    return [*objects, *({**each, "metadata": {**each["metadata"], "name": DRY_RUN_NAME}} for each in renamed)]
 
 
-def _said(answer: Mapping[str, Any]) -> str:
+def _error_message(answer: Mapping[str, Any]) -> str:
     """The server's own words in an error of kubernetes.core, or nothing."""
     text = str(value_at(answer, ("error", "msg")) or "")
     found = re.search(r'"message": ?"(.*?)", ?"(?:reason|code|details)"', text)
@@ -94,7 +94,7 @@ def _stale_pins(definition: Object, outcome: Object) -> Object | None:
 @dataclass
 class Plan:
     # Secrets go in after these and before the rest.
-    foundations: list[Object] = field(default_factory=list)
+    prerequisites: list[Object] = field(default_factory=list)
     delete: list[Object] = field(default_factory=list)
     apply: list[Object] = field(default_factory=list)
     patch: list[Object] = field(default_factory=list)
@@ -105,7 +105,7 @@ class Plan:
 @dataclass(frozen=True)
 class DryRun:
     objects: Sequence[Object]
-    # What kubernetes.core answered to each of to_rehearse(objects).
+    # What kubernetes.core answered to each of to_dry_run(objects).
     answers: Sequence[Object]
     # Those of to_look_up(objects) that exist.
     live: Sequence[Object]
@@ -128,11 +128,11 @@ class DryRun:
         leaving = live and live["metadata"].get("deletionTimestamp")
         if live and not leaving and _last_applied(live) == definition:
             return "keep"
-        error = _said(answer)
+        error = _error_message(answer)
         if as_new is not None and (
             _changes_fixed_field(answer) or leaving or (live and _needs_new_start(definition, live))
         ):
-            error = _said(as_new).replace(TWIN, name_of(definition))
+            error = _error_message(as_new).replace(DRY_RUN_NAME, name_of(definition))
             # The quota is free again once the old one has gone.
             if not error or "exceeded quota" in error or self._awaits_another(definition, error):
                 return "recreate" if leaving else "replace"
@@ -149,10 +149,10 @@ class DryRun:
         return "update" if answer["changed"] or _stale_pins(definition, answer["result"]) else "keep"
 
     def plan(self, allow_replace: bool) -> Plan:
-        plan, refusals, twins = Plan(), [], iter(self.answers[len(self.objects) :])
+        plan, refusals, renamed = Plan(), [], iter(self.answers[len(self.objects) :])
         for definition, answer in zip(self.objects, self.answers):
             try:
-                action = self.action(definition, answer, next(twins) if kind_of(definition) in REPLACEABLE else None)
+                action = self.action(definition, answer, next(renamed) if kind_of(definition) in REPLACEABLE else None)
             except Refusal as refusal:
                 refusals.append(str(refusal))
                 continue
@@ -165,7 +165,7 @@ class DryRun:
             if action in ("replace", "recreate"):
                 plan.delete.append(reference(definition))
             if action != "keep":
-                (plan.foundations if definition["kind"] in FOUNDATIONS else plan.apply).append(definition)
+                (plan.prerequisites if definition["kind"] in PREREQUISITES else plan.apply).append(definition)
             if action == "update" and (patch := _stale_pins(definition, answer["result"])):
                 plan.patch.append(patch)
         if refusals:

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._capacity.reservations import Reservation
-from ansible_collections.gpufleet.cluster.plugins.module_utils._pcluster import departures, queue_edit, update_plan
+from ansible_collections.gpufleet.cluster.plugins.module_utils._pcluster import queue_edit, terminations, update_plan
 from ansible_collections.gpufleet.cluster.plugins.module_utils._pcluster.cli import Objection
 from tests.support.configs import edited, fixture, on_block
 
@@ -18,7 +18,7 @@ def going(wanted, *parameters, live=LIVE, method="TERMINATE", state="active"):
         for name, found in (("cr-0a", state), ("cr-0b", "active"))
         if found
     }
-    result = departures.of(live, update_plan.UpdatePlan(wanted, method, causes=causes, queues=("q",)), known)
+    result = terminations.of(live, update_plan.UpdatePlan(wanted, method, causes=causes, queues=("q",)), known)
     return list(result.queues), result.node_names
 
 
