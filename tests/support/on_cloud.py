@@ -37,15 +37,15 @@ def later(**delta):
 
 def run_module(module, check=False, **arguments):
     main = importlib.import_module(f"ansible_collections.gpufleet.cluster.plugins.modules.{module}").main
-    out, warnings = io.StringIO(), []
+    out, warnings, environment = io.StringIO(), [], dict(os.environ)
     with (
         patch_module_args({**arguments, "_ansible_check_mode": check}),
         mock.patch("ansible.module_utils.basic.AnsibleModule.warn", lambda _, text: warnings.append(text)),
-        mock.patch.dict(os.environ),
         contextlib.redirect_stdout(out),
         contextlib.suppress(SystemExit),
     ):
         main()
+    assert dict(os.environ) == environment
     return {**json.loads(out.getvalue()), "warnings": " ".join(warnings)}
 
 

@@ -15,8 +15,10 @@ from .._host.errors import FleetError, Refusal
 
 try:
     import boto3
+    import botocore.session
     from botocore import exceptions, xform_name
     from botocore.config import Config
+    from botocore.configprovider import ConfiguredEndpointProvider
 except ImportError:
     boto3 = None
 
@@ -67,10 +69,10 @@ def _as_aws_error(action: str) -> Iterator[None]:
 
 
 def _variables(options: Mapping[str, Any]) -> dict[str, str | None]:
-    """The options as boto3's environment variables, which also serve a child process. None removes one."""
+    """The options as changes to boto3's environment variables. None removes one."""
     env = os.environ
     if bool(options["access_key"]) != bool(options["secret_key"]) or (options["access_key"] and options["profile"]):
-        raise Refusal("Give either profile, or both access_key and secret_key.")
+        raise Refusal("The credentials are partial or mixed. Give either profile, or both access_key and secret_key.")
     # The second name of each is one that amazon.aws reads and boto3 does not.
     chosen = {
         "AWS_DEFAULT_REGION": options["region"] or env.get("AWS_REGION"),
@@ -92,19 +94,38 @@ def _variables(options: Mapping[str, Any]) -> dict[str, str | None]:
             "AWS_SESSION_TOKEN": options["session_token"],
             "AWS_SECURITY_TOKEN": None,
         }
-    return variables
+    return {name: value or None for name, value in variables.items()}
+
+
+def _session(variables: Mapping[str, str | None]) -> Any:
+    """The session that boto3 would make in a process with these variables, as pcluster does."""
+    environment = {name: value for name, value in {**os.environ, **variables}.items() if value}
+    # Each setting gets a fixed default, and no variable or config key to read.
+    names = {"profile": "AWS_PROFILE", "region": "AWS_DEFAULT_REGION", "ca_bundle": "AWS_CA_BUNDLE"}
+    core = botocore.session.Session(
+        {setting: (None, None, variables[name], None) for setting, name in names.items() if name in variables}
+    )
+    core.get_component("credential_provider").get_provider("env").environ = environment
+    create_client = core.create_client
+
+    def create_client_at_endpoint(service: str, **arguments: Any) -> Any:
+        url = ConfiguredEndpointProvider({}, {}, service, environment).provide()
+        return create_client(service, **{**arguments, "endpoint_url": url})
+
+    if "AWS_ENDPOINT_URL" in variables:
+        # Set here, it also reaches the client with which boto3 assumes a role.
+        core.create_client = create_client_at_endpoint
+    return boto3.Session(botocore_session=core)
 
 
 class Aws:
     def __init__(self, options: Mapping[str, Any], region: str | None = None) -> None:
-        """Sets this process's environment, so that pcluster uses the same account, region and endpoint."""
         if boto3 is None:
             raise Refusal(f"This module needs boto3. Install it: {INSTALL}")
-        for name, value in _variables({**options, "region": options["region"] or region}).items():
-            os.environ.pop(name, None)
-            os.environ.update({name: value} if value else {})
+        # With these, a child process uses the same account, region and endpoint.
+        self.environment = _variables({**options, "region": options["region"] or region})
         with _as_aws_error("Reading the AWS configuration"):
-            self._session = boto3.Session()
+            self._session = _session(self.environment)
             self.region: str = self._session.region_name
         if not self.region:
             raise Refusal("No AWS region is set. Give the option region, or set AWS_REGION.")

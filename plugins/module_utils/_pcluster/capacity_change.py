@@ -43,7 +43,7 @@ class CapacityChangeRequest:
         return self.emptied is None
 
     def cli(self, aws: Aws, cluster: Stack) -> Cli:
-        return Cli(self.executable, aws.region, cluster.name, stack.version_of(cluster), self.suppress_validators)
+        return Cli(self.executable, aws, cluster.name, stack.version_of(cluster), self.suppress_validators)
 
     @property
     def may_repoint(self) -> bool:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from .._aws.session import Aws
 from .._host.commands import Watcher, run, which
 from .._host.errors import FleetError, Refusal
 from .config import Config
@@ -63,7 +64,7 @@ def _response(reply: dict[str, Any]) -> Response:
 @dataclass(frozen=True)
 class Cli:
     executable: str
-    region: str
+    aws: Aws
     cluster_name: str
     # The cluster's, if it exists.
     version: str | None = None
@@ -89,8 +90,16 @@ class Cli:
     def _run(self, command: str, *options: str) -> dict[str, Any]:
         if not which(self.executable):
             raise Refusal(f"{self.executable} is not installed. Run `{self._install()}`, or name it in {OPTION}.")
-        names = ("--cluster-name", self.cluster_name, "--region", self.region)
-        done = run(self.executable, command, *names, *options, timeout=SECONDS, watchers=self.watchers)
+        names = ("--cluster-name", self.cluster_name, "--region", self.aws.region)
+        done = run(
+            self.executable,
+            command,
+            *names,
+            *options,
+            timeout=SECONDS,
+            env=self.aws.environment,
+            watchers=self.watchers,
+        )
         try:
             reply: dict[str, Any] = json.loads(done.out)
         except ValueError:

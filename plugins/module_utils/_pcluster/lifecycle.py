@@ -30,7 +30,7 @@ class ClusterRequest:
 
     def cli(self, aws: Aws, cluster: Stack | None) -> Cli:
         version = stack.version_of(cluster) if cluster else None
-        return Cli(self.executable, aws.region, self.cluster_name, version, self.suppress_validators)
+        return Cli(self.executable, aws, self.cluster_name, version, self.suppress_validators)
 
 
 def _holding(aws: Aws, request: ClusterRequest, report: Report) -> AbstractContextManager[ClusterHold | None]:

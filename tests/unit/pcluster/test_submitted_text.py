@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import yaml
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._pcluster.cli import Cli
@@ -9,6 +11,7 @@ def test_pcluster_can_read_a_config_that_has_tabs_at_the_ends_of_lines(tmp_path,
         (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
         (tmp_path / name).chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
-    Cli(str(tmp_path / "pcluster"), "us-east-1", "lab").dry_run(Config("Image:\t\n  Os: alinux2023\t\n", "f"))
+    aws = SimpleNamespace(region="us-east-1", environment={})
+    Cli(str(tmp_path / "pcluster"), aws, "lab").dry_run(Config("Image:\t\n  Os: alinux2023\t\n", "f"))
     # pcluster reads it with this function.
     assert yaml.safe_load((tmp_path / "given").read_text()) == {"Image": {"Os": "alinux2023"}}
