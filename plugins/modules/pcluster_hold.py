@@ -85,11 +85,11 @@ def main() -> None:
         aws = session.Aws(params)
         hold = ClusterHold(aws, params["cluster_name"], Run.of(params["owner"]))
         if params["state"] == "renewed":
-            hold.renew(LEASE_SECONDS + params["wait_timeout"])
+            hold.start_lease(LEASE_SECONDS + params["wait_timeout"])
         elif params["state"] == "released":
             hold.release(report, **({"leaving": None, "unguarded": ()} if params["finished"] else {}))
         else:
-            hold.renew()
+            hold.start_lease()
             with hold.renewing():
                 completion.wait(hold, params["wait_timeout"])
             live = update.stored_config(aws, stack.usable(aws, hold.name))

@@ -118,18 +118,25 @@ class ClusterHold:
         self._change(taken)
         self.run = run
 
-    def renew(self, lease: float = ownership.LEASE_SECONDS, **notes: Any) -> None:
-        """Raises Lost. `notes` are fields of State, stored in the same write."""
-        if not (run := self.run):
-            return
+    def renew(self, **notes: Any) -> None:
+        """Raises Lost, and never shortens the lease. `notes` are fields of HoldRecord, stored in the same write."""
 
         def renewed(found: HoldRecord) -> HoldRecord:
-            now = time.time()
-            # The longer lease of a purchase ends with the next renewal.
-            hold = replace(ownership.renew(self.subject, found.hold, run, now), until=now + lease)
+            hold = self.run and ownership.renew(self.subject, found.hold, self.run, time.time())
             return replace(found, hold=hold, **notes)
 
-        self._change(renewed)
+        if self.run:
+            self._change(renewed)
+
+    def start_lease(self, seconds: float = ownership.LEASE_SECONDS) -> None:
+        """Raises Lost. Each task starts a new lease, so that the long lease of a purchase ends with the purchase."""
+
+        def restarted(found: HoldRecord) -> HoldRecord:
+            expired = found.hold and replace(found.hold, until=0)
+            hold = self.run and ownership.renew(self.subject, expired, self.run, time.time(), seconds)
+            return replace(found, hold=hold)
+
+        self._change(restarted)
 
     def release(self, report: Report, **notes: Any) -> None:
         """The next run looks for unfinished work itself, so this is safe after any failure."""
@@ -182,7 +189,7 @@ class ClusterHold:
         def note(**notes: Step | None) -> None:
             # The step that is stored then ends by its time limit.
             with suppress(FleetError):
-                self.renew(ownership.LEASE_SECONDS, **notes)
+                self.renew(**notes)
 
         def note_child(pid: int, _timeout: float) -> None:
             note(step=replace(step, sender=Process.of(pid)))
@@ -238,7 +245,7 @@ def for_task(aws: Aws, name: str, run: Run, is_first: bool, report: Report) -> I
     elif is_first:
         hold.take(run)
     else:
-        hold.renew()
+        hold.start_lease()
     try:
         with hold.renewing():
             yield hold

@@ -192,8 +192,20 @@ def test_a_run_on_another_machine_lives_by_its_renewals(cloud, monkeypatch):
         started = time.monotonic()
         cloud.fail("pcluster_fleet", "held by AWX job 7", **STOP, wait_timeout=60)
         assert time.monotonic() - started < 30
-    held.renew(lease=1)
+    held.start_lease(1)
     assert cloud.run("pcluster_fleet", **STOP)["changed"]
+
+
+def test_a_renewal_keeps_a_long_lease_and_the_next_task_ends_it(cloud):
+    def minutes_left():
+        return round((held.read().hold.until - time.time()) / 600) * 10
+
+    held = held_by(living("buyer"))
+    cloud.run("pcluster_hold", **stable(held.run) | {"state": "renewed", "wait_timeout": 3600})
+    held.renew()
+    assert minutes_left() == 70
+    cloud.run(CHANGE, cluster_name="lab", finish=True, owner=asdict(held.run))
+    assert minutes_left() == 10
 
 
 def test_a_run_that_was_taken_over_submits_and_reopens_nothing(cloud, monkeypatch):
