@@ -78,9 +78,26 @@ config:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._aws import session
+from ..module_utils._aws import session, stacks
 from ..module_utils._host.report import reporting
-from ..module_utils._pcluster import overview
+from ..module_utils._pcluster import fleet, stack
+
+
+def _describe(aws: session.Aws, name: str) -> dict[str, object]:
+    cluster = stack.find(aws, name)
+    if not cluster:
+        return {"exists": False}
+    head, readable = stack.head_node(aws, cluster), cluster.status in (*stacks.USABLE, "UPDATE_IN_PROGRESS")
+    return {
+        "exists": True,
+        "status": stack.status_of(cluster),
+        "stack_status": cluster.status,
+        "version": stack.version_of(cluster),
+        "fleet_status": fleet.status(aws, cluster) if readable else "UNKNOWN",
+        "head_node": head and head.as_head_node(cluster),
+        "compute_node_count": len(stack.compute_nodes(aws, cluster)),
+        "config": stack.config_text(aws, cluster),
+    }
 
 
 def main() -> None:
@@ -88,7 +105,7 @@ def main() -> None:
         argument_spec={**session.ARGUMENTS, "cluster_name": {"type": "str", "required": True}}, supports_check_mode=True
     )
     with reporting(module) as report:
-        report.values.update(overview.describe(session.Aws(module.params), module.params["cluster_name"]))
+        report.values.update(_describe(session.Aws(module.params), module.params["cluster_name"]))
 
 
 if __name__ == "__main__":

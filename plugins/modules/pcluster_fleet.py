@@ -70,7 +70,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._aws import session
 from ..module_utils._host.report import reporting
-from ..module_utils._pcluster import fleet
+from ..module_utils._pcluster import fleet, hold, stack
 
 
 def main() -> None:
@@ -90,9 +90,11 @@ def main() -> None:
     with reporting(module) as report:
         consent = fleet.Consent(params["allow_terminate"], params["restart_protected"])
         timeout = params["wait_timeout"] if params["wait"] else None
-        fleet.ensure(
-            session.Aws(params), params["cluster_name"], fleet.DIRECTIONS[params["state"]], consent, timeout, report
-        )
+        aws, name = session.Aws(params), params["cluster_name"]
+        stack.existing(aws, name)
+        # The policy that 1.2.0 documented for this module allows nothing in SSM.
+        with hold.for_module(aws, name, "pcluster_fleet", timeout or 0, report, may_be_denied=True) as held:
+            fleet.ensure(held, fleet.START if params["state"] == "running" else fleet.STOP, consent, timeout, report)
 
 
 if __name__ == "__main__":

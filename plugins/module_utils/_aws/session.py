@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from .._host.commands import wait_for
 from .._host.errors import FleetError, Refusal
@@ -23,6 +23,7 @@ except ImportError:
     boto3 = None
 
 Reply = dict[str, Any]
+Value = TypeVar("Value")
 
 ARGUMENTS: dict[str, dict[str, Any]] = {
     "region": {"type": "str"},
@@ -138,7 +139,7 @@ class Aws:
         return other
 
     def _client(self, action: str, attempts: int) -> tuple[Any, str]:
-        service, _, operation = action.partition(":")
+        service, operation = action.split(":")
         if (service, attempts) not in self._clients:
             # total_max_attempts, since max_attempts=1 sends twice.
             retries = {"mode": "standard", "total_max_attempts": attempts}
@@ -186,6 +187,18 @@ def _given(arguments: Mapping[str, Any]) -> dict[str, Any]:
 def poll(obstacle: Callable[[], str | None], timeout: float) -> str | None:
     """boto3 has no waiters for reservations or fleets."""
     return wait_for(obstacle, timeout, interval=0.5, slowest=15)
+
+
+def poll_until(read: Callable[[], Value], timeout: float, is_done: Callable[[Value], object] = bool) -> Value:
+    """The first reading that is done, or the last one when the time is up."""
+    readings: list[Value] = []
+
+    def obstacle() -> str | None:
+        readings[:] = [read()]
+        return None if is_done(readings[0]) else "not done"
+
+    poll(obstacle, timeout)
+    return readings[0]
 
 
 def tags_of(thing: Reply) -> dict[str, str]:

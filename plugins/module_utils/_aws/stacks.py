@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from .._host.errors import FleetError, Refusal
 from .._host.report import Report
-from .session import Aws, AwsError, Reply, poll, tags_of
+from .session import Aws, AwsError, Reply, poll_until, tags_of
 
 USABLE = ("CREATE_COMPLETE", "UPDATE_COMPLETE", "UPDATE_ROLLBACK_COMPLETE")
 
@@ -51,15 +51,12 @@ def _parse(found: Reply) -> Stack:
 
 def wait_until_stable(aws: Aws, name: str, timeout: float) -> Stack | None:
     """The stack once CloudFormation is done with it, or None if that deleted it."""
-    seen: list[Stack | None] = []
-
-    def busy() -> str | None:
-        seen.append(found := find(aws, name))
-        return found.status if found and found.busy else None
-
-    if status := poll(busy, timeout):
-        raise FleetError(f"The stack of {name} is still {status} after {timeout:g} seconds. Run again to wait for it.")
-    return seen[-1]
+    found = poll_until(lambda: find(aws, name), timeout, lambda stack: not (stack and stack.busy))
+    if found and found.busy:
+        raise FleetError(
+            f"The stack of {name} is still {found.status} after {timeout:g} seconds. Run again to wait for it."
+        )
+    return found
 
 
 def require_usable(aws: Aws, stack: Stack) -> None:

@@ -43,7 +43,7 @@ def read(aws: Aws, name: str, keys: Collection[str]) -> tuple[int, Record | None
 
 def change(aws: Aws, name: str, keys: Collection[str], edit: Callable[[Record | None], Record | None]) -> None:
     """`edit` is asked again whenever another write came first. It returns None to write nothing."""
-    for _ in range(ATTEMPTS):
+    for _attempt in range(ATTEMPTS):
         newest, found = read(aws, name, keys)
         if (wanted := edit(found)) is None:
             return

@@ -157,12 +157,6 @@ def plan(aws: Aws, request: BlockRequest, timeout: float, zones: tuple[str, ...]
     return Plan(replace(would_be, start=offer.start, end=offer.end), offer, past.in_folder, warnings)
 
 
-def plan_extension(
-    aws: Aws, block: Reservation, target: datetime, request: BlockRequest, timeout: float
-) -> extension.ExtensionPlan:
-    return extension.plan(aws, block, target, request.limit, request.buy_again, timeout, request.approval)
-
-
 def _extend(
     aws: Aws, block: Reservation, request: BlockRequest, wait: bool, timeout: float, report: Report
 ) -> Reservation:
@@ -173,20 +167,20 @@ def _extend(
             f"extend_to ({times.iso(request.extend_to)}) has passed, so it extends nothing: {block.id} ends "
             f"{times.iso(block.end)}. Check the year."
         )
-    step = plan_extension(aws, block, request.extend_to, request, timeout)
-    if step.offer:
-        report.warnings += overlap_warnings(block, step.offer, _of_its_type(block, reservations.list_all(aws)))
-    if step.offer and report.check_mode:
-        report.change({"end_date": times.iso(step.block.end)}, {"end_date": times.iso(step.offer.end)})
-        report.values["offering"] = step.offer.as_dict()
-        return replace(step.block, end=step.offer.end)
-    if step.offer:
-        step = extension.buy(aws, step, step.offer, request.extend_to, timeout, report)
-    if step.pending_until and wait and not report.check_mode:
-        return extension.await_payment(aws, step.block, step.pending_until, timeout)
-    if step.pending_until:
-        report.warnings.append(f"The extension of {block.id} to {times.iso(step.pending_until)} awaits its payment.")
-    return step.block
+    planned = extension.plan(aws, block, request.extend_to, request.limit, request.buy_again, timeout, request.approval)
+    if planned.offer:
+        report.warnings += overlap_warnings(block, planned.offer, _of_its_type(block, reservations.list_all(aws)))
+    if planned.offer and report.check_mode:
+        report.change({"end_date": times.iso(planned.block.end)}, {"end_date": times.iso(planned.offer.end)})
+        report.values["offering"] = planned.offer.as_dict()
+        return replace(planned.block, end=planned.offer.end)
+    if planned.offer:
+        planned = extension.buy(aws, planned, planned.offer, request.extend_to, timeout, report)
+    if planned.pending_until and wait and not report.check_mode:
+        return extension.await_payment(aws, planned.block, planned.pending_until, timeout)
+    if planned.pending_until:
+        report.warnings.append(f"The extension of {block.id} to {times.iso(planned.pending_until)} awaits its payment.")
+    return planned.block
 
 
 def ensure(aws: Aws, request: BlockRequest, wait: bool, timeout: float, report: Report) -> Reservation:

@@ -12,7 +12,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from typing import NoReturn
 
 from .._aws import records
-from .._aws.session import Aws, AwsError, Reply, poll
+from .._aws.session import Aws, AwsError, Reply, poll_until
 from .._host import times
 from .._host.errors import FleetError, Refusal
 from .offerings import Offering
@@ -79,16 +79,10 @@ def _take(aws: Aws, mine: Claim) -> Claim:
         _store(aws, mine, overwrite=False)
     except AwsError as error:
         # If the first reply was lost, the claim that "already exists" is our own.
-        stored: list[Claim] = []
-
-        def missing() -> str | None:
-            if record := records.read(aws, mine.path, KEYS, ADDED_KEYS):
-                stored.append(Claim(mine.path, **record))
-            return None if stored else "unseen"
-
-        if poll(missing, 10 if error.code == "ParameterAlreadyExists" else 0):
-            raise FleetError(f"Nothing was bought, since {mine.path} could not be claimed. {error}") from error
-        return stored[0]
+        seconds = 10 if error.code == "ParameterAlreadyExists" else 0
+        if record := poll_until(lambda: records.read(aws, mine.path, KEYS, ADDED_KEYS), seconds):
+            return Claim(mine.path, **record)
+        raise FleetError(f"Nothing was bought, since {mine.path} could not be claimed. {error}") from error
     return mine
 
 

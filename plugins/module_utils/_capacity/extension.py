@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 
 from .._aws import records
-from .._aws.session import Aws, poll
+from .._aws.session import Aws, poll, poll_until
 from .._host import times
 from .._host.errors import FleetError, Refusal
 from .._host.report import Report
@@ -67,15 +67,9 @@ def _folder(block: Reservation, end: datetime) -> str:
 
 
 def _await(aws: Aws, block: Reservation, former: Sequence[Claim], attempt: Attempt, timeout: float) -> str:
-    statuses: list[str | None] = []
-
-    def unseen() -> str | None:
-        statuses.append(payment_status([*former, attempt.claim], history(aws, block.id)))
-        return None if statuses[-1] else "unseen"
-
-    if poll(unseen, attempt.claim.seconds_to_wait(timeout)):
-        claims.fail_unconfirmed(aws, attempt, EVENT)
-    return str(statuses[-1])
+    taken, seconds = [*former, attempt.claim], attempt.claim.seconds_to_wait(timeout)
+    status = poll_until(lambda: payment_status(taken, history(aws, block.id)), seconds)
+    return status or claims.fail_unconfirmed(aws, attempt, EVENT)
 
 
 @dataclass(frozen=True)
@@ -142,15 +136,15 @@ def _planned_after(block: Reservation, claim: Claim, target: datetime) -> Extens
 
 
 def buy(
-    aws: Aws, step: ExtensionPlan, offer: Offering, target: datetime, timeout: float, report: Report
+    aws: Aws, planned: ExtensionPlan, offer: Offering, target: datetime, timeout: float, report: Report
 ) -> ExtensionPlan:
-    block = step.block
+    block = planned.block
     attempt = claims.spend(
         aws,
         _folder(block, offer.start),
-        step.former,
+        planned.former,
         offer,
-        lambda _: aws.call_once(
+        lambda _claim: aws.call_once(
             f"ec2:{EVENT}", CapacityReservationId=block.id, CapacityBlockExtensionOfferingId=offer.id
         ),
     )
@@ -158,7 +152,7 @@ def buy(
         report.change({"end_date": times.iso(block.end)}, {"end_date": times.iso(offer.end)})
         report.values["offering"] = offer.as_dict()
     if attempt.reply is None:
-        _await(aws, block, step.former, attempt, timeout)
+        _await(aws, block, planned.former, attempt, timeout)
     return _planned_after(block, attempt.claim, target)
 
 

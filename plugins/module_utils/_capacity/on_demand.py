@@ -140,7 +140,7 @@ def _create(aws: Aws, wanted: Reservation, ended: list[Reservation]) -> Reservat
     # Tags show late, so a rerun may not see the reservation. It then sends the same token, and gets the same one.
     former = max(ended, key=lambda found: (found.start or times.now(), found.id)).id if ended else ""
     name = names.normalized(str(wanted.name))
-    for _ in range(10):
+    for _attempt in range(10):
         try:
             reply = aws.call(
                 "ec2:CreateCapacityReservation",
@@ -172,15 +172,11 @@ def _create(aws: Aws, wanted: Reservation, ended: list[Reservation]) -> Reservat
 
 def _modify(aws: Aws, current: Reservation, wanted: Reservation, timeout: float | None) -> None:
     def differs(found: Reservation) -> dict[str, object]:
-        return {
-            **({"InstanceCount": wanted.size} if found.size != wanted.size else {}),
-            **(
-                {"InstanceMatchCriteria": wanted.match_criteria}
-                if found.match_criteria != wanted.match_criteria
-                else {}
-            ),
-            **(_end_arguments(wanted.end) if found.end != wanted.end else {}),
-        }
+        arguments = _end_arguments(wanted.end) if found.end != wanted.end else {}
+        for argument, key in (("InstanceCount", "size"), ("InstanceMatchCriteria", "match_criteria")):
+            if getattr(found, key) != getattr(wanted, key):
+                arguments[argument] = getattr(wanted, key)
+        return arguments
 
     if not differs(current):
         return

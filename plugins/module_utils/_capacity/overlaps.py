@@ -39,14 +39,11 @@ def gaps(queue: str, block: Reservation, price: Offering | None, others: Sequenc
     """The times just before and just after `block` in which the queue is between blocks."""
     warnings = []
     chain = _dated([block, *others])
-    for at, (start, _, following) in enumerate(chain[1:], 1):
-        _, end, former = max(chain[:at], key=lambda dated: dated[1])
+    for at, (start, _end, following) in enumerate(chain[1:], 1):
+        _start, end, former = max(chain[:at], key=lambda dated: dated[1])
         if end < start and block in (former, following):
-            cost = (
-                f" At this block's price, those hours would cost {price.cost_of(times.hours(end, start))}."
-                if price
-                else ""
-            )
+            hours = times.hours(end, start)
+            cost = f" At this block's price, those hours would cost {price.cost_of(hours)}." if price else ""
             warnings.append(
                 f"The queue {queue} has no nodes for {_period(end, start)}, between the blocks {former.label} and "
                 f"{following.label}.{cost}"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from .._aws import records
-from .._aws.session import Aws, AwsError, poll, tag_list
+from .._aws.session import Aws, AwsError, poll_until, tag_list
 from .._host import times
 from .._host.errors import Refusal
 from .._host.report import Report
@@ -75,12 +75,9 @@ def status_of(name: str, known: Sequence[Reservation], claim: Claim | None, now:
             return NameStatus(block=live)
     if claim and not claimed:
         # EC2 forgets ended blocks. Whatever became of this purchase, its time is over.
-        over = times.moment(claim.end_date, claim.path) <= now
-        return (
-            NameStatus(ended=f"{claim.reservation_id or 'it'} ended {claim.end_date}")
-            if over
-            else NameStatus(unconfirmed=claim)
-        )
+        if times.moment(claim.end_date, claim.path) <= now:
+            return NameStatus(ended=f"{claim.reservation_id or 'it'} ended {claim.end_date}")
+        return NameStatus(unconfirmed=claim)
     last = max(claimed or named, key=lambda block: block.end or now, default=None)
     return NameStatus(ended=f"{last.id} is {last.state}" if last else None)
 
@@ -107,15 +104,9 @@ def refuse_look_alikes(name: str, known: Sequence[Reservation], past: History, a
 
 def await_block(aws: Aws, attempt: Attempt, timeout: float) -> Reservation:
     """Waits for the block of a claim whose purchase reply this run has not seen."""
-    found: list[Reservation] = []
-
-    def unseen() -> str | None:
-        found.extend(_bought_under(attempt.claim, reservations.list_all(aws)))
-        return None if found else "unseen"
-
-    if poll(unseen, attempt.claim.seconds_to_wait(timeout)):
-        claims.fail_unconfirmed(aws, attempt, "PurchaseCapacityBlock")
-    return found[0]
+    claim = attempt.claim
+    found = poll_until(lambda: _bought_under(claim, reservations.list_all(aws)), claim.seconds_to_wait(timeout))
+    return found[0] if found else claims.fail_unconfirmed(aws, attempt, "PurchaseCapacityBlock")
 
 
 def buy(

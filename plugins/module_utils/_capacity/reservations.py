@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from .._aws.session import Aws, AwsError, Reply, poll, tags_of
+from .._aws.session import Aws, AwsError, Reply, poll_until, tags_of
 from .._host import times
 from .._host.errors import FleetError, Refusal
 
@@ -177,14 +177,8 @@ def only(live: list[Reservation], name: str) -> Reservation | None:
 
 def await_decision(aws: Aws, reservation_id: str, timeout: float) -> Reservation:
     """Wait until EC2 shows it, and has granted or refused it."""
-    seen: list[Reservation] = []
-
-    def undecided() -> str | None:
-        if not (found := find(aws, reservation_id)):
-            return "not shown by EC2"
-        seen.append(found)
-        return (found.state if found.size else f"{found.state}, with no size shown,") if found.undecided else None
-
-    if state := poll(undecided, timeout):
-        raise FleetError(f"{reservation_id} is still {state} after {timeout:g} seconds. Run again to wait for it.")
-    return seen[-1]
+    found = poll_until(lambda: find(aws, reservation_id), timeout, lambda each: each and not each.undecided)
+    if found and not found.undecided:
+        return found
+    state = "not shown by EC2" if not found else found.state if found.size else f"{found.state}, with no size shown,"
+    raise FleetError(f"{reservation_id} is still {state} after {timeout:g} seconds. Run again to wait for it.")

@@ -156,7 +156,7 @@ def of_misplaced(misplaced: MisplacedSetting) -> Finding:
     message = f"{key} has no effect in {dotted(path[:-1])}."
     if pods and all(pod.value(key) == misplaced.setting.value for pod in pods):
         return Finding("redundant_setting", path, message, "Remove it: the pods have it already.")
-    places = ", ".join(dotted(pod.own_path(key)[:-1]) for pod in pods[:3]) + " and so on" * (len(pods) > 3)
+    places = ", ".join(dotted(pod.own_path(key)[:-1]) for pod in pods[:3]) + (" and so on" if pods[3:] else "")
     anywhere = f"metadata.{section_of(key)} of each template that makes a pod"
     fix = f"Move it to {places}, or pin." if pods else f"Move it to {anywhere}."
     return Finding("misplaced_label" if key == LABEL else "misplaced_annotation", path, message, fix)

@@ -59,7 +59,7 @@ class Manifest:
         return "".join((document or piece).text for piece, document in self.pieces)
 
     def entries(self) -> Iterator[Entry]:
-        for document in (document for _, document in self.pieces if document and document.data is not None):
+        for document in (document for _piece, document in self.pieces if document and document.data is not None):
             listed = document.get("items") if str(document.get("kind")).endswith("List") else None
             paths: list[Path] = [("items", at) for at in range(len(listed))] if isinstance(listed, list) else [()]
             original = copy.copy(document)

@@ -32,7 +32,7 @@ def _workloads(entries: Sequence[Entry]) -> Iterator[tuple[Entry, Workload]]:
 def pin_all(entries: Sequence[Entry], requests: HardwareRequests, catalog: Catalog) -> list[str]:
     """Edits the entries' documents, and returns warnings."""
     found = list(_workloads(entries))
-    requests.refuse_unknown_names([workload for _, workload in found])
+    requests.refuse_unknown_names([workload for _entry, workload in found])
     warnings, pinned = [], []
     # An edit reads its document again, so all items of a List share one.
     edits: dict[Document, pin.Changes] = {}
@@ -111,7 +111,7 @@ def hardware(entries: Sequence[Entry]) -> list[dict[str, Any]]:
             "driver": pod.value(DRIVER),
             "gpus": {container.name: container.gpus for container in pod.gpu_users},
         }
-        for _, workload in _workloads(entries)
+        for _entry, workload in _workloads(entries)
         for pod in workload.pods
         if TYPES in pod.settings
     ]

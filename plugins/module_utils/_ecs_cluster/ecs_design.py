@@ -98,7 +98,7 @@ def _check_fit(aws: Aws, design: Design, kind: InstanceType, request: Wishes, wa
         hosts.estimated(kind, request.sharing, reserved, shares) for shares in (hosts.LIKELY, hosts.AT_BEST)
     )
     all_needs = [(service, task_definition.needs_of(service.definition)) for service in design.services]
-    if any(needs.network_interface for _, needs in all_needs):
+    if any(needs.network_interface for _service, needs in all_needs):
         # Not in the best case: the instances' role may have trunking although the caller has not.
         likely = replace(likely, network_interfaces=_task_interfaces(aws, kind, warnings))
     for service, needs in all_needs:

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from .._aws import stacks
-from .._aws.session import DENIED, Aws, AwsError, poll
+from .._aws.session import DENIED, Aws, AwsError, poll_until
 from .._aws.stacks import Stack
 from .._ecs import instances, start_failures
 from .._host.errors import FleetError, Refusal
@@ -107,7 +107,10 @@ class StackWatcher:
         if stack.status != "DELETE_IN_PROGRESS":
             self.aws.call("cloudformation:DeleteStack", StackName=stack.id)
 
-    def _step(self, stack: Stack) -> None:
+    def _watch_once(self) -> Stack | None:
+        stack = stacks.find(self.aws, self.name)
+        if not (stack and stack.busy):
+            return stack
         if not self._removing:
             self._note_causes(stack)
         if self._removing or stack.status == "ROLLBACK_IN_PROGRESS":
@@ -115,29 +118,22 @@ class StackWatcher:
         elif stack.status == "CREATE_IN_PROGRESS" and start_failures.NO_QUOTA in self._scaling_failure:
             # No instance can start, and CloudFormation would wait for one for hours.
             self.start_removal(stack)
+        return stack
 
     def wait_until_stable(self) -> Stack | None:
         """The stack once CloudFormation is done with it, or None if that deleted it."""
-        seen: list[Stack | None] = []
         timeout = self.options["wait_timeout"]
-
-        def busy() -> str | None:
-            seen.append(stack := stacks.find(self.aws, self.name))
-            if not (stack and stack.busy):
-                return None
-            self._step(stack)
-            return stack.status
-
         try:
-            if status := poll(busy, timeout):
+            stack = poll_until(self._watch_once, timeout, lambda found: not (found and found.busy))
+            if stack and stack.busy:
                 billed = "" if self._group_deleted else " Its instances are billed meanwhile."
                 raise FleetError(
-                    f"The stack of {self.name} is still {status} after {timeout:g} seconds.{billed} Run again to wait "
-                    "for it, or with ecs_gpu_cluster_state=absent to remove the cluster."
+                    f"The stack of {self.name} is still {stack.status} after {timeout:g} seconds.{billed} Run again "
+                    "to wait for it, or with ecs_gpu_cluster_state=absent to remove the cluster."
                 )
         except FleetError as error:
             raise FleetError(" ".join([str(error), *self.causes])) from error
-        return seen[-1]
+        return stack
 
     def remove(self, stack: Stack) -> None:
         self.start_removal(stack)

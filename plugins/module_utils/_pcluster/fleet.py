@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from .._aws.session import Aws, AwsError, poll
@@ -10,7 +9,7 @@ from .._aws.stacks import Stack
 from .._host import times
 from .._host.errors import FleetError, Refusal
 from .._host.report import Report
-from . import hold, prepaid, stack
+from . import prepaid, stack
 from .hold import ClusterHold
 
 KEY = {"Id": {"S": "COMPUTE_FLEET"}}
@@ -29,7 +28,6 @@ class Direction:
 
 START = Direction("START_REQUESTED", "STARTING", "RUNNING")
 STOP = Direction("STOP_REQUESTED", "STOPPING", "STOPPED")
-DIRECTIONS: Mapping[str, Direction] = {"running": START, "stopped": STOP}
 TRANSITIONS = (START.requested, START.underway, STOP.requested, STOP.underway)
 
 
@@ -77,7 +75,7 @@ def _write(aws: Aws, cluster: Stack, seen: str, requested: str) -> None:
 
 
 def _request(aws: Aws, cluster: Stack, direction: Direction, seen: str) -> None:
-    for _ in range(3):
+    for _attempt in range(3):
         try:
             return None if direction.includes(seen) else _write(aws, cluster, seen, direction.requested)
         except AwsError as error:
@@ -122,14 +120,7 @@ class Consent:
     restart_protected: bool
 
 
-def ensure(aws: Aws, name: str, direction: Direction, consent: Consent, timeout: float | None, report: Report) -> None:
-    stack.existing(aws, name)
-    # The policy that 1.2.0 documented for this module allows nothing in SSM.
-    with hold.for_module(aws, name, "pcluster_fleet", timeout or 0, report, may_be_denied=True) as held:
-        _ensure(held, direction, consent, timeout, report)
-
-
-def _ensure(held: ClusterHold, direction: Direction, consent: Consent, timeout: float | None, report: Report) -> None:
+def ensure(held: ClusterHold, direction: Direction, consent: Consent, timeout: float | None, report: Report) -> None:
     aws, name = held.aws, held.name
     cluster = stack.usable(aws, name, None if report.check_mode else timeout)
     seen = report.values["status"] = status(aws, cluster)
@@ -138,9 +129,8 @@ def _ensure(held: ClusterHold, direction: Direction, consent: Consent, timeout: 
     if seen == direction.reached:
         return
     workaround = f" To terminate its nodes all the same: pcluster delete-cluster-instances -n {name} -r {aws.region}"
-    stack.running_head_node(
-        aws, cluster, "nothing would carry out the request. Start it first." + workaround * (direction == STOP)
-    )
+    consequence = "nothing would carry out the request. Start it first."
+    stack.running_head_node(aws, cluster, consequence + workaround if direction == STOP else consequence)
     if not direction.includes(seen):
         if seen == PROTECTED and direction == START and not consent.restart_protected:
             raise Refusal(

@@ -102,4 +102,5 @@ def to_block(
         raise Refusal(
             f"{block.id} has {block.size} instances, and the queues need {used}. Give pcluster_capacity_queues."
         )
-    return [f"{block.size - used} of the {block.size} instances of {block.id} are in no queue."] * (used < block.size)
+    idle = block.size - used
+    return [f"{idle} of the {block.size} instances of {block.id} are in no queue."] if idle else []

@@ -8,6 +8,7 @@ from datetime import datetime
 from .._aws import stacks
 from .._aws.session import Aws, AwsError, tags_of
 from .._aws.stacks import Stack
+from .._host import wording
 from .._host.errors import Refusal
 
 VERSION_TAG = "parallelcluster:version"
@@ -120,4 +121,4 @@ def running_head_node(aws: Aws, cluster: Stack, consequence: str) -> Instance:
 
 def describe_nodes(nodes: list[Instance]) -> str:
     queues = sorted({node.queue or "?" for node in nodes})
-    return f"{len(nodes)} compute node{'s' * (len(nodes) != 1)} (queue {', '.join(queues)})"
+    return f"{wording.counted(len(nodes), 'compute node')} (queue {', '.join(queues)})"

@@ -209,7 +209,9 @@ class Updater:
             remaining = "start the fleet" if self.pending.start_fleet else "finish"
             raise FleetError(f"{failure}{error} The next run will {remaining}.") from error
         if failure:
-            raise FleetError(failure.strip() + " The fleet was put back as it was." * self.pending.start_fleet)
+            raise FleetError(
+                f"{failure}The fleet was put back as it was." if self.pending.start_fleet else failure.strip()
+            )
 
     def finish(self) -> None:
         with self.restoring():

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from .._aws import instance_types
 from .._aws.instance_types import InstanceType
 from .._capacity import block as blocks
+from .._capacity import extension
 from .._capacity.reservations import Reservation, await_decision
 from .._host import times
 from .._host.errors import FleetError, Refusal
@@ -79,8 +80,8 @@ def _review(
     if request.extend_to:
         # This is only a preview. ec2_capacity_block decides on the extension, and reports any error.
         with contextlib.suppress(FleetError):
-            if offer := blocks.plan_extension(aws, block, request.extend_to, request, timeout=0).offer:
-                warnings += block_review.of_extension(aws, wanted, block, offer)
+            found = extension.plan(aws, block, request.extend_to, request.limit, request.buy_again, 0, request.approval)
+            warnings += block_review.of_extension(aws, wanted, block, found.offer) if found.offer else []
     return warnings
 
 

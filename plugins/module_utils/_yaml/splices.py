@@ -234,7 +234,7 @@ class _Editor:
             following = entries[stop].start
             self.splices.append(Splice(start, end if comments or text[end:following].strip() else following, comments))
         elif not head:
-            self.splices.append(Splice(0, end + len(self.layout.newline) * (not comments), comments.lstrip("\r\n")))
+            self.splices.append(Splice(0, end if comments else end + len(self.layout.newline), comments.lstrip("\r\n")))
         else:
             line_break = head - (2 if text[head - 2 : head] == "\r\n" else 1)
             if first and self.open_block:

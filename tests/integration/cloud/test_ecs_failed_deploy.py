@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._ecs_cluster import ecs_stack_watch
+from ansible_collections.gpufleet.cluster.plugins.module_utils._aws import session
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.commands import wait_for
 from tests.support.ecs_tasks import container, task
 from tests.support.fake_failing_stack import BREAKER, PULL, QUOTA, FailingStack
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def stack(cloud, monkeypatch):
-    monkeypatch.setattr(ecs_stack_watch, "poll", lambda obstacle, timeout: wait_for(obstacle, timeout, 0))
+    monkeypatch.setattr(session, "poll", lambda obstacle, timeout: wait_for(obstacle, timeout, 0))
     return FailingStack(cloud, f"ecs-{uuid.uuid4().hex[:8]}", monkeypatch)
 
 
