@@ -176,7 +176,8 @@ def _change(params: dict[str, Any], request: capacity_change.CapacityChangeReque
         if purchase:
             use_block.run(change, purchase, layout)
         else:
-            to = release_block.Destination(params["release_to"], params["next_block"], params["release_instance_type"])
+            kind = release_block.ReleaseTo(params["release_to"])
+            to = release_block.Destination(kind, params["next_block"], params["release_instance_type"])
             release_block.run(change, options, layout, to)
 
 

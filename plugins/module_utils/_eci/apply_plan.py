@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import Any
 
 from .._host.errors import Refusal
@@ -91,6 +92,15 @@ def _stale_pins(definition: Object, outcome: Object) -> Object | None:
     return {**reference(definition), **patch}
 
 
+class Action(str, Enum):
+    CREATE = "create"
+    UPDATE = "update"
+    REPLACE = "replace"
+    KEEP = "keep"
+    # For an object that is being deleted.
+    RECREATE = "recreate"
+
+
 @dataclass
 class Plan:
     # Secrets go in after these and before the rest.
@@ -98,7 +108,6 @@ class Plan:
     delete: list[Object] = field(default_factory=list)
     apply: list[Object] = field(default_factory=list)
     patch: list[Object] = field(default_factory=list)
-    # By object: create, update, replace, keep, or recreate for one that is being deleted.
     actions: list[dict[str, str]] = field(default_factory=list)
 
 
@@ -123,11 +132,11 @@ class DryRun:
                 return True
         return False
 
-    def action(self, definition: Object, answer: Object, as_new: Object | None) -> str:
+    def action(self, definition: Object, answer: Object, as_new: Object | None) -> Action:
         live = next((each for each in self.live if identity(each) == identity(definition)), None)
         leaving = live and live["metadata"].get("deletionTimestamp")
         if live and not leaving and _last_applied(live) == definition:
-            return "keep"
+            return Action.KEEP
         error = _error_message(answer)
         if as_new is not None and (
             _changes_fixed_field(answer) or leaving or (live and _needs_new_start(definition, live))
@@ -135,9 +144,9 @@ class DryRun:
             error = _error_message(as_new).replace(DRY_RUN_NAME, name_of(definition))
             # The quota is free again once the old one has gone.
             if not error or "exceeded quota" in error or self._awaits_another(definition, error):
-                return "recreate" if leaving else "replace"
+                return Action.RECREATE if leaving else Action.REPLACE
         if error and self._awaits_another(definition, error):
-            return "create"
+            return Action.CREATE
         if UNKNOWN_KIND in error:
             raise Refusal(
                 f"The cluster has no kind {definition['kind']} in {definition['apiVersion']}. Install it first."
@@ -145,8 +154,8 @@ class DryRun:
         if error:
             raise Refusal(f"The cluster refuses {describe(definition)}: {error}")
         if not value_at(answer, ("result", "metadata", "resourceVersion")):
-            return "create"
-        return "update" if answer["changed"] or _stale_pins(definition, answer["result"]) else "keep"
+            return Action.CREATE
+        return Action.UPDATE if answer["changed"] or _stale_pins(definition, answer["result"]) else Action.KEEP
 
     def plan(self, allow_replace: bool) -> Plan:
         plan, refusals, renamed = Plan(), [], iter(self.answers[len(self.objects) :])
@@ -156,17 +165,17 @@ class DryRun:
             except Refusal as refusal:
                 refusals.append(str(refusal))
                 continue
-            if action == "replace" and not allow_replace:
+            if action is Action.REPLACE and not allow_replace:
                 refusals.append(
                     f"{describe(definition)} cannot be changed in place, and must be replaced, which ends its pods. "
                     "Set eci_workload_allow_replace=true, or give it a new name."
                 )
-            plan.actions.append({"object": describe(definition), "action": action})
-            if action in ("replace", "recreate"):
+            plan.actions.append({"object": describe(definition), "action": action.value})
+            if action in (Action.REPLACE, Action.RECREATE):
                 plan.delete.append(reference(definition))
-            if action != "keep":
+            if action is not Action.KEEP:
                 (plan.prerequisites if definition["kind"] in PREREQUISITES else plan.apply).append(definition)
-            if action == "update" and (patch := _stale_pins(definition, answer["result"])):
+            if action is Action.UPDATE and (patch := _stale_pins(definition, answer["result"])):
                 plan.patch.append(patch)
         if refusals:
             raise Refusal("\n".join([*dict.fromkeys(refusals), "Nothing was applied."]))

@@ -17,7 +17,7 @@ from .config import Config
 from .hold import ClusterHold
 from .terminations import Terminations
 from .update import Updater
-from .update_plan import UpdatePlan
+from .update_plan import Method, UpdatePlan
 
 
 @dataclass(frozen=True)
@@ -134,12 +134,12 @@ class Change:
     ) -> None:
         report, updater = self.report, self.updater
         file_differs = bool(self.file and self.file.text != wanted.text)
-        work = plan.method != update_plan.NOTHING or updater.has_pending_restore or file_differs
+        work = plan.method is not Method.NOTHING or updater.has_pending_restore or file_differs
         report.warnings += plan.warnings
         report.values.update(
             to_empty=list(terminated.queues),
             nodes_to_empty=terminated.node_names,
-            needs_fleet_stop=plan.method == update_plan.STOP,
+            needs_fleet_stop=plan.method is Method.FLEET_STOP,
         )
         report.values["to_remove"] = sorted(set(updater.live.queues()) - set(wanted.queues()))
         report.values["guards"] = guards.describe(self.aws, wanted, block_id, self.hold.state.unguarded)
@@ -152,16 +152,14 @@ class Change:
         applying = not self.request.only_plans
         if work and (applying or report.check_mode):
             report.changed = True
-            report.values["diff"] = config.diff(
-                self.base if plan.method == update_plan.NOTHING else updater.live, wanted
-            )
+            report.values["diff"] = config.diff(self.base if plan.method is Method.NOTHING else updater.live, wanted)
         if applying and not report.check_mode:
             unguarded = self.hold.state.unguarded
             if (
                 self.request.manage_slurm
                 and block_id
                 and block_id not in unguarded
-                and plan.method != update_plan.NOTHING
+                and plan.method is not Method.NOTHING
             ):
                 # For whichever run reopens the queues.
                 self.hold.renew(unguarded=(*unguarded, block_id))

@@ -8,10 +8,9 @@ from .._aws.stacks import Stack
 from .._host import wording
 from .._host.errors import FleetError
 from . import fleet, stack
-from .config import TERMINATE
 from .hold import ClusterHold, Leaving
 from .terminations import Terminations
-from .update_plan import UpdatePlan
+from .update_plan import Method, UpdatePlan
 
 # A parameter takes 4 kB. A queue's instances are terminated together, so it is enough to watch this many.
 MOST_INSTANCES = 80
@@ -26,7 +25,7 @@ def _still_running(aws: Aws, cluster: Stack, leaving: Leaving | None) -> list[st
 def replaced_instances(aws: Aws, cluster: Stack, plan: UpdatePlan, terminated: Terminations) -> list[str]:
     """The terminated instances whose node names stay in Slurm. A fleet stop itself waits for its instances."""
     queues = {cause.queue for cause in plan.causes}.intersection(terminated.queues)
-    if plan.method != TERMINATE or not queues:
+    if plan.method is not Method.TERMINATE or not queues:
         return []
     return [node.id for node in stack.compute_nodes(aws, cluster) if node.queue in queues][:MOST_INSTANCES]
 

@@ -15,6 +15,7 @@ from . import block_rules, config, hold, stack, terminations, update, update_pla
 from .cli import Cli
 from .config import Config
 from .hold import ClusterHold
+from .update_plan import Method
 
 
 @dataclass(frozen=True)
@@ -82,18 +83,18 @@ def _update(held: ClusterHold, request: ClusterRequest, cluster: Stack, wanted: 
             stack.running_head_node(aws, cluster, "an update would fail. Start it first.")
         plan = update_plan.plan(updater.cli, live, wanted)
         report.warnings += plan.warnings
-        report.values.update(change_set=list(plan.changes), needs_fleet_stop=plan.method == update_plan.STOP)
+        report.values.update(change_set=list(plan.changes), needs_fleet_stop=plan.method is Method.FLEET_STOP)
         updater.check_stop(plan, request.allow_fleet_stop)
-        unasked = plan.method == config.TERMINATE and not (request.allow_terminate or request.allow_fleet_stop)
+        unasked = plan.method is Method.TERMINATE and not (request.allow_terminate or request.allow_fleet_stop)
         if unasked and (nodes := terminations.of(live, plan, known).among(stack.compute_nodes(aws, cluster))):
             raise Refusal(
                 f"With QueueUpdateStrategy: TERMINATE, this change terminates up to {stack.describe_nodes(nodes)} "
                 f"with their jobs: {plan.reason}. Set allow_terminate if that is intended."
             )
-        if plan.method != update_plan.NOTHING:
+        if plan.method is not Method.NOTHING:
             report.values["diff"] = config.diff(live, wanted)
         if report.check_mode:
-            report.changed = plan.method != update_plan.NOTHING or updater.has_pending_restore
+            report.changed = plan.method is not Method.NOTHING or updater.has_pending_restore
         else:
             updater.apply(plan, request.wait)
 

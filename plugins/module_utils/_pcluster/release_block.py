@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from enum import Enum
 
 from .._aws import instance_types
 from .._aws.session import Aws
@@ -15,10 +16,17 @@ from .capacity_change import Change
 from .config import QUEUES, Config, Resource
 
 
+class ReleaseTo(str, Enum):
+    BLOCK = "block"
+    ONDEMAND = "ondemand"
+    SPOT = "spot"
+    INACTIVE = "inactive"
+    REMOVED = "removed"
+
+
 @dataclass(frozen=True)
 class Destination:
-    # block, ondemand, spot, inactive or removed
-    kind: str
+    kind: ReleaseTo
     next_block: str | None
     instance_type: str | None
 
@@ -55,15 +63,14 @@ def _to_on_demand_or_spot(
             "pcluster_capacity_release_instance_type."
         )
     change.report.warnings += release.to_on_demand_or_spot(
-        wanted, leaving, to.kind, layout.queues, next(iter(known), None), new_type
+        wanted, leaving, to.kind.value, layout.queues, next(iter(known), None), new_type
     )
 
 
 def run(change: Change, named: dict[str, str | None], layout: Layout, to: Destination) -> None:
-    destination = to.kind
-    if to.instance_type and destination not in ("ondemand", "spot"):
+    if to.instance_type and to.kind not in (ReleaseTo.ONDEMAND, ReleaseTo.SPOT):
         raise Refusal(
-            f"pcluster_capacity_release_instance_type is for a release to ondemand or spot, not to {to.kind}."
+            f"pcluster_capacity_release_instance_type is for a release to ondemand or spot, not to {to.kind.value}."
         )
     aws, report, wanted = change.aws, change.report, change.base.copy()
     known = reservations.list_all(aws)
@@ -72,9 +79,11 @@ def run(change: Change, named: dict[str, str | None], layout: Layout, to: Destin
         raise Refusal(
             "Say what to release: a name or reservation_id in pcluster_capacity_block, or pcluster_capacity_queues."
         )
-    if destination != "removed" and (unknown := [queue for queue in layout.queues if queue not in wanted.queues()]):
+    if to.kind is not ReleaseTo.REMOVED and (
+        unknown := [queue for queue in layout.queues if queue not in wanted.queues()]
+    ):
         raise wanted.refusal(QUEUES, f"there is no queue {unknown[0]}. There is {', '.join(wanted.queues())}.")
-    following = _next_block(known, to.next_block) if destination == "block" else None
+    following = _next_block(known, to.next_block) if to.kind is ReleaseTo.BLOCK else None
     next_id = following.id if following else None
     leaving = release.resources_on(wanted, ids, layout.queues, next_id)
     # With a user's file, the cluster may still hold what the file has let go of.
@@ -89,11 +98,11 @@ def run(change: Change, named: dict[str, str | None], layout: Layout, to: Destin
         report.warnings.append(f"No queue of {change.request.cluster_name} is on that block.")
     if change.request.only_plans:
         report.warnings += block_review.of_release(aws, released, following)
-    if destination == "inactive":
+    if to.kind is ReleaseTo.INACTIVE:
         if not change.request.manage_slurm:
             raise Refusal("Deactivating a queue needs the head node: leave pcluster_capacity_manage_slurm on.")
-        report.values["to_deactivate"] = release.whole_queues(wanted, leaving, destination)
-    elif destination == "removed":
+        report.values["to_deactivate"] = release.whole_queues(wanted, leaving, to.kind.value)
+    elif to.kind is ReleaseTo.REMOVED:
         for resource in leaving:
             queue_edit.remove(wanted, resource.queue, resource.name)
     elif following:

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from .._capacity.reservations import Reservation
 from .._host import wording
-from .config import BLOCK, TERMINATE, Config, Resource
+from .config import BLOCK, Config, Resource
 from .stack import Instance
-from .update_plan import UpdatePlan
+from .update_plan import Method, UpdatePlan
 
 # For these changes ParallelCluster terminates only the nodes that leave Slurm's config. For any other, it replaces
 # every node of the queue.
@@ -52,7 +52,7 @@ def _node_names(config: Config, resource: Resource) -> list[str]:
 
 
 def _only_resized(plan: UpdatePlan, queue: str) -> bool:
-    if plan.method != TERMINATE or queue not in plan.wanted.queues():
+    if plan.method is not Method.TERMINATE or queue not in plan.wanted.queues():
         return False
     # A cause outside the queues bears on all of them, but for the removal of another queue.
     own = [

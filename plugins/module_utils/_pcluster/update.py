@@ -16,7 +16,7 @@ from . import fleet, stack, starting_nodes
 from .cli import Cli
 from .config import Config
 from .hold import ClusterHold, Leaving
-from .update_plan import NOTHING, STOP, STRATEGY_ONLY, UpdatePlan
+from .update_plan import Method, UpdatePlan
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class Updater:
         )
 
     def check_stop(self, plan: UpdatePlan, allowed: bool) -> None:
-        if plan.method != STOP:
+        if plan.method is not Method.FLEET_STOP:
             return
         status = fleet.status(self.aws, self.cluster)
         if status == fleet.PROTECTED:
@@ -121,18 +121,18 @@ class Updater:
 
     def apply(self, plan: UpdatePlan, wait: bool, replaced: Sequence[str] = ()) -> None:
         """`replaced` are the instances that must be gone before their queues reopen."""
-        if plan.method == NOTHING:
+        if plan.method is Method.NOTHING:
             return
         self._note_leaving(replaced)
         if (
-            plan.method == STRATEGY_ONLY
+            plan.method is Method.STRATEGY_ONLY
             and self.pending.borrowed_strategy
             and self.live.strategy == self.pending.borrowed_strategy
         ):
             # An unfinished run left only this to do, and putting it back waits for starting nodes.
             self._record(replace(self.pending, own_strategy=plan.wanted.strategy))
             return
-        if plan.method == STOP:
+        if plan.method is Method.FLEET_STOP:
             status = fleet.status(self.aws, self.cluster)
             if not fleet.STOP.includes(status):
                 self._record(replace(self.pending, start_fleet=True))
@@ -145,7 +145,7 @@ class Updater:
             )
         self.report.changed = True
         # To pcluster another strategy is no change, and only a forced update stores it.
-        self._submit(plan.borrowed or plan.wanted, force=plan.method == STRATEGY_ONLY)
+        self._submit(plan.borrowed or plan.wanted, force=plan.method is Method.STRATEGY_ONLY)
         self.report.values["status"] = "UPDATE_IN_PROGRESS"
         if wait or self.has_pending_restore:
             await_success(self.aws, self.cluster.name, self.timeout, self.report)

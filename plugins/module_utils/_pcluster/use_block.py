@@ -16,7 +16,7 @@ from . import attach, block_review, queue_edit, update_plan
 from .attach import Attachment, Layout
 from .capacity_change import Change
 from .config import TERMINATE, Config
-from .update_plan import UpdatePlan
+from .update_plan import Method, UpdatePlan
 
 # These validators fail the on-demand dry run of a type that is sold only in blocks.
 ON_DEMAND_ONLY = ("type:CapacityTypeValidator", "type:ComputeResourceLaunchTemplateValidator")
@@ -27,7 +27,7 @@ def _on_demand_plan(change: Change, on_demand: Config, sold_on_demand: bool) -> 
     cli = cli if sold_on_demand else replace(cli, suppressed=(*cli.suppressed, *ON_DEMAND_ONLY))
     found = update_plan.plan(cli, change.updater.live, on_demand, borrow=TERMINATE)
     # These warnings are about on-demand instances, and the block changes the config even if they would not.
-    return replace(found, warnings=(), method=found.method if found.queues else update_plan.LIVE)
+    return replace(found, warnings=(), method=found.method if found.queues else Method.LIVE)
 
 
 @dataclass(frozen=True)
@@ -57,10 +57,12 @@ def _dry_run_with_efa(change: Change, decided: Attachment, block: Reservation, k
     except Refusal as refusal:
         without, cause = _dry_run(change, decided.without_new_efa(), block, kind), str(refusal)
     else:
-        if with_efa.plan.method != update_plan.STOP or not all(".Efa" in c.parameter for c in with_efa.plan.causes):
+        if with_efa.plan.method is not Method.FLEET_STOP or not all(
+            ".Efa" in c.parameter for c in with_efa.plan.causes
+        ):
             return with_efa
         without, cause = _dry_run(change, decided.without_new_efa(), block, kind), "turning it on would stop the fleet."
-        if without.plan.method == update_plan.STOP:
+        if without.plan.method is Method.FLEET_STOP:
             return with_efa
     return replace(without, warnings=[*without.warnings, attach.no_efa_warning(decided.gaining_efa, cause)])
 
@@ -115,7 +117,7 @@ def run(change: Change, request: blocks.BlockRequest, layout: Layout) -> None:
     if change.request.only_plans:
         report.warnings += _review(change, request, planned, block, layout, wanted)
     terminated = change.terminations(plan, decided.repointed)
-    if terminated.touched_queues and plan.method != update_plan.STOP and not change.request.may_repoint:
+    if terminated.touched_queues and plan.method is not Method.FLEET_STOP and not change.request.may_repoint:
         raise Refusal(f"This change terminates {terminated}: {plan.reason}. {fix}")
     change.check_terminations(plan, terminated)
     change.report_and_apply(wanted, plan, terminated, block.id)

@@ -5,13 +5,14 @@ from hypothesis import strategies as st
 from ansible_collections.gpufleet.cluster.plugins.module_utils._capacity.reservations import Reservation
 from ansible_collections.gpufleet.cluster.plugins.module_utils._pcluster import queue_edit, terminations, update_plan
 from ansible_collections.gpufleet.cluster.plugins.module_utils._pcluster.cli import Objection
+from ansible_collections.gpufleet.cluster.plugins.module_utils._pcluster.update_plan import Method
 from tests.support.configs import edited, fixture, on_block
 
 LIVE = edited(fixture(), on_block("q", "cr-0a", compute_resource="a"), on_block("q", "cr-0b", compute_resource="b"))
 RESOURCES = "Scheduling.SlurmQueues[q].ComputeResources"
 
 
-def going(wanted, *parameters, live=LIVE, method="TERMINATE", state="active"):
+def going(wanted, *parameters, live=LIVE, method=Method.TERMINATE, state="active"):
     causes = tuple(Objection(parameter, "") for parameter in parameters)
     known = {
         name: Reservation(name, found, "p5", 2, "a", True)
@@ -49,7 +50,7 @@ def test_any_other_change_replaces_the_whole_queue(other):
 
 
 def test_a_fleet_stop_takes_every_node():
-    assert going(without("a"), RESOURCES, method=update_plan.STOP) == (["q"], [])
+    assert going(without("a"), RESOURCES, method=Method.FLEET_STOP) == (["q"], [])
 
 
 counts = st.tuples(st.integers(1, 3), st.integers(0, 3))
