@@ -15,9 +15,7 @@ action_groups:
     - pcluster_cluster
     - pcluster_cluster_info
     - pcluster_fleet
-    - pcluster_hold
 plugin_routing:
   modules:
     # These take or need a hold, and so must know which run they are part of.
     pcluster_capacity_change: {action_plugin: gpufleet.cluster.as_run}
-    pcluster_hold: {action_plugin: gpufleet.cluster.as_run}

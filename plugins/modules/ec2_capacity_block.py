@@ -105,6 +105,12 @@ offering:
     null.
   returned: success
   type: dict
+summary:
+  description: Lines for people, with the instances, the dates and the price.
+  returned: success
+  type: list
+  elements: str
+  version_added: 1.3.0
 account_id:
   description: The AWS account that was used.
   returned: once AWS has answered

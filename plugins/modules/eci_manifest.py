@@ -173,6 +173,12 @@ pods:
   returned: success
   type: list
   elements: dict
+summary:
+  description: Lines for people, with each pod's hardware and the notes.
+  returned: success
+  type: list
+  elements: str
+  version_added: 1.3.0
 """
 
 from ansible.module_utils.basic import AnsibleModule
@@ -241,6 +247,7 @@ def main() -> None:
             secrets=[each.name for each in objects if each.is_secret],
             pods=review.hardware(entries),
         )
+        report.values["summary"] = review.summary(report.values["pods"], found)
 
 
 if __name__ == "__main__":

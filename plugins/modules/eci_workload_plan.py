@@ -17,7 +17,12 @@ options:
     description: From M(gpufleet.cluster.eci_manifest); the second time, RV(objects).
     type: list
     elements: dict
-    required: true
+  secrets_from:
+    description: Gives the Secrets of this file or folder as RV(objects). Use it only with C(no_log).
+    type: path
+  dest:
+    description: A folder within O(secrets_from) that is not read.
+    type: path
   namespace:
     description: For objects that name none. Unset, it is V(default).
     type: str
@@ -80,26 +85,33 @@ from dataclasses import asdict
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._eci import apply_plan, objects
+from ..module_utils._eci import apply_plan, manifests, objects
 from ..module_utils._host.report import reporting
 
 
 def main() -> None:
     module = AnsibleModule(
         argument_spec={
-            "definitions": {"type": "list", "elements": "dict", "required": True},
+            "definitions": {"type": "list", "elements": "dict"},
+            "secrets_from": {"type": "path"},
+            "dest": {"type": "path"},
             "namespace": {"type": "str"},
             "resubmit": {"type": "bool", "default": False},
             "answers": {"type": "list", "elements": "dict"},
             "live": {"type": "list", "elements": "dict", "default": []},
             "allow_replace": {"type": "bool", "default": False},
         },
+        required_one_of=[("definitions", "secrets_from")],
         supports_check_mode=True,
     )
     params = module.params
     definitions, namespace = params["definitions"], params["namespace"]
     with reporting(module) as report:
-        if params["answers"] is None:
+        if params["secrets_from"]:
+            files = manifests.read(params["secrets_from"], params["dest"])
+            secrets = [entry.data for file in files for entry in file.entries() if entry.is_object and entry.is_secret]
+            report.values["objects"] = objects.prepared(secrets, namespace or "default", resubmit=False)
+        elif params["answers"] is None:
             ready = objects.prepared(definitions, namespace or "default", params["resubmit"])
             report.warnings += objects.elsewhere(ready, namespace) if namespace else []
             report.values.update(
@@ -108,7 +120,8 @@ def main() -> None:
         else:
             plan = apply_plan.DryRun(definitions, params["answers"], params["live"]).plan(params["allow_replace"])
             report.changed = module.check_mode and bool(plan.prerequisites or plan.apply)
-            report.values["plan"] = asdict(plan)
+            summary = [f"{each['object']}: {each['action']}" for each in plan.actions]
+            report.values.update(plan=asdict(plan), summary=summary)
 
 
 if __name__ == "__main__":

@@ -14,93 +14,32 @@ author: gpufleet (@gpufleet)
 extends_documentation_fragment:
   - gpufleet.cluster.aws
 options:
-  name:
-    description: The name of the cluster and of its stack.
-    type: str
-    required: true
-  state:
-    description: V(absent) removes all of it, logs included.
-    type: str
-    choices: [present, absent]
-    default: present
-  instance_type:
-    description: A type with a GPU.
-    type: str
-    default: g4dn.xlarge
-  image:
-    description: V(al2023), V(al2), an image's id, or an SSM parameter. It is looked up once, and kept until this
-      value changes.
-    type: str
-    default: al2023
-  min_size:
-    description: Instances that always run. V(0) scales from zero.
-    type: int
-    default: 0
-  max_size:
-    description: The most instances.
-    type: int
-    default: 10
-  disk_gib:
-    description: The size of each one's encrypted disk.
-    type: int
-    default: 100
-  subnets:
-    description: Subnets with a way out. Unset, the stack makes a VPC with two public ones.
-    type: list
-    elements: str
-    default: []
-  reservation_id:
-    description: An active capacity reservation or block to run in.
-    type: str
-  gpu_sharing:
-    description: As in the role ecs_agent. Unset, the image stays as it is.
-    type: str
-    choices: [none, mps, default_runtime]
-  reserved_memory:
-    description: As in the role ecs_agent.
-    type: int
-  attributes:
-    description: As in the role ecs_agent.
-    type: dict
-  settings:
-    description: As in the role ecs_agent, but no secrets.
-    type: dict
-    default: {}
+  base_dir: {description: Where the relative paths of task definitions start., type: path, default: .}
+  name: {description: See the role., type: str, required: true}
+  state: {description: See the role., type: str, choices: [present, absent], default: present}
+  instance_type: {description: See the role., type: str, default: g4dn.xlarge}
+  image: {description: See the role., type: str, default: al2023}
+  min_size: {description: See the role., type: int, default: 0}
+  max_size: {description: See the role., type: int, default: 10}
+  disk_gib: {description: See the role., type: int, default: 100}
+  subnets: {description: See the role., type: list, elements: str, default: []}
+  reservation_id: {description: See the role., type: str}
+  gpu_sharing: {description: See the role., type: str, choices: [none, mps, default_runtime]}
+  reserved_memory: {description: See the role., type: int}
+  attributes: {description: See the role., type: dict}
+  settings: {description: See the role., type: dict, default: {}}
+  log_retention_days: {description: See the role., type: int, default: 30}
+  allow_terminate: {description: See the role., type: bool, default: false}
+  wait_timeout: {description: See the role., type: int, default: 3600}
   tasks:
-    description: The services, each with C(name), C(count), and C(task_definition) or C(task_definition_file). Unset,
-      two tasks run nvidia-smi. V([]) runs none.
+    description: See the role.
     type: list
     elements: dict
     suboptions:
-      name:
-        description: The service's name. Unset, it is the definition's family.
-        type: str
-      count:
-        description: How many run.
-        type: int
-        default: 1
-      task_definition:
-        description: A task definition, as text or as data.
-        type: raw
-      task_definition_file:
-        description: A file with it, in JSON or YAML.
-        type: path
-  base_dir:
-    description: Where the relative paths of task definitions start.
-    type: path
-    default: .
-  log_retention_days:
-    description: How long the logs of tasks are kept.
-    type: int
-    default: 30
-  allow_terminate:
-    description: Remove the cluster, or clean up a failed first deploy, although tasks run that are not the stack's own.
-    type: bool
-    default: false
-  wait_timeout:
-    description: Seconds to wait for CloudFormation.
-    type: int
-    default: 3600
+      name: {description: The service's name. The default is the definition's family., type: str}
+      count: {description: How many run., type: int, default: 1}
+      task_definition: {description: A task definition as text or as data., type: raw}
+      task_definition_file: {description: A file with it in JSON or YAML., type: path}
 attributes:
   check_mode:
     description: Reports what would change.
@@ -169,7 +108,8 @@ def main() -> None:
     params = module.arguments
     with reporting(module) as report:
         ensure = ecs_stack.present if params["state"] == "present" else ecs_stack.absent
-        ensure(session.Aws(params), params, report)
+        ensure(aws := session.Aws(params), params, report)
+        report.values["summary"] = ecs_stack.summary(aws, params["name"], report)
 
 
 if __name__ == "__main__":

@@ -16,84 +16,34 @@ extends_documentation_fragment:
   - gpufleet.cluster.aws
   - gpufleet.cluster.owner
 options:
-  cluster_name:
-    description: The cluster.
+  step:
+    description:
+      - V(change) plans, or with O(emptied) updates. V(finish) restores the fleet and the C(QueueUpdateStrategy).
+      - V(renew) renews the hold for a next task that may take O(wait_timeout) seconds, and V(release) gives it up.
+      - V(await_stable) waits until the stack and the fleet are stable, and the replaced nodes are gone.
     type: str
-    required: true
-  release_to:
-    description: Where released queues go. Without it, the block is attached.
-    type: str
-    choices: [block, ondemand, spot, inactive, removed]
-  next_block:
-    description: The name or id of the block to move to.
-    type: str
-  release_instance_type:
-    description: The instance type of queues that go to on-demand or spot.
-    type: str
-  block:
-    description: The options of M(gpufleet.cluster.ec2_capacity_block).
-    type: dict
-    default: {}
-  block_answers:
-    description: The same, merged over O(block).
-    type: dict
-    default: {}
-  layout:
-    description: The queues and their settings.
-    type: dict
-    default: {}
-  emptied:
-    description: The queues that are closed and have no job. Without it, the module only plans.
-    type: list
-    elements: str
-  emptied_nodes:
-    description: The single nodes that are closed and have no job.
-    type: list
-    elements: str
-    default: []
-  finish_later:
-    description: Leave a stopped fleet and a borrowed C(QueueUpdateStrategy) for a call with O(finish).
-    type: bool
-    default: false
-  finish:
-    description: Only put those back.
-    type: bool
-    default: false
-  config_file:
-    description: The user's file, edited in place of the stored config.
-    type: path
-  allow_repoint:
-    description: A queue may give up its nodes.
-    type: bool
-    default: false
-  allow_fleet_stop:
-    description: The fleet may stop.
-    type: bool
-    default: false
-  allow_terminate:
-    description: Nodes may go although their jobs cannot be seen.
-    type: bool
-    default: false
-  manage_slurm:
-    description: Whether the role reaches the head node.
-    type: bool
-    default: true
-  wait_timeout:
-    description: Seconds to wait for each step.
-    type: int
-    default: 3600
-  patience:
-    description: Seconds for which the action plugin waits for a dead run's hold.
-    type: int
-  executable:
-    description: The C(pcluster) to run. To update a cluster it must be of the cluster's version.
-    type: path
-    default: pcluster
-  suppress_validators:
-    description: As C(pcluster) takes them, such as V(type:UrlValidator).
-    type: list
-    elements: str
-    default: []
+    choices: [change, finish, renew, await_stable, release]
+    default: change
+  block_answers: {description: Merged over O(block)., type: dict, default: {}}
+  layout: {description: The queues and their settings., type: dict, default: {}}
+  emptied: {description: The queues that are closed and have no job., type: list, elements: str}
+  emptied_nodes: {description: The same for single nodes., type: list, elements: str, default: []}
+  finish_later: {description: Leave the restoring for V(finish)., type: bool, default: false}
+  finished: {description: For V(release). The blocks are guarded and nothing is closed., type: bool, default: false}
+  patience: {description: Seconds for which the action plugin waits for a dead run's hold., type: int}
+  cluster_name: {description: See the role., type: str, required: true}
+  release_to: {description: See the role., type: str, choices: [block, ondemand, spot, inactive, removed]}
+  next_block: {description: See the role., type: str}
+  release_instance_type: {description: See the role., type: str}
+  block: {description: See the role., type: dict, default: {}}
+  config_file: {description: See the role., type: path}
+  allow_repoint: {description: See the role., type: bool, default: false}
+  allow_fleet_stop: {description: See the role., type: bool, default: false}
+  allow_terminate: {description: See the role., type: bool, default: false}
+  manage_slurm: {description: See the role., type: bool, default: true}
+  wait_timeout: {description: See the role., type: int, default: 3600}
+  executable: {description: See the role., type: path, default: pcluster}
+  suppress_validators: {description: See the role., type: list, elements: str, default: []}
 attributes:
   check_mode:
     description: Plans, and reports the change.
@@ -120,6 +70,11 @@ nodes_to_empty:
   returned: success
   type: list
   elements: str
+summary:
+  description: Lines for people. C(notice) has those to show before nodes are terminated.
+  returned: success
+  type: list
+  elements: str
 """
 
 from contextlib import AbstractContextManager
@@ -132,10 +87,11 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ..module_utils._aws import session
 from ..module_utils._capacity import block
 from ..module_utils._host.errors import Refusal
-from ..module_utils._host.ownership import Run
+from ..module_utils._host.ownership import LEASE_SECONDS, Run
 from ..module_utils._host.report import Report, reporting
 from ..module_utils._pcluster import attach, capacity_change, config, hold, release_block, stack, use_block
 
+STEPS = ["change", "finish", "renew", "await_stable", "release"]
 LAYOUT = {
     "queues": {"type": "raw"},
     "like_queue": {"type": "str"},
@@ -158,7 +114,7 @@ def _validated(spec: dict[str, Any], given: dict[str, Any], what: str) -> dict[s
 
 
 def _holding(aws: session.Aws, params: dict[str, Any], report: Report) -> AbstractContextManager[hold.ClusterHold]:
-    name, is_first = params["cluster_name"], params["emptied"] is None and not params["finish"]
+    name, is_first = params["cluster_name"], params["emptied"] is None and params["step"] == "change"
     stack.existing(aws, name)
     if not params["owner"]:
         return hold.for_module(aws, name, "pcluster_capacity_change", params["wait_timeout"], report)
@@ -181,11 +137,22 @@ def _change(params: dict[str, Any], request: capacity_change.CapacityChangeReque
             release_block.run(change, options, layout, to)
 
 
+def _on_hold(params: dict[str, Any], report: Report) -> None:
+    held = hold.ClusterHold(session.Aws(params), params["cluster_name"], Run.of(params["owner"]))
+    if params["step"] == "renew":
+        held.renew(LEASE_SECONDS + params["wait_timeout"])
+    elif params["step"] == "release":
+        held.release(report, **({"leaving": None, "unguarded": ()} if params["finished"] else {}))
+    else:
+        report.values["guards"] = capacity_change.await_stable(held, params["wait_timeout"])
+
+
 def main() -> None:
     module = AnsibleModule(
         argument_spec={
             **session.ARGUMENTS,
             "owner": {"type": "dict"},
+            "step": {"type": "str", "choices": STEPS, "default": "change"},
             "cluster_name": {"type": "str", "required": True},
             "release_to": {"type": "str", "choices": ["block", "ondemand", "spot", "inactive", "removed"]},
             "next_block": {"type": "str"},
@@ -196,7 +163,7 @@ def main() -> None:
             "emptied": {"type": "list", "elements": "str"},
             "emptied_nodes": {"type": "list", "elements": "str", "default": []},
             "finish_later": {"type": "bool", "default": False},
-            "finish": {"type": "bool", "default": False},
+            "finished": {"type": "bool", "default": False},
             "config_file": {"type": "path"},
             "executable": {"type": "path", "default": "pcluster"},
             "suppress_validators": {"type": "list", "elements": "str", "default": []},
@@ -207,6 +174,7 @@ def main() -> None:
             "patience": {"type": "int"},
             "wait_timeout": {"type": "int", "default": 3600},
         },
+        required_if=[("step", step, ["owner"]) for step in ("renew", "await_stable", "release")],
         supports_check_mode=True,
     )
     params = module.params
@@ -214,11 +182,13 @@ def main() -> None:
         request = capacity_change.CapacityChangeRequest(
             **{key.name: params[key.name] for key in fields(capacity_change.CapacityChangeRequest)}
         )
-        if params["finish"]:
+        if params["step"] == "change":
+            _change(params, request, report)
+        elif params["step"] == "finish":
             with _holding(session.Aws(params), params, report) as held:
                 capacity_change.finish(held, request, report)
-        else:
-            _change(params, request, report)
+        elif not module.check_mode:
+            _on_hold(params, report)
 
 
 if __name__ == "__main__":

@@ -64,6 +64,12 @@ status:
   description: The fleet's status as C(pcluster) names it, such as V(RUNNING), V(STOP_REQUESTED) or V(PROTECTED).
   returned: once it is known, also on a failure
   type: str
+summary:
+  description: Lines for people, with what happens to the fleet and what stays paid for.
+  returned: success
+  type: list
+  elements: str
+  version_added: 1.3.0
 """
 
 from ansible.module_utils.basic import AnsibleModule
@@ -88,13 +94,12 @@ def main() -> None:
     )
     params = module.params
     with reporting(module) as report:
-        consent = fleet.Consent(params["allow_terminate"], params["restart_protected"])
         timeout = params["wait_timeout"] if params["wait"] else None
         aws, name = session.Aws(params), params["cluster_name"]
         stack.existing(aws, name)
         # The policy that 1.2.0 documented for this module allows nothing in SSM.
         with hold.for_module(aws, name, "pcluster_fleet", timeout or 0, report, may_be_denied=True) as held:
-            fleet.ensure(held, fleet.START if params["state"] == "running" else fleet.STOP, consent, timeout, report)
+            fleet.ensure(held, params, timeout, report)
 
 
 if __name__ == "__main__":

@@ -179,6 +179,9 @@ class Aws:
     def account_and_region(self) -> dict[str, str]:
         return {"account_id": self.caller["Account"], "region": self.region}
 
+    def __str__(self) -> str:
+        return f"account {self.caller['Account']}, {self.region}"
+
 
 def _given(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if value is not None}

@@ -183,6 +183,21 @@ def _extend(
     return planned.block
 
 
+def _summary(aws: Aws, block: Reservation, offer: Mapping[str, Any] | None, is_new: bool, check: bool) -> list[str]:
+    """`offer` is what this run pays for: a new block, or else an extension."""
+    if not offer:
+        return [f"Nothing to pay: the block {block.id} exists already in {aws}.", block.schedule]
+    verb = ("buy" if is_new else "extend") if check else ("Bought" if is_new else "Extended")
+    is_paid = not (check or block.undecided) and (is_new or str(times.iso(block.end)) >= offer["end_date"])
+    return [
+        f"{f'Would {verb}' if check else verb} the Capacity Block {block.name or block.id}: {offer['instance_count']} "
+        f"x {offer['instance_type']} from {offer['start_date']} to {offer['end_date']}.",
+        f"{'Paid' if is_paid else 'To pay'}: {offer['total_price']:,.2f} {offer['currency']}, in {aws}. "
+        "A block is paid up front and cannot be cancelled.",
+        block.schedule,
+    ]
+
+
 def ensure(aws: Aws, request: BlockRequest, wait: bool, timeout: float, report: Report) -> Reservation:
     def show(block: Reservation) -> Reservation:
         report.values["capacity_reservation"] = block.as_dict()
@@ -193,7 +208,8 @@ def ensure(aws: Aws, request: BlockRequest, wait: bool, timeout: float, report: 
     report.warnings += [*planned.warnings, *planned.block.state_warnings]
     if planned.offer and report.check_mode:
         report.change({}, planned.offer.as_dict())
-        report.values["offering"] = planned.offer.as_dict()
+        offer = report.values["offering"] = planned.offer.as_dict()
+        report.values["summary"] = _summary(aws, planned.block, offer, is_new=True, check=True)
         return show(planned.block)
     block = planned.block
     if planned.offer:
@@ -216,6 +232,9 @@ def ensure(aws: Aws, request: BlockRequest, wait: bool, timeout: float, report: 
             report.change({"tags": block.tags}, {"tags": tags})
             if not report.check_mode:
                 tagging.write(aws, block, tags)
-        return show(_extend(aws, replace(block, tags=tags), request, wait, timeout, report))
+        is_new = bool(report.values["offering"])
+        block = _extend(aws, replace(block, tags=tags), request, wait, timeout, report)
+        report.values["summary"] = _summary(aws, block, report.values["offering"], is_new, report.check_mode)
+        return show(block)
     except FleetError as error:
         raise FleetError(f"The block is {block.id}. {error}" if planned.offer else str(error)) from error

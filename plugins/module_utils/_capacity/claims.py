@@ -135,6 +135,6 @@ def fail_unconfirmed(aws: Aws, attempt: Attempt, event: str) -> NoReturn:
         f"{claim.claimed_at} (claim {claim.token}), but EC2 shows no such purchase.{known} It may have been paid for, "
         "so nothing more is bought. Wait 15 minutes and run again. If this message returns, a person must settle it: "
         f"make sure that no run is still going, and look in CloudTrail for a successful {event} of "
-        f"{claim.offering_id} in account {aws.caller['Account']}, {aws.region}. If there is one, ask AWS Support. "
+        f"{claim.offering_id} in {aws}. If there is one, ask AWS Support. "
         f"Only if there is none, release the claim: {_delete_command(aws, claim)}"
     )

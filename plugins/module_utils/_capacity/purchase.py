@@ -62,6 +62,14 @@ def price_paid(aws: Aws, block: Reservation) -> Offering | None:
     return next((Offering.of_summary(claim.offering) for claim in taken if _bought_under(claim, [block])), None)
 
 
+def cost_of_time_left(aws: Aws, block: Reservation) -> str:
+    """A sentence to append, or nothing if the price is unknown."""
+    if not (block.start and block.end and (price := price_paid(aws, block))):
+        return ""
+    left = times.hours(max(block.start, times.now()), block.end)
+    return f" The time that is left cost about {price.cost_of(left)}."
+
+
 def _bought_under(claim: Claim, blocks: Sequence[Reservation]) -> list[Reservation]:
     return [block for block in blocks if block.tags.get(claims.TAG) == claim.token or block.id == claim.reservation_id]
 

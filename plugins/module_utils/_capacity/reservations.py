@@ -49,6 +49,13 @@ class Reservation:
         return f"{self.name or 'with no name'} ({self.id or 'not bought yet'}, {self.size} x {self.instance_type})"
 
     @property
+    def schedule(self) -> str:
+        return (
+            f"The block {self.label} runs in {self.zone} from {times.iso(self.start)} to {times.iso(self.end)}. "
+            f"EC2 terminates its instances from {times.iso(self.termination)}."
+        )
+
+    @property
     def state_warnings(self) -> list[str]:
         """Warns of the states in which the reservation is paid for and may be unusable."""
         if self.state == "unavailable":

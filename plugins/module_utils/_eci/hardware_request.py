@@ -35,7 +35,7 @@ class HardwareRequest:
             tuple(options.get("containers") or ()),
         )
         if request.instance_types and request.gpu_model:
-            raise Refusal(f"Give {where}instance_types or gpu_model, not both.")
+            raise Refusal(f"The hardware is stated twice. Give {where}instance_types or gpu_model, not both.")
         if request.gpu_count is not None and request.gpu_count < 1:
             raise Refusal(f"{where}gpu_count must be 1 or more. For no GPU, name an instance type that has none.")
         if request.cuda and request.cuda.major > 99:

@@ -115,3 +115,13 @@ def hardware(entries: Sequence[Entry]) -> list[dict[str, Any]]:
         for pod in workload.pods
         if TYPES in pod.settings
     ]
+
+
+def summary(pods: Sequence[Mapping[str, Any]], findings: Sequence[Mapping[str, Any]]) -> list[str]:
+    lines = []
+    for pod in pods:
+        driver = [f"driver {pod['driver']}"] if pod["driver"] else []
+        gpus = [f"{count} GPU for {name}" for name, count in pod["gpus"].items()]
+        lines.append(f"{pod['object']}: {', '.join([' or '.join(pod['instance_types']), *driver, *gpus])}")
+    notes = [describe(each) for each in findings if each["severity"] == "note"]
+    return [*(lines or ["No pod names an instance type."]), *notes]

@@ -54,6 +54,12 @@ def _changes(before: Json, after: Json) -> list[str]:
     return [f"{verb} {name}" for name, verb in verbs.items() if old.get(name) != new.get(name)]
 
 
+def summary(aws: Aws, name: str, report: Report) -> list[str]:
+    changes = report.values["changes"]
+    outcome = "needs no change." if not changes else "would change:" if report.check_mode else "was changed:"
+    return [f"The ECS cluster {name}, in {aws}, {outcome}", *changes]
+
+
 def _service_names(body: Json) -> set[str]:
     resources = body.get("Resources", {}).values()
     return {item["Properties"]["ServiceName"] for item in resources if item["Type"] == "AWS::ECS::Service"}

@@ -99,13 +99,11 @@ def of_owned(aws: Aws, cluster_name: str, live: Config, wanted: Config, block: R
 
 
 def of_release(aws: Aws, released: Collection[Reservation], following: Reservation | None) -> list[str]:
-    warnings = []
-    for block in released:
-        if block.seconds_left and block.start and block.end:
-            price = purchase.price_paid(aws, block)
-            left = times.hours(max(block.start, times.now()), block.end)
-            worth = f" The time that is left cost about {price.cost_of(left)}." if price else ""
-            warnings.append(f"{block.id} stays paid for until {times.iso(block.end)}.{worth}")
+    warnings = [
+        f"{block.id} stays paid for until {times.iso(block.end)}.{purchase.cost_of_time_left(aws, block)}"
+        for block in released
+        if block.seconds_left
+    ]
     if released and following and following.start and following.start > times.now():
         warnings.append(f"The queues have no nodes from now until {following.id} starts, {times.iso(following.start)}.")
     return warnings

@@ -9,14 +9,16 @@ from dataclasses import dataclass
 from .._aws.session import Aws
 from .._aws.stacks import Stack
 from .._capacity.reservations import Reservation
+from .._host import wording
 from .._host.errors import Refusal
+from .._host.ownership import LEASE_SECONDS
 from .._host.report import Report
-from . import attach, block_rules, completion, config, fleet, guards, prepaid, stack, terminations, update_plan
+from . import attach, block_rules, completion, config, fleet, guards, prepaid, stack, summary, terminations, update_plan
 from .cli import Cli
 from .config import Config
 from .hold import ClusterHold
 from .terminations import Terminations
-from .update import Updater
+from .update import Updater, stored_config
 from .update_plan import Method, UpdatePlan
 
 
@@ -57,6 +59,17 @@ def finish(hold: ClusterHold, request: CapacityChangeRequest, report: Report) ->
     Updater(hold, request.cli(aws, cluster), cluster, request.wait_timeout, report, is_resuming=True).finish()
 
 
+def await_stable(hold: ClusterHold, timeout: float) -> list[dict[str, object]]:
+    """Returns the guards of the blocks that the cluster then has."""
+    hold.renew(LEASE_SECONDS)
+    with hold.renewing():
+        completion.wait(hold, timeout)
+    live = stored_config(hold.aws, stack.usable(hold.aws, hold.name))
+    found = guards.describe(hold.aws, live, None, hold.state.unguarded)
+    hold.renew(leaving=None)
+    return found
+
+
 class Change:
     def __init__(self, hold: ClusterHold, request: CapacityChangeRequest, file: Config | None, report: Report) -> None:
         aws = self.aws = hold.aws
@@ -68,6 +81,8 @@ class Change:
         self.base = file or self.updater.own_config(self.updater.live)
         head = stack.running_head_node(aws, cluster, "the cluster cannot be changed. Start it first.")
         self.fleet_status = fleet.status(aws, cluster)
+        # The summary's last lines.
+        self.costs: list[str] = []
         custom = self.updater.live.get("Scheduling", "SlurmSettings", "CustomSlurmSettings")
         report.values.update(
             aws.account_and_region,
@@ -129,6 +144,24 @@ class Change:
                 "Run again."
             )
 
+    def _summarize(self, wanted: Config, plan: UpdatePlan, terminated: Terminations, block_id: str | None) -> None:
+        report, request, updater = self.report, self.request, self.updater
+        be = "would be" if report.check_mode else "will be" if request.only_plans else "was"
+        inactive = report.values["to_deactivate"]
+        queues = ", ".join(dict.fromkeys([*terminated.queues, *inactive]))
+        jobs = "after its last job" if request.manage_slurm else "with no wait for its jobs"
+        losses = [f"Each node of {queues} {be} terminated, {jobs}."] if queues else []
+        if terminated.nodes:
+            losses.append(f"Each of the nodes {wording.some(terminated.node_names)} {be} terminated, {jobs}.")
+        lines = [
+            f"The cluster is {request.cluster_name}, in {self.aws}.",
+            *summary.of_queues(updater.live, wanted, block_id, be),
+            *(f"The queue {queue} {be} made INACTIVE." for queue in inactive),
+            summary.of_fleet(plan, self.fleet_status, updater.pending.start_fleet, be),
+            *losses,
+        ]
+        report.values.update(summary=[*lines, *self.costs], notice=lines if losses and not report.check_mode else [])
+
     def report_and_apply(
         self, wanted: Config, plan: UpdatePlan, terminated: Terminations, block_id: str | None
     ) -> None:
@@ -148,19 +181,17 @@ class Change:
             report.warnings.append(fleet.protected_message(updater.cluster))
         elif fleet.STOP.includes(self.fleet_status) and not updater.pending.start_fleet:
             report.warnings.append(f"The fleet is {self.fleet_status}: no node starts until it is set running.")
-            report.warnings += prepaid.idle_warnings(self.aws, updater.cluster)
+            idle = prepaid.idle_warnings(self.aws, updater.cluster)
+            report.warnings += idle
+            self.costs += idle
+        self._summarize(wanted, plan, terminated, block_id)
         applying = not self.request.only_plans
         if work and (applying or report.check_mode):
             report.changed = True
             report.values["diff"] = config.diff(self.base if plan.method is Method.NOTHING else updater.live, wanted)
         if applying and not report.check_mode:
-            unguarded = self.hold.state.unguarded
-            if (
-                self.request.manage_slurm
-                and block_id
-                and block_id not in unguarded
-                and plan.method is not Method.NOTHING
-            ):
+            unguarded, is_update = self.hold.state.unguarded, plan.method is not Method.NOTHING
+            if self.request.manage_slurm and is_update and block_id and block_id not in unguarded:
                 # For whichever run reopens the queues.
                 self.hold.renew(unguarded=(*unguarded, block_id))
             replaced = completion.replaced_instances(self.aws, updater.cluster, plan, terminated)

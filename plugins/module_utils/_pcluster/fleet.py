@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from .._aws.session import Aws, AwsError, poll
 from .._aws.stacks import Stack
@@ -114,30 +116,28 @@ def await_status(aws: Aws, cluster: Stack, direction: Direction, timeout: float)
         )
 
 
-@dataclass(frozen=True)
-class Consent:
-    terminate: bool
-    restart_protected: bool
-
-
-def ensure(held: ClusterHold, direction: Direction, consent: Consent, timeout: float | None, report: Report) -> None:
+def ensure(held: ClusterHold, options: Mapping[str, Any], timeout: float | None, report: Report) -> None:
+    direction = START if options["state"] == "running" else STOP
     aws, name = held.aws, held.name
     cluster = stack.usable(aws, name, None if report.check_mode else timeout)
     seen = report.values["status"] = status(aws, cluster)
-    if direction == STOP:
-        report.warnings += prepaid.idle_warnings(aws, cluster)
+    idle = prepaid.idle_warnings(aws, cluster) if direction == STOP else []
+    report.warnings += idle
+    subject = f"The whole compute fleet of {name}, in {aws},"
     if seen == direction.reached:
+        report.values["summary"] = [f"{subject} is {seen} already. Nothing was changed.", *idle]
         return
     workaround = f" To terminate its nodes all the same: pcluster delete-cluster-instances -n {name} -r {aws.region}"
     consequence = "nothing would carry out the request. Start it first."
     stack.running_head_node(aws, cluster, consequence + workaround if direction == STOP else consequence)
+    nodes = stack.compute_nodes(aws, cluster) if direction == STOP else []
     if not direction.includes(seen):
-        if seen == PROTECTED and direction == START and not consent.restart_protected:
+        if seen == PROTECTED and direction == START and not options["restart_protected"]:
             raise Refusal(
                 f"{protected_message(cluster)} Once that is fixed, set restart_protected, or for the playbook "
                 "pcluster_capacity_restart_protected."
             )
-        if direction == STOP and not consent.terminate and (nodes := stack.compute_nodes(aws, cluster)):
+        if nodes and not options["allow_terminate"]:
             raise Refusal(
                 f"Stopping the fleet of {name} terminates {stack.describe_nodes(nodes)} at once, with their jobs. "
                 "If that is intended, set allow_terminate, or for the playbook pcluster_capacity_allow_terminate."
@@ -150,3 +150,7 @@ def ensure(held: ClusterHold, direction: Direction, consent: Consent, timeout: f
         if not report.check_mode:
             await_status(aws, cluster, direction, timeout)
         report.values["status"] = direction.reached
+    be = "would be" if report.check_mode else "is being" if timeout is None else "was"
+    lost = [f"That {'terminated' if be == 'was' else 'terminates'} {stack.describe_nodes(nodes)}, with any jobs."]
+    action = "stopped" if direction == STOP else "started"
+    report.values["summary"] = [f"{subject} {be} {action}. It was {seen}.", *(lost if nodes else []), *idle]

@@ -118,25 +118,19 @@ class ClusterHold:
         self._change(taken)
         self.run = run
 
-    def renew(self, **notes: Any) -> None:
-        """Raises Lost, and never shortens the lease. `notes` are fields of HoldRecord, stored in the same write."""
+    def renew(self, new_lease: float | None = None, **notes: Any) -> None:
+        """Raises Lost. `notes` are fields of HoldRecord, stored in the same write.
+
+        Only `new_lease` can shorten the lease. Each task gives one, so that a purchase's long lease ends with it.
+        """
+        if not (run := self.run):
+            return
 
         def renewed(found: HoldRecord) -> HoldRecord:
-            hold = self.run and ownership.renew(self.subject, found.hold, self.run, time.time())
-            return replace(found, hold=hold, **notes)
+            hold = ownership.renew(self.subject, found.hold, run, now := time.time())
+            return replace(found, hold=replace(hold, until=now + new_lease) if new_lease else hold, **notes)
 
-        if self.run:
-            self._change(renewed)
-
-    def start_lease(self, seconds: float = ownership.LEASE_SECONDS) -> None:
-        """Raises Lost. Each task starts a new lease, so that the long lease of a purchase ends with the purchase."""
-
-        def restarted(found: HoldRecord) -> HoldRecord:
-            expired = found.hold and replace(found.hold, until=0)
-            hold = self.run and ownership.renew(self.subject, expired, self.run, time.time(), seconds)
-            return replace(found, hold=hold)
-
-        self._change(restarted)
+        self._change(renewed)
 
     def release(self, report: Report, **notes: Any) -> None:
         """The next run looks for unfinished work itself, so this is safe after any failure."""
@@ -186,10 +180,10 @@ class ClusterHold:
         """
         step = Step(what, None if by_pcluster else Process.of(os.getpid()), time.time() + cli.SECONDS)
 
-        def note(**notes: Step | None) -> None:
+        def note(step: Step | None) -> None:
             # The step that is stored then ends by its time limit.
             with suppress(FleetError):
-                self.renew(**notes)
+                self.renew(step=step)
 
         def note_child(pid: int, _timeout: float) -> None:
             note(step=replace(step, sender=Process.of(pid)))
@@ -245,7 +239,7 @@ def for_task(aws: Aws, name: str, run: Run, is_first: bool, report: Report) -> I
     elif is_first:
         hold.take(run)
     else:
-        hold.start_lease()
+        hold.renew(ownership.LEASE_SECONDS)
     try:
         with hold.renewing():
             yield hold

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 
 from .._aws.session import Aws, AwsError
 from .._aws.stacks import Stack
-from .._capacity import reservations
+from .._capacity import purchase, reservations
 from .._host import times
+from .._host.errors import FleetError
 from . import stack
 
 
@@ -22,9 +24,13 @@ def idle_warnings(aws: Aws, cluster: Stack) -> list[str]:
         return [
             f"Whether {cluster.name} has reserved nodes, which are paid for while it is stopped, is unknown. {error}"
         ]
-    return [
-        f"The stopped fleet leaves the {'block' if found.is_block else 'reservation'} {found.label} idle. It is paid "
-        f"for all the same, until {times.iso(found.end) or 'it is cancelled'}."
-        for found in named
-        if found.seconds_left != 0
-    ]
+    warnings = []
+    for found in (each for each in named if each.seconds_left != 0):
+        cost = ""
+        with suppress(FleetError):
+            cost = purchase.cost_of_time_left(aws, found) if found.is_block else ""
+        warnings.append(
+            f"The stopped fleet leaves the {'block' if found.is_block else 'reservation'} {found.label} idle. It is "
+            f"paid for all the same, until {times.iso(found.end) or 'it is cancelled'}.{cost}"
+        )
+    return warnings

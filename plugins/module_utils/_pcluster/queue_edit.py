@@ -49,9 +49,7 @@ def capacity_type_of(text: str) -> str:
 
 def _checked(edit: QueueEdit) -> QueueEdit:
     if edit.reservation_id and not edit.capacity_type:
-        raise Refusal(
-            "With reservation_id, give capacity_type: capacity_block, or ondemand for an on-demand reservation."
-        )
+        raise Refusal("capacity_type is missing. With reservation_id, give capacity_type: capacity_block or ondemand.")
     capacity_type = edit.capacity_type and capacity_type_of(edit.capacity_type)
     if edit.reservation_id and check_id(edit.reservation_id) and capacity_type == SPOT:
         raise Refusal("Spot instances cannot use a reservation. Leave reservation_id out.")

@@ -44,7 +44,7 @@ def _ids(aws: Aws, known: list[Reservation], name: str | None, reservation_id: s
 
 def _next_block(known: list[Reservation], text: str | None) -> Reservation:
     if not text:
-        raise Refusal("Give the name or id of the block to move to in pcluster_capacity_next_block.")
+        raise Refusal("No block to move to is named. Give its name or id in pcluster_capacity_next_block.")
     matching = [block for block in known if block.is_block and text in (block.id, block.name) and not block.ended]
     if block := reservations.only(matching, text):
         return block
@@ -77,7 +77,7 @@ def run(change: Change, named: dict[str, str | None], layout: Layout, to: Destin
     ids = _ids(aws, known, named["name"], named["reservation_id"])
     if ids is None and not layout.queues:
         raise Refusal(
-            "Say what to release: a name or reservation_id in pcluster_capacity_block, or pcluster_capacity_queues."
+            "Nothing is named to release. Give pcluster_capacity_queues, or a name or id in pcluster_capacity_block."
         )
     if to.kind is not ReleaseTo.REMOVED and (
         unknown := [queue for queue in layout.queues if queue not in wanted.queues()]
@@ -94,10 +94,12 @@ def run(change: Change, named: dict[str, str | None], layout: Layout, to: Destin
             f"{' and '.join(sorted(held))} were each bought as {named['name']}. Give the reservation_id of one."
         )
     released = [block for block in known if block.id in held]
+    warnings = block_review.of_release(aws, released, following)
     if not held:
-        report.warnings.append(f"No queue of {change.request.cluster_name} is on that block.")
-    if change.request.only_plans:
-        report.warnings += block_review.of_release(aws, released, following)
+        warnings.append(f"No queue of {change.request.cluster_name} is on that block.")
+    report.warnings += warnings if change.request.only_plans else []
+    blocks = [*released, *([following] if following else [])]
+    change.costs = [*(block.schedule for block in blocks), *warnings, "A release buys nothing and refunds nothing."]
     if to.kind is ReleaseTo.INACTIVE:
         if not change.request.manage_slurm:
             raise Refusal("Deactivating a queue needs the head node: leave pcluster_capacity_manage_slurm on.")

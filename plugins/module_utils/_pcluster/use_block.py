@@ -90,7 +90,7 @@ def _review(
 def run(change: Change, request: blocks.BlockRequest, layout: Layout) -> None:
     aws, base, report = change.aws, change.base, change.report
     if not layout.queues:
-        raise Refusal("Name the queues that get the block in pcluster_capacity_queues, such as {train: 4}.")
+        raise Refusal("No queue gets the block. Name the queues in pcluster_capacity_queues, such as {train: 4}.")
     choices = attach.subnet_choices(base, layout)
     zone_of = change.zones(choices)
     zones = attach.usable_zones(choices, zone_of, request.search.zones)

@@ -49,7 +49,7 @@
     - name: Read the nodes again
       ansible.builtin.import_tasks: compare_nodes.yml
 
-    - name: Keep a workflow closed that someone else has changed meanwhile
+    - name: Check that nobody else has changed the workflow meanwhile
       ansible.builtin.fail:
         msg: "These nodes are not as they were just set: {{ __awx_config_surplus | union(__awx_config_changes['create']) | join(', ') }}."
       when: (__awx_config_surplus + __awx_config_changes['create']) | length > 0
@@ -59,7 +59,7 @@
         identifier: "{{ __awx_config_gate }}"
         state: absent
   rescue:
-    - name: Say what the failure leaves
+    - name: Report the unfinished workflow
       ansible.builtin.fail:
         msg: >-
           The workflow "{{ __awx_config_workflow_name }}" is not finished. While it has the node {{ __awx_config_gate }},

@@ -1,16 +1,16 @@
 ---
-- name: Refuse a missing or malformed variable
+- name: Check that no variable is missing or malformed
   ansible.builtin.fail:
     msg: "{{ item['message'] }}"
   loop:
     - wrong: "{{ not (awx_config_project_url and awx_config_inventory) }}"
-      message: Set awx_config_project_url and awx_config_inventory.
+      message: The project or the inventory is not named. Set awx_config_project_url and awx_config_inventory.
     - wrong: "{{ awx_config_approval_timeout | int < 1 }}"
       message: awx_config_approval_timeout must be 1 or more. With 0, an approval would never expire.
     - wrong: "{{ awx_config_upgrade_runs | int < 1 or awx_config_upgrade_run_timeout | int < 1 }}"
       message: awx_config_upgrade_runs and awx_config_upgrade_run_timeout must be 1 or more.
     - wrong: "{{ [awx_config_ssh_credentials, awx_config_aws_credentials, awx_config_kubernetes_credentials] | select('string') | list | length > 0 }}"
-      message: Give credentials as a list of names, such as [Node admin].
+      message: A variable of credentials is a text. Give credentials as a list of names, such as [Node admin].
     - wrong: "{{ awx_config_audit_fail_on is not subset(__awx_config_questions['fail_on']['choices']) }}"
       message: awx_config_audit_fail_on must be a list of some of {{ __awx_config_questions['fail_on']['choices'] | join(', ') }}.
   loop_control:
@@ -24,19 +24,19 @@
         __awx_config_organizations: >-
           {{ query('awx.awx.controller_api', 'organizations', query_params={'name': awx_config_organization}) | map(attribute='id') | list }}
   rescue:
-    - name: Say what is missing
+    - name: Report why AWX cannot be reached
       ansible.builtin.fail:
         msg: >-
           {{ 'This needs the collection awx.awx: ansible-galaxy collection install awx.awx'
              if ansible_failed_result['msg'] is search('lookup plugin .awx.awx.controller_api. (was )?not found')
              else 'AWX did not answer. Check CONTROLLER_HOST and CONTROLLER_OAUTH_TOKEN. ' ~ ansible_failed_result['msg'] }}
 
-- name: Refuse an organization that AWX does not have
+- name: Check that AWX has the organization
   ansible.builtin.fail:
     msg: AWX has no organization named {{ awx_config_organization }}. Set awx_config_organization.
   when: __awx_config_organizations | length == 0
 
-- name: Refuse an inventory or a credential that AWX does not have
+- name: Check that AWX has the inventory and the credentials
   ansible.builtin.fail:
     msg: AWX must have exactly one of its {{ item[0] }} named {{ item[1] }}. Nothing was changed.
   loop: "{{ [['inventories', awx_config_inventory]] + ['credentials'] | product(__awx_config_credentials | select) | list }}"
@@ -45,9 +45,9 @@
       {{ __awx_config_ssh_and_aws + awx_config_kubernetes_credentials + [awx_config_project_credential, awx_config_image_credential] }}
   when: "query('awx.awx.controller_api', item[0], query_params={'name': item[1]}) | length != 1"
 
-- name: Refuse an organization whose projects get no collections
+- name: Check that the organization has a Galaxy credential
   ansible.builtin.fail:
     msg: >-
-      Give the organization {{ awx_config_organization }} a Galaxy credential. Without one AWX skips
-      collections/requirements.yml, and no playbook finds its roles.
+      The organization {{ awx_config_organization }} has no Galaxy credential, so AWX would skip collections/requirements.yml
+      and no playbook would find its roles. Give it a Galaxy credential.
   when: query('awx.awx.controller_api', 'organizations/' ~ __awx_config_organizations[0] ~ '/galaxy_credentials') | length == 0

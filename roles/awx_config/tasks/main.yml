@@ -15,3 +15,9 @@
   loop_control:
     loop_var: __awx_config_workflow
     label: "{{ __awx_config_workflow['name'] }}"
+
+- name: Show the summary
+  ansible.builtin.debug:
+    msg: >-
+      The project {{ awx_config_name }} {{ 'would have' if ansible_check_mode else 'has' }} {{ __awx_config_templates | length }} job
+      templates, {{ __awx_config_workflows | length }} workflows and a nightly audit.

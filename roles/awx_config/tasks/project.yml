@@ -64,7 +64,7 @@
               {{ lookup('awx.awx.controller_api', 'project_updates/' ~ __awx_config_sync['id'] ~ '/stdout',
                         query_params={'format': 'json'})['content'][-1500:] if 'id' in __awx_config_sync else '' }}
 
-    - name: Refuse a revision that lacks a playbook
+    - name: Check that the revision has every playbook
       ansible.builtin.fail:
         msg: >-
           The project {{ awx_config_name }} has no {{ __awx_config_missing | sort | join(', ') }}. Sync it in AWX, or set

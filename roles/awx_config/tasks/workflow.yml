@@ -31,7 +31,7 @@
       vars:
         __awx_config_approvals: "{{ __awx_config_identifiers | difference(__awx_config_changes['create']) }}"
 
-    - name: Say that its nodes would change
+    - name: Show which nodes would change
       ansible.builtin.debug:
         msg: >-
           Would delete {{ __awx_config_changes['delete'] | join(', ') or 'no node' }},

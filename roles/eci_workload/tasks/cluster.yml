@@ -1,5 +1,5 @@
 ---
-- name: Talk to the cluster
+- name: Plan and apply with the cluster's credentials
   module_defaults:
     group/kubernetes.core.k8s:
       kubeconfig: "{{ eci_workload_kubeconfig | expanduser | realpath if eci_workload_kubeconfig else omit }}"

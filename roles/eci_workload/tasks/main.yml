@@ -1,15 +1,15 @@
 ---
-- name: Refuse to start without manifests or kubernetes.core
+- name: Check that manifests are named and kubernetes.core is installed
   ansible.builtin.fail:
     msg: >-
       {{ 'Applying needs the collection kubernetes.core: ansible-galaxy collection install kubernetes.core'
-         if eci_workload_src else 'Set eci_workload_src to a file or a folder of manifests.' }}
+         if eci_workload_src else 'No manifests are named. Set eci_workload_src to a file or a folder of manifests.' }}
   vars:
     __eci_workload_can_apply: "{{ 'kubernetes.core.k8s_config_resource_name' is filter }}"
   # On ansible-core 2.16 that test fails where it should be false, which the lookup absorbs.
   when: eci_workload_src | length == 0 or not lookup('ansible.builtin.vars', '__eci_workload_can_apply', errors='ignore')
 
-- name: Refuse an option that eci_manifest does not have
+- name: Check the keys of eci_workload_pin
   ansible.builtin.fail:
     msg: >-
       eci_workload_pin must be a mapping with keys among {{ __eci_workload_options | join(', ') }}.
@@ -20,7 +20,7 @@
          if __eci_workload_pin is mapping else [__eci_workload_pin] }}
   when: __eci_workload_unknown | length > 0
 
-- name: Pin and check
+- name: Pin and check the manifests
   gpufleet.cluster.eci_manifest:
     src: "{{ __eci_workload_src }}"
     dest: "{{ __eci_workload_dest or omit }}"
@@ -38,10 +38,8 @@
 
 - name: Show each pod's hardware, and the notes
   ansible.builtin.debug:
-    msg:
-      pods: "{{ __eci_workload_pinned['pods'] }}"
-      notes: "{{ __eci_workload_pinned['findings'] | selectattr('severity', 'eq', 'note') | list }}"
+    msg: "{{ __eci_workload_pinned['summary'] }}"
 
 # Included, since a task of a missing collection fails as soon as it is read.
-- name: Bring them to the cluster
+- name: Apply them to the cluster
   ansible.builtin.include_tasks: cluster.yml

@@ -28,7 +28,7 @@
   when: __eci_workload_ready['dry_run'] | length > 0
   register: __eci_workload_dry_run
 
-- name: Decide
+- name: Decide what to apply
   gpufleet.cluster.eci_workload_plan:
     definitions: "{{ __eci_workload_ready['objects'] }}"
     answers: "{{ __eci_workload_ready['dry_run'] and __eci_workload_dry_run['result'].get('results', [__eci_workload_dry_run]) }}"
@@ -38,7 +38,7 @@
 
 - name: Show the plan
   ansible.builtin.debug:
-    msg: "{{ __eci_workload_decided['plan']['actions'] }}"
+    msg: "{{ __eci_workload_decided['summary'] }}"
 
 - name: Try the Secrets in a dry run
   ansible.builtin.include_tasks: secrets.yml

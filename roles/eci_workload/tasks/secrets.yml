@@ -1,22 +1,22 @@
 ---
-# Secrets go their own way, so that the other tasks can show what they do.
+# Secrets have tasks of their own, so that only those need no_log. Such a task must have no loop, whose items print as censored.
 - name: Read the Secrets
-  gpufleet.cluster.eci_secrets_info:
-    src: "{{ __eci_workload_src }}"
+  gpufleet.cluster.eci_workload_plan:
+    secrets_from: "{{ __eci_workload_src }}"
     dest: "{{ __eci_workload_dest or omit }}"
-    namespace: "{{ eci_workload_namespace or 'default' }}"
+    namespace: "{{ eci_workload_namespace or omit }}"
   no_log: true
   failed_when: false
   register: __eci_workload_secrets
 
-- name: Say why they cannot be read
+- name: Check that they could be read
   ansible.builtin.fail:
     msg: "{{ __eci_workload_secrets['msg'] }}"
-  when: "'definitions' not in __eci_workload_secrets"
+  when: "'objects' not in __eci_workload_secrets"
 
 - name: Send the Secrets
   kubernetes.core.k8s:
-    definition: "{{ __eci_workload_secrets['definitions'] }}"
+    definition: "{{ __eci_workload_secrets['objects'] }}"
     apply: true
     continue_on_error: true
   check_mode: "{{ __eci_workload_is_dry_run }}"
@@ -25,15 +25,15 @@
   changed_when: __eci_workload_sent['changed'] and (ansible_check_mode or not __eci_workload_is_dry_run)
   register: __eci_workload_sent
 
-- name: Name a Secret that the cluster refuses
+- name: Check that the cluster accepts each Secret
   ansible.builtin.fail:
     msg: >-
-      The cluster refuses Secret/{{ __eci_workload_secrets['definitions'][item]['metadata']['name'] }}:
+      The cluster refuses Secret/{{ __eci_workload_secrets['objects'][item]['metadata']['name'] }}:
       {{ __eci_workload_reason }}. Its answer could quote the Secret, so it is left out.
   vars:
     __eci_workload_answer: "{{ __eci_workload_sent['result'].get('results', [__eci_workload_sent])[item] }}"
     __eci_workload_reason: "{{ __eci_workload_answer.get('error', {}).get('reason', 'no reason given') }}"
-  loop: "{{ range(__eci_workload_secrets['definitions'] | length) | list }}"
+  loop: "{{ range(__eci_workload_secrets['objects'] | length) | list }}"
   when:
     - "'error' in __eci_workload_answer"
     # Its namespace may be one that this run makes.

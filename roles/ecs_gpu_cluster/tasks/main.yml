@@ -1,7 +1,7 @@
 ---
-- name: Refuse to start without a name
+- name: Check that the cluster is named
   ansible.builtin.fail:
-    msg: Set ecs_gpu_cluster_name.
+    msg: No cluster is named. Set ecs_gpu_cluster_name.
   when: not ecs_gpu_cluster_name
 
 - name: Deploy or remove the stack, which takes minutes
@@ -30,12 +30,9 @@
     wait_timeout: "{{ ecs_gpu_cluster_wait_timeout }}"
   register: __ecs_gpu_cluster_stack
 
-- name: Show the cluster
+- name: Show the summary
   ansible.builtin.debug:
-    msg:
-      cluster: >-
-        {{ ecs_gpu_cluster_name }} in account {{ __ecs_gpu_cluster_stack['account_id'] }}, {{ __ecs_gpu_cluster_stack['region'] }}
-      changes: "{{ __ecs_gpu_cluster_stack['changes'] }}"
+    msg: "{{ __ecs_gpu_cluster_stack['summary'] }}"
 
 - name: Pass the cluster on to later AWX jobs
   ansible.builtin.set_stats:

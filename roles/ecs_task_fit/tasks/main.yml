@@ -1,10 +1,12 @@
 ---
-- name: Refuse to start without a task and one place for it
+- name: Check that a task and one place for it are named
   ansible.builtin.fail:
-    msg: Set ecs_task_fit_file, and one of ecs_task_fit_instance_type, ecs_task_fit_cluster and ecs_task_fit_host.
+    msg: >-
+      The task or its place is missing, or several places are named.
+      Set ecs_task_fit_file, and one of ecs_task_fit_instance_type, ecs_task_fit_cluster and ecs_task_fit_host.
   when: not ecs_task_fit_file or [ecs_task_fit_instance_type, ecs_task_fit_cluster, ecs_task_fit_host] | select | list | length != 1
 
-- name: Count
+- name: Count the copies that fit
   gpufleet.cluster.ecs_task_fit_info:
     region: "{{ ecs_task_fit_region or omit }}"
     profile: "{{ ecs_task_fit_profile or omit }}"

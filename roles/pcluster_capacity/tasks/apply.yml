@@ -6,9 +6,9 @@
     __pcluster_capacity_to_deactivate: "{{ __pcluster_capacity_change['to_deactivate'] }}"
     __pcluster_capacity_failures: []
 
-- name: Update the cluster with no job on the nodes that go
+- name: Update the cluster with no job on the nodes that it terminates
   block:
-    - name: Close the queues and the single nodes that go, and wait for their jobs
+    - name: Close the queues and the single nodes that will be terminated, and wait for their jobs
       ansible.builtin.include_tasks: empty.yml
       vars:
         __pcluster_capacity_emptying:
@@ -17,7 +17,7 @@
           nodes: "{{ __pcluster_capacity_closed_nodes }}"
       when: __pcluster_capacity_slurm | bool and (__pcluster_capacity_closed + __pcluster_capacity_closed_nodes) | length > 0
 
-    - name: Check that no job has meanwhile been queued where the queue goes
+    - name: Check that no job waits in a queue that will be removed
       gpufleet.cluster.slurm_head_node_info:
         cluster_name: "{{ __pcluster_capacity_change['slurm_cluster_name'] }}"
         to_remove: "{{ __pcluster_capacity_change['to_remove'] }}"
@@ -48,7 +48,7 @@
         region: "{{ __pcluster_capacity_held_in }}"
         profile: "{{ pcluster_capacity_profile or omit }}"
         cluster_name: "{{ pcluster_capacity_cluster_name }}"
-        finish: true
+        step: finish
         executable: "{{ pcluster_capacity_executable }}"
         suppress_validators: "{{ pcluster_capacity_suppress_validators }}"
         wait_timeout: "{{ pcluster_capacity_wait_timeout }}"
@@ -76,7 +76,7 @@
   ansible.builtin.include_tasks: reopen.yml
   when: __pcluster_capacity_slurm | bool and (__pcluster_capacity_failures + __pcluster_capacity_to_reopen) | length > 0
 
-- name: Fail, saying what is left and what has been paid for
+- name: Check that every step succeeded
   ansible.builtin.fail:
     msg: >-
       {{ __pcluster_capacity_failures | select | join(' ') }}

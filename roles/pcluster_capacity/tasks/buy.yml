@@ -46,15 +46,8 @@
       pcluster_capacity_approved_offering: "{{ __pcluster_capacity_offer }}"
   when: ansible_check_mode
 
-- name: Show the block
+# At once, since the update takes long and may fail.
+- name: Show the payment
   ansible.builtin.debug:
-    msg: >-
-      {{ __pcluster_capacity_bought['capacity_reservation_id'] or 'Not bought yet' }}:
-      {{ __pcluster_capacity_bought['instance_count'] }} x {{ __pcluster_capacity_bought['instance_type'] }}
-      in {{ __pcluster_capacity_bought['availability_zone'] }}, account {{ __pcluster_capacity_purchase['account_id'] }}.
-      It starts {{ __pcluster_capacity_bought['start_date'] }}, and its instances are terminated from
-      {{ __pcluster_capacity_bought['termination_date'] }}.
-      {{ ('To pay: ' if ansible_check_mode else 'Paid: ') ~ '%.2f %s, for %s to %s.' | format(
-           __pcluster_capacity_offer['total_price'], __pcluster_capacity_offer['currency'],
-           __pcluster_capacity_offer['start_date'], __pcluster_capacity_offer['end_date'])
-         if __pcluster_capacity_offer else 'Nothing to pay.' }}
+    msg: "{{ __pcluster_capacity_purchase['summary'] }}"
+  when: __pcluster_capacity_offer | length > 0 and not ansible_check_mode

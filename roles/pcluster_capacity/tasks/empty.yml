@@ -10,7 +10,9 @@
 - name: Wait for the jobs
   ansible.builtin.include_tasks: wait_slices.yml
 
-- name: Fail, naming the jobs that still run
+- name: Check that no job still runs
   ansible.builtin.fail:
-    msg: After {{ pcluster_capacity_job_timeout }} seconds {{ __pcluster_capacity_wait['running'] }}. No job was touched.
+    msg: >-
+      After {{ pcluster_capacity_job_timeout }} seconds {{ __pcluster_capacity_wait['running'] }}. No job was touched.
+      Run again when they have ended, or raise pcluster_capacity_job_timeout.
   when: __pcluster_capacity_wait['running'] | length > 0

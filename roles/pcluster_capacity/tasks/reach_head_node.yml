@@ -7,7 +7,7 @@
   changed_when: false
   when: not __pcluster_capacity_named_head
 
-- name: Check that the head node answers, gives root, and is this cluster's
+- name: Check that the head node answers, allows sudo, and belongs to this cluster
   gpufleet.cluster.slurm_head_node_info:
     cluster_name: "{{ __pcluster_capacity_change['slurm_cluster_name'] }}"
     to_remove: "{{ __pcluster_capacity_change['to_remove'] }}"

@@ -2,11 +2,11 @@
 - name: Reopen, but only a cluster that is known to be stable
   block:
     - name: Wait until the stack and the fleet are stable, and the terminated nodes are gone
-      gpufleet.cluster.pcluster_hold:
+      gpufleet.cluster.pcluster_capacity_change:
         region: "{{ __pcluster_capacity_held_in }}"
         profile: "{{ pcluster_capacity_profile or omit }}"
         cluster_name: "{{ pcluster_capacity_cluster_name }}"
-        state: stable
+        step: await_stable
         # After a failure the time may be used up already.
         wait_timeout: "{{ [pcluster_capacity_wait_timeout | int, 60] | min if __pcluster_capacity_failures else pcluster_capacity_wait_timeout }}"
       register: __pcluster_capacity_stable

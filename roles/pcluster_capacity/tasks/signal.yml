@@ -16,7 +16,7 @@
     state: directory
     mode: "0755"
 
-- name: Say which signal is sent, and when
+- name: Write which signal is sent, and when
   ansible.builtin.copy:
     content: "{{ pcluster_capacity_signal }}\n"
     dest: "{{ __pcluster_capacity_signals }}/{{ item['name'] }}"

@@ -7,7 +7,7 @@
     - name: Renew the hold
       ansible.builtin.import_tasks: renew.yml
 
-    - name: Close what goes, and wait for its jobs
+    - name: Close the nodes that will be terminated, and wait for their jobs
       gpufleet.cluster.slurm_leaving_nodes:
         state: "{{ __pcluster_capacity_emptying['state'] }}"
         queues: "{{ __pcluster_capacity_emptying['queues'] }}"
@@ -20,12 +20,12 @@
       delegate_to: "{{ __pcluster_capacity_head }}"
       become: true
 
-    - name: Show the jobs that are waited for
+    - name: Show the running jobs
       ansible.builtin.debug:
         msg: "{{ __pcluster_capacity_jobs['running'] }}. Waiting up to {{ __pcluster_capacity_seconds_left }} more seconds."
       when: __pcluster_capacity_jobs['running'] | length > 0 and __pcluster_capacity_seconds_left | int > 0
 
-    - name: Note whether the wait goes on
+    - name: Note whether to keep waiting
       ansible.builtin.set_fact:
         __pcluster_capacity_wait:
           deadline: "{{ __pcluster_capacity_wait['deadline'] }}"

@@ -37,7 +37,7 @@ def stored_config(cloud):
 
 def test_a_block_from_its_approval_to_its_release(awx, cloud):
     def approve(jobs):
-        assert "To pay: 3072.00 USD" in jobs["offer"].said
+        assert "To pay: 3,072.00 USD" in jobs["offer"].said
         return not cloud.sold()
 
     succeeded, jobs = awx.launch_workflow(WORKFLOW, approve, **BUY, pcluster_capacity_block_start_after=later(days=2))
@@ -45,7 +45,7 @@ def test_a_block_from_its_approval_to_its_release(awx, cloud):
     approved = jobs["offer"].artifacts["pcluster_capacity_approved_offering"]
     bought = jobs["buy"].artifacts["pcluster_capacity_reservation"]
     assert [bought[term] for term in TERMS] == [approved[term] for term in TERMS]
-    assert (len(cloud.sold()), "Paid: 3072.00 USD" in jobs["buy"].said) == (1, True)
+    assert (len(cloud.sold()), "Paid: 3,072.00 USD" in jobs["buy"].said) == (1, True)
     assert bought["capacity_reservation_id"] in stored_config(cloud)
 
     assert "Nothing to pay" in awx.launch("Attach a Capacity Block", **BLOCK, pcluster_capacity_queues="train").said

@@ -43,7 +43,7 @@ def use(layout, block=None, **more):
         (use({"queues": "cpu"}), "cpu would give up its present nodes.*allow_repoint"),
         (use({"queues": "New_Queue"}), "does not take the name"),
         (use({"queues": "new", "like_queue": "typo"}), "no queue typo"),
-        (use({}), "Name the queues"),
+        (use({}), "No queue gets the block. Name the queues"),
         (use({"queues": "new"}, cluster_name="typo"), "no cluster typo"),
         (use({}, release_to="spot"), "No block is named llm"),
     ],
@@ -241,7 +241,7 @@ def test_the_strategy_goes_back_only_once_no_node_is_starting(cloud):
     for _ in ("the update", "a rerun"):
         updated = cloud.run(MODULE, **release)
         assert (updated["to_finish"], len(updated["guards"])) == (True, 1)
-    finish = {"cluster_name": "lab", "finish": True}
+    finish = {"cluster_name": "lab", "step": "finish"}
     cloud.fail(MODULE, "still starting.*may still have QueueUpdateStrategy: TERMINATE", **finish, wait_timeout=0)
     cloud.set(node_start_seconds=0)
     assert cloud.run(MODULE, **finish)["changed"]

@@ -63,7 +63,7 @@ def start_update(cloud):
 
 
 def stable(run):
-    return {"cluster_name": "lab", "state": "stable", "owner": asdict(run)}
+    return {"cluster_name": "lab", "step": "await_stable", "wait_timeout": 0, "owner": asdict(run)}
 
 
 def overtaken(monkeypatch, first):
@@ -192,7 +192,7 @@ def test_a_run_on_another_machine_lives_by_its_renewals(cloud, monkeypatch):
         started = time.monotonic()
         cloud.fail("pcluster_fleet", "held by AWX job 7", **STOP, wait_timeout=60)
         assert time.monotonic() - started < 30
-    held.start_lease(1)
+    held.renew(new_lease=1)
     assert cloud.run("pcluster_fleet", **STOP)["changed"]
 
 
@@ -201,10 +201,10 @@ def test_a_renewal_keeps_a_long_lease_and_the_next_task_ends_it(cloud):
         return round((held.read().hold.until - time.time()) / 600) * 10
 
     held = held_by(living("buyer"))
-    cloud.run("pcluster_hold", **stable(held.run) | {"state": "renewed", "wait_timeout": 3600})
+    cloud.run(CHANGE, **stable(held.run) | {"step": "renew", "wait_timeout": 3600})
     held.renew()
     assert minutes_left() == 70
-    cloud.run(CHANGE, cluster_name="lab", finish=True, owner=asdict(held.run))
+    cloud.run(CHANGE, cluster_name="lab", step="finish", owner=asdict(held.run))
     assert minutes_left() == 10
 
 
@@ -218,29 +218,29 @@ def test_a_run_that_was_taken_over_submits_and_reopens_nothing(cloud, monkeypatc
     slow, nodes = held_by(living("slow")).run, cloud.instances()
     update = {**RELEASE, "emptied": ["cpu", "gpu"], "allow_fleet_stop": True, "owner": asdict(slow)}
     cloud.fail(CHANGE, "no longer held by this run.*held by successor", **update)
-    cloud.refuse("pcluster_hold", "no longer held", **stable(slow))
-    cloud.run("pcluster_hold", **stable(slow) | {"state": "released"})
+    cloud.refuse(CHANGE, "no longer held", **stable(slow))
+    cloud.run(CHANGE, **stable(slow) | {"step": "release"})
     assert (cloud.instances(), cloud.parameters(), cloud.holder()) == (nodes, {}, "successor")
 
 
 def test_stable_means_the_stack_the_fleet_and_the_nodes(cloud):
     run, node = living("release"), min(cloud.instances())
     held = held_by(run, leaving=Leaving("an earlier version", [node]))
-    cloud.fail("pcluster_hold", f"EC2 still runs {node}", **stable(run))
+    cloud.fail(CHANGE, f"EC2 still runs {node}", **stable(run))
     cloud.set(head_node_hangs=True)
     cloud.client("ec2").terminate_instances(InstanceIds=[node])
     cloud.set_fleet("STOPPING")
-    cloud.fail("pcluster_hold", "fleet of lab is still STOPPING", **stable(run))
+    cloud.fail(CHANGE, "fleet of lab is still STOPPING", **stable(run))
     cloud.set_fleet("RUNNING")
     start_update(cloud)
-    cloud.fail("pcluster_hold", "stack of lab is still UPDATE_IN_PROGRESS", **stable(run))
+    cloud.fail(CHANGE, "stack of lab is still UPDATE_IN_PROGRESS", **stable(run))
     cloud.set(stack_outcome="UPDATE_ROLLBACK_FAILED")
-    cloud.fail("pcluster_hold", "continue-update-rollback", **stable(run), wait_timeout=30)
+    cloud.fail(CHANGE, "continue-update-rollback", **stable(run) | {"wait_timeout": 30})
     cloud.client("cloudformation").continue_update_rollback(StackName="lab")
     cloud.set(faults=[{"action": "cloudformation:DescribeStacks", "code": "ExpiredToken", "times": 99}])
-    cloud.fail("pcluster_hold", "ExpiredToken", **stable(run))
+    cloud.fail(CHANGE, "ExpiredToken", **stable(run))
     cloud.set(faults=[])
-    cloud.run("pcluster_hold", **stable(run))
+    cloud.run(CHANGE, **stable(run))
     assert held.read().leaving is None
 
 
@@ -258,9 +258,7 @@ def test_the_next_run_learns_which_nodes_go_and_which_block_to_guard(cloud, outc
     ownership.in_turn(successor.take, living("successor"), 30, print)
     going = set(successor.state.leaving.instances)
     assert (len(going), before - cloud.instances()) == (2, going if outcome == "UPDATE_COMPLETE" else set())
-    unguarded = [
-        guard["name"] for guard in cloud.run("pcluster_hold", **stable(successor.run))["guards"] if guard["unguarded"]
-    ]
+    unguarded = [guard["name"] for guard in cloud.run(CHANGE, **stable(successor.run))["guards"] if guard["unguarded"]]
     assert unguarded == ([f"gpufleet-end-{following}"] if outcome == "UPDATE_COMPLETE" else [])
 
 

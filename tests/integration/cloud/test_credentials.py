@@ -104,9 +104,7 @@ def test_a_role_is_assumed_at_the_endpoint_url(cloud, only_variables):
     role = "[profile role]\nsource_profile = other\nrole_arn = arn:aws:iam::123456789012:role/buyer\n"
     only_variables({"AWS_ENDPOINT_URL": f"{cloud.url}/_lab/nowhere"}, PROFILES + role)
     aws = session.Aws({**UNSET, "profile": "role", "region": "us-east-1", "endpoint_url": cloud.url})
-    cloud.ask("calls")
-    assert aws._session.get_credentials().access_key != "other"
-    assert cloud.ask("calls") == ["sts:AssumeRole"]
+    assert "assumed-role/buyer" in aws.caller["Arn"]
 
 
 def test_endpoint_url_is_used(cloud, monkeypatch):

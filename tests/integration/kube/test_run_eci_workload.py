@@ -25,6 +25,8 @@ from tests.support.eci import (
 )
 
 pytestmark = pytest.mark.slow
+# The last two would tidy the output, which users get raw.
+LEFT_OUT = ("K8S_AUTH_", "ANSIBLE_CALLBACK_RESULT_FORMAT", "ANSIBLE_DISPLAY_SKIPPED_HOSTS")
 GROUPS = {"deployments": "apis/apps/v1", "jobs": "apis/batch/v1", "workflows": "apis/argoproj.io/v1alpha1"}
 
 
@@ -53,7 +55,7 @@ class Project:
             **variables,
         }
         extra = json.dumps({f"eci_workload_{name}": value for name, value in variables.items()})
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("K8S_AUTH_")}
+        environment = {name: value for name, value in os.environ.items() if not name.startswith(LEFT_OUT)}
         environment["ANSIBLE_COLLECTIONS_PATH"] += f":{collections or ensure('kubernetes.core')}"
         # kubernetes.core keeps its list of the server's kinds there.
         environment |= {"TMPDIR": str(self.api.folder), "ANSIBLE_PIPELINING": "true"}
@@ -161,6 +163,12 @@ def test_check_mode_secrets_and_a_pin_that_came_another_way(project, api):
     annotations = project.live("deployments")["app"]["spec"]["template"]["metadata"]["annotations"]
     assert annotations == {TYPES: AMD, "theirs": "kept"}
     assert AMD in (project.folder / "pinned/a.yaml").read_text()
+    shown = project.run(pin=pin)
+    assert (f"Deployment/app: {AMD}" in shown, "Deployment/app: keep" in shown, "censored" in shown) == (
+        True,
+        True,
+        False,
+    )
 
 
 def test_what_is_missing_is_named(project):
