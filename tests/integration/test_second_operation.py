@@ -1,6 +1,6 @@
 """A made-up operation is added to a copy of the collection, and real Ansible rolls it out.
 
-Each host is a folder, and Slurm is a file. The roles, the action plugins, the engine and the runner are the real ones.
+Each host is a folder, and the schedulers are a file. The roles, action plugins, engine and runner are the real ones.
 """
 
 import json
@@ -34,14 +34,14 @@ MEMBERSHIP = """
 from .model import Membership
 
 def find(host):
-    return Membership("slurm", "lab", host.name)
+    return Membership("ecs" if host.name == "ecs1" else "slurm", "lab", host.name)
 """
 SLURM = """
 import json, os, pathlib
 from .model import ClusterStatus, NodeStatus
 
 def carry_out(host, requests):
-    file = pathlib.Path(os.environ["NODE_ROOT"]).with_name("drains.json")
+    file = pathlib.Path(os.environ["DRAINS"])
     drains = {name: owner for name, owner in json.loads(file.read_text()).items() if name not in requests.resume}
     drains |= dict.fromkeys([*requests.take, *requests.drain], requests.owner)
     file.write_text(json.dumps(drains))
@@ -55,8 +55,15 @@ def host_of(module):
     root = pathlib.Path(os.environ["NODE_ROOT"])
     return Host(root, {"PATH": str(root.with_name("bin"))}, name=root.name, is_root=True)
 """
+FAKES = {
+    "_schedulers/host_membership": MEMBERSHIP,
+    "_schedulers/slurm": SLURM,
+    "_schedulers/ecs": "from . import slurm\ncarry_out = lambda *given: slurm.carry_out(None, given[2])",
+    "_aws/session": "ARGUMENTS = {'region': {}, 'profile': {}}\nAws = dict",
+    "_host/ansible_host": HOST,
+}
 PLAYBOOK = """
-- hosts: all
+- hosts: all:!ecs1
   gather_facts: false
   tasks:
     - import_role: {name: gpufleet.cluster.fleet_common, tasks_from: rollout}
@@ -98,11 +105,7 @@ def play(tmp_path):
     for folder in ("meta", "plugins", "roles", "playbooks"):
         shutil.copytree(CHECKOUT / folder, collection / folder)
     add_operation(collection)
-    for path, text in (
-        ("_schedulers/host_membership", MEMBERSHIP),
-        ("_schedulers/slurm", SLURM),
-        ("_host/ansible_host", HOST),
-    ):
+    for path, text in FAKES.items():
         write(collection / f"plugins/module_utils/{path}.py", text)
     write(tmp_path / "bin/systemctl", "#!/bin/sh\necho running\n", 0o755)
     write(tmp_path / "drains.json", "{}")
@@ -111,7 +114,7 @@ def play(tmp_path):
     # As the play's first host, it runs the rounds and makes a share of the calls.
     silent = {"ansible_connection": "ssh", "ansible_ssh_executable": str(tmp_path / "bin/ssh")}
     hosts = {"dead": {**silent, "ansible_python_interpreter": sys.executable}}
-    for name in HOSTS:
+    for name in (*HOSTS, "ecs1"):
         write(tmp_path / name / "firmware", "1")
         write(tmp_path / name / "python", f'#!/bin/sh\nNODE_ROOT={tmp_path / name} exec {sys.executable} "$@"\n', 0o755)
         hosts[name] = {"ansible_python_interpreter": str(tmp_path / name / "python")}
@@ -120,10 +123,13 @@ def play(tmp_path):
 
     def play(playbook, *options, **variables):
         environment = {name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")}
+        environment |= {"ANSIBLE_COLLECTIONS_PATH": str(tmp_path), "ANSIBLE_HOME": str(tmp_path / "home")}
+        # A call to ECS that used the play's `become` would fail.
+        environment |= {"ANSIBLE_BECOME_EXE": "false", "ANSIBLE_BECOME_USER": "nobody"}
         done = subprocess.run(
             ["ansible-playbook", playbook, "-i", "hosts.json", "-e", json.dumps(variables), *options],
             cwd=tmp_path,
-            env={**environment, "ANSIBLE_COLLECTIONS_PATH": str(tmp_path), "ANSIBLE_HOME": str(tmp_path / "home")},
+            env={**environment, "DRAINS": str(tmp_path / "drains.json")},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -160,8 +166,8 @@ def test_it_gets_a_canary_calls_side_by_side_a_rollback_and_the_table(play, tmp_
 
 
 def test_a_drain_gives_its_holds_back_and_a_refusal_leads_with_its_cause(play, tmp_path):
-    done = play("gpufleet.cluster.drain_nodes", "-l", "gpu1,gpu2")
-    assert (done.returncode, drains(tmp_path)) == (0, {"gpu1": "user", "gpu2": "user"})
-    assert not list(tmp_path.glob("gpu?/var/lib/gpufleet/*"))
+    done = play("gpufleet.cluster.drain_nodes", "-l", "gpu1,ecs1")
+    assert (done.returncode, drains(tmp_path)) == (0, {"gpu1": "user", "ecs1": "user"})
+    assert not list(tmp_path.glob("*/var/lib/gpufleet/*"))
     refused = play("flash.yml", firmware_max_failures=0)
     assert (refused.returncode, '"msg": "firmware_max_failures must be at least 1' in refused.stdout) == (2, True)
