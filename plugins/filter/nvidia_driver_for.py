@@ -9,7 +9,7 @@ short_description: Choose an NVIDIA driver branch and kernel module
 version_added: 1.0.0
 description:
   - Of the branches that fit the GPUs, it prefers those that fully support the CUDA version, and among them the most
-    proven one with long support.
+    established one with long support.
   - It fails when nothing fits, and says what would.
   - Hardware, branches and CUDA versions newer than its table get a warning and the newest known rules.
 author: gpufleet (@gpufleet)

@@ -117,7 +117,7 @@ def main() -> None:
             config_file=change.path,
             config_changed=change.text is not None,
             executable=change.decision.program,
-            daemon_action=change.action,
+            daemon_action=change.action and change.action.value,
             restart_needed=change.decision.needs_restart,
         )
 

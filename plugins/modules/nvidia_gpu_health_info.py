@@ -85,7 +85,7 @@ healthy:
   returned: success
   type: bool
 findings:
-  description: Errors first. A sound host has none.
+  description: Errors first. A healthy host has none.
   returned: success
   type: list
   elements: dict
@@ -132,7 +132,8 @@ def main() -> None:
         seen = observation.read(host, chosen, module.params["dcgm_level"], obstacles)
         health = rules.judge(seen, chosen)
         report.warnings += ignoring.warnings([*seen.facts.devices, *seen.facts.ignored])
-        report.values |= {"healthy": health.healthy, **asdict(health)}
+        findings = [{**asdict(each), "severity": each.severity.value} for each in health.findings]
+        report.values.update(healthy=health.healthy, findings=findings, unchecked=health.unchecked)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from .._host.host import Host, once
 
 CONFIG_FILE = "/etc/docker/daemon.json"
 # Amazon Linux turns each program here into an --add-runtime flag when Docker starts.
-RUNTIME_FOLDER = Path("/etc/docker-runtimes.d")
+RUNTIME_FOLDER = "/etc/docker-runtimes.d"
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Daemon:
 
 
 def find(host: Host) -> Daemon:
-    """Without asking Docker: that would start a stopped daemon through its socket."""
+    """It does not ask Docker, since that would start a stopped daemon through its socket."""
     unit = systemd.service(host, "docker")
     pid = unit.pid if unit.active else 0
     if not unit.exists and (written := host.peek("/var/run/docker.pid")).isdigit():
@@ -76,10 +76,8 @@ def find(host: Host) -> Daemon:
     if not unit.exists:
         return Daemon(unit, pid, running, running or Flags())
     start = systemd.next_start(host, unit)
-    programs = sorted(host.path(RUNTIME_FOLDER).glob("*")) if "DOCKER_ADD_RUNTIMES" in start.command else []
-    added = [
-        f"--add-runtime={program.name}={program}" for program in programs if os.access(host.path(program), os.X_OK)
-    ]
+    programs = host.glob(f"{RUNTIME_FOLDER}/*") if "DOCKER_ADD_RUNTIMES" in start.command else []
+    added = [f"--add-runtime={Path(each).name}={each}" for each in programs if os.access(host.path(each), os.X_OK)]
     return Daemon(unit, pid, running, Flags.of([*start.argv, *added]))
 
 
@@ -113,9 +111,8 @@ def container_of(inspected: Mapping[str, Any]) -> Container:
     by_environment = environment.get("NVIDIA_VISIBLE_DEVICES", "") not in ("", "void", "none")
     by_device = any(device["PathOnHost"].startswith("/dev/nvidia") for device in settings.get("Devices") or [])
     uses_gpu = bool(settings.get("DeviceRequests")) or by_device or (by_environment and "nvidia" in settings["Runtime"])
-    return Container(
-        inspected["Name"].lstrip("/"), settings["Runtime"], uses_gpu, inspected["Config"].get("Labels") or {}
-    )
+    labels = inspected["Config"].get("Labels") or {}
+    return Container(inspected["Name"].lstrip("/"), settings["Runtime"], uses_gpu, labels)
 
 
 def containers(host: Host, daemon: Daemon) -> list[Container]:

@@ -19,15 +19,14 @@ def add(plan: Plan, packages: Packages, url: str, fingerprint: str, proxy: str, 
         return
     if system.uses_apt:
         # From Debian 13 the client is a package of its own.
-        names = ["docker.io", *["docker-cli"] * (system.release == "13")]
+        names = ["docker.io", "docker-cli"] if system.release == "13" else ["docker.io"]
     else:
         names = ["docker" if system.distro == "amzn" else "docker-ce"]
     # Whichever Docker an interrupted install had begun with.
-    if (begun := [name for name in ENGINES if name in packages.installed and not packages.has(name)]) and names[
-        0
-    ] not in begun:
+    begun = [name for name in ENGINES if name in packages.installed and not packages.has(name)]
+    if begun and names[0] not in begun:
         names = begun
-    # RHEL and its kin have no Docker of their own.
+    # RHEL and compatible systems have no Docker of their own.
     if system.distro == "rhel" and not packages.candidates(names):
         url = base_url(url, "nvidia_container_toolkit_docker_repo_url")
         stable = f"{url}/{system.release}/{system.machine}/stable"

@@ -132,7 +132,7 @@ def _belongs_in_file(name: str, program: str, config: Config, seen: DockerState)
 
 
 def unmet(request: RuntimeRequest, program: str | None, live: Live) -> str | None:
-    """How the running daemon differs from the wish."""
+    """How the running daemon differs from the request."""
     registered = live.runtimes.get(request.name)
     if program is None and registered is not None:
         return f"still has the runtime {request.name}"

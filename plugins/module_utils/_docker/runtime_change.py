@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import re
 import signal
 from collections.abc import Collection
 from dataclasses import dataclass
+from enum import Enum
 
 from .._host import systemd, wording
 from .._host.commands import wait_for
@@ -20,6 +20,12 @@ from .runtime import Decision, DockerState, RuntimeRequest
 CONFIRM_SECONDS = 15
 
 
+class Action(str, Enum):
+    START = "start"
+    RELOAD = "reload"
+    __str__ = str.__str__
+
+
 @dataclass(frozen=True)
 class Change:
     request: RuntimeRequest
@@ -29,8 +35,7 @@ class Change:
     # None if the file stays as it is.
     text: str | None
     diff: FileChange
-    # "start", "reload" or None
-    action: str | None
+    action: Action | None
 
     @property
     def changed(self) -> bool:
@@ -44,11 +49,10 @@ def prepare(
     reload: bool = True,
     planned_programs: Collection[str] = (),
 ) -> Change:
-    """Only reads. `planned_programs` names programs that will be installed before the change is applied."""
-    if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]*", request.name) or request.name == runtime.STOCK:
-        raise Refusal(
-            f"A runtime's name is made of a-z, 0-9 and _.-, and is not runc: {request.name[:80]!r} will not do."
-        )
+    """Only reads. The `planned_programs` will be installed before the change is applied."""
+    name = request.name
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]*", name) or name == runtime.STOCK:
+        raise Refusal(f"A runtime's name is made of a-z, 0-9 and _.-, and is not runc: {name[:80]!r} will not do.")
     found = daemon.find(host)
     path = config_file or found.config_file
     if host.realpath(path) != host.realpath(found.config_file):
@@ -58,43 +62,34 @@ def prepare(
     former = host.read(path)
     live = daemon.live(host) if reload and found.pid else None
     seen = DockerState(daemon_json.parse(former, path), found.running_flags, found.next_flags, live)
-    decision = runtime.decide(
-        request,
-        seen,
-        lambda program: (
-            bool(host.which(program)) or any(runtime.same_program(program, each) for each in planned_programs)
-        ),
-    )
-    if (
-        reload
-        and not request.present
-        and (users := [each.name for each in daemon.containers(host, found) if each.runtime == request.name])
-    ):
-        raise Refusal(
-            f"The containers {wording.some(users)} run with {request.name}, and could not restart without it."
-        )
+
+    def exists(program: str) -> bool:
+        return bool(host.which(program)) or any(runtime.same_program(program, each) for each in planned_programs)
+
+    decision = runtime.decide(request, seen, exists)
+    containers = daemon.containers(host, found) if reload and not request.present else []
+    if users := [each.name for each in containers if each.runtime == name]:
+        raise Refusal(f"The containers {wording.some(users)} run with {name}, and could not restart without it.")
     text = daemon_json.render(decision.config, former) if decision.config != seen.config else None
     diff = FileChange(path, daemon_json.managed_part(seen.config), daemon_json.managed_part(decision.config))
     action = None
     if reload and not live and request.present:
         if not (found.unit.exists or "dockerd" in planned_programs) or found.unit.masked:
             raise Refusal("No Docker daemon runs or can be started here. To edit the file only, set reload to false.")
-        action = "start"
+        action = Action.START
     elif live and not decision.needs_restart and runtime.unmet(request, decision.program, live):
-        action = "reload"
+        action = Action.RELOAD
     return Change(request, decision, found, path, text, diff, action)
 
 
 def _activate(host: Host, change: Change) -> None:
-    if change.action == "start":
+    if change.action is Action.START:
         systemd.control(host, "start", "docker")
     else:
-        os.kill(change.daemon.pid, signal.SIGHUP)
+        host.kill(change.daemon.pid, signal.SIGHUP)
     # Docker answers a rejected reload with nothing but a line in its log.
-    differs = wait_for(
-        lambda: runtime.unmet(change.request, change.decision.program, daemon.live(host)), CONFIRM_SECONDS, 0.3
-    )
-    if differs:
+    request, program = change.request, change.decision.program
+    if differs := wait_for(lambda: runtime.unmet(request, program, daemon.live(host)), CONFIRM_SECONDS, 0.3):
         complaints = [line for line in systemd.last_words(host, "docker").splitlines() if "level=error" in line]
         raise FleetError(f"Docker rejected {change.path} and {differs}. {' '.join(complaints[-1:])}")
 

@@ -47,7 +47,7 @@ class Result:
         return self.out
 
     def lines(self) -> list[str]:
-        """Of a program that ends each line."""
+        """For a program that ends every line, so that cut output is noticed."""
         if self.checked()[-1:] not in ("", "\n"):
             raise FleetError(f"The output of `{shlex.join(self.argv)}` is cut short, after {len(self.out)} characters.")
         return self.out.splitlines()
@@ -134,7 +134,7 @@ def run(
 
 
 def wait_for(obstacle: Callable[[], str | None], timeout: float, interval: float = 1, slowest: float = 0) -> str | None:
-    """Ask until nothing is in the way, ever less often down to `slowest`. Returns what still was at the end."""
+    """Polls until there is no obstacle, with pauses that grow up to `slowest`. Returns the one left at the timeout."""
     deadline = time.monotonic() + timeout
     while (found := obstacle()) and time.monotonic() < deadline:
         time.sleep(max(0, min(interval, deadline - time.monotonic())))

@@ -36,6 +36,7 @@ class Host:
     # Ansible's helpers, in a module: one gives a new file its SELinux label, and one reads a URL.
     label: Callable[[str], object] = str
     fetch: Callable[[str], bytes] | None = None
+    kill: Callable[[int, int], None] = os.kill
     _answers: dict[object, Any] | None = None
 
     def run(

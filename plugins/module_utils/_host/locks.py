@@ -19,7 +19,7 @@ UPGRADE = "upgrade"
 
 @contextmanager
 def holding(host: Host, name: str, timeout: float = 0, shared: bool = False) -> Iterator[bool]:
-    """Yields whether the lock was had within the time."""
+    """Yields whether the lock was taken in time."""
     host.path(FOLDER).mkdir(mode=0o700, parents=True, exist_ok=True)
     with host.path(FOLDER / f"{name}.lock").open("w") as file:
 

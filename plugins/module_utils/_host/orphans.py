@@ -13,7 +13,7 @@ from . import commands, processes
 from .host import Host
 
 
-def _survivor(host: Host, trace: Path) -> tuple[int, float] | None:
+def _orphan(host: Host, trace: Path) -> tuple[int, float] | None:
     """The process id of the traced command and the seconds that it has left, while it runs."""
     with contextlib.suppress(ValueError):
         pid, birth, deadline = host.peek(trace).split()
@@ -24,9 +24,9 @@ def _survivor(host: Host, trace: Path) -> tuple[int, float] | None:
 
 def running(host: Host, trace: Path) -> str | None:
     """Names the command that still runs. One that is past its time limit is ended, as its parent would have done."""
-    if not (survivor := _survivor(host, trace)):
+    if not (orphan := _orphan(host, trace)):
         return None
-    pid, seconds_left = survivor
+    pid, seconds_left = orphan
     if seconds_left > 0:
         return processes.describe(pid)
     with contextlib.suppress(ProcessLookupError):
@@ -42,8 +42,8 @@ def awaited(host: Host, trace: Path) -> Iterator[None]:
         with contextlib.suppress(OSError):
             host.path(trace).write_text(f"{pid} {processes.birth(pid)} {time.monotonic() + timeout}")
 
-    if survivor := _survivor(host, trace):
-        commands.wait_for(lambda: running(host, trace), survivor[1] + 1)
+    if orphan := _orphan(host, trace):
+        commands.wait_for(lambda: running(host, trace), orphan[1] + 1)
     host.watchers.append(note)
     try:
         yield

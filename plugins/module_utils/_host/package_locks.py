@@ -14,8 +14,6 @@ LOCK_FILES = (
     "/var/lib/rpm/.rpm.lock",
     "/usr/lib/sysimage/rpm/.rpm.lock",
 )
-
-
 # struct flock: type, whence, start, length, process id.
 FLOCK = struct.Struct("hhqqi4x")
 
@@ -24,11 +22,11 @@ def holder(host: Host) -> str | None:
     """Only asks, since taking a lock for a moment could make the package manager fail to get it."""
     for path in LOCK_FILES:
         try:
-            with open(host.path(path), "rb") as file:
+            with host.path(path).open("rb") as file:
                 answer = fcntl.fcntl(file, fcntl.F_GETLK, FLOCK.pack(fcntl.F_RDLCK, 0, 0, 0, 0))
         except FileNotFoundError:
             continue
-        kind, *_, pid = FLOCK.unpack(answer)
+        kind, *_span, pid = FLOCK.unpack(answer)
         if kind != fcntl.F_UNLCK:
             return processes.describe(pid)
     return None

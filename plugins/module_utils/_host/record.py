@@ -39,6 +39,5 @@ def update(host: Host, **changes: Any) -> None:
     if record == Record() and not record.upgrade:
         host.remove(PATH)
     else:
-        stored.save(
-            host, PATH, FORMAT, {key: value for key, value in asdict(record).items() if value or key != "upgrade"}
-        )
+        values = {key: value for key, value in asdict(record).items() if value or key != "upgrade"}
+        stored.save(host, PATH, FORMAT, values)

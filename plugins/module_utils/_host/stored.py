@@ -16,12 +16,12 @@ TEXT, TEXT_OR_NULL, NUMBER, FLAG, LIST, OBJECT = (str,), (str, type(None)), (int
 class Damaged(Refusal):
     """No release can read the file."""
 
-    def __init__(self, path: Path, cause: str, way_out: str) -> None:
+    def __init__(self, path: str | Path, cause: str, way_out: str) -> None:
         super().__init__(f"{path} is damaged: {cause.rstrip('.')}. {way_out}")
 
 
 def load(
-    host: Host, path: Path, version: int, kinds: Mapping[str, tuple[type, ...]], way_out: str
+    host: Host, path: str | Path, version: int, kinds: Mapping[str, tuple[type, ...]], way_out: str
 ) -> dict[str, Any] | None:
     """None if there is no file. `kinds` has the keys that it must hold."""
     data = host.read_bytes(path)

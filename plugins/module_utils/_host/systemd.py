@@ -94,14 +94,13 @@ def running_argv(host: Host, pid: int) -> list[str]:
 
 def next_start(host: Host, unit: Service) -> Start:
     """From the files on disk: systemd's own copy may be older than what the next boot will read."""
-    drop_ins = {
-        path.name: path for folder in UNIT_FOLDERS for path in host.path(folder).glob(f"{unit.name}.service.d/*.conf")
-    }
+    found = (path for folder in UNIT_FOLDERS for path in host.glob(f"{folder}/{unit.name}.service.d/*.conf"))
+    drop_ins = {Path(path).name: path for path in found}
     texts = [host.peek(unit.unit_file), *(host.peek(drop_ins[name]) for name in sorted(drop_ins))]
     settings: dict[str, list[str]] = {"ExecStart": [], "Environment": [], "EnvironmentFile": []}
     uncommented = re.sub(r"(?m)^[ \t]*[#;].*\n?", "", "\n".join(texts))
     for line in uncommented.replace("\\\n", " ").splitlines():
-        key, _, value = (part.strip() for part in line.partition("="))
+        key, _equals, value = (part.strip() for part in line.partition("="))
         if key in settings:
             settings[key] = [*settings[key], value] if value else []
     environment = dict(word.split("=", 1) for line in settings["Environment"] for word in split(line) if "=" in word)

@@ -33,7 +33,7 @@ class Version:
         return self.parts[: len(prefix.parts)] == prefix.parts
 
     def reaches(self, floor: Version) -> bool:
-        """A bare branch stands for its newest release."""
+        """Whether it is `floor` or later. A bare branch counts as its newest release."""
         return self.parts >= floor.parts[: len(self.parts)]
 
     def __str__(self) -> str:

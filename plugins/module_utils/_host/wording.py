@@ -1,8 +1,16 @@
-"""Lists and tables in messages."""
+"""Lists and tables as text."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
+
+
+def as_list(value: object) -> list[object]:
+    """A survey or `-e` brings a list as text."""
+    if isinstance(value, str):
+        return [item for part in re.split(r"[,\n]", value) if (item := part.strip(" \t\r[]'\"\ufeff"))]
+    return list(value) if isinstance(value, Sequence) else [] if value is None else [value]
 
 
 def some(names: Iterable[str], most: int = 5) -> str:
@@ -11,12 +19,12 @@ def some(names: Iterable[str], most: int = 5) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def rest(count: int, noun: str) -> list[str]:
-    """The last line of a list that leaves out so many."""
-    return [f"and {counted(count, f'more {noun}')}"] * (count > 0)
+    """The last line of a list that is cut by `count` items."""
+    return [f"and {counted(count, f'more {noun}')}"] if count > 0 else []
 
 
 def by_message(messages: Mapping[str, str]) -> list[str]:
@@ -28,7 +36,7 @@ def by_message(messages: Mapping[str, str]) -> list[str]:
 
 
 def one_line(text: str) -> str:
-    """Without what a terminal would obey."""
+    """Without control characters, which a terminal would act on."""
     return "".join(char if char.isprintable() else " " for char in text)
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 OPEN, PROPRIETARY = "open", "proprietary"
 
-# Best first. 580 and 620 have long support, and 580 is the more proven.
+# Best first. 580 and 620 have long support, and 580 is the more established.
 PREFERRED_BRANCHES = (580, 620, 595)
 LONG_SUPPORT = (535, 580, 620)
 # None is a short-lived branch with no published end.

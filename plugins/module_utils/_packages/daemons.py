@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from pathlib import Path
 
 from .._host import systemd, wording
 from .._host.errors import Refusal
@@ -12,7 +11,6 @@ from .._host.host import Host
 
 OF_SLURM = re.compile(r"slurmd|slurm(-smd)?-slurmd|munge")
 OF_DOCKER = re.compile(r"docker(\.io|-ce)?|containerd(\.io)?")
-PROCESSES = Path("/proc")
 
 
 def is_daemon(package: str) -> bool:
@@ -21,7 +19,7 @@ def is_daemon(package: str) -> bool:
 
 def _jobs(host: Host) -> list[str]:
     """From the processes, since a half-installed Slurm may not be able to ask its controller."""
-    titles = (host.peek(path) for path in host.path(PROCESSES).glob("[0-9]*/cmdline"))
+    titles = (host.peek(path) for path in host.glob("/proc/[0-9]*/cmdline"))
     steps = (re.match(r"slurmstepd: \[([0-9]+)\.", title) for title in titles)
     return sorted({f"Slurm job {step[1]}" for step in steps if step})
 
@@ -34,7 +32,7 @@ def _containers(host: Host, with_tasks: bool) -> list[str]:
     listed = host.run("docker", "ps", "--format", layout, env={"DOCKER_HOST": None, "DOCKER_CONTEXT": "default"})
     rows = (line.partition(" ") for line in listed.lines())
     # systemd starts the ECS agent again.
-    return [f"container {name}" for name, _, task in rows if name != "ecs-agent" and (with_tasks or not task)]
+    return [f"container {name}" for name, _space, task in rows if name != "ecs-agent" and (with_tasks or not task)]
 
 
 def refuse_under_work(host: Host, unfinished: Iterable[str], command: str, drained_first: bool = False) -> None:

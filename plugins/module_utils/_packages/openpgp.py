@@ -62,7 +62,7 @@ def _checksum(data: bytes) -> bytes:
     crc = 0xB704CE
     for byte in data:
         crc ^= byte << 16
-        for _ in range(8):
+        for _bit in range(8):
             crc = crc << 1 ^ (0x1864CFB if crc & 0x800000 else 0)
     return crc.to_bytes(3, "big")
 

@@ -1,4 +1,4 @@
-"""The door to apt or dnf, whichever a host has."""
+"""Chooses apt or dnf, whichever a host has."""
 
 from __future__ import annotations
 

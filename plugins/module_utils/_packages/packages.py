@@ -1,4 +1,4 @@
-"""What apt and dnf have in common: adding repositories, holds and packages to a plan, each rehearsed first."""
+"""What apt and dnf have in common: adding repositories, holds and packages to a plan, each simulated first."""
 
 from __future__ import annotations
 
@@ -43,6 +43,10 @@ class Installed:
     def upstream(self) -> Version | None:
         return Version.find(self.version)
 
+    @property
+    def has_scripts_to_run(self) -> bool:
+        return not self.configured and not self.only_triggers
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -75,10 +79,6 @@ class Repository:
     signs_packages: bool = True
 
 
-def with_scripts_to_run(installed: Mapping[str, Installed]) -> list[str]:
-    return [name for name, package in installed.items() if not package.configured and not package.only_triggers]
-
-
 def base_url(url: str, variable: str) -> str:
     if "@" in url:
         raise Refusal(
@@ -107,7 +107,7 @@ class PrivateIndex:
         return self._root / path.lstrip("/")
 
     def stage(self, path: str, text: str) -> None:
-        """Go on as if this file were written."""
+        """Continue as if this file were written."""
         self._staged[path] = text
 
 
@@ -132,7 +132,7 @@ class Packages(ABC):
 
     @property
     def complaints(self) -> str:
-        """About repositories that could not be read, for the end of a refusal."""
+        """What the package manager said of repositories that it could not read, to append to a refusal."""
         return self._index.complaints
 
     def _want_file(self, plan: Plan, path: str, text: str | None, is_config: bool = True) -> None:
@@ -141,7 +141,7 @@ class Packages(ABC):
 
     @abstractmethod
     def candidates(self, patterns: Sequence[str], with_min_versions: bool = False) -> list[Candidate]:
-        """What can be downloaded under these names, newest first. A virtual package has no offer."""
+        """What can be downloaded under these names, newest first. A virtual package has no candidate."""
 
     @abstractmethod
     def fetch(self, targets: Mapping[tuple[str, str], Path]) -> None:
@@ -149,13 +149,13 @@ class Packages(ABC):
 
     @abstractmethod
     def add_repository(self, plan: Plan, repository: Repository) -> str:
-        """Unless the host has it. Returns the address of its offers."""
+        """Adds it unless the host has it. Returns the address that its candidates have."""
 
     @abstractmethod
     def pinned(
         self, plan: Plan, label: str, patterns: Sequence[str], version: Version
     ) -> AbstractContextManager[object]:
-        """Keeps the packages that exist at this upstream version there, in the installs within and from then on."""
+        """Pins the matching packages to this upstream version, for the installs within and afterwards."""
 
     @abstractmethod
     def hold(self, plan: Plan, label: str, versions: Collection[tuple[str, str]]) -> None:
@@ -163,7 +163,7 @@ class Packages(ABC):
 
     @abstractmethod
     def ignore_hold(self, label: str) -> None:
-        """Rehearse from now on as if nothing were held under this label."""
+        """Simulate from now on as if nothing were held under this label."""
 
     @abstractmethod
     def _simulate(self, plan: Plan, transaction: Transaction) -> Simulation: ...
@@ -183,11 +183,11 @@ class Packages(ABC):
         return replace(transaction, install=transaction.install | begun, finish=finish)
 
     def _record(self, transaction: Transaction, simulation: Simulation) -> None:
-        """That this transaction is planned."""
+        """Remembers that this transaction is planned."""
         self._finishing |= bool(transaction.finish)
 
     def finish_interrupted(self, plan: Plan) -> None:
-        """For a role that has planned its installs, which may be none."""
+        """Plans what an interrupted run left. A role calls it after its own installs, which may be none."""
         if not self._finishing:
             self.install(plan, Transaction(finish=self._unfinished()))
 
@@ -214,7 +214,7 @@ class Packages(ABC):
             raise Refusal(f"Someone holds {', '.join(held)}. If that may end, run `{self.unhold} {' '.join(held)}`.")
         if lost := [name for name in simulation.removes if not (ours(name) or self._is_half_removed(name))]:
             raise Refusal(f"{self.tool} would remove {', '.join(lost)}. If that is intended, remove them first.")
-        begun = with_scripts_to_run(self.installed)
+        begun = [name for name, package in self.installed.items() if package.has_scripts_to_run]
         if restarted := [name for name in touched if daemons.is_daemon(name) and name not in begun]:
             raise Refusal(
                 f"{self.tool} would upgrade and restart {', '.join(restarted)}. Do that first, while the host is idle."
@@ -228,7 +228,7 @@ class Packages(ABC):
             )
 
     def install(
-        self, plan: Plan, transaction: Transaction, ours: Callable[[str], bool] = lambda _: False
+        self, plan: Plan, transaction: Transaction, ours: Callable[[str], bool] = lambda _name: False
     ) -> Simulation:
         """`ours` tells which packages may be removed on the way."""
         if not transaction:
@@ -242,7 +242,7 @@ class Packages(ABC):
         }
         self.planned_versions.update(simulation.installs)
         plan.packages.add(transaction)
-        scripts = set(transaction.finish).intersection(with_scripts_to_run(self.installed))
+        scripts = [name for name in transaction.finish if self.installed[name].has_scripts_to_run]
         touched = (*simulation.installs, *simulation.removes, *scripts)
         plan.reloads_systemd |= not all(map(WITHOUT_UNITS.fullmatch, touched))
         if transaction.finish:

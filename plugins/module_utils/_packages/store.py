@@ -18,8 +18,8 @@ from .packages import Installed, Packages
 
 def difference(installed: Mapping[str, Installed], wanted: Mapping[str, str | None]) -> dict[str, str | None]:
     """What is yet to be installed, or with None to be removed."""
-    whole = {name: package.version if package.configured else "" for name, package in installed.items()}
-    return {name: version for name, version in wanted.items() if whole.get(name) != version}
+    versions = {name: package.version if package.configured else "" for name, package in installed.items()}
+    return {name: version for name, version in wanted.items() if versions.get(name) != version}
 
 
 @dataclass(frozen=True)
@@ -31,17 +31,17 @@ class Store:
     def path(self, name: str, version: str) -> Path:
         # apt reads a colon in a path as the start of an architecture.
         stem = re.sub(r"[^\w.+~-]", "_", f"{name}_{version}")
-        return self.folder / f"{stem}.{'deb' if self.system.uses_apt else 'rpm'}"
+        return self.host.path(self.folder) / f"{stem}.{'deb' if self.system.uses_apt else 'rpm'}"
 
     def lacking(self, wanted: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
         return [package for package in wanted if not self.path(*package).exists()]
 
     def fill(self, packages: Packages, wanted: Iterable[tuple[str, str]]) -> None:
-        self.folder.mkdir(mode=0o755, parents=True, exist_ok=True)
+        self.host.path(self.folder).mkdir(mode=0o755, parents=True, exist_ok=True)
         packages.fetch({package: self.path(*package) for package in self.lacking(wanted)})
 
     def bring_to(self, wanted: Mapping[str, str | None]) -> None:
-        """In one transaction, from wherever an earlier one stopped."""
+        """Installs and removes in one transaction, and continues one that was interrupted."""
         if not (left := difference(package_manager.installed(self.host, self.system), wanted)):
             if self.system.uses_apt:
                 dpkg.configure_pending(self.host, package_manager.INSTALL_SECONDS)

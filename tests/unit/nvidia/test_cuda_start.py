@@ -120,7 +120,7 @@ def test_devices_from_an_earlier_load_of_the_module_do_not_count(machine, major,
     machine.write("proc/devices", f"Character devices:\n195 nvidia\n{major:3} nvidia-uvm\n")
     (machine.root / "dev").mkdir()
     for name in uvm.DEVICES:
-        machine.host.path(f"/{name}").symlink_to("/dev/null")
+        machine.host.path(name).symlink_to("/dev/null")
     assert uvm.is_ready(machine.host) == ready
 
 
@@ -129,7 +129,7 @@ def test_the_unit_is_set_up_once(machine):
 
 
 def test_a_masked_unit_stays_masked(machine):
-    unit = machine.write(uvm.UNIT_FILE[1:], "")
+    unit = machine.write(uvm.UNIT_FILE.lstrip("/"), "")
     unit.unlink()
     unit.symlink_to("/dev/null")
     assert (uvm.lacks_unit(machine.host), uvm.set_up_boot(machine.host)) == (False, False)

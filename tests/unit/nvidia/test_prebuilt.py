@@ -67,7 +67,7 @@ class Machine:
         source = self.source()
         requirements = DriverRequirements.stated([hardware.identify("H100")], None, version, None)
         decision = prebuilt_install.decide(
-            self.host, requirements, driver_set.PackageState(self.installed, data_centre=True), source, releases
+            requirements, driver_set.PackageState(self.installed, data_centre=True), source, releases
         )
         assert set(decision.transaction.remove) <= set(self.versions) - set(decision.transaction.install)
         kept = {name: at for name, at in self.versions.items() if name not in decision.transaction.remove}
@@ -113,7 +113,7 @@ def test_a_later_kernel_gets_its_module_where_there_is_one_and_never_changes_the
 @pytest.mark.parametrize(("version", "served"), [("580.65.06", []), ("580.82.07", [NEW])])
 def test_a_working_driver_gets_nothing_but_the_module_of_a_later_kernel(machine, version, served):
     driver, before = machine.ask(version, [OLD]).driver, set(machine.versions)
-    assert prebuilt_install.add_for_later_kernels(machine.host, machine.source(), driver, [OLD, NEW]) == served
+    assert prebuilt_install.add_for_later_kernels(machine.source(), driver, [OLD, NEW]) == served
     parts = ("linux-modules-nvidia-580-server-open", "linux-objects-nvidia-580-server-open", "linux-signatures-nvidia")
     assert set(machine.versions) - before == {f"{part}-{release}" for part in parts for release in served}
 

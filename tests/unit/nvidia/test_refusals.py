@@ -51,40 +51,38 @@ def source(host, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(("gpu", "on_the_bus"), [("g6f.large", False), ("L4", True)])
-def test_a_slice_of_a_gpu_keeps_the_driver_that_it_has_and_gets_none(host, source, gpu, on_the_bus):
+def test_a_slice_of_a_gpu_keeps_the_driver_that_it_has_and_gets_none(source, gpu, on_the_bus):
     request = SimpleNamespace(persistence=False, fabrics=lambda _: frozenset())
     asked = request, DriverRequirements((hardware.identify(gpu),)), Facts(Kernel("6.1", needs_grid=on_the_bus), ())
-    assert not driver_install.decide(host, *asked, source(installed=DRIVER), ["6.1"]).transaction
+    assert not driver_install.decide(*asked, source(installed=DRIVER), ["6.1"]).transaction
     with pytest.raises(Refusal, match="GRID driver"):
-        driver_install.decide(host, *asked, source(available=DRIVER), ["6.1"])
+        driver_install.decide(*asked, source(available=DRIVER), ["6.1"])
 
 
-def test_cuda_never_brings_a_driver(host, source):
+def test_cuda_never_brings_a_driver(source):
     with pytest.raises(Refusal, match="would bring libcuda1"):
-        cuda_plan.add(
-            host, source(available=TOOLKIT, brings={"libcuda1": "610.57.04-1"}), [Version.of("12.4")], None, list
-        )
+        cuda_plan.add(source(available=TOOLKIT, brings={"libcuda1": "610.57.04-1"}), [Version.of("12.4")], None, list)
 
 
-def test_a_toolkit_is_added_under_a_job_but_not_replaced(host, source):
+def test_a_toolkit_is_added_under_a_job_but_not_replaced(source):
     wanted, fresh = [Version.of("12.4.1")], source(available=TOOLKIT)
-    cuda_plan.add(host, fresh, wanted, None, lambda: ["Slurm job 7"])
+    cuda_plan.add(fresh, wanted, None, lambda: ["Slurm job 7"])
     assert fresh.plan.packages.install == TOOLKIT
     with pytest.raises(Refusal, match="cuda-toolkit-12-4 cannot be replaced under Slurm job 7"):
-        cuda_plan.add(host, source({"cuda-toolkit-12-4": "12.4.0-1"}, TOOLKIT), wanted, None, lambda: ["Slurm job 7"])
+        cuda_plan.add(source({"cuda-toolkit-12-4": "12.4.0-1"}, TOOLKIT), wanted, None, lambda: ["Slurm job 7"])
 
 
-def test_forward_compatibility_that_no_repository_has_is_refused(host, source):
+def test_forward_compatibility_that_no_repository_has_is_refused(source):
     with pytest.raises(Refusal, match="No repository has cuda-compat-13-0"):
-        cuda_plan.add(host, source(), [], Version.of("13.0"), list)
+        cuda_plan.add(source(), [], Version.of("13.0"), list)
 
 
-def test_a_toolkit_that_is_not_from_packages_is_kept_unless_it_is_another_update(host, source, tmp_path):
+def test_a_toolkit_that_is_not_from_packages_is_kept_unless_it_is_another_update(source, tmp_path):
     (tmp_path / "usr/local/cuda-12.4/bin").mkdir(parents=True)
     (tmp_path / "usr/local/cuda-12.4/bin/nvcc").touch()
     (tmp_path / "usr/local/cuda-12.4/version.json").write_text('{"cuda": {"version": "12.4.0"}}')
     kept = source(available=TOOLKIT)
-    cuda_plan.add(host, kept, [Version.of("12.4")], None, list)
+    cuda_plan.add(kept, [Version.of("12.4")], None, list)
     assert not kept.plan.packages
     with pytest.raises(Refusal, match=r"another update than 12\.4\.1"):
-        cuda_plan.add(host, source(available=TOOLKIT), [Version.of("12.4.1")], None, list)
+        cuda_plan.add(source(available=TOOLKIT), [Version.of("12.4.1")], None, list)

@@ -6,7 +6,7 @@ import sys
 
 from ..._host.errors import Refusal
 from ..._host.host import Host
-from ..gpu import kernel, smi
+from ..gpu import kernel
 from ..gpu.facts import Facts
 
 SECONDS = 120
@@ -38,15 +38,10 @@ ADVICE = {
 USUAL_ADVICE = "Check /dev/nvidia-uvm, and read `journalctl -k`. A reboot often ends it."
 
 
-def _uses_mig(found: Facts) -> bool:
-    settings = smi.settings(found.smi_answer.out) if found.report and found.smi_answer else {}
-    return any(each.mig for each in settings.values())
-
-
 def failure(host: Host, found: Facts, timeout: float = SECONDS) -> str | None:
     done = host.run(sys.executable, "-I", "-c", PROGRAM, timeout=timeout, env=ENVIRONMENT)
     # In MIG mode CUDA has a device only once someone has made an instance.
-    if done.ok or (NO_DEVICE in done.said and _uses_mig(found)):
+    if done.ok or (NO_DEVICE in done.said and any(each.mig_enabled for each in (*found.devices, *found.ignored))):
         return None
     said = done.said or f"it ended with exit code {done.code}"
     advice = next((text for sign, text in ADVICE.items() if sign in said), USUAL_ADVICE)

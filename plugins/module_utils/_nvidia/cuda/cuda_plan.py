@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..._host import files, wording
@@ -15,6 +14,7 @@ from ..._host.report import Report
 from ..._host.versions import Version
 from ..._packages.packages import Candidate, Packages
 from ..driver import driver_packages
+from ..driver.driver_request import RunningWork
 from ..driver.driver_source import Source
 
 LABEL = "cuda"
@@ -90,26 +90,19 @@ def _link_default(plan: Plan, packages: Packages, default: Version, installs: bo
     # A toolkit's install moves the link to the newest.
     if packages.host.realpath(LINK) == folder(default) and not installs:
         return
-    by_alternatives = not os.path.lexists(packages.host.path(LINK)) or (
-        os.path.islink(packages.host.path(LINK)) and "/alternatives/" in os.readlink(packages.host.path(LINK))
-    )
+    link = packages.host.path(LINK)
+    by_alternatives = "/alternatives/" in str(link.readlink()) if link.is_symlink() else not link.exists()
     if by_alternatives and f"cuda-toolkit{_suffix(default)}" in packages.planned_versions:
         plan.add(f"point {LINK} at {folder(default)}", SetDefaultCuda(folder(default)))
     elif packages.host.realpath(LINK) != folder(default):
         plan.warnings.append(f"{LINK} is not managed by packages, and is left as it is. PATH has {folder(default)}.")
 
 
-def add(
-    host: Host,
-    source: Source,
-    toolkits: Sequence[Version],
-    compat: Version | None,
-    running_work: Callable[[], list[str]],
-) -> None:
+def add(source: Source, toolkits: Sequence[Version], compat: Version | None, running_work: RunningWork) -> None:
     """The first toolkit is the default."""
     plan, packages, wanted = source.plan, source.packages, Transaction()
     releases = [*toolkits, *filter(None, [compat])]
-    with packages.holding(plan, LABEL, lambda name, _: any(_belongs(name, release) for release in releases)):
+    with packages.holding(plan, LABEL, lambda name, _version: any(_belongs(name, release) for release in releases)):
         for release in toolkits:
             if not _has_toolkit(packages, release):
                 wanted.install |= toolkit(source.cuda_candidates(f"*{_suffix(release)}"), release)
@@ -124,6 +117,6 @@ def add(
         if replaced and (work := running_work()):
             raise Refusal(f"{replaced[0]} cannot be replaced under {wording.some(work)}. Drain the host and run again.")
     default = toolkits[0] if toolkits else None
-    plan.want_file(host, PROFILE, _profile(default, compat))
+    plan.want_file(packages.host, PROFILE, _profile(default, compat))
     if default:
         _link_default(plan, packages, default, bool(wanted))

@@ -18,7 +18,7 @@ def sources(host: Host, release: str, loaded: Collection[str]) -> dict[str, str]
     """DKMS's name/version by module, for the loaded add-ons and the well-known ones."""
     found = {}
     # DKMS links kernel-RELEASE-ARCH to the build that is installed.
-    for built in sorted(host.root.glob(f"var/lib/dkms/*/kernel-{release}-*/module/*.ko*")):
+    for built in map(host.path, host.glob(f"/var/lib/dkms/*/kernel-{release}-*/module/*.ko*")):
         module = built.name.partition(".ko")[0].replace("-", "_")
         if module in (*ADD_ONS, *loaded) and module not in OWN:
             found[module] = "/".join(built.resolve().parts[-6:-4])
@@ -43,7 +43,7 @@ def objections(loaded: Iterable[str], built_from: Mapping[str, str], former: Dri
 
 def rebuild(host: Host, sources: Iterable[str], releases: Sequence[str]) -> None:
     for source in dict.fromkeys(sources):
-        name, _, version = source.partition("/")
+        name, _slash, version = source.partition("/")
         for release in releases:
             done = dkms.build_anew(host, name, version, release)
             if not done.ok:

@@ -132,12 +132,8 @@ def _alternative(requirements: DriverRequirements) -> str:
         Version.of(str(last_cuda)) if requirements.cuda and requirements.cuda.major > last_cuda else requirements.cuda
     )
     free = replace(requirements, version=None, kernel_module=None)
-    for easier in (
-        replace(requirements, kernel_module=None),
-        replace(requirements, version=None),
-        free,
-        replace(free, cuda=older_cuda),
-    ):
+    one_dropped = (replace(requirements, kernel_module=None), replace(requirements, version=None))
+    for easier in (*one_dropped, free, replace(free, cuda=older_cuda)):
         if driver := best(easier, _known(easier)):
             with_cuda = f" and CUDA {easier.cuda}" if easier.cuda != requirements.cuda else ""
             return f"Driver {driver.version} with the {driver.kernel_module} kernel module{with_cuda} would work."
@@ -145,7 +141,7 @@ def _alternative(requirements: DriverRequirements) -> str:
 
 
 def choose(requirements: DriverRequirements) -> Driver:
-    """The best branch that NVIDIA makes, whatever a repository offers."""
+    """The best branch that NVIDIA makes, whatever a repository has."""
     if driver := best(requirements, _known(requirements)):
         return driver
     as_asked = [driver for driver in _known(requirements) if requirements.kernel_module in (None, driver.kernel_module)]
@@ -182,7 +178,7 @@ def reasons(requirements: DriverRequirements, driver: Driver) -> list[str]:
         found.append(f"Driver {requirements.version} was asked for.")
     elif branch in table.LONG_SUPPORT:
         found.append(
-            f"{branch} is the most proven branch that fits and has long support (to {table.END_OF_LIFE[branch]})."
+            f"{branch} is the most established branch that fits and has long support (to {table.END_OF_LIFE[branch]})."
         )
     if requirements.cuda and (floor := cuda_floor(requirements.cuda)):
         found.append(

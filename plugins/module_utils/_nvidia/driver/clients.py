@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable
-from functools import partial
 
 from ..._host import systemd
 from ..._host.host import Host
@@ -59,8 +58,8 @@ def stop(host: Host, names: Iterable[str]) -> None:
 
 
 def start(host: Host, names: Iterable[str]) -> None:
-    """One that the new packages no longer have is left out."""
-    for unit in map(partial(systemd.service, host), names):
+    """A service that the new packages no longer have is left out."""
+    for unit in (systemd.service(host, name) for name in names):
         if unit.exists and not unit.masked and not unit.active:
             systemd.control(host, "start", unit.name)
 

@@ -25,10 +25,10 @@ GCC_VERSION = r'[^ "]*gcc[^ ]* \([^)]*\) ([0-9]+)\.'
 
 def gcc_major(host: Host, release: str) -> str | None:
     """None if the host does not tell, or another compiler built the kernel."""
-    for config in (host.root / f"boot/config-{release}", host.root / "lib/modules" / release / "build/.config"):
+    for config in (f"/boot/config-{release}", f"/lib/modules/{release}/build/.config"):
         if found := re.search(rf'(?m)^CONFIG_CC_VERSION_TEXT="{GCC_VERSION}', host.peek(config)):
             return found[1]
-    found = re.match(rf"Linux version {re.escape(release)} .*? \({GCC_VERSION}", host.peek(host.root / "proc/version"))
+    found = re.match(rf"Linux version {re.escape(release)} .*? \({GCC_VERSION}", host.peek("/proc/version"))
     return found[1] if found else None
 
 
@@ -38,7 +38,7 @@ def _unavailable(apt: Apt, names: Sequence[str]) -> list[str]:
 
 def _tell_dkms(host: Host, plan: Plan) -> None:
     for path in DKMS_FILES:
-        text = host.peek(host.root / path[1:])
+        text = host.peek(path)
         if not text or text.startswith(files.MANAGED):
             plan.want_file(host, path, DKMS_TEXT, is_config=False)
         elif "CC=" not in text:

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 
 from ..._host import systemd
 from ..._host.errors import Refusal
-from ..._host.host import Host
 from ..._host.plan import Plan, Transaction
 from ..._packages.apt.apt_plan import Apt
 from ..._packages.dnf import dnf_plan
@@ -38,14 +37,9 @@ def _decide_for_dkms(requirements: DriverRequirements, state: driver_set.Package
 
 
 def decide(
-    host: Host,
-    request: DriverRequest,
-    requirements: DriverRequirements,
-    facts: Facts,
-    source: Source,
-    releases: Sequence[str],
+    request: DriverRequest, requirements: DriverRequirements, facts: Facts, source: Source, releases: Sequence[str]
 ) -> Decision:
-    packages = source.packages
+    packages, host = source.packages, source.packages.host
     state = driver_set.PackageState(
         packages.installed,
         facts.kernel.loaded,
@@ -55,7 +49,7 @@ def decide(
         data_centre=is_data_centre(facts, requirements.gpus),
     )
     if source.prebuilt:
-        decision = prebuilt_install.decide(host, requirements, state, source, releases)
+        decision = prebuilt_install.decide(requirements, state, source, releases)
     else:
         decision = _decide_for_dkms(requirements, state, source)
     if decision.reasons and (facts.kernel.needs_grid or any(gpu.needs_grid for gpu in requirements.gpus)):
@@ -79,11 +73,9 @@ def _headers(packages: Packages, facts: Facts, releases: Sequence[str], installs
     return found
 
 
-def _for_dkms(
-    host: Host, source: Source, decision: Decision, facts: Facts, releases: Sequence[str]
-) -> tuple[list[str], list[str]]:
+def _for_dkms(source: Source, decision: Decision, facts: Facts, releases: Sequence[str]) -> tuple[list[str], list[str]]:
     """The kernels that DKMS is to build for, and the packages that it needs for that."""
-    plan, packages, installs = source.plan, source.packages, decision.installs_module
+    plan, packages, host, installs = source.plan, source.packages, source.packages.host, decision.installs_module
     unbuilt = [release for release in releases if installs or decision.driver not in kernel.on_disk(host, release)]
     on_ubuntu = packages.system.distro == "ubuntu"
     # A loaded module shows that DKMS's key is accepted.
@@ -104,7 +96,6 @@ def _for_dkms(
 
 
 def add(
-    host: Host,
     source: Source,
     decision: Decision,
     facts: Facts,
@@ -116,20 +107,21 @@ def add(
     plan, packages, driver = source.plan, source.packages, decision.driver
     if decision.reasons:
         plan.add(f"choose driver {driver}. {' '.join(decision.reasons)}")
-    installs = decision.installs_module
     if source.prebuilt:
         unbuilt, names = prebuilt.releases_in(decision.transaction, releases), list[str]()
     else:
-        unbuilt, names = _for_dkms(host, source, decision, facts, releases)
-    modules = [*fabric.BRIDGE_MODULES] * (table.NVLINK5 in fabrics)
+        unbuilt, names = _for_dkms(source, decision, facts, releases)
+    modules = [*fabric.BRIDGE_MODULES] if table.NVLINK5 in fabrics else []
     # Amazon's kernels keep the DRM modules apart, and the driver's own need them.
-    modules += ["drm"] * (installs and packages.system.distro == "amzn")
+    if decision.installs_module and packages.system.distro == "amzn":
+        modules.append("drm")
     names += [name for release in releases if modules for name in Kernels(packages).extra_modules(release, modules)]
-    names += ["infiniband-diags"] * (table.NVLINK5 in fabrics and not packages.has("infiniband-diags"))
+    if table.NVLINK5 in fabrics and not packages.has("infiniband-diags"):
+        names.append("infiniband-diags")
     transaction = Transaction({**also, **dict.fromkeys(names, "")})
     transaction.add(decision.transaction)
     pinned = packages.pinned(plan, LABEL, PATTERNS, driver.version)
-    with pinned, packages.holding(plan, FABRIC_LABEL, lambda name, _: name in fabric.UNALIGNED):
+    with pinned, packages.holding(plan, FABRIC_LABEL, lambda name, _version: name in fabric.UNALIGNED):
         simulation = packages.install(plan, transaction, ours=lambda name: is_ours(packages, name))
     if mismatched := driver_packages.mismatched(simulation.installs, driver):
         raise Refusal(

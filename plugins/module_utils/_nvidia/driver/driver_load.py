@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from ..._host import systemd
 from ..._host.commands import wait_for
@@ -24,16 +23,16 @@ FABRIC_SECONDS = 300
 
 @dataclass(frozen=True)
 class Goal:
-    """What the plan has decided."""
+    """The driver, modules and services that the plan has decided on."""
 
     version: str
     kernel_module: str
-    # Those for which DKMS must have built the module.
+    # The kernels for which DKMS must have built the module.
     kernels: Sequence[str] = ()
     fabric_modules: Sequence[str] = ()
     peermem: str = "never"
     services: Sequence[str] = ()
-    # Those of them that this host has no hardware for.
+    # The services that this host has no hardware for.
     only_enabled: Sequence[str] = ()
     reload_systemd: bool = False
     on_builder: bool = False
@@ -58,7 +57,7 @@ def reboot_cause(host: Host, seen: Kernel, driver: Driver, new_options: bool = F
 
 
 def units(host: Host, names: Iterable[str]) -> list[systemd.Service]:
-    return [unit for unit in map(partial(systemd.service, host), names) if unit.exists and not unit.masked]
+    return [unit for name in names if (unit := systemd.service(host, name)).exists and not unit.masked]
 
 
 def build(host: Host, driver: Driver, release: str) -> bool:
@@ -112,7 +111,7 @@ def _fabric_pending(host: Host) -> str | None:
 
 
 def await_fabric(host: Host) -> None:
-    wait_for(partial(_fabric_pending, host), FABRIC_SECONDS, interval=5)
+    wait_for(lambda: _fabric_pending(host), FABRIC_SECONDS, interval=5)
 
 
 def _load_uvm(host: Host, driver: Driver) -> bool:

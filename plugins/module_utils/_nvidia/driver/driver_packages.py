@@ -53,7 +53,7 @@ def has_dkms_package(installed: Mapping[str, Installed]) -> bool:
 
 
 def with_prebuilt(installed: Mapping[str, Installed]) -> dict[str, Installed]:
-    """As if each prebuilt module were the DKMS package that it stands for."""
+    """The installed packages, and for each prebuilt module the DKMS package that it replaces."""
     found = dict(installed)
     if has_dkms_package(installed):
         return found
@@ -79,7 +79,7 @@ def installed_drivers(installed: Mapping[str, Installed]) -> list[Driver]:
 
 
 def by_version(candidates: Iterable[Candidate]) -> dict[Version, dict[str, Candidate]]:
-    """Each name's newest revision of each upstream version. Offers come newest first."""
+    """Each name's newest revision of each upstream version. Candidates come newest first."""
     found: dict[Version, dict[str, Candidate]] = {}
     for candidate in candidates:
         if upstream := Version.find(candidate.version):
@@ -113,7 +113,8 @@ class UserSpace:
             if suffix and (driver.version.major < 580 or "server" in suffix or is_ubuntus_own(version)):
                 needed += ((f"nvidia-utils{suffix}",),)
             stems = ("nvidia-utils", "nvidia-compute-utils", "libnvidia-cfg1", "libnvidia-decode", "libnvidia-encode")
-            persistence = (PERSISTENCE,) * ("server" not in suffix) + (f"nvidia-compute-utils{suffix}",)
+            utils = f"nvidia-compute-utils{suffix}"
+            persistence = (utils,) if "server" in suffix else (PERSISTENCE, utils)
             return UserSpace(needed, tuple(stem + suffix for stem in stems), persistence)
         if style and (tesla := style["tesla"]):
             return UserSpace(((f"nvidia-{tesla}smi",), (f"libnvidia-{tesla}cuda1",)), (f"libnvidia-{tesla}cfg1",))
@@ -162,7 +163,7 @@ def _successor(name: str, available: Collection[str], module: str) -> str | None
 
 
 def _conflicts(name: str, module: str, driver: Driver, switching: bool) -> bool:
-    """It would bring another kernel module or another nvidia-smi back."""
+    """Whether the package would bring another kernel module or another nvidia-smi back."""
     is_open = driver.kernel_module == table.OPEN
     if module.startswith("nvidia-dkms") and BOUND_TO_MODULE.fullmatch(_stem(name)):
         return ("open" in name) != is_open
@@ -192,7 +193,7 @@ def move(
 
 
 def mismatched(installs: Mapping[str, str], driver: Driver) -> list[str]:
-    """Those of the package manager's choices that would break the set."""
+    """The driver packages among these installs that have another version than the driver."""
     return [
         f"{name} {version}"
         for name, version in installs.items()

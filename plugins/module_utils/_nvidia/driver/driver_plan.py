@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Callable
 from dataclasses import replace
 
 from ..._host import files, systemd, wording
@@ -33,7 +32,7 @@ from .choice import Driver, DriverRequirements
 from .driver_changes import DriverPlan
 from .driver_load import Goal
 from .driver_packages import PERSISTENCE, is_driver_package
-from .driver_request import DriverRequest
+from .driver_request import DriverRequest, RunningWork
 from .driver_source import Source
 from .kernel_packages import Kernels
 
@@ -49,8 +48,6 @@ ExecStartPost=-/usr/bin/nvidia-smi --persistence-mode=1
 [Install]
 WantedBy=multi-user.target
 """
-
-RunningWork = Callable[[], list[str]]
 
 
 def kernel_releases(host: Host, facts: Facts) -> list[str]:
@@ -89,13 +86,11 @@ def plan(
         preinstalled_driver.keep(result, packages, facts, requirements, driver)
         packages.install(result, Transaction(tracking_headers or {}))
         if prebuilt:
-            unbuilt = prebuilt_install.add_for_later_kernels(packages.host, source, driver, releases)
+            unbuilt = prebuilt_install.add_for_later_kernels(source, driver, releases)
     else:
-        decision = driver_install.decide(packages.host, request, requirements, facts, source, releases)
+        decision = driver_install.decide(request, requirements, facts, source, releases)
         driver = decision.driver
-        unbuilt = driver_install.add(
-            packages.host, source, decision, facts, request.fabrics(facts), releases, tracking_headers or {}
-        )
+        unbuilt = driver_install.add(source, decision, facts, request.fabrics(facts), releases, tracking_headers or {})
         if decision.installs_module and facts.kernel.loaded not in (None, driver):
             needed = " ".join([f"{driver} in its place.", *decision.reasons])
             guard_replacement(result, request, facts, needed, running_work)
@@ -103,24 +98,18 @@ def plan(
     goal = _goal(result, request, facts, driver, packages)
     if unbuilt or (result.packages and not preinstalled):
         action = f"check the prebuilt module of driver {driver}" if prebuilt else f"build driver {driver}"
-        result.add_load(action if goal.on_builder else f"{action} and prove that it answers")
+        result.add_load(action if goal.on_builder else f"{action} and verify that it answers")
     Kernels(packages).hold(result, releases if tracking_headers is None else [])
-    cuda_plan.add(
-        packages.host,
-        source,
-        request.toolkits,
-        requirements.cuda if choice.uses_compat(requirements, driver) else None,
-        running_work,
-    )
+    compat = requirements.cuda if choice.uses_compat(requirements, driver) else None
+    cuda_plan.add(source, request.toolkits, compat, running_work)
     packages.finish_interrupted(result)
     module_files.want_options(packages.host, result, facts.kernel, request.module_options)
     module_files.rebuild_initramfs(packages.host, result, releases[-1], driver_changes=bool(result.replaces))
-    if releases[-1] != facts.kernel.release and not (
-        releases[-1] in unbuilt or driver in kernel.on_disk(packages.host, releases[-1])
-    ):
+    newest = releases[-1]
+    if newest not in (facts.kernel.release, *unbuilt) and driver not in kernel.on_disk(packages.host, newest):
         request = replace(request, allow_reboot=False)
         result.warnings.append(
-            f"The next boot's kernel {releases[-1]} has no module of driver {driver}, and this role cannot build one. "
+            f"The next boot's kernel {newest} has no module of driver {driver}, and this role cannot build one. "
             "Give it one, or remove that kernel. Until then no reboot is made, and none should be."
         )
     result.may_reboot = request.allow_reboot
@@ -133,7 +122,7 @@ def plan(
 
 def _goal(result: DriverPlan, request: DriverRequest, facts: Facts, driver: Driver, packages: Packages) -> Goal:
     fabrics, present = request.fabrics(facts), [facts.kernel.fabric or ""]
-    on_builder = not facts.own_devices
+    on_builder, services = not facts.own_devices, fabric.services(packages.host, fabrics)
     needs_drop_in = False
     if request.persistence and packages.system.distro == "ubuntu":
         unit = systemd.service(packages.host, PERSISTENCE)
@@ -148,13 +137,9 @@ def _goal(result: DriverPlan, request: DriverRequest, facts: Facts, driver: Driv
         driver.kernel_module,
         fabric_modules=fabric.BRIDGE_MODULES if table.NVLINK5 in fabrics else (),
         peermem=request.peermem,
-        services=[PERSISTENCE] * request.persistence + fabric.services(packages.host, fabrics),
+        services=[PERSISTENCE, *services] if request.persistence else services,
         # Fabric manager fails on a host with no switch.
-        only_enabled=[
-            name
-            for name in fabric.services(packages.host, fabrics)
-            if name not in fabric.services(packages.host, present)
-        ],
+        only_enabled=[name for name in services if name not in fabric.services(packages.host, present)],
         reload_systemd=needs_drop_in,
         on_builder=on_builder,
     )
@@ -198,13 +183,13 @@ def _bring_up(
     for unit in units:
         starts = not (unit.active or cause or waits_for_reset or goal.on_builder or unit.name in goal.only_enabled)
         if starts or unit.disabled:
-            result.add_load(f"{'start and ' * starts}enable {unit.name}")
+            result.add_load(f"{'start and enable' if starts else 'enable'} {unit.name}")
     if cause:
         await_reboot(result, request, cause, running_work)
     if cause or waits_for_reset or goal.on_builder:
         return
     if not facts.kernel.loaded and not result.loads:
-        result.add_load(f"load driver {goal.driver} and prove that it answers")
+        result.add_load(f"load driver {goal.driver} and verify that it answers")
     for module in modules:
         if not module_files.is_loaded(host, module):
             result.add_load(f"load {module}")

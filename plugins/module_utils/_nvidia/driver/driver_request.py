@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..._host import versions
+from ..._host import versions, wording
 from ..._host.errors import Refusal
 from ..._host.versions import Version
 from .. import table
@@ -17,17 +17,14 @@ from ..gpu.hardware import Gpu
 from .choice import DriverRequirements
 
 MAX_ITEMS = 64
+# Lists the jobs, containers and processes that a change would disturb.
+RunningWork = Callable[[], list[str]]
 
 
 def listed(value: object, name: str) -> list[object]:
-    """A survey or `-e` brings a list as text."""
-    if isinstance(value, str):
-        items: Sequence[object] = [item for part in re.split(r"[,\n]", value) if (item := part.strip(" \t\r[]'\""))]
-    else:
-        items = value if isinstance(value, Sequence) else [] if value is None else [value]
-    if len(items) > MAX_ITEMS:
+    if len(items := wording.as_list(value)) > MAX_ITEMS:
         raise Refusal(f"{name} has more than {MAX_ITEMS} items.")
-    return list(items)
+    return items
 
 
 def named_gpus(value: object) -> tuple[Gpu, ...]:
@@ -66,7 +63,7 @@ class DriverRequest:
     allow_replace: bool
     allow_reboot: bool
     allow_reset: bool = False
-    # Those that the user has named, for an image.
+    # The GPUs that the user has named, for an image.
     gpus: tuple[Gpu, ...] = ()
 
     @classmethod

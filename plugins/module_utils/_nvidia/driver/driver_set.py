@@ -1,4 +1,4 @@
-"""Decides the driver's packages: keep a driver that fits, or choose one whose whole set is on offer."""
+"""Decides the driver's packages: keep a driver that fits, or choose one whose complete set is available."""
 
 from __future__ import annotations
 
@@ -89,7 +89,7 @@ class _Selection:
         return {MODULE: wanted} if wanted != self.state.stream else {}
 
     def transaction(self) -> Transaction:
-        """Fills `missing` with whatever keeps it from being whole."""
+        """Fills `missing` with whatever the repository lacks."""
         state, driver = self.state, self.driver
         module = driver_packages.module_package(self.available, driver, state.installed)
         if not module:
@@ -135,8 +135,8 @@ def _lacks_nvlsm(state: PackageState) -> bool:
 
 
 def _lacks_packages(state: PackageState, driver: Driver) -> bool:
-    whole = driver_packages.is_complete(state.installed, driver)
-    return not whole or bool(_lacking_parts(state, driver)) or _lacks_nvlsm(state)
+    complete = driver_packages.is_complete(state.installed, driver)
+    return not complete or bool(_lacking_parts(state, driver)) or _lacks_nvlsm(state)
 
 
 def _selections(
@@ -149,7 +149,7 @@ def _selections(
 
 
 def _complete(selections: Mapping[Driver, tuple[Transaction, str]]) -> set[Driver]:
-    return {driver for driver, (_, missing) in selections.items() if not missing}
+    return {driver for driver, (_transaction, missing) in selections.items() if not missing}
 
 
 def _drivers_in(candidates: Sequence[Candidate]) -> set[Driver]:
@@ -194,9 +194,11 @@ def decide(
     listed = _of_one_flavour(requirements, state, candidates(None))
     available = _drivers_in(listed)
     selections = _selections(state, listed, available)
-    whole = _complete(selections)
+    complete = _complete(selections)
     former = max(drivers, default=None)
-    driver = choice.choose_among(requirements, whole if choice.best(requirements, whole) else available, where, former)
+    driver = choice.choose_among(
+        requirements, complete if choice.best(requirements, complete) else available, where, former
+    )
     transaction, missing = selections[driver]
     if missing:
         raise Refusal(f"This host needs {missing} for driver {driver}, which {where} lacks. Choose another version.")

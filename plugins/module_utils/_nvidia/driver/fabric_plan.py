@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from ..._host import systemd, wording
 from ..._host.errors import Refusal
 from ..._host.host import Host
 from ..gpu import fabric, fabric_state
 from ..gpu.facts import Facts
 from .driver_changes import DriverPlan
-from .driver_request import DriverRequest
+from .driver_request import DriverRequest, RunningWork
 
 
 def _runs(facts: Facts) -> bool:
@@ -26,9 +24,7 @@ def _cause(host: Host, plan: DriverPlan, facts: Facts) -> str | None:
     return None
 
 
-def add(
-    host: Host, plan: DriverPlan, request: DriverRequest, facts: Facts, running_work: Callable[[], list[str]]
-) -> bool:
+def add(host: Host, plan: DriverPlan, request: DriverRequest, facts: Facts, running_work: RunningWork) -> bool:
     """True if a reset or a reboot is to bring fabric manager back, so that nothing else may start it."""
     if not (cause := _cause(host, plan, facts)):
         plan.fabric_manager_ran = _runs(facts)

@@ -1,4 +1,4 @@
-"""Sees to it that every kernel that a host may boot gets a module: headers follow the kernel, or the kernel is held."""
+"""Gives every kernel that a host may boot a module: headers follow the kernel, or the kernel is held."""
 
 from __future__ import annotations
 
@@ -33,13 +33,9 @@ def _brings_new_kernels(name: str) -> bool:
 class Kernels:
     packages: Packages
 
-    @property
-    def host(self) -> Host:
-        return self.packages.host
-
     def _rpm_part(self, release: str, part: str) -> list[str]:
         # The release ends in the architecture, and for some kernels a flavour: 5.14.0-427.el9.aarch64+64k.
-        built, _, flavour = release.partition("+")
+        built, _plus, flavour = release.partition("+")
         stems = {found["stem"] for name in self.packages.installed if (found := RPM_KERNEL.fullmatch(name))}
         stems = {stem for stem in stems or {"kernel"} if stem.partition("-")[2] == flavour}
         if stems and not flavour:
@@ -56,7 +52,7 @@ class Kernels:
 
     def headers(self, release: str) -> list[str] | None:
         """What must be installed to build for this kernel; None if no repository has it."""
-        if self.host.exists(f"/lib/modules/{release}/build"):
+        if self.packages.host.exists(f"/lib/modules/{release}/build"):
             return []
         if self.packages.system.uses_apt:
             return self._available([f"linux-headers-{release}"]) or None
@@ -76,8 +72,8 @@ class Kernels:
         return names
 
     def extra_modules(self, release: str, modules: Sequence[str]) -> list[str]:
-        """Cloud kernels keep these apart."""
-        if has_modules(self.host, release, modules):
+        """The packages that bring these modules, which cloud kernels ship separately."""
+        if has_modules(self.packages.host, release, modules):
             return []
         if self.packages.system.uses_apt:
             found = [name for name in [f"linux-modules-extra-{release}"] if not self.packages.has(name)]
@@ -86,12 +82,12 @@ class Kernels:
         return [name for name in self._rpm_part(release, "-modules-extra") if name not in present]
 
     def flavours(self) -> list[str]:
-        """Of the kernels that apt keeps up to date, such as aws or generic-hwe-22.04."""
+        """The flavours of the kernels that apt keeps up to date, such as aws or generic-hwe-22.04."""
         images = filter(APT_METAPACKAGE.fullmatch, self.packages.installed)
         return sorted(image.removeprefix("linux-image-") for image in images)
 
     def tracking_headers(self) -> dict[str, str] | None:
-        """What makes headers come with each new kernel, with its version; None if no repository has it."""
+        """The missing metapackages that bring headers with each new kernel; None if no repository has one."""
         if not self.packages.system.uses_apt:
             # dnf updates kernel-devel with the kernel.
             return {}
@@ -116,7 +112,7 @@ class Kernels:
         ]
 
     def hold(self, plan: Plan, releases: Sequence[str]) -> None:
-        """At these releases; with none, end our hold."""
+        """Holds the kernel at these releases. With none, it ends our hold."""
         self.packages.hold(plan, LABEL, self._held(releases) if releases else [])
 
 

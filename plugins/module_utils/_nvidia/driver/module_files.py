@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 
@@ -41,19 +40,17 @@ def options_text(options: Mapping[str, object]) -> str | None:
 
 
 def is_loaded(host: Host, module: str) -> bool:
-    return (host.root / "sys/module" / module.replace("-", "_")).exists()
+    return host.exists(f"/sys/module/{module.replace('-', '_')}")
 
 
 def peer_modules(host: Host, seen: Kernel, release: str, policy: str) -> list[str]:
-    """Those that let a network card reach the GPUs' memory. One that is in use stays so."""
+    """The modules that let a network card reach the GPUs' memory. One that is in use stays so."""
     if policy == "never":
         return []
-    listed, modules = host.peek(host.root / LOAD_FILE[1:]).split(), host.root / "lib/modules" / release
+    listed, symbols = host.peek(LOAD_FILE).split(), f"/lib/modules/{release}/modules.symbols"
     # An image may get the cards later. Without MOFED's interface nvidia-peermem does not load, and dma-buf serves.
-    infiniband = (seen.mellanox or not seen.gpus) and "ib_register_peer_memory_client" in host.peek(
-        modules / "modules.symbols"
-    )
-    efa = seen.efa and f"/{EFA_PEERMEM}.ko" in host.peek(modules / "modules.dep")
+    infiniband = (seen.mellanox or not seen.gpus) and "ib_register_peer_memory_client" in host.peek(symbols)
+    efa = seen.efa and f"/{EFA_PEERMEM}.ko" in host.peek(f"/lib/modules/{release}/modules.dep")
     wanted = {PEERMEM: policy == "always" or infiniband, EFA_PEERMEM: efa}
     return [module for module in wanted if wanted[module] or module in listed or is_loaded(host, module)]
 
@@ -74,9 +71,7 @@ def rebuild_initramfs(host: Host, plan: Plan, release: str, driver_changes: bool
     for pattern, command in INITRAMFS.items():
         if host.which(command[0]) and host.exists(image := pattern.format(release)):
             # By age too, so that a run that was killed in between is finished.
-            newer = any(
-                host.exists(path) and os.path.getmtime(host.path(path)) > os.path.getmtime(host.path(image))
-                for path in ours
-            )
+            built = host.path(image).stat().st_mtime
+            newer = any(host.path(path).stat().st_mtime > built for path in filter(host.exists, ours))
             if driver_changes or newer or any(path in plan.files or path in plan.removed_files for path in ours):
                 plan.add("rebuild the initramfs", Command(command, timeout=1800))

@@ -1,6 +1,6 @@
 """Ubuntu's signed, prebuilt kernel modules: one package for each driver and kernel, in place of DKMS.
 
-The driver is chosen as for DKMS. Only the DKMS packages that have prebuilt modules are offered to that choice, and the
+The driver is chosen as for DKMS. Only the DKMS packages that have prebuilt modules are candidates, and the
 transaction is then rewritten.
 """
 
@@ -27,7 +27,7 @@ def _name(dkms_name: str, kernel: str) -> str:
 
 @dataclass(frozen=True)
 class Modules:
-    """Prebuilt packages in a repository, newest first and with their floors."""
+    """Prebuilt packages in a repository, newest first and with their dependencies' versions."""
 
     candidates: Sequence[Candidate]
 

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..._host.errors import Refusal
-from ..._host.host import Host
 from ..._host.plan import Transaction
 from ..._host.versions import Version
 from ..._packages.packages import Candidate, Packages
@@ -43,8 +42,8 @@ def working_driver(requirements: DriverRequirements, facts: Facts, packages: Pac
         or choice.objections(requirements, driver)
     ):
         return None
-    whole = driver_packages.is_complete(driver_packages.with_prebuilt(packages.installed), driver)
-    return driver if whole and driver in facts.kernel.on_disk else None
+    complete = driver_packages.is_complete(driver_packages.with_prebuilt(packages.installed), driver)
+    return driver if complete and driver in facts.kernel.on_disk else None
 
 
 def _modules(packages: Packages, kernels: Sequence[str]) -> prebuilt.Modules:
@@ -59,10 +58,10 @@ def _module_packages(
     return _modules(packages, [*releases, *flavours]).packages(name, str(driver.version), releases, flavours)
 
 
-def add_for_later_kernels(host: Host, source: Source, driver: Driver, releases: Sequence[str]) -> list[str]:
+def add_for_later_kernels(source: Source, driver: Driver, releases: Sequence[str]) -> list[str]:
     """Gives the installed driver's module to those of these kernels that lack it and can have it. Returns them."""
     packages = source.packages
-    if not (lacking := [release for release in releases if driver not in kernel.on_disk(host, release)]):
+    if not (lacking := [release for release in releases if driver not in kernel.on_disk(packages.host, release)]):
         return []
     versions = {name: each.version for name, each in driver_packages.with_prebuilt(packages.installed).items()}
     transaction = Transaction(_module_packages(packages, versions, driver, lacking))
@@ -92,7 +91,6 @@ def _choose(
 
 
 def decide(
-    host: Host,
     requirements: DriverRequirements,
     state: driver_set.PackageState,
     source: Source,
@@ -101,19 +99,19 @@ def decide(
     """`releases` are the kernels that need the module, oldest first."""
     packages, installed = source.packages, driver_packages.with_prebuilt(state.installed)
     in_use, former = prebuilt.in_use(state.installed), driver_packages.installed_drivers(installed)
-    if not in_use or not set(former) & set(kernel.on_disk(host, releases[0])):
+    if not in_use or not set(former) & set(kernel.on_disk(packages.host, releases[0])):
         # The module has to be installed, whatever else of the driver is there.
         for name in filter(driver_packages.MODULE.fullmatch, list(installed)):
             installed[name] = replace(installed[name], configured=False)
     decision = _choose(requirements, replace(state, installed=installed), source, releases)
     driver = decision.driver
-    lacking = [release for release in releases if driver not in kernel.on_disk(host, release)]
+    lacking = [release for release in releases if driver not in kernel.on_disk(packages.host, release)]
     if not lacking and not decision.installs_module:
         return decision
     versions, kernels = {name: package.version for name, package in installed.items()}, lacking
     if decision.installs_module:
         # Older kernels keep a module where there is one, so that the host can still go back to them.
-        older = (folder.name for folder in host.root.glob("lib/modules/*") if kernel.on_disk(host, folder.name))
+        older = (each for each in kernel.releases_with_modules(packages.host) if kernel.on_disk(packages.host, each))
         versions, kernels = decision.transaction.install, sorted({*releases, *older})
     modules = _module_packages(packages, versions, driver, kernels)
     replaces = not in_use or driver not in former

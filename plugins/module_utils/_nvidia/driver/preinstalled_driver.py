@@ -11,7 +11,7 @@ from .choice import Driver, DriverRequirements
 
 
 def origin(facts: Facts, packages: Packages) -> str | None:
-    """Where such a driver is from, and how to be rid of it."""
+    """Where such a driver is from, and how to remove it."""
     # First, since these images also ran the .run installer once.
     if dkms.has_archive(packages.host):
         return "This image installs its module at each boot, so build or name another image."

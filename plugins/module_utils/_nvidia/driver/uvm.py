@@ -16,7 +16,7 @@ from ..._host.plan import Plan
 from . import dkms, module_files
 
 MODULE = "nvidia-uvm"
-DEVICES = ("dev/nvidia-uvm", "dev/nvidia-uvm-tools")
+DEVICES = ("/dev/nvidia-uvm", "/dev/nvidia-uvm-tools")
 # NVIDIA's and Debian's packages have the first, and Ubuntu's own have the second.
 MAKERS = (("nvidia-modprobe", "-u", "-c=0"), ("ub-device-create",))
 UNIT_FILE = "/etc/systemd/system/gpufleet-nvidia-uvm.service"
@@ -40,12 +40,12 @@ WantedBy=multi-user.target
 
 def _lacking_devices(host: Host) -> list[str]:
     """The module gets its major number as it loads, so a file from an earlier load may lead to another driver."""
-    major = re.search(r"(?m)^ *([0-9]+) nvidia-uvm$", host.peek(host.root / "proc/devices"))
+    major = re.search(r"(?m)^ *([0-9]+) nvidia-uvm$", host.peek("/proc/devices"))
 
     def works(path: Path) -> bool:
         return path.exists() and (not major or os.major(path.stat().st_rdev) == int(major[1]))
 
-    return [f"/{name}" for name in DEVICES if not works(host.root / name)]
+    return [path for path in DEVICES if not works(host.path(path))]
 
 
 def is_ready(host: Host) -> bool:
@@ -56,17 +56,16 @@ def lacks_unit(host: Host) -> bool:
     # Such an image chooses its module during the boot, and ours could load the other one first.
     if dkms.has_archive(host):
         return False
-    unit = host.root / UNIT_FILE[1:]
-    masked = host.realpath(unit) == os.devnull
-    return not masked and (host.read(unit) != UNIT or not (host.root / UNIT_LINK[1:]).is_symlink())
+    masked = host.realpath(UNIT_FILE) == os.devnull
+    return not masked and (host.read(UNIT_FILE) != UNIT or not host.path(UNIT_LINK).is_symlink())
 
 
 def set_up_boot(host: Host) -> bool:
     """True if that changed anything."""
     if not lacks_unit(host):
         return False
-    host.replace(host.root / UNIT_FILE[1:], UNIT.encode())
-    link = host.root / UNIT_LINK[1:]
+    host.replace(UNIT_FILE, UNIT.encode())
+    link = host.path(UNIT_LINK)
     link.parent.mkdir(mode=0o755, exist_ok=True)
     link.unlink(missing_ok=True)
     link.symlink_to(UNIT_FILE)
@@ -74,10 +73,10 @@ def set_up_boot(host: Host) -> bool:
 
 
 def plan_removal(host: Host, plan: Plan) -> None:
-    if os.path.islink(host.path(UNIT_LINK)):
+    if host.path(UNIT_LINK).is_symlink():
         plan.removed_files.append(UNIT_LINK)
         plan.add(f"remove {UNIT_LINK}")
-    if not os.path.islink(host.path(UNIT_FILE)):
+    if not host.path(UNIT_FILE).is_symlink():
         plan.want_file(host, UNIT_FILE, None, is_config=False)
 
 

@@ -40,13 +40,13 @@ UNALIGNED = ("nvlsm", MANAGER.program, IMEX.program)
 
 
 def parts(fabrics: Collection[str]) -> list[Part]:
-    return [MANAGER] * any(kind in fabrics for kind in MANAGED) + [IMEX] * (table.MULTI_NODE in fabrics)
+    return [part for part, kinds in ((MANAGER, MANAGED), (IMEX, [table.MULTI_NODE])) if set(kinds) & set(fabrics)]
 
 
 def services(host: Host, fabrics: Collection[str]) -> list[str]:
     # IMEX does not start without its peers, which a site or its scheduler lists.
     imex = table.MULTI_NODE in fabrics and host.exists(IMEX_PEERS)
-    return [MANAGER_SERVICE] * (MANAGER in parts(fabrics)) + [IMEX_SERVICE] * imex
+    return [name for name, wanted in ((MANAGER_SERVICE, MANAGER in parts(fabrics)), (IMEX_SERVICE, imex)) if wanted]
 
 
 def manager_runs(host: Host) -> bool:

@@ -18,16 +18,16 @@ STOPPED = "fabric manager has stopped since the driver was loaded"
 
 
 def reset_is_pending(host: Host) -> bool:
-    return (host.root / RESET_PENDING[1:]).exists()
+    return host.exists(RESET_PENDING)
 
 
 def note_stop(host: Host) -> None:
-    (host.root / RESET_PENDING[1:]).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    host.replace(host.root / RESET_PENDING[1:], b"")
+    host.path(RESET_PENDING).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    host.replace(RESET_PENDING, b"")
 
 
 def note_fresh_gpus(host: Host) -> None:
-    (host.root / RESET_PENDING[1:]).unlink(missing_ok=True)
+    host.remove(RESET_PENDING)
 
 
 def _ran_in_this_boot(host: Host) -> bool:
@@ -40,7 +40,7 @@ def _ran_in_this_boot(host: Host) -> bool:
 
 
 def _has_registered_gpus(found: Facts) -> bool:
-    """Only Hopper and later GPUs tell."""
+    """Only Hopper and later GPUs report this."""
     return bool(found.smi_answer and re.search(r"<fabric>\s*<state>Completed<", found.smi_answer.out))
 
 

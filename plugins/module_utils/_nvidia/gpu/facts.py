@@ -27,7 +27,7 @@ class Facts:
     lacks_fabric_manager: bool = False
     smi_answer: commands.Result | None = None
     ignored: tuple[Device, ...] = ()
-    # Those of them that the driver lists, so that CUDA and the schedulers' own detection find them.
+    # The ignored cards that the driver lists, so that CUDA and the schedulers' own detection find them.
     listed_ignored: tuple[Device, ...] = ()
     # Also of ignored cards that have left the bus.
     ignored_addresses: frozenset[str | None] = frozenset()
@@ -45,15 +45,13 @@ class Facts:
 
     @property
     def listed(self) -> list[Device]:
-        """All that the driver lists, ignored or not, in PCI order."""
-        unseen = self.unseen
-        return sorted(
-            [*(each for each in self.own_devices if each not in unseen), *self.listed_ignored], key=_pci_order
-        )
+        """All GPUs that the driver lists, ignored or not, in PCI order."""
+        seen = [each for each in self.own_devices if each not in self.unseen]
+        return sorted([*seen, *self.listed_ignored], key=_pci_order)
 
     @property
     def own_devices(self) -> tuple[Device, ...]:
-        """Those that are not handed to a guest."""
+        """The GPUs that are not handed to a guest."""
         return tuple(device for device in self.devices if device.kernel_driver not in PASSED_THROUGH)
 
     @property
@@ -82,7 +80,7 @@ class Facts:
 
     @property
     def unusable(self) -> list[smi.Vitals]:
-        """Those that nvidia-smi lists, and that cannot take a job."""
+        """The GPUs that nvidia-smi lists, and that cannot take a job."""
         return [gpu for gpu in self.report.vitals if gpu.obstacle] if self.report else []
 
     @property
@@ -170,9 +168,8 @@ def _ask(host: Host, seen: Kernel, timeout: float, *options: str) -> Facts:
             raise FleetError(f"nvidia-smi failed with exit code {answer.code}: {' '.join(answer.said.split())[:500]}")
         report = smi.parse(answer.out)
     except FleetError as error:
-        return Facts(
-            seen, merge(seen.gpus, kernel.described_by_driver(host)), smi_failure=str(error), smi_answer=answer
-        )
+        devices = merge(seen.gpus, kernel.described_by_driver(host))
+        return Facts(seen, devices, smi_failure=str(error), smi_answer=answer)
     failure = None if answer.code in (0, smi.INFOROM_CORRUPT) else f"nvidia-smi failed with exit code {answer.code}."
     # Before Hopper nvidia-smi looks healthy without it.
     lacks_manager = seen.fabric in fabric.MANAGED and not fabric.manager_runs(host)

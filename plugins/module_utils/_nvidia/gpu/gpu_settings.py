@@ -29,11 +29,11 @@ class Saved:
     @property
     def summary(self) -> str:
         words = [option.removeprefix("--") for option in options(self.settings, Settings())]
-        return ", ".join(words + [f"{len(self.instances)} MIG instances"] * bool(self.instances))
+        return ", ".join([*words, f"{len(self.instances)} MIG instances"] if self.instances else words)
 
 
 def save(host: Host, facts: Facts) -> list[Saved]:
-    """Nothing where the driver does not answer."""
+    """Empty where the driver does not answer."""
     found = smi.settings(facts.smi_answer.out) if facts.report and facts.smi_answer else {}
     ignored = {device.uuid for device in facts.ignored}
     kept = {uuid: each for uuid, each in found.items() if uuid not in ignored}
@@ -52,7 +52,7 @@ def objections(saved: Sequence[Saved], driver: Driver) -> Iterator[str]:
 
 
 def options(wanted: Settings, present: Settings) -> list[str]:
-    """Those of nvidia-smi that are still needed. Persistence is first: without it the others may not last."""
+    """The options of nvidia-smi that are still needed. Persistence is first: without it the others may not last."""
     values = (
         ("persistence-mode", wanted.persistence and not present.persistence and "1"),
         ("multi-instance-gpu", wanted.mig != present.mig and str(int(wanted.mig))),

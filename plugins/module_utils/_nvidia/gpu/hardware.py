@@ -37,9 +37,8 @@ def architecture_of(device_id: int) -> table.Architecture | None:
 
 
 def _newer_than_table(label: str) -> Gpu:
-    return Gpu(
-        label, NEWEST, warning=f"{label} is not in this collection's table; the rules for {NEWEST.name} are used."
-    )
+    warning = f"{label} is not in this collection's table; the rules for {NEWEST.name} are used."
+    return Gpu(label, NEWEST, warning=warning)
 
 
 def label_of(device_id: int) -> str:

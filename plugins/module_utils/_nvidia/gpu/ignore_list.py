@@ -114,13 +114,13 @@ class IgnoreList:
         return tuple(filter(self.covers, map(self._recognised, devices)))
 
     def absent_addresses(self, devices: Iterable[Device]) -> set[str]:
-        """Those of ignored cards that have left the PCI bus. The kernel's log may still tell of them."""
+        """The addresses of ignored cards that have left the PCI bus. The kernel's log may name them."""
         named = {entry.key for entry in self.entries if entry.kind is Kind.ADDRESS}
         named |= {card.pci_address for card in self.cards if card.pci_address and self.covers(card)}
         return named - {device.pci_address for device in devices}
 
     def warnings(self, devices: Sequence[Device]) -> list[str]:
-        """Of entries that match no card. That is no error, since one list may serve hosts with different cards."""
+        """Warns of entries that match no card. That is no error, since one list may serve hosts with different cards."""
         known = [self._recognised(device) for device in devices]
         unmatched = [entry for entry in self.entries if not any(map(entry.matches, known))]
         if not unmatched:
@@ -141,33 +141,26 @@ class IgnoreList:
 
 
 def parse_entries(value: object) -> tuple[Entry, ...]:
-    """A survey or `-e` brings a list as text."""
-    items: Sequence[object]
-    if isinstance(value, str):
-        items = [item for part in re.split(r"[,\n]", value) if (item := part.strip(" \t\r[]'\"\ufeff"))]
-    else:
-        items = value if isinstance(value, Sequence) else [] if value is None else [value]
-    if len(items) > MAX_ENTRIES:
+    if len(items := wording.as_list(value)) > MAX_ENTRIES:
         raise Refusal(f"{VARIABLE} has more than {MAX_ENTRIES} entries.")
     return tuple({entry.key: entry for entry in map(Entry.of, items)}.values())
 
 
 def load(host: Host) -> IgnoreList:
-    path = host.root / PATH.lstrip("/")
-    if not (values := stored.load(host, path, FORMAT, KINDS, WAY_OUT)):
+    if not (values := stored.load(host, PATH, FORMAT, KINDS, WAY_OUT)):
         return IgnoreList()
     try:
         cards = (Device(**{name: card[name] for name in REMEMBERED}) for card in values["cards"])
         found = IgnoreList(parse_entries(values["entries"]), tuple(cards))
     except (Refusal, KeyError, TypeError) as error:
-        raise stored.Damaged(path, f"its entries or cards cannot be read ({error})", WAY_OUT) from error
+        raise stored.Damaged(PATH, f"its entries or cards cannot be read ({error})", WAY_OUT) from error
     if not all(isinstance(value, (str, type(None))) for card in values["cards"] for value in card.values()):
-        raise stored.Damaged(path, "a card has a value that is not text", WAY_OUT)
+        raise stored.Damaged(PATH, "a card has a value that is not text", WAY_OUT)
     return found
 
 
 def on_host(host: Host) -> IgnoreList:
-    """A file that cannot be read ignores nothing, so that it never keeps a sick node from being drained."""
+    """A file that cannot be read ignores nothing, so that it never keeps an unhealthy node from being drained."""
     with contextlib.suppress(Refusal):
         return load(host)
     return IgnoreList()

@@ -8,7 +8,6 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..._host.files import peek
 from ..._host.host import Host
 from ..._host.versions import Version, natural
 from .. import table
@@ -54,15 +53,15 @@ class Kernel:
 
 
 def _loaded(host: Host) -> Driver | None:
-    banner = peek(host.root / "proc/driver/nvidia/version")
+    banner = host.peek("/proc/driver/nvidia/version")
     found = re.search(r"NVRM version:.* ([0-9]+\.[0-9.]*[0-9]) ", banner)
     module = table.OPEN if "Open Kernel Module" in banner else table.PROPRIETARY
     return Driver(Version.of(found[1]), module) if found else None
 
 
 def on_disk(host: Host, release: str) -> tuple[Driver, ...]:
-    modules, drivers = host.root / "lib/modules" / release, []
-    for name in MODULE_FILE.findall(peek(modules / "modules.dep")):
+    modules, drivers = Path("/lib/modules", release), []
+    for name in MODULE_FILE.findall(host.peek(modules / "modules.dep")):
         fields = dict(re.findall(r"(?m)^(version|license):\s*(.*)", host.run("modinfo", str(modules / name)).out))
         if version := Version.find(fields.get("version", "")):
             drivers.append(Driver(version, table.PROPRIETARY if fields.get("license") == "NVIDIA" else table.OPEN))
@@ -72,7 +71,6 @@ def on_disk(host: Host, release: str) -> tuple[Driver, ...]:
 def read(host: Host) -> Kernel:
     bus, release = pci.read(host), host.kernel_release
     own = [each for each in bus if each.is_gpu and not each.passed_through]
-    nouveau = host.root / "sys/module/nouveau"
     return Kernel(
         release,
         tuple(
@@ -81,8 +79,8 @@ def read(host: Host) -> Kernel:
             if each.is_gpu
         ),
         fabric=pci.fabric(bus),
-        nouveau=nouveau.exists(),
-        nouveau_busy=peek(nouveau / "refcnt") not in ("", "0"),
+        nouveau=host.exists("/sys/module/nouveau"),
+        nouveau_busy=host.peek("/sys/module/nouveau/refcnt") not in ("", "0"),
         loaded=_loaded(host),
         on_disk=on_disk(host, release),
         display_gpus=frozenset(each.path.name for each in own if each.kind == pci.DISPLAY),
@@ -92,45 +90,41 @@ def read(host: Host) -> Kernel:
     )
 
 
+def releases_with_modules(host: Host) -> list[str]:
+    return [Path(folder).name for folder in host.glob("/lib/modules/*")]
+
+
 def next_release(host: Host) -> str | None:
     """The newest installed kernel, which the next boot will most likely start."""
-    releases = [
-        folder.name
-        for folder in host.root.glob("lib/modules/*")
-        if (folder / "vmlinuz").exists() or (host.root / f"boot/vmlinuz-{folder.name}").exists()
-    ]
-    return max(releases, key=natural, default=None)
+    images = {each: (f"/lib/modules/{each}/vmlinuz", f"/boot/vmlinuz-{each}") for each in releases_with_modules(host)}
+    return max((each for each in images if any(map(host.exists, images[each]))), key=natural, default=None)
 
 
 def runs(host: Host, program: str) -> bool:
-    return any(peek(name) == program[:15] for name in host.root.glob("proc/[0-9]*/comm"))
+    return any(host.peek(name) == program[:15] for name in host.glob("/proc/[0-9]*/comm"))
 
 
 def described_by_driver(host: Host) -> list[Device]:
     """The loaded module's own list, which still answers under a version mismatch. It hangs when the driver does."""
     devices = []
-    for folder in host.root.glob("proc/driver/nvidia/gpus/*"):
-        fields = dict(re.findall(r"(?m)^([^:\n]+):[ \t]*(.*\S)", peek(folder / "information")))
+    for folder in map(Path, host.glob("/proc/driver/nvidia/gpus/*")):
+        fields = dict(re.findall(r"(?m)^([^:\n]+):[ \t]*(.*\S)", host.peek(folder / "information")))
         minor, uuid = fields.get("Device Minor", ""), fields.get("GPU UUID", "?")
-        devices.append(
-            Device(
-                fields.get("Model"),
-                None if "?" in uuid else uuid,
-                folder.name,
-                minor=int(minor) if minor.isdigit() else None,
-            )
-        )
+        number = int(minor) if minor.isdigit() else None
+        devices.append(Device(fields.get("Model"), None if "?" in uuid else uuid, folder.name, minor=number))
     return devices
 
 
 def holders(host: Host) -> list[Path]:
     """The folders in /proc of the processes that have one of the driver's devices open."""
-    processes = host.root.glob("proc/[0-9]*")
-    return [each for each in processes if any(target.startswith("/dev/nvidia") for target in _open_files(each))]
+    processes = map(Path, host.glob("/proc/[0-9]*"))
+    return [
+        each for each in processes if any(target.startswith("/dev/nvidia") for target in _open_files(host.path(each)))
+    ]
 
 
 def gpu_users(host: Host) -> list[str]:
-    names = {process.name: peek(process / "comm") for process in holders(host)}
+    names = {process.name: host.peek(process / "comm") for process in holders(host)}
     return [f"process {pid} ({name})" for pid, name in names.items() if name not in DAEMONS]
 
 

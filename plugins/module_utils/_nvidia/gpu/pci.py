@@ -44,7 +44,7 @@ def _number(path: Path) -> int:
 
 def read(host: Host) -> list[Function]:
     found = []
-    for entry in sorted(host.root.glob("sys/bus/pci/devices/*")):
+    for entry in sorted(host.path("/sys/bus/pci/devices").glob("*")):
         if (vendor := _number(entry / "vendor")) in (NVIDIA, MELLANOX, AMAZON):
             device, subsystem, kind = (_number(entry / name) for name in ("device", "subsystem_device", "class"))
             driver = (entry / "driver").readlink().name if (entry / "driver").is_symlink() else None

@@ -19,6 +19,8 @@ FAILED_SUBJECTS_OF_A_CRASH = 2
 # FLR is PCIe's function level reset.
 RESET_OR_REBOOT = re.compile(r"reset|reboot|\bFLR\b", re.IGNORECASE)
 SLOWDOWNS = ("hw_thermal_slowdown", "hw_power_brake_slowdown", "hw_slowdown", "sw_thermal_slowdown")
+# 535 renames the throttle reasons.
+REASON_WORDS = ("event", "throttle")
 UNCORRECTABLE = (
     "dram_uncorrectable",
     "sram_uncorrectable",
@@ -194,7 +196,7 @@ def _fabric_health(gpu: ElementTree.Element) -> FabricHealth:
 
 
 def _recovery_action(gpu: ElementTree.Element, values: set[str]) -> str | None:
-    """The gravest, where the driver names several. gpu_reset_status is the form before 570."""
+    """The most severe, where the driver names several. gpu_reset_status is the form before 570."""
     named = _text(gpu, "gpu_recovery_action")
     if named and RESET_OR_REBOOT.search(named):
         return named
@@ -234,8 +236,7 @@ def _vitals(gpu: ElementTree.Element) -> Vitals:
         slowdowns=frozenset(
             name
             for name in SLOWDOWNS
-            # 535 renames them.
-            for word in ("event", "throttle")
+            for word in REASON_WORDS
             if _text(gpu, f"clocks_{word}_reasons/clocks_{word}_reason_{name}") == "Active"
         ),
         pcie_width=_number(_text(gpu, "pci/pci_gpu_link_info/link_widths/current_link_width")),
@@ -271,9 +272,7 @@ def _settings(gpu: ElementTree.Element) -> Settings:
     limit, chosen = watts("requested_power_limit", "current_power_limit", "power_limit"), clocks("applications_clocks")
     own_clocks = chosen if chosen != clocks("default_applications_clocks") else None
     mode, pending = _text(gpu, "compute_mode"), _text(gpu, "mig_mode/pending_mig")
-    reasons = (
-        f"clocks_{word}_reasons/clocks_{word}_reason_applications_clocks_setting" for word in ("event", "throttle")
-    )
+    reasons = [f"clocks_{word}_reasons/clocks_{word}_reason_applications_clocks_setting" for word in REASON_WORDS]
     return Settings(
         persistence=_text(gpu, "persistence_mode") == "Enabled",
         accounting=_text(gpu, "accounting_mode") == "Enabled",

@@ -14,7 +14,7 @@ SECONDS = {1: 300, 2: 1800, 3: 5400, 4: 14400}
 # Its severities "isolate", "unknown", "triage" and "reset". Its JSON also says Fail for the other two, "monitor"
 # and "config", which cover remarks such as persistence mode being off.
 SEVERE = (2, 3, 4, 6)
-# By its error id, what has a grave severity and leaves the GPU working: a pending page retirement, a corrupt
+# By its error id, what has a severe rating and leaves the GPU working: a pending page retirement, a corrupt
 # infoROM, a graphics process, and a pending row remap.
 MILDER_CHECKS = {6: "remap_pending", 9: "inforom_corrupt", 25: "dcgm_warning", 85: "remap_pending"}
 FINE = ("pass", "skip", "not run")

@@ -1,10 +1,19 @@
-"""What a check can find, how grave that is, and what to do about it."""
+"""What a check can find, how severe that is, and what to do about it."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from enum import Enum
 
-ERROR, WARNING, IGNORE = "error", "warning", "ignore"
+
+class Severity(str, Enum):
+    ERROR = "error"
+    WARNING = "warning"
+    IGNORE = "ignore"
+    __str__ = str.__str__
+
+
+ERROR, WARNING, IGNORE = Severity.ERROR, Severity.WARNING, Severity.IGNORE
 
 JOBS_CONTINUE = "Jobs can go on. "
 RESET = "Let its jobs end, then reset the GPU with `nvidia-smi -r`, or reboot. If the fault returns, replace the GPU."
@@ -60,7 +69,7 @@ CHECKS = {
 @dataclass(frozen=True)
 class Finding:
     check: str
-    severity: str
+    severity: Severity
     message: str
     advice: str
     # A PCI address. None for a fault of the whole host.

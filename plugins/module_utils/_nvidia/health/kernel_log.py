@@ -5,15 +5,23 @@ from __future__ import annotations
 import json
 import re
 from dataclasses import dataclass
+from enum import Enum
 from typing import Any
 
 from ..._host.host import Host
 
 MAX_LINES = 200_000
-XID, SXID, DRIVER_LOADED = "xid", "sxid", "driver loaded"
-# Faults that the driver can log with no Xid, and with no address.
-RESET_LOGGED, LINK_DISCOVERY_FAILED = "reset_logged", "nvlink_discovery_failed"
 FELL_OFF_THE_BUS = 79
+
+
+class Kind(Enum):
+    XID = "xid"
+    SXID = "sxid"
+    DRIVER_LOADED = "driver loaded"
+    # Faults that the driver can log with no Xid and no address. Their values name their checks.
+    RESET_LOGGED = "reset_logged"
+    LINK_DISCOVERY_FAILED = "nvlink_discovery_failed"
+
 
 _SLOT = r"(?P<slot>[0-9a-fA-F]{4,8}:[0-9a-fA-F]{2}:[0-9a-fA-F]{2})"
 # Each is matched at a message's start: users choose the names of processes, and those appear further on.
@@ -26,8 +34,10 @@ _FALL = re.compile(
 )
 # The texts are longer than the 15 characters of a process's name.
 _UNNUMBERED = {
-    RESET_LOGGED: re.compile(r"NVRM: .*\[NV_ERR_RESET_REQUIRED\]"),
-    LINK_DISCOVERY_FAILED: re.compile(r"NVRM: .*(?:postRxDetLinkMask failed|Failed to update Rx Detect Link mask)"),
+    Kind.RESET_LOGGED: re.compile(r"NVRM: .*\[NV_ERR_RESET_REQUIRED\]"),
+    Kind.LINK_DISCOVERY_FAILED: re.compile(
+        r"NVRM: .*(?:postRxDetLinkMask failed|Failed to update Rx Detect Link mask)"
+    ),
 }
 
 
@@ -36,7 +46,7 @@ class Event:
     # Seconds since 1970, and since the boot.
     time: float
     uptime: float
-    kind: str
+    kind: Kind
     code: int = 0
     address: str | None = None
     text: str = ""
@@ -50,15 +60,15 @@ class Log:
 
 
 def event_of(message: str, time: float, uptime: float) -> Event | None:
-    for kind, pattern in ((XID, _XID), (SXID, _SXID)):
+    for kind, pattern in ((Kind.XID, _XID), (Kind.SXID, _SXID)):
         if found := pattern.match(message):
             return Event(time, uptime, kind, int(found["code"]), f"{found['slot'].lower()}.0", found["text"].strip())
     if found := _FALL.match(message):
-        return Event(time, uptime, XID, FELL_OFF_THE_BUS, f"{found['slot'].lower()}.0")
+        return Event(time, uptime, Kind.XID, FELL_OFF_THE_BUS, f"{found['slot'].lower()}.0")
     for kind, pattern in _UNNUMBERED.items():
         if pattern.match(message):
             return Event(time, uptime, kind)
-    return Event(time, uptime, DRIVER_LOADED) if message.startswith("NVRM: loading NVIDIA") else None
+    return Event(time, uptime, Kind.DRIVER_LOADED) if message.startswith("NVRM: loading NVIDIA") else None
 
 
 def _decoded(line: str) -> Any:

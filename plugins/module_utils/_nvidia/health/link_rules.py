@@ -38,7 +38,7 @@ def findings(gpus: Sequence[Device], active_links: Mapping[str, int], switched: 
                 yield finding
         # With no link up, it may be a card with no bridge, or a guest's only GPU of a board.
         elif active < wanted and (active or (_is_on_board(gpu) and len(same_model) > 1)):
-            # Jobs still run, over the other links or PCIe, and a sound guest with half a board looks the same.
+            # Jobs still run, over the other links or PCIe, and a healthy guest with half a board looks the same.
             yield replace(finding, severity=WARNING, advice=WITHOUT_SWITCH)
 
 

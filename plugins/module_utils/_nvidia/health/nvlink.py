@@ -20,7 +20,7 @@ EXPECTED = {
 
 def parse(text: str) -> dict[str, int]:
     """Active links by UUID. A GPU that does not say, as under MIG, is left out."""
-    _, *parts = re.split(r"(?m)^GPU [0-9]+: .*\(UUID: (\S+)\)", text)
+    _before, *parts = re.split(r"(?m)^GPU [0-9]+: .*\(UUID: (\S+)\)", text)
     return {
         uuid: len(re.findall(r"Link [0-9]+: [0-9.]+ GB/s", said))
         for uuid, said in zip(parts[::2], parts[1::2])

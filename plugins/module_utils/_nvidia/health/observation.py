@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 
 from ..._host import wording
 from ..._host.errors import FleetError
-from ..._host.files import peek
 from ..._host.host import Host
 from ..cuda import cuda_check
 from ..gpu import facts, kernel
@@ -62,7 +61,7 @@ def _slowdowns(found: Facts) -> Slowdowns:
 
 
 def _lasting_slowdowns(host: Host, first: Facts, settings: Settings) -> Slowdowns:
-    """Those in every sample. A sound host costs no second one."""
+    """The slowdowns that every sample shows. A healthy host is sampled only once."""
     lasting = _slowdowns(first) if settings.slowdown_seconds else frozenset()
     deadline = time.monotonic() + settings.slowdown_seconds
     while lasting and (left := deadline - time.monotonic()) > 0:
@@ -72,9 +71,10 @@ def _lasting_slowdowns(host: Host, first: Facts, settings: Settings) -> Slowdown
 
 
 def _obstacles(host: Host, found: Facts, scheduled_work: Callable[[], list[str]]) -> list[str]:
-    counted = sum(gpu.processes for gpu in found.report.vitals) if found.report else 0
+    has_processes = found.report and any(gpu.processes for gpu in found.report.vitals)
+    listed = ["a process that nvidia-smi lists"] if has_processes else []
     try:
-        return [*scheduled_work(), *kernel.gpu_users(host)] or ["a process that nvidia-smi lists"] * bool(counted)
+        return [*scheduled_work(), *kernel.gpu_users(host)] or listed
     except FleetError as error:
         return [f"work that cannot be ruled out ({error})"]
 
@@ -108,18 +108,16 @@ def read(
 
     first = facts.read(host, settings.timeout, settings.ignoring)
     found = _confirmed(host, first, settings)
-    uptime = float(peek(host.root / "proc/uptime").partition(" ")[0] or "inf")
+    uptime = float(host.peek("/proc/uptime").partition(" ")[0] or "inf")
     lasting = _lasting_slowdowns(host, found, settings)
     switched = bool(found.kernel.fabric)
     has_links = found.report and link_rules.can_have_links(found.report.devices, switched)
     links = nvlink.read(host, settings.timeout) if has_links and (switched or is_wanted("nvlink_down")) else {}
-    inforoms = (
-        inforom.read(host, settings.timeout) if found.report and is_wanted("inforom_corrupt") else inforom.Validation()
-    )
+    checks_inforoms = found.report and is_wanted("inforom_corrupt")
+    inforoms = inforom.read(host, settings.timeout) if checks_inforoms else inforom.Validation()
     diagnosis, gap = _diagnose(host, dcgm_level, found, scheduled_work)
     cuda = cuda_check.failure(host, found, settings.timeout) if found.ignored_card_failed and found.answers else None
     # Last, since the diagnostic can provoke an Xid.
     log = kernel_log.read(host, settings.timeout)
-    return Observation(
-        found, log, uptime, hung(first) and not hung(found), lasting, links, diagnosis, gap, inforoms, cuda
-    )
+    hung_once = hung(first) and not hung(found)
+    return Observation(found, log, uptime, hung_once, lasting, links, diagnosis, gap, inforoms, cuda)

@@ -12,7 +12,7 @@ from ..gpu.facts import Facts
 from ..gpu.smi import Vitals
 from . import dcgm, link_rules, xids
 from .findings import ERROR, IGNORE, JOBS_CONTINUE, WARNING, Finding, Health
-from .kernel_log import DRIVER_LOADED
+from .kernel_log import Kind
 from .observation import Observation, hung
 from .settings import Settings
 
@@ -45,9 +45,8 @@ def _driver(facts: Facts) -> Iterator[Finding]:
     elif hung(facts):
         yield Finding.of("smi_hung", f"nvidia-smi hung twice: {answer.said}.")
     elif answer.code == MISMATCH or (not answer.ok and not facts.report and "version mismatch" in failure):
-        yield Finding.of(
-            "version_mismatch", f"Driver {facts.loaded} is loaded, and its libraries have another version."
-        )
+        message = f"Driver {facts.loaded} is loaded, and its libraries have another version."
+        yield Finding.of("version_mismatch", message)
     elif (lost := _without_handle(answer, facts.ignored_addresses)) or answer.code == GPU_LOST:
         unseen = [device.pci_address for device in facts.unseen] if facts.report else []
         yield from (Finding.of("gpu_lost", LOST, smi.pci_address(address)) for address in lost or unseen or [None])
@@ -92,7 +91,7 @@ def _slowdown(gpu: Vitals, seen: Observation, seconds: int) -> Iterator[tuple[st
 
 
 def _pcie(gpu: Vitals, same_model: Sequence[Vitals], stated: int | None) -> Iterator[tuple[str, str]]:
-    # Not the card's own maximum: a sound T4 or A10G on EC2 has 8 lanes of 16.
+    # Not the card's own maximum: a healthy T4 or A10G on EC2 has 8 lanes of 16.
     wanted = stated or max(other.pcie_width or 0 for other in same_model)
     if gpu.pcie_width and gpu.pcie_width < wanted:
         basis = "are expected" if stated else "serve another GPU of this model"
@@ -127,7 +126,7 @@ def _inforoms(seen: Observation) -> Iterator[Finding]:
 
 
 def _past_grace(seen: Observation, settings: Settings) -> bool:
-    loaded = max((event.uptime for event in seen.log.events if event.kind == DRIVER_LOADED), default=0)
+    loaded = max((event.uptime for event in seen.log.events if event.kind is Kind.DRIVER_LOADED), default=0)
     return seen.uptime - loaded >= settings.fabric_grace_seconds
 
 
@@ -181,10 +180,10 @@ def _logged(seen: Observation, settings: Settings) -> Iterator[Finding]:
 
 def _ignored_card_failure(seen: Observation) -> Iterator[Finding]:
     if seen.cuda_failure:
-        finding = Finding.of(
-            "gpu_lost", f"An ignored card has failed, and takes the others with it: {seen.cuda_failure}"
+        message = f"An ignored card has failed, and takes the others with it: {seen.cuda_failure}"
+        yield replace(
+            Finding.of("gpu_lost", message), advice="Power-cycle the host. If it happens again, take that card out."
         )
-        yield replace(finding, advice="Power-cycle the host. If it happens again, take that card out.")
 
 
 def _unread(gpus: Sequence[Vitals]) -> Iterator[str]:
@@ -213,7 +212,7 @@ def judge(seen: Observation, settings: Settings) -> Health:
     found = [
         *_presence(facts, settings.expected_gpus),
         *_driver(facts),
-        *[Finding.of("smi_slow", "nvidia-smi hung once, and answered the next time.")] * seen.hung_once,
+        *([Finding.of("smi_slow", "nvidia-smi hung once, and answered the next time.")] if seen.hung_once else []),
         *_logged(seen, settings),
         *_gpus(facts.report.vitals if facts.report else (), seen, settings),
         *_inforoms(seen),

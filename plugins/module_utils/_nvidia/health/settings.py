@@ -11,7 +11,7 @@ from typing import Any
 from ..._host import times
 from ..._host.errors import Refusal
 from ..gpu.ignore_list import IgnoreList
-from .findings import CHECKS, ERROR, IGNORE, WARNING
+from .findings import CHECKS, Severity
 
 ARGUMENTS: dict[str, dict[str, Any]] = {
     "expected_gpus": {"type": "int"},
@@ -40,7 +40,7 @@ class Settings:
     timeout: int
     expected_gpus: int | None = None
     expected_pcie_width: int | None = None
-    severities: Mapping[str, str] = field(default_factory=dict)
+    severities: Mapping[str, Severity] = field(default_factory=dict)
     # Seconds since 1970.
     repaired_at: float = 0
     # None stands for the host's own copy of the list.
@@ -58,20 +58,20 @@ class Settings:
                 raise Refusal(f"{name} must be from {least} to {most}, not {numbers[name]!r:.80}.")
         if not isinstance(severities := values["severities"], Mapping):
             raise Refusal("severities must give a severity for each check's name.")
-        for check, severity in severities.items():
-            _check_override(str(check), severity)
-        return cls(**numbers, severities=dict(severities), repaired_at=_repair_time(values["repaired_at"]))
+        overrides = {check: _override(str(check), severity) for check, severity in severities.items()}
+        return cls(**numbers, severities=overrides, repaired_at=_repair_time(values["repaired_at"]))
 
 
-def _check_override(check: str, severity: object) -> None:
+def _override(check: str, severity: object) -> Severity:
     if check not in CHECKS and not re.fullmatch(r"s?xid_[1-9][0-9]{0,5}", check):
         near = difflib.get_close_matches(check[:80].lower(), CHECKS, n=3)
         raise Refusal(
             f"severities names {check[:80]!r}, which is no check. Write an Xid as xid_79 and an SXid as sxid_12028. "
             f"{'Nearest' if near else 'The other checks'}: {', '.join(near or CHECKS)}."
         )
-    if severity not in (ERROR, WARNING, IGNORE):
+    if severity not in list(Severity):
         raise Refusal(f"The severity of {check} must be error, warning or ignore, not {str(severity)[:80]!r}.")
+    return Severity(severity)
 
 
 def _repair_time(text: str | None) -> float:

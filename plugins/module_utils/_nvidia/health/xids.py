@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ..gpu import smi
-from .findings import ERROR, IGNORE, REBOOT, RESET, RESET_WHEN_IDLE, RESTART, WARNING, WATCH, Finding
-from .kernel_log import DRIVER_LOADED, LINK_DISCOVERY_FAILED, RESET_LOGGED, SXID, XID, Event
+from .findings import ERROR, IGNORE, REBOOT, RESET, RESET_WHEN_IDLE, RESTART, WARNING, WATCH, Finding, Severity
+from .kernel_log import Event, Kind
 
 KNOWN = {
     46: (ERROR, "the GPU stopped processing", RESET),
@@ -56,8 +56,8 @@ FATAL_SXIDS = (12020, 22003, 22011, *range(23001, 23018))
 STALLING_SXIDS = (11004, 12028, 19084)
 STALLED = "Jobs that use NVLink may hang. If one does, or the message recurs, drain the host and reboot it."
 UNNUMBERED = {
-    RESET_LOGGED: "The driver has logged that a GPU needs a reset",
-    LINK_DISCOVERY_FAILED: "The driver could not find out which NVLinks of a GPU are connected",
+    Kind.RESET_LOGGED.value: "The driver has logged that a GPU needs a reset",
+    Kind.LINK_DISCOVERY_FAILED.value: "The driver could not find out which NVLinks of a GPU are connected",
 }
 
 # Both are longer than the 15 characters of a process's name.
@@ -75,7 +75,7 @@ def recovery(action: str, gpu: str | None) -> Finding:
 
 
 def _new_action(event: Event) -> str | None:
-    found = _NEW_ACTION.search(event.text) if (event.kind, event.code) == (XID, RECOVERY_ACTION_CHANGED) else None
+    found = _NEW_ACTION.search(event.text) if (event.kind, event.code) == (Kind.XID, RECOVERY_ACTION_CHANGED) else None
     return found[1] if found else None
 
 
@@ -83,7 +83,7 @@ def unrepaired(events: Iterable[Event], repaired_at: float) -> list[Event]:
     """A reset leaves its cause in the log, so only what follows the latest sign of a repair counts."""
     kept, recovered = [], set()
     for event in reversed(list(events)):
-        if event.kind == DRIVER_LOADED:
+        if event.kind is Kind.DRIVER_LOADED:
             break
         if _new_action(event) == "None":
             # A message that names no GPU is taken to be about the one that was reset.
@@ -93,7 +93,7 @@ def unrepaired(events: Iterable[Event], repaired_at: float) -> list[Event]:
     return kept[::-1]
 
 
-def _link_error(event: Event) -> tuple[str, str, str]:
+def _link_error(event: Event) -> tuple[Severity, str, str]:
     found = _LINK_REGISTERS.search(event.text)
     registers = [int(each, 16) for each in found[1].split(",")] if found else []
     rest = [bits & ~HARMLESS_LINK_BITS.get(position, 0) for position, bits in enumerate(registers)]
@@ -104,14 +104,13 @@ def _link_error(event: Event) -> tuple[str, str, str]:
     return IGNORE, "an NVLink error that NVIDIA says to ignore", WATCH
 
 
-def _verdict(event: Event) -> tuple[str, str, str]:
+def _verdict(event: Event) -> tuple[Severity, str, str]:
     if event.code == NVLINK_ERROR:
         return _link_error(event)
+    if event.code in NVLINK5 and _FATAL_LINK.search(event.text):
+        return ERROR, "a fatal NVLink error", RESET
     if event.code in NVLINK5:
-        fatal = _FATAL_LINK.search(event.text)
-        return (
-            (ERROR, "a fatal NVLink error", RESET) if fatal else (WARNING, "an NVLink error that is not fatal", WATCH)
-        )
+        return WARNING, "an NVLink error that is not fatal", WATCH
     if action := _new_action(event):
         called = recovery(action, event.address)
         return called.severity, f"the driver calls for recovery ({action})", called.advice
@@ -121,8 +120,8 @@ def _verdict(event: Event) -> tuple[str, str, str]:
 
 
 def _finding(event: Event) -> Finding:
-    if event.kind in UNNUMBERED:
-        return Finding.of(event.kind, UNNUMBERED[event.kind])
+    if event.kind.value in UNNUMBERED:
+        return Finding.of(event.kind.value, UNNUMBERED[event.kind.value])
     severity, meaning, advice = _verdict(event)
     return Finding(f"xid_{event.code}", severity, f"Xid {event.code}: {meaning}", advice, event.address)
 
@@ -139,7 +138,7 @@ def findings(events: Iterable[Event]) -> list[Finding]:
     counts: Counter[Finding] = Counter()
     of_switches: dict[tuple[int, str | None], list[str]] = {}
     for event in events:
-        if event.kind == SXID:
+        if event.kind is Kind.SXID:
             of_switches.setdefault((event.code, event.address), []).append(event.text)
         else:
             counts[_finding(event)] += 1

@@ -15,14 +15,14 @@ from . import cdi_choices
 from .cdi_choices import Choices
 
 GENERATE = ("nvidia-ctk", "cdi", "generate")
-FOLDERS = ("etc/cdi", "var/run/cdi")
+FOLDERS = ("/etc/cdi", "/var/run/cdi")
 REFRESH = "nvidia-cdi-refresh"
 KIND = re.compile(r"""(?m)(?:^|[{,\s]")kind"?\s*:\s*["']?nvidia\.com/gpu["']?\s*(?:[,}#]|$)""")
 
 
-def specs(host: Host) -> list[Path]:
-    paths = (path for folder in FOLDERS for path in sorted((host.root / folder).glob("*")))
-    return [path for path in paths if path.suffix in (".yaml", ".json") and KIND.search(host.peek(path))]
+def specs(host: Host) -> list[str]:
+    paths = (f"{folder}/{path.name}" for folder in FOLDERS for path in sorted(host.path(folder).glob("*")))
+    return [path for path in paths if path.endswith((".yaml", ".json")) and KIND.search(host.peek(path))]
 
 
 def other_versions(spec: str, version: str) -> list[str]:
@@ -31,7 +31,7 @@ def other_versions(spec: str, version: str) -> list[str]:
 
 def choices(host: Host) -> dict[str, Choices]:
     """By path. Read before an upgrade, since the toolkit's unit and a reboot both replace what is in /var/run."""
-    return {str(path): cdi_choices.read(host.peek(path)) for path in specs(host)}
+    return {path: cdi_choices.read(host.peek(path)) for path in specs(host)}
 
 
 def objections(saved: Mapping[str, Choices]) -> Iterator[str]:
@@ -66,18 +66,17 @@ def _generate_like(host: Host, wanted: Choices, suffix: str) -> str:
 
 
 def regenerate(host: Host, version: str, saved: Mapping[str, Choices]) -> None:
-    """Also a spec with the right version: device numbers and the toolkit's programs may have changed."""
+    """Rewrites even a spec with the right version, since device numbers and the toolkit's programs may change."""
     wanted = {**choices(host), **saved}
-    written = {path: path.stat().st_mtime_ns for path in specs(host)}
+    written = {path: host.path(path).stat().st_mtime_ns for path in specs(host)}
     refresh = systemd.service(host, REFRESH)
     # The toolkit's own unit knows the site's options. Where it fails, the specs are still checked below.
     if wanted and refresh.exists and not (refresh.masked or refresh.disabled):
         host.run("systemctl", "reset-failed", REFRESH)
         host.run("systemctl", "restart", REFRESH, timeout=300)
-    for name, each in wanted.items():
-        path = Path(name)
-        refreshed = path.exists() and path.stat().st_mtime_ns != written.get(path)
+    for path, each in wanted.items():
+        refreshed = host.exists(path) and host.path(path).stat().st_mtime_ns != written.get(path)
         if not refreshed or cdi_choices.read(host.peek(path)) != each:
-            host.replace(path, _generate_like(host, each, path.suffix).encode())
+            host.replace(path, _generate_like(host, each, Path(path).suffix).encode())
         if stale := other_versions(host.peek(path), version):
             raise FleetError(f"The CDI spec {path} still names driver {', '.join(stale)}, so no container would start.")

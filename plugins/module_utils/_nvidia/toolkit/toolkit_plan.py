@@ -24,14 +24,16 @@ FINGERPRINT = "C95B321B61E88C1809C4F759DDCAE044F796ECB0"
 
 
 def choose(candidates: Sequence[Candidate], wanted: Version | None, where: str) -> str:
-    """The newest release of which all four packages are on offer. A release candidate is never chosen."""
-    whole = set.intersection(
+    """The newest release of which all four packages are available. A release candidate is never chosen."""
+    complete = set.intersection(
         *({candidate.version for candidate in candidates if candidate.name == name} for name in PACKAGES)
     )
-    releases = sorted((found, version) for version in whole if "~" not in version and (found := Version.find(version)))
+    releases = sorted(
+        (found, version) for version in complete if "~" not in version and (found := Version.find(version))
+    )
     fitting = [version for upstream, version in releases if not wanted or upstream.within(wanted)]
     if not fitting:
-        listed = ", ".join(dict.fromkeys(str(upstream) for upstream, _ in releases)) or "none"
+        listed = ", ".join(dict.fromkeys(str(upstream) for upstream, _version in releases)) or "none"
         raise Refusal(f"Container toolkit {wanted or 'of any version'} is not in {where}. It has: {listed}.")
     return fitting[-1]
 

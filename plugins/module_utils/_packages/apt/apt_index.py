@@ -35,10 +35,10 @@ class Index(PrivateIndex):
         for folder in ("var/lib/apt/lists/partial", "var/cache/apt/archives/partial", "etc/apt/preferences.d", "log"):
             (self._root / folder).mkdir(parents=True)
         (self._root / "etc/apt/sources.list.d").mkdir()
-        copied = ("etc/apt/sources.list*", "etc/apt/sources.list.d/*", "etc/apt/preferences", "etc/apt/preferences.d/*")
-        for pattern in (*copied, "var/lib/apt/lists/*_*", "var/lib/apt/extended_states"):
-            for path in filter(Path.is_file, self.host.root.glob(pattern)):
-                shutil.copy2(path, self._copy_of(str(path.relative_to(self.host.root))))
+        copied = ("sources.list*", "sources.list.d/*", "preferences", "preferences.d/*")
+        patterns = [*(f"/etc/apt/{each}" for each in copied), "/var/lib/apt/lists/*_*", "/var/lib/apt/extended_states"]
+        for path in (path for each in patterns for path in self.host.glob(each) if self.host.path(path).is_file()):
+            shutil.copy2(self.host.path(path), self._copy_of(path))
         status = self.host.path(dpkg.DATABASE / "status")
         if dpkg.has_journal(self.host):
             status = self._root / "status"

@@ -41,7 +41,7 @@ class Apt(Packages):
     def __init__(self, host: Host, system: System, scratch: Path) -> None:
         super().__init__(host, system, dpkg.installed(host, system.architecture))
         self._index = Index(host, scratch)
-        # On an unfinished host, apt can rehearse a transaction only together with those that repair the host.
+        # On an unfinished host, apt can simulate a transaction only together with those that repair the host.
         self._earlier, self._earlier_effect = Transaction(), Simulation({}, ())
         self._warned: set[str] = set()
 
@@ -54,16 +54,9 @@ class Apt(Packages):
             self._index.fetch(f"{name}={version}", target)
 
     def _sources(self, but: str) -> list[apt_sources.Source]:
-        paths = [
-            Path("/etc/apt/sources.list"),
-            *map(Path, self.host.glob(f"{SOURCES}/*.list") + self.host.glob(f"{SOURCES}/*.sources")),
-        ]
-        texts = {
-            str(path): self.host.peek(path).replace("$(ARCH)", self.system.architecture)
-            for path in paths
-            if str(path) != but
-        }
-        return [source for name in sorted(texts) for source in apt_sources.parse(name, texts[name])]
+        paths = ["/etc/apt/sources.list", *self.host.glob(f"{SOURCES}/*.list"), *self.host.glob(f"{SOURCES}/*.sources")]
+        texts = {path: self.host.peek(path).replace("$(ARCH)", self.system.architecture) for path in sorted(paths)}
+        return [source for path, text in texts.items() if path != but for source in apt_sources.parse(path, text)]
 
     def _use_proxy(self, plan: Plan, repository: Repository) -> None:
         server, proxy = urlsplit(repository.url).hostname, repository.proxy
@@ -72,7 +65,7 @@ class Apt(Packages):
         self._want_file(plan, path, f"{files.MANAGED}\n{lines}" if proxy and server else None)
 
     def add_repository(self, plan: Plan, repository: Repository) -> str:
-        """A flat repository."""
+        """The repository must be a flat one."""
         address, path = apt_sources.address(repository.url), f"{SOURCES}/{repository.name}.list"
         if (text := self.host.peek(path)) and not text.startswith(files.MANAGED):
             path = f"{SOURCES}/gpufleet-{repository.name}.list"
@@ -88,13 +81,13 @@ class Apt(Packages):
         return address
 
     def add_components(self, plan: Plan, components: Sequence[str]) -> set[str]:
-        """To the system's own sources, whose addresses it returns."""
+        """Adds components to the system's own sources, and returns the addresses of those."""
         path, places = f"{SOURCES}/gpufleet-{self.system.distro}-components.sources", self._index.distro_places()
         added = apt_sources.parse(path, plan.files.get(path) or self.host.peek(path))
         wanted = dict.fromkeys([*(name for source in added for name in source.components), *components])
         if text := apt_sources.missing_components(self._sources(but=path), places, wanted):
             self._want_file(plan, path, text)
-        return {address for address, _ in places}
+        return {address for address, _suite in places}
 
     @contextmanager
     def pinned(self, plan: Plan, label: str, patterns: Sequence[str], version: Version) -> Iterator[None]:
@@ -160,17 +153,14 @@ class Apt(Packages):
         super()._record(transaction, simulation)
         if self._finishing:
             self._earlier.add(transaction)
-            before = self._earlier_effect
-            self._earlier_effect = Simulation(
-                {**before.installs, **simulation.installs}, before.removes + simulation.removes
-            )
+            installs, removes = self._earlier_effect.installs, self._earlier_effect.removes
+            self._earlier_effect = Simulation({**installs, **simulation.installs}, removes + simulation.removes)
 
     def _simulate(self, plan: Plan, transaction: Transaction) -> Simulation:
         both = Transaction(self._earlier.install | transaction.install, [*self._earlier.remove, *transaction.remove])
         whole, before = self._index.simulate(dpkg.arguments(both)), self._earlier_effect
-        again = {
-            name: at for name, at in both.install.items() if name in self.installed and self.installed[name].damaged
-        }
+        damaged = {name for name, package in self.installed.items() if package.damaged}
+        again = {name: at for name, at in both.install.items() if name in damaged}
         return Simulation(
             {name: at for name, at in {**again, **whole.installs}.items() if before.installs.get(name) != at},
             tuple(name for name in whole.removes if name not in before.removes),

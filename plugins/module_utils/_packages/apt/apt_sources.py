@@ -42,12 +42,11 @@ def _deb822(text: str) -> Iterator[Source]:
         fields = {key.lower(): value for key, value in re.findall(r"(?m)^([\w-]+):[ \t]*(.*(?:\n[ \t].*)*)", stanza)}
         enabled = fields.get("enabled", "yes").strip().lower() not in ("no", "false", "off", "0")
         if enabled and "deb" in fields.get("types", "").split():
-            rest = tuple(fields.get("components", "").split())
+            components = tuple(fields.get("components", "").split())
+            signed_by, trusted = fields.get("signed-by", "").rstrip(), fields.get("trusted", "").strip()
             for uri in fields.get("uris", "").split():
                 for suite in fields.get("suites", "").split():
-                    yield Source(
-                        uri, suite, rest, fields.get("signed-by", "").rstrip(), fields.get("trusted", "").strip()
-                    )
+                    yield Source(uri, suite, components, signed_by, trusted)
 
 
 def parse(name: str, text: str) -> list[Source]:

@@ -11,7 +11,7 @@ from ..._host.errors import FleetError, Refusal
 from ..._host.host import Host, once
 from ..._host.plan import Transaction
 from .. import daemons
-from ..packages import Installed, specs, with_scripts_to_run
+from ..packages import Installed, specs
 
 # needrestart would restart slurmd and Docker under their jobs.
 QUIET = {"DEBIAN_FRONTEND": "noninteractive", "NEEDRESTART_SUSPEND": "1"}
@@ -22,7 +22,7 @@ DATABASE = Path("/var/lib/dpkg")
 
 @once
 def _listed(host: Host) -> list[tuple[str, str, Installed]]:
-    """With each one's name and architecture."""
+    """The name, the architecture and the state of each package."""
     fields = ("Package", "Architecture", "Version", "db:Status-Want", "db:Status-Status", "db:Status-Eflag")
     layout = "\t".join(f"${{{field}}}" for field in fields)
     lines = host.run("dpkg-query", "--show", f"--showformat={layout}\n").lines()
@@ -54,9 +54,8 @@ def installed(host: Host, architecture: str) -> dict[str, Installed]:
 
 
 def is_unfinished(host: Host, package: str) -> bool:
-    return bool(host.which("dpkg-query")) and any(
-        name == package and not each.configured for name, _, each in _listed(host)
-    )
+    listed = _listed(host) if host.which("dpkg-query") else []
+    return any(name == package and not each.configured for name, _arch, each in listed)
 
 
 def has_journal(host: Host) -> bool:
@@ -74,10 +73,9 @@ def arguments(transaction: Transaction) -> list[str]:
 
 
 def _refuse_under_work(host: Host) -> None:
-    """Work may have started since the plan."""
-    daemons.refuse_under_work(
-        host, [name for name, _, each in _listed(host) if with_scripts_to_run({name: each})], FINISH
-    )
+    # Work may have started since the plan.
+    unfinished = [name for name, _arch, each in _listed(host) if each.has_scripts_to_run]
+    daemons.refuse_under_work(host, unfinished, FINISH)
 
 
 def _configure(host: Host, timeout: float) -> None:
@@ -87,14 +85,14 @@ def _configure(host: Host, timeout: float) -> None:
 
 def configure_pending(host: Host, timeout: float) -> None:
     """Runs the scripts and triggers that are still due, unless that would restart a daemon under work."""
-    if has_journal(host) or not all(package.configured for _, _, package in _listed(host)):
+    if has_journal(host) or not all(package.configured for *_names, package in _listed(host)):
         with contextlib.suppress(Refusal):
             _refuse_under_work(host)
             _configure(host, timeout)
 
 
 def _damaged(host: Host) -> dict[str, str]:
-    """Their versions, under both names that apt may have for each."""
+    """The versions of damaged packages, under both names that apt may use for each."""
     return {
         key: package.version
         for name, built_for, package in _listed(host)
@@ -129,13 +127,12 @@ def carry_out(host: Host, transaction: Transaction, timeout: float) -> None:
 def install_files(host: Host, paths: Sequence[str], remove: Sequence[str], timeout: float) -> None:
     # With no source, apt cannot prefer a repository's copy. Its cache on disk is left as it is.
     alone = ("Etc::SourceList=/dev/null", "Etc::SourceParts=/dev/null", "Cache::pkgcache=", "Cache::srcpkgcache=")
-    _install(
-        host, [*(f"-oDir::{option}" for option in alone), *paths, *(f"{name}-" for name in remove)], paths, timeout
-    )
+    options = [f"-oDir::{option}" for option in alone]
+    _install(host, [*options, *paths, *(f"{name}-" for name in remove)], paths, timeout)
 
 
 def add(host: Host, what: str, timeout: float) -> None:
-    """One file or name, which may remove nothing."""
+    """Installs one file or name, and removes nothing."""
     _install(host, ["--no-remove", what], [what] if what.endswith(".deb") else [], timeout)
 
 

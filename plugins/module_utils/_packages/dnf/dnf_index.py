@@ -17,19 +17,13 @@ COPIED = (REPOSITORIES, "/etc/dnf/plugins", "/var/lib/dnf", "/var/cache/dnf")
 
 class Index(PrivateIndex):
     def _prepare(self) -> None:
-        if not self._copied:
-            for folder in COPIED:
-                self._copy_of(folder).mkdir(parents=True)
-                if self.host.path(folder).is_dir():
-                    skipped = shutil.ignore_patterns("packages", "*.pid", "S.*")
-                    shutil.copytree(
-                        self.host.path(folder),
-                        self._copy_of(folder),
-                        ignore=skipped,
-                        dirs_exist_ok=True,
-                        ignore_dangling_symlinks=True,
-                    )
-            self._copied = True
+        skipped = shutil.ignore_patterns("packages", "*.pid", "S.*")
+        for folder in () if self._copied else COPIED:
+            source, copy = self.host.path(folder), self._copy_of(folder)
+            copy.mkdir(parents=True)
+            if source.is_dir():
+                shutil.copytree(source, copy, ignore=skipped, dirs_exist_ok=True, ignore_dangling_symlinks=True)
+        self._copied = True
         locks = versionlock.path(self.host)
         config = re.sub(r"(?m)^locklist\s*=.*", f"locklist={self._copy_of(locks)}", self.host.peek(versionlock.CONFIG))
         for path, text in {locks: self.host.peek(locks), versionlock.CONFIG: config, **self._staged}.items():
@@ -46,14 +40,12 @@ class Index(PrivateIndex):
             "cachedir": str(self._copy_of("/var/cache/dnf")),
             "logdir": str(self._root),
         }
-        reads_index = action not in ("repositories", "download")
+        request = {"action": action, "settings": settings, "refresh": not self._fresh, **request}
         try:
-            answer, said = rpm.ask_dnf(
-                self.host, {"action": action, "settings": settings, "refresh": not self._fresh, **request}, timeout
-            )
+            answer, said = rpm.ask_dnf(self.host, request, timeout)
         except FleetError as error:
             raise Refusal(str(error)) from error
-        if reads_index:
+        if action not in ("repositories", "download"):
             # Someone's dead repository matters only if a package turns out to be missing.
             self.complaints, self._fresh = f"\ndnf said: {said}" if said else "", True
         return answer

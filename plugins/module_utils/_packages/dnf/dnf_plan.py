@@ -55,7 +55,7 @@ class Dnf(Packages):
     def __init__(self, host: Host, system: System, scratch: Path) -> None:
         super().__init__(host, system, rpm.installed(host, system.architecture))
         self._index = Index(host, scratch)
-        self._lock_file = versionlock.path(self.host)
+        self._lock_file = versionlock.path(host)
         self._locks_on_host = self._locks = host.read(self._lock_file) or ""
 
     def candidates(self, patterns: Sequence[str], with_min_versions: bool = False) -> list[Candidate]:

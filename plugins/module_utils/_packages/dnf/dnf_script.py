@@ -162,7 +162,7 @@ def _download_and_verify(base: Any, packages: Any) -> None:
     for package in packages:
         code, problem = base.package_signature_check(package)
         if code == 1:
-            base.package_import_key(package, askcb=lambda *_: True)
+            base.package_import_key(package, askcb=lambda *_key: True)
         elif code:
             raise dnf.exceptions.Error(problem)
 
@@ -210,10 +210,8 @@ def main() -> None:
     import libdnf.error
 
     request = json.load(sys.stdin)
-    actions = {
-        each.__name__: each
-        for each in (repositories, download, candidates, contents, simulate, carry_out, fetch, install_files)
-    }
+    functions = (repositories, download, candidates, contents, simulate, carry_out, fetch, install_files)
+    actions = {each.__name__: each for each in functions}
     complaints = logging.StreamHandler(sys.stderr)
     complaints.setLevel(logging.WARNING)
     logging.getLogger("dnf").addHandler(complaints)

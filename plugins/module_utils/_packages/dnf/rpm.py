@@ -35,8 +35,8 @@ def installed(host: Host, architecture: str) -> dict[str, Installed]:
     packages = {}
     for name, versions in copies.items():
         # Only kernels are installed side by side. Any other second version is left from an interrupted upgrade.
-        whole = len(versions) == 1 or name.startswith("kernel")
-        packages[name] = Installed(max(versions, key=natural), whole, name in theirs)
+        is_single = len(versions) == 1 or name.startswith("kernel")
+        packages[name] = Installed(max(versions, key=natural), is_single, name in theirs)
     return packages
 
 
@@ -45,9 +45,8 @@ def ask_dnf(host: Host, request: Mapping[str, object], timeout: float = 900) -> 
     first_line = re.match(r"#! ?(\S*python\S*)", host.peek(host.which("dnf") or "/usr/bin/dnf"))
     if not first_line:
         raise FleetError("This host has no dnf 4.")
-    done = host.run(
-        first_line[1], "-I", "-c", inspect.getsource(dnf_script), stdin=json.dumps(request), timeout=timeout
-    )
+    script = inspect.getsource(dnf_script)
+    done = host.run(first_line[1], "-I", "-c", script, stdin=json.dumps(request), timeout=timeout)
     complaints = "\n".join(done.err.strip().splitlines()[-15:])
     if not done.ok:
         raise FleetError(f"dnf said: {complaints}")

@@ -27,7 +27,7 @@ def _block(label_pattern: str) -> re.Pattern[str]:
 
 
 def lines(versions: Iterable[tuple[str, str]]) -> str:
-    """As the plugin writes them."""
+    """Lock lines, as the plugin writes them."""
     return "".join(f"{name}-{'' if ':' in version else '0:'}{version}.*\n" for name, version in sorted(versions))
 
 
@@ -37,7 +37,7 @@ def block_of(text: str, label: str) -> str:
 
 
 def with_block(text: str, label: str, block: str) -> str:
-    """In the place of the former block, or else at the end."""
+    """Puts the block in the place of the former one, or else at the end. An empty block is removed."""
     marked = f"{marker(label, 'BEGIN')}\n{block}{marker(label, 'END')}\n" if block else ""
     if found := _block(re.escape(label)).search(text):
         return text[: found.start()] + marked + _block(re.escape(label)).sub("", text[found.end() :])
