@@ -18,7 +18,7 @@ from lab.standins import drivers, kernels, software
 OUTSIDE_STREAMS = re.compile(r"kmod-|libnvidia-(nscq|fmdrv)|nvidia-imex|nvidia-fabricmanager-direct|nvlsm")
 
 
-def _fill(folder: Path, packages: Iterable[Package], signed: bool = True) -> Path:
+def fill(folder: Path, packages: Iterable[Package], signed: bool = True) -> Path:
     with ThreadPoolExecutor(2) as pool:
         built = list(pool.map(lambda package: package.build_rpm(folder), packages))
     if signed:
@@ -33,7 +33,7 @@ def _artifact(package: Package) -> str:
     return f"{package.name}-{version}.{package.relations.get('BuildArch', 'x86_64')}"
 
 
-def _add_streams(folder: Path, releases: Sequence[drivers.Release]) -> None:
+def add_streams(folder: Path, releases: Sequence[drivers.Release]) -> None:
     """As NVIDIA's genmodules.py: two for each branch, and two that follow the newest. JSON is YAML."""
     streams: dict[str, list[str]] = {}
     for release in releases:
@@ -58,31 +58,31 @@ def _add_streams(folder: Path, releases: Sequence[drivers.Release]) -> None:
 
 def _rhel10(root: Path) -> None:
     """It has no streams, and a key of its own."""
-    _fill(root / "rpm" / "rhel10", [*kernels.for_dnf("rhel10"), *software.base_system("rhel10")])
-    nvidia = _fill(root / "cuda" / "rhel10" / "x86_64", drivers.rpm(drivers.Release("580.95.05", "1.el10", "3:")))
+    fill(root / "rpm" / "rhel10", [*kernels.for_dnf("rhel10"), *software.base_system("rhel10")])
+    nvidia = fill(root / "cuda" / "rhel10" / "x86_64", drivers.rpm(drivers.Release("580.95.05", "1.el10", "3:")))
     shutil.copy(keys.SIGNING_ARMORED, nvidia / "CDF6BA43.pub")
-    _fill(root / "docker" / "10" / "x86_64" / "stable", [software.docker_for_rhel10()])
+    fill(root / "docker" / "10" / "x86_64" / "stable", [software.docker_for_rhel10()])
 
 
 def build(root: Path) -> None:
     for system, dist in (("rhel9", "el9"), ("amzn2023", "amzn2023")):
-        _fill(root / "rpm" / system, [*kernels.for_dnf(system), *software.base_system(system)])
+        fill(root / "rpm" / system, [*kernels.for_dnf(system), *software.base_system(system)])
         releases = [drivers.Release(version, f"1.{dist}", "3:") for version in drivers.FOR_OTHERS.split()]
         packages = [*(each for release in releases for each in drivers.rpm(release)), *software.cuda()]
-        nvidia = _fill(root / "cuda" / system / "x86_64", packages)
+        nvidia = fill(root / "cuda" / system / "x86_64", packages)
         if system == "amzn2023":
             # Amazon's own has the same packages, the container toolkit, and no streams.
             shutil.copytree(nvidia, root / "rpm" / "amazonlinux-nvidia")
-            _fill(root / "rpm" / "amazonlinux-nvidia", software.container_toolkit())
-        _add_streams(nvidia, releases)
+            fill(root / "rpm" / "amazonlinux-nvidia", software.container_toolkit())
+        add_streams(nvidia, releases)
         shutil.copy(keys.SIGNING_ARMORED, nvidia / "D42D0685.pub")
     _rhel10(root)
     # Rocky's mirrors drop the kernels of earlier point releases.
     current = [each for each in kernels.for_dnf("rhel9") if RPM_KERNELS["rhel9"][-1].startswith(each.version)]
-    _fill(root / "rpm" / "rhel9-current", [*current, *software.base_system("rhel9")])
-    _fill(root / "rpm" / "epel", software.epel())
-    _fill(root / "docker" / "9" / "x86_64" / "stable", [software.docker("docker-ce")])
+    fill(root / "rpm" / "rhel9-current", [*current, *software.base_system("rhel9")])
+    fill(root / "rpm" / "epel", software.epel())
+    fill(root / "docker" / "9" / "x86_64" / "stable", [software.docker("docker-ce")])
     shutil.copy(keys.SIGNING_ARMORED, root / "docker" / "gpg")
-    toolkit = _fill(root / "libnvidia-container/stable/rpm/x86_64", software.container_toolkit(), signed=False)
+    toolkit = fill(root / "libnvidia-container/stable/rpm/x86_64", software.container_toolkit(), signed=False)
     index = toolkit / "repodata" / "repomd.xml"
     keys.gpg("--detach-sign", "--armor", "--output", f"{index}.asc", index)
