@@ -1,13 +1,42 @@
 """A made-up GPU host: a /sys and /proc in a folder, and scripts in place of nvidia-smi, journalctl and dcgmi."""
 
 import json
+import shutil
+import subprocess
 import time
+
+import pytest
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 
 T4, A100_PCIE, H100, B200, SWITCH = "1eb8", "20f1", "2330", "2901", "22a3"
 NOW = time.time()
 NO_UNITS = 'case "$*" in *LoadState*) echo LoadState=not-found; echo ActiveState=inactive ;; esac'
+LIBCUDA = """
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+static int is(const char *fault) { return !strcmp(getenv("FAULT"), fault); }
+int cuInit(unsigned flags) {
+    if (is("hang")) pause();
+    if (is("crash")) _exit(139);
+    return getenv("CUDA_VISIBLE_DEVICES") ? 100 : atoi(getenv("FAULT"));
+}
+int cuDeviceGetCount(int *count) { *count = !is("empty"); return 0; }
+int cuGetErrorName(int code, const char **name) {
+    *name = code == 100 ? "CUDA_ERROR_NO_DEVICE" : code == 802 ? "CUDA_ERROR_SYSTEM_NOT_READY" : NULL;
+    return !*name;
+}
+"""
+
+
+def build_libcuda(folder):
+    """A fake, for LD_LIBRARY_PATH. The variable FAULT is cuInit's result, or hang, crash or empty."""
+    if not shutil.which("gcc"):
+        pytest.skip("The fake libcuda needs gcc.")
+    command = ["gcc", "-shared", "-fPIC", "-xc", "-o", folder / "libcuda.so.1", "-"]
+    subprocess.run(command, input=LIBCUDA, text=True, check=True)
+    return folder
 
 
 def address(index):

@@ -66,6 +66,26 @@ def test_edits_keep_mode_and_links_and_can_be_undone(tmp_path):
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["folder", "link", "real"]
 
 
+def test_only_what_a_write_creates_gets_a_mode_and_a_label_whatever_the_umask(tmp_path):
+    labelled, former = [], os.umask(0o077)
+    host = Host(tmp_path, label=labelled.append)
+    try:
+        (tmp_path / "etc").mkdir()
+        for data in (b"first", b"second"):
+            host.replace("/etc/apt/keyrings/key.asc", data)
+    finally:
+        os.umask(former)
+    paths = [tmp_path / name for name in ("etc", "etc/apt", "etc/apt/keyrings", "etc/apt/keyrings/key.asc")]
+    assert [path.stat().st_mode & 0o777 for path in paths] == [0o700, 0o755, 0o755, 0o644]
+    assert labelled == list(map(str, paths[1:]))
+
+
+def test_a_host_has_the_programs_in_its_own_usual_folders_only(tmp_path):
+    host = Host(tmp_path, {"PATH": str(tmp_path)})
+    host.replace("/usr/sbin/own", b"#!/bin/sh\necho here\n", 0o755)
+    assert (host.run("own").out, host.which("sh"), host.run("sh").code) == ("here\n", None, 127)
+
+
 @pytest.mark.parametrize(
     ("data", "message"),
     [(b"x" * (5 << 20), "limit of 4 MiB"), ("{}".encode("utf-16"), "not UTF-8")],

@@ -1,32 +1,13 @@
 """nvidia_uvm's devices and the call of cuInit, on a made-up host with a fake libcuda."""
 
-import shutil
-import subprocess
-
 import pytest
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError, Refusal
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.cuda import cuda_check
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver import uvm
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import facts
-from tests.support.gpu_host import GpuHost
+from tests.support.gpu_host import GpuHost, build_libcuda
 
-LIBCUDA = """
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
-static int is(const char *fault) { return !strcmp(getenv("FAULT"), fault); }
-int cuInit(unsigned flags) {
-    if (is("hang")) pause();
-    if (is("crash")) _exit(139);
-    return getenv("CUDA_VISIBLE_DEVICES") ? 100 : atoi(getenv("FAULT"));
-}
-int cuDeviceGetCount(int *count) { *count = !is("empty"); return 0; }
-int cuGetErrorName(int code, const char **name) {
-    *name = code == 100 ? "CUDA_ERROR_NO_DEVICE" : code == 802 ? "CUDA_ERROR_SYSTEM_NOT_READY" : NULL;
-    return !*name;
-}
-"""
 MAKES_DEVICES = "mkdir -p dev; touch dev/nvidia-uvm dev/nvidia-uvm-tools"
 
 
@@ -39,13 +20,7 @@ def machine(tmp_path):
 
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
-    if not shutil.which("gcc"):
-        pytest.skip("The fake libcuda needs gcc.")
-    folder = tmp_path_factory.mktemp("cuda")
-    subprocess.run(
-        ["gcc", "-shared", "-fPIC", "-xc", "-o", folder / "libcuda.so.1", "-"], input=LIBCUDA, text=True, check=True
-    )
-    return folder
+    return build_libcuda(tmp_path_factory.mktemp("cuda"))
 
 
 @pytest.fixture

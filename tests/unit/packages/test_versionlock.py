@@ -36,3 +36,25 @@ def test_each_block_is_its_last_text_and_none_is_someone_elses(writes, crlf):
     text = text.replace("\n", "\r\n") if crlf else text
     assert {label: versionlock.block_of(text, label) for label, _ in writes} == dict(writes)
     assert versionlock.locked_by_others(text, NAMES) == {"kernel6.12"}
+
+
+others = st.lists(
+    st.sampled_from(["# note\n", "\n", "bash-0:5.1-1.*\r\n", versionlock.with_block("", "nvidia", "a\n")])
+)
+
+
+@given(others.map("".join), others.map("".join), blocks.filter(bool), blocks)
+def test_a_block_changes_in_its_place_and_other_lines_stay_as_they_are(before, after, former, block):
+    def marked(lines):
+        return lines and f"# BEGIN gpufleet.cluster nvidia-driver\n{lines}# END gpufleet.cluster nvidia-driver\n"
+
+    wanted = before + marked(block) + after
+    assert versionlock.with_block(before + marked(former) + after, "nvidia-driver", block) == wanted
+    # A second copy, as from a merge of two lists.
+    assert versionlock.with_block(before + marked(former) + after + marked(former), "nvidia-driver", block) == wanted
+    assert versionlock.with_block(before + after, "nvidia-driver", block) == before + after + marked(block)
+
+
+def test_a_last_line_is_ended_only_if_a_block_follows_it():
+    assert versionlock.with_block("bash-0:5.1-1.*", "cuda", "") == "bash-0:5.1-1.*"
+    assert versionlock.with_block("bash-0:5.1-1.*", "cuda", "a\n").startswith("bash-0:5.1-1.*\n# BEGIN")
