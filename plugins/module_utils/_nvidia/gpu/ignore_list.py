@@ -120,7 +120,7 @@ class IgnoreList:
         return named - {device.pci_address for device in devices}
 
     def warnings(self, devices: Sequence[Device]) -> list[str]:
-        """Warns of entries that match no card. That is no error, since one list may serve hosts with different cards."""
+        """Names the entries that match no card. That is no error: one list may serve hosts with other cards."""
         known = [self._recognised(device) for device in devices]
         unmatched = [entry for entry in self.entries if not any(map(entry.matches, known))]
         if not unmatched:
