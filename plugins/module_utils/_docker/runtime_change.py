@@ -90,7 +90,7 @@ def _activate(host: Host, change: Change) -> None:
     # Docker answers a rejected reload with nothing but a line in its log.
     request, program = change.request, change.decision.program
     if differs := wait_for(lambda: runtime.unmet(request, program, daemon.live(host)), CONFIRM_SECONDS, 0.3):
-        complaints = [line for line in systemd.last_words(host, "docker").splitlines() if "level=error" in line]
+        complaints = [line for line in systemd.recent_log(host, "docker").splitlines() if "level=error" in line]
         raise FleetError(f"Docker rejected {change.path} and {differs}. {' '.join(complaints[-1:])}")
 
 

@@ -118,7 +118,7 @@ def forget_registration(host: Host) -> None:
 def _last_words(host: Host) -> str:
     logs = [host.peek(f"/var/log/ecs/{name}.log")[-20000:] for name in ("ecs-init", "ecs-agent")]
     complaints = [line for log in logs for line in re.findall(r"(?mi)^.*\b(?:error|critical)\b.*", log)[-2:]]
-    return "\n".join(complaints) or systemd.last_words(host, "ecs")
+    return "\n".join(complaints) or systemd.recent_log(host, "ecs")
 
 
 def start(host: Host, timeout: float | None) -> Agent:

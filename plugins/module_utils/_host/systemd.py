@@ -110,7 +110,7 @@ def next_start(host: Host, unit: Service) -> Start:
     return Start(" ".join(settings["ExecStart"]), environment, paths)
 
 
-def last_words(host: Host, name: str) -> str:
+def recent_log(host: Host, name: str) -> str:
     return host.run("journalctl", "--unit", name, "--lines=8", "--output=cat", "--no-pager").out.strip()
 
 
@@ -119,7 +119,7 @@ def control(host: Host, verb: str, name: str) -> None:
     host.run("systemctl", "reset-failed", name)
     done = host.run("systemctl", verb, name, timeout=360)
     if not done.ok:
-        raise FleetError(f"Cannot {verb} {name}: {done.said}\n{last_words(host, name)}")
+        raise FleetError(f"Cannot {verb} {name}: {done.said}\n{recent_log(host, name)}")
 
 
 def reload(host: Host) -> None:

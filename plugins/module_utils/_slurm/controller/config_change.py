@@ -80,13 +80,13 @@ def edited(read: conf.Reader, wanted: Sequence[Definition]) -> dict[str, str]:
 def _await_answer(host: Host) -> None:
     def obstacle() -> str | None:
         if not systemd.service(host, "slurmctld").active:
-            raise FleetError(f"slurmctld has stopped. Its last words:\n{systemd.last_words(host, 'slurmctld')}")
+            raise FleetError(f"slurmctld has stopped. Its last words:\n{systemd.recent_log(host, 'slurmctld')}")
         try:
             settings = slurm_cli.config(host)
         except FleetError as error:
             return str(error)
         if reload_risks.has_unread_edits(settings):
-            raise FleetError(f"slurmctld kept its former config. It said:\n{systemd.last_words(host, 'slurmctld')}")
+            raise FleetError(f"slurmctld kept its former config. It said:\n{systemd.recent_log(host, 'slurmctld')}")
         return None
 
     if left := wait_for(obstacle, ANSWER_SECONDS, 0.5):
@@ -103,7 +103,7 @@ def _reload(host: Host, settings: Mapping[str, str]) -> None:
         done = slurm_cli.slurm(host, "scontrol", "reconfigure")
         # scontrol gives up after MessageTimeout, and slurmctld carries on.
         if not done.ok and slurm_cli.TOO_SLOW not in done.said:
-            raise FleetError(f"slurmctld did not take its config: {done.said}\n{systemd.last_words(host, 'slurmctld')}")
+            raise FleetError(f"slurmctld did not take its config: {done.said}\n{systemd.recent_log(host, 'slurmctld')}")
         _await_answer(host)
 
 

@@ -89,7 +89,7 @@ def _write(here: SlurmdSetup, wanted: Description, chosen: Step, edits: files.Ed
 def _await_registration(host: Host, name: str, wanted: Description | None, former: Node | None) -> None:
     def obstacle() -> str | None:
         if not systemd.service(host, "slurmd").active:
-            raise FleetError(f"slurmd has stopped. Its last words:\n{systemd.last_words(host, 'slurmd')}")
+            raise FleetError(f"slurmd has stopped. Its last words:\n{systemd.recent_log(host, 'slurmd')}")
         node = slurm_cli.node(host, name)
         if not node or (former and node.slurmd_started == former.slurmd_started):
             return "has not heard from it (is there room in MaxNodeCount?)"
@@ -99,7 +99,7 @@ def _await_registration(host: Host, name: str, wanted: Description | None, forme
         return f"shows other resources ({'; '.join(differences)})" if differences else None
 
     if left := wait_for(obstacle, REGISTRATION_SECONDS, 0.5):
-        log = systemd.last_words(host, "slurmd")
+        log = systemd.recent_log(host, "slurmd")
         raise FleetError(f"{REGISTRATION_SECONDS} s after slurmd started, the controller {left}.\n{log}")
 
 
