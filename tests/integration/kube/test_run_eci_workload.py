@@ -109,7 +109,7 @@ def test_applied_reapplied_and_changed(project, api):
 
     second = pin([A10], {"instance_types": [AMD]})
     shown = project.run(pin=second, fails=True)
-    assert set(re.findall(r"(\w+/\w+) cannot be changed in place", shown)) == {"Workflow/learn", "Job/batch"}
+    assert set(re.findall(r"([A-Z]\w+/\w+) cannot be changed in place", shown)) == {"Workflow/learn", "Job/batch"}
     assert project.everything() == before
 
     project.run(pin=second, allow_replace="true", resubmit=True)
