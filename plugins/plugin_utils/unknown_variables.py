@@ -15,7 +15,7 @@ from .role_options import SPECS
 SHARED = ("gpufleet_hosts", "gpufleet_roles", "gpufleet_ignored_gpus")
 # What our playbooks leave for later plays and AWX jobs.
 RESULTS = re.compile(r".*_(summary|reports|result)|eci_workload_plan|pcluster_capacity_reservation")
-# Patterns of the variables of NVIDIA's roles and of DeepOps 26.07, with the variable of ours that does their job.
+# Patterns of the variables of NVIDIA's roles and of DeepOps (2026-08), with the variable of ours that does their job.
 OF_OTHER_ROLES = {
     r"nvidia_driver_((ubuntu_|rhel_)?branch|package_version)": "nvidia_driver_version",
     r"nvidia_driver_package_state": "nvidia_driver_state",
@@ -28,12 +28,16 @@ OF_OTHER_ROLES = {
     r"nvidia_driver_ubuntu_use_open_kernel_modules": "nvidia_driver_kernel_module",
     r"nvidia_driver_(add_repos|module_file|force_install|(ubuntu|rhel)_\w+)": "",
     r"nvidia_container_runtime_package_version": "nvidia_container_toolkit_version",
-    r"nvidia_docker_repo_base_url": "nvidia_container_toolkit_repo_url",
+    r"nvidia_(docker|container_toolkit)_repo_base_url": "nvidia_container_toolkit_repo_url",
     r"nvidia_docker_skip_docker_re(start|load)": "nvidia_container_toolkit_allow_restart, which has the opposite sense",
+    r"nvidia_container_toolkit_set_as_default_runtime": "nvidia_container_toolkit_default_runtime",
+    r"nvidia_container_toolkit_restart_docker": "nvidia_container_toolkit_allow_restart",
+    r"nvidia_container_toolkit_configure_docker": "nvidia_container_toolkit_engine",
+    r"nvidia_container_toolkit_(\w+_path|package|repo_gpg_url|rpm_\w+)": "",
     r"nvidia_docker_\w+": "",
     r"docker_daemon_json": "nvidia_container_toolkit_default_runtime",
     r"cuda_version": "nvidia_driver_cuda_toolkits",
-    r"deepops_\w+": "",
+    r"deepops_\w+|gpu_clock_(lock|reset)|slurm_node_reboot_timeout": "",
 }
 
 
