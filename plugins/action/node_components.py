@@ -85,7 +85,9 @@ class ActionModule(AsRun):
         following = (name for name in hosts if results[name].get("follows") in changing)
         # A mapping, so that each host finds itself at once.
         involved = dict.fromkeys([*working, *following])
-        ends_play = not involved and self._is_linear and variables["__node_roles"] == "site"
+        # end_play makes Ansible forget that a host has failed, and exit with 0.
+        all_planned = self._is_linear and len(hosts) == len(variables["ansible_play_hosts_all"])
+        ends_play = all_planned and not involved and variables["__node_roles"] == "site"
         return {"involved": involved, "changing_controllers": sorted(changing), "ends_play": ends_play}
 
     def _after_pause(self, variables: Variables, controller: str) -> dict[str, Any]:

@@ -43,7 +43,7 @@ def test_a_fallen_gpu_drains_its_node_and_heads_the_audit_until_it_is_repaired_a
 
     with gpu1.unchanged(), gpu2.unchanged():
         run, (sick, sound) = audit(ok=False)
-    assert (run.changed, run.raw.count("/modules/node_audit.py\n")) == (False, 2)
+    assert (run.changed, run.raw.count("/modules/node_components.py\n")) == (False, 3)
     assert "-> Power-cycle the host." in run.raw
     assert (sick["name"], sick["status"], sick["scheduler_state"]) == ("gpu2", "unhealthy", "drained")
     errors = [(each["check"], each["gpu"]) for each in sick["problems"] if each["kind"] == "unhealthy"]
