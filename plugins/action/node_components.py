@@ -145,7 +145,7 @@ class ActionModule(AsRun):
             if step in ("read_controller", "read_secrets"):
                 return self._run_module({"step": step, "given": {"with_diffs": self._task.diff}}, variables)
             if step == "define_nodes":
-                definitions = self._definitions(variables)
+                definitions = self._task.args.get("given", {}).get("definitions") or self._definitions(variables)
                 return (
                     self._run_module({"step": step, "given": {"definitions": definitions}}, variables)
                     if definitions

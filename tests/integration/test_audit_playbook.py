@@ -87,7 +87,9 @@ def test_every_host_is_a_row_and_the_run_fails_last(tmp_path, closed_port):
         ("sound", []),
     ]
     assert (code, f"unhealthy: {ODD_NAME}. unreachable: down, typo." in " ".join(said.split())) == (2, True)
-    assert re.search(r"gpu_audit_roles has 'driver', .* Did you mean nvidia_driver\?", rows[2]["problems"][0]["message"])
+    assert re.search(
+        r"gpu_audit_roles has 'driver', .* Did you mean nvidia_driver\?", rows[2]["problems"][0]["message"]
+    )
     assert "\n  -> Power-cycle the host." in said
     assert sorted(name for name, text in reports.items() if ODD_GPU in text) == [
         "audit.csv",

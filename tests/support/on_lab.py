@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import testinfra
 
 from lab import cluster
+from lab.bench.fleet import count_module_runs
 from lab.settings import INVENTORY
 
 
@@ -84,6 +85,10 @@ class Run:
     @property
     def changed(self):
         return any(count != "0" for count in re.findall(r" changed=(\d+) ", self.raw))
+
+    def module_runs(self, host):
+        """Of a run with -vvv."""
+        return count_module_runs(self.raw, host)
 
     @property
     def result(self):

@@ -75,7 +75,7 @@ def test_the_munge_key_is_the_controllers_and_private():
 
 def test_a_converged_node_costs_two_module_runs():
     run = site("gpu1", "-vvv")
-    assert re.findall(r"Using module file \S+/(\w+)\.py", run.raw) == ["slurm_controller_info", "node_plan"]
+    assert (run.module_runs("controller"), run.module_runs("gpu1")) == (1, 1)
     assert not run.changed
 
 

@@ -20,6 +20,15 @@ def test_check_mode_shows_the_plan_and_changes_nothing():
     assert run.changed
     assert "+Pin: version 580.95.05-*" in run.raw
     assert "install munge, slurmd, slurm-client" in run.said
+    assert not any(noise in run.raw for noise in ("PGP", "#!/bin/sh", "censored", "Fail on"))
+    assert len(run.raw.splitlines()) <= 200
+
+
+def test_tags_choose_roles_and_the_summary_is_short():
+    summary = ["ANSIBLE_STDOUT_CALLBACK=gpufleet.cluster.summary"]
+    run = site("gpu2", "--check", "--skip-tags", "gpu_health", environment=summary)
+    assert re.findall(r"(?m)^(\w+) on gpu2:$", run.raw) == ["nvidia_driver", "nvidia_container_toolkit", "slurm_node"]
+    assert len(run.raw.splitlines()) <= 40
 
 
 def test_an_unreachable_controller_stops_a_new_node_and_not_a_configured_one():
@@ -53,8 +62,11 @@ def test_what_a_plain_controller_lacks_comes_as_lines_before_any_change():
 
 def test_the_installed_tarball_takes_it_to_a_job(tmp_path):
     package.install(tmp_path)
-    run = site("gpu2", environment=[f"ANSIBLE_COLLECTIONS_PATH={tmp_path}", "PYTHONPATH="], slurm_node_controller="")
+    run = site(
+        "gpu2", "-vvv", environment=[f"ANSIBLE_COLLECTIONS_PATH={tmp_path}", "PYTHONPATH="], slurm_node_controller=""
+    )
     assert f"included: {tmp_path}" in run.raw
+    assert run.module_runs("gpu2") == 3
     assert "Gres=gpu:a40:2" in shown(gpu2)
     assert gpu_job(gpu2) == "0"
     assert not any("fabricmanager" in name for name in gpu2.driver_packages()), "a bridge is not a switch"

@@ -44,8 +44,8 @@ def test_the_sites_own_slurm_is_used_where_it_is_and_the_node_waits_for_burn_in(
     assert controller.sh("sinfo -h -p debug -o %N") == "gpu3"
 
 
-def test_a_second_site_changes_nothing_in_two_module_runs_a_node():
+def test_a_second_site_changes_nothing_in_one_module_run_a_host():
     with gpu1.unchanged(), gpu2.unchanged(), controller.unchanged():
         run = site("slurm_nodes", "-vvv")
-    assert re.findall(r"Using module file \S+/(\w+)\.py", run.raw) == ["slurm_controller_info", *["node_plan"] * 3]
+    assert [run.module_runs(host) for host in ("controller", "gpu1", "gpu2", "gpu3")] == [1, 1, 1, 1]
     assert not run.changed

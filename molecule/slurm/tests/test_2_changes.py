@@ -46,7 +46,9 @@ def test_a_config_that_slurmctld_rejects_is_put_back_under_a_job():
     rejected = {"name": "gpu4", "line": "NodeName=gpu4 RealMemory=1 Gres=gpu:1\nPartitionName=debug Nodes=gpu4"}
     before = config_files()
     with running_job(gpu1):
-        said = module("slurm_controller_nodes", "controller", ok=False, definitions=[rejected])["msg"]
+        said = module(
+            "node_components", "controller", ok=False, step="define_nodes", given={"definitions": [rejected]}
+        )["msg"]
     assert "files are as they were, and slurmctld runs with them" in said
     assert config_files() == before
 

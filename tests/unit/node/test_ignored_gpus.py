@@ -86,10 +86,10 @@ def test_a_display_card_beside_four_compute_cards_is_pointed_out_and_then_left_o
     [warning] = host.plan().warnings
     assert warning.startswith("The NVIDIA T400 4GB at 0000:1e:00.0 looks like a display card.")
     assert 'add "0000:1e:00.0" to gpufleet_ignored_gpus' in warning
-    assert (host.plan().changes, host.facts().kernel.display_gpu) == ([], True)
+    assert (host.plan().texts, host.facts().kernel.display_gpu) == ([], True)
 
     planned = host.plan("T400")
-    assert planned.changes == ["ignore the NVIDIA T400 4GB at 0000:1e:00.0", "write /etc/gpufleet/ignored-gpus.json"]
+    assert planned.texts == ["ignore the NVIDIA T400 4GB at 0000:1e:00.0", "write /etc/gpufleet/ignored-gpus.json"]
     assert planned.warnings == []
     host.ignore("T400")
     found = facts.read(Host(host.root))
@@ -97,8 +97,8 @@ def test_a_display_card_beside_four_compute_cards_is_pointed_out_and_then_left_o
     assert [gpu.uuid for gpu in gpu_settings.save(Host(), found)] == [uuid(index) for index in range(4)]
     assert (found.kernel.display_gpu, ignored_gpus.cuda_number_warnings(found)) == (False, [])
     assert [each["name"] for each in found.as_dict()["ignored_devices"]] == [T400[0]]
-    assert host.plan("T400").changes == []
-    assert host.plan().changes == [
+    assert host.plan("T400").texts == []
+    assert host.plan().texts == [
         "stop ignoring the NVIDIA T400 4GB at 0000:1e:00.0",
         "remove /etc/gpufleet/ignored-gpus.json",
     ]
@@ -191,7 +191,7 @@ def test_a_count_that_includes_the_ignored_card_is_refused_before_it_drains_the_
     config.PATH.write_text(Config(checks={"expected_gpus": 2}).text)
     with pytest.raises(Refusal, match="expected_gpus is 2, and without its ignored cards this host has 1"):
         host.plan("T400")
-    assert host.plan("T400", health=Config(checks={"expected_gpus": 1})).changes
+    assert host.plan("T400", health=Config(checks={"expected_gpus": 1})).texts
 
 
 def test_a_damaged_copy_is_written_anew(host):
