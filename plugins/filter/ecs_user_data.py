@@ -44,7 +44,7 @@ def ecs_user_data(request: object) -> str:
     if not isinstance(request, Mapping) or set(request) - set(OPTIONS):
         raise AnsibleFilterError(f"ecs_user_data takes a mapping with {', '.join(OPTIONS)}.")
     try:
-        return user_data.render(agent_request.Wishes.of(request, request.get("settings") or {}))
+        return user_data.render(agent_request.AgentOptions.of(request, request.get("settings") or {}))
     except FleetError as error:
         raise AnsibleFilterError(str(error)) from error
 

@@ -22,7 +22,7 @@ KINDS = [
 DRIVERS = {"580.95.05": "13.0", "595.71.05": "13.2", "580.65.06": "13.0", "535.261.03": "12.2"}
 
 
-def sound(name, model="Tesla T4", count=1, driver="580.95.05", **fields):
+def healthy_row(name, model="Tesla T4", count=1, driver="580.95.05", **fields):
     usual = {
         "healthy": True,
         "gpus": [{"name": model, "uuid": None, "pci_address": None, "pci_id": "10de:1eb8", "memory_mib": 1}] * count,
@@ -47,7 +47,7 @@ def _made_up(number, chance):
     if number % 331 == 2:
         said = f"Failed to connect to the host via ssh: ssh: connect to host {name} port 22: Connection timed out"
         return Row.of({"name": name, "unreachable": True, "msg": said})
-    row = sound(name, model, count, driver, scheduler=scheduler, scheduler_state=state)
+    row = healthy_row(name, model, count, driver, scheduler=scheduler, scheduler_state=state)
     row = replace(row, kernel=f"6.8.0-{chance.choices([79, 71, 64], [8, 3, 1])[0]}-generic")
     found, logged = [], [xid(79)] * (number % 997 == 1) + [xid(94)] * (number % 211 == 7)
     if number % 53 == 9:

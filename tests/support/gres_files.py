@@ -1,4 +1,4 @@
-"""gres.conf as sites write it, sound or not, for the quick property tests and for those on the real slurmd."""
+"""gres.conf as sites write it, right or wrong, for the quick property tests and for those on the real slurmd."""
 
 import re
 from collections import Counter
@@ -50,11 +50,11 @@ class Site:
 
     def after_static(self, text):
         machine, node = self._asked(text)
-        return registration.settle(machine, RegistrationRequest(registration="static"), node).gres_conf
+        return registration.describe_or_refuse(machine, RegistrationRequest(mode="static"), node).gres_conf
 
     def passes_verify(self, text):
         machine, node = self._asked(text)
-        return not list(verify.of_lines(machine, RegistrationRequest(registration="verify"), node, "gres.conf"))
+        return not list(verify.line_problems(machine, RegistrationRequest(mode="verify"), node, "gres.conf"))
 
 
 def extra_keys(text):

@@ -31,7 +31,7 @@ CSV_FIELDS = (
 )
 
 
-def _said(problem: Problem) -> str:
+def _message(problem: Problem) -> str:
     return f"GPU {problem.gpu}: {problem.message}" if problem.gpu else problem.message
 
 
@@ -54,7 +54,7 @@ def table(fleet: Fleet) -> list[str]:
     for row in (row for row in shown[:PROBLEMS_SHOWN] if row.problems):
         worst, others = row.problems[0], len(row.problems) - 1
         more = f" ({counted(others, 'more problem')})" * bool(others)
-        lines += ["", *_wrapped(f"{row.name}{more}: {_said(worst)}", ""), *_wrapped(worst.advice, "  -> ")]
+        lines += ["", *_wrapped(f"{row.name}{more}: {_message(worst)}", ""), *_wrapped(worst.advice, "  -> ")]
     counts = ", ".join(f"{summary[status]:,} {status}" for status in STATUSES if summary[status])
     return [*lines, "", f"{counted(summary['hosts'], 'host')}, {counted(summary['gpus'], 'GPU')}: {counts}"]
 
@@ -79,7 +79,7 @@ def _record(row: Row) -> dict[str, object]:
         "gpus": row.cards,
         **{name: getattr(row, name) for name in CSV_FIELDS},
         "cuda_toolkits": " ".join(row.cuda_toolkits),
-        "problems": " | ".join(map(_said, row.problems)),
+        "problems": " | ".join(map(_message, row.problems)),
         "advice": " | ".join(dict.fromkeys(problem.advice for problem in row.problems if problem.advice)),
         "unchecked": " | ".join(row.unchecked),
     }

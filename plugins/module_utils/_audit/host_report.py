@@ -37,7 +37,7 @@ def _plan(host: Host, request: NodeRequest, found: Facts) -> planner.NodePlan:
         return planner.NodePlan(refusals=[f"Its plan failed with {error!r}."])
 
 
-def _described(host: Host, found: Facts) -> Row:
+def _inventory(host: Host, found: Facts) -> Row:
     readers: dict[str, Callable[[], dict[str, Any]]] = {
         "The packages": lambda: software.packages(host, found),
         "Docker's default runtime": partial(software.default_runtime, host),
@@ -73,20 +73,20 @@ def settings_for(host: Host, request: NodeRequest, overrides: Mapping[str, Any])
     return Settings.of({**below, **above, "severities": {**below.get("severities", {}), **above.get("severities", {})}})
 
 
-def _remembered(host: Host) -> tuple[State, list[str]]:
+def _health_state(host: Host) -> tuple[State, list[str]]:
     try:
         return verdict.known_state(host), []
     except FleetError as error:
         return State(), [f"Earlier repairs are unknown: {error}"]
 
 
-def look(host: Host, request: NodeRequest, settings: Settings, minimums: Minimums) -> Row:
+def read_row(host: Host, request: NodeRequest, settings: Settings, minimums: Minimums) -> Row:
     # With no role to compare it with, a host is judged by its own copy of the list.
     ignoring = ignore_list.stated(host, request.ignored_gpus if request.ignored_gpus or request.chosen else None)
     seen = observation.read(host, replace(settings, ignoring=ignoring))
     with host.snapshot():
-        known, gaps = _remembered(host)
-        row, plan = _described(host, seen.facts), _plan(host, request, seen.facts)
+        known, gaps = _health_state(host)
+        row, plan = _inventory(host, seen.facts), _plan(host, request, seen.facts)
     health = rules.judge(seen, known.for_reports(settings))
     found = [
         *problems.of_health(health),
@@ -101,4 +101,4 @@ def look(host: Host, request: NodeRequest, settings: Settings, minimums: Minimum
 def audit(host: Host, request: NodeRequest, options: Mapping[str, Any]) -> Row:
     """`options` are those of the role gpu_audit."""
     minimums = Minimums.of(options["min_driver_version"], options["min_toolkit_version"])
-    return look(host, request, settings_for(host, request, options["health"]), minimums)
+    return read_row(host, request, settings_for(host, request, options["health"]), minimums)

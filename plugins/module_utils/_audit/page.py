@@ -77,7 +77,7 @@ class _Page:
         groups: dict[tuple[str, ...], dict[int, Problem]] = {}
         for number, row in enumerate(self.fleet.rows):
             for problem in row.problems:
-                groups.setdefault(_likeness(problem, row), {}).setdefault(number, problem)
+                groups.setdefault(_group_key(problem, row), {}).setdefault(number, problem)
         ordered = sorted(groups.items(), key=lambda group: (STATUSES.index(group[0][0]), -len(group[1])))
         lines = [self._problem(hosts) for _, hosts in ordered]
         return _folded(lines, OPEN_PROBLEMS, "more problem") or [_tag("p", "None was found.", class_="quiet")]
@@ -123,7 +123,7 @@ class _Page:
         )
 
 
-def _likeness(problem: Problem, row: Row) -> tuple[str, ...]:
+def _group_key(problem: Problem, row: Row) -> tuple[str, ...]:
     """Problems that differ only in a host's name, an address or a count of messages are one line."""
     if problem.kind == UNREACHABLE:
         # ssh ends with the cause.

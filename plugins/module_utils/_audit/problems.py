@@ -43,13 +43,13 @@ def of_plan(plan: NodePlan, row: Row) -> Iterator[Problem]:
         if planned.changes:
             yield Problem(DRIFT, role, f"{role} would {'; '.join(planned.texts)}."[:MAX_MESSAGE], RUN_SITE)
         for warning in planned.warnings:
-            if not _told_by_state(warning, row):
+            if not _is_in_row(warning, row):
                 yield Problem(WARNING, role, warning[:MAX_MESSAGE])
     if plan.ends_drain:
         yield Problem(DRIFT, "unfinished_run", "An earlier run of site left the Slurm node drained.", RUN_SITE)
 
 
-def _told_by_state(warning: str, row: Row) -> bool:
+def _is_in_row(warning: str, row: Row) -> bool:
     if warning.startswith("A reboot is due"):
         return bool(row.pending_reboot)
     return warning.endswith("state=resume") and row.scheduler == SLURM

@@ -16,7 +16,7 @@ UNHEALTHY, UNREACHABLE, FAILED, OUTDATED, DRIFT, WARNING, OK = STATUSES = (
     "ok",
 )
 MAX_MESSAGE = 2000
-TRY_AGAIN = {
+ADVICE = {
     UNREACHABLE: "Check that the host is up, and that Ansible can log in to it.",
     FAILED: "Mend the cause, and run the audit again.",
 }
@@ -93,4 +93,4 @@ class Row:
         kind = UNREACHABLE if answer.get("unreachable") else FAILED
         said = " ".join(f"{answer.get('msg', '')} {answer.get('module_stderr', '')}".split())
         said = said.removeprefix("Task failed: ").rstrip(".") or "It gave no answer"
-        return cls(name, [Problem(kind, kind, f"{said[:MAX_MESSAGE]}.", TRY_AGAIN[kind])])
+        return cls(name, [Problem(kind, kind, f"{said[:MAX_MESSAGE]}.", ADVICE[kind])])

@@ -37,7 +37,7 @@ class Agent:
         return self.unit.exists and host.exists(PROGRAM)
 
 
-def _ask(path: str) -> dict[str, Any]:
+def _introspect(path: str) -> dict[str, Any]:
     """Empty while the agent does not listen."""
     with contextlib.closing(http.client.HTTPConnection("127.0.0.1", 51678, timeout=5)) as connection:
         try:
@@ -49,9 +49,9 @@ def _ask(path: str) -> dict[str, Any]:
             raise FleetError(f"The ECS agent gave no whole answer to {path}: {error}") from error
 
 
-def _introspect(path: str) -> dict[str, Any]:
+def _try_introspect(path: str) -> dict[str, Any]:
     with contextlib.suppress(FleetError):
-        return _ask(path)
+        return _introspect(path)
     return {}
 
 
@@ -67,7 +67,7 @@ def saved_registration(host: Host) -> tuple[str | None, str | None]:
 
 def find(host: Host) -> Agent:
     unit = systemd.service(host, "ecs")
-    said = _introspect("/v1/metadata") if unit.active else {}
+    said = _try_introspect("/v1/metadata") if unit.active else {}
     if said.get("ContainerInstanceArn"):
         return Agent(
             unit, said.get("Cluster"), said["ContainerInstanceArn"], True, Version.find(said.get("Version", ""))
@@ -77,7 +77,7 @@ def find(host: Host) -> Agent:
 
 def known_tasks() -> list[str]:
     """Also those that have no container yet. Fails if the agent listens and gives no whole answer."""
-    return [task["Arn"] for task in _ask("/v1/tasks").get("Tasks") or () if task.get("KnownStatus") != "STOPPED"]
+    return [task["Arn"] for task in _introspect("/v1/tasks").get("Tasks") or () if task.get("KnownStatus") != "STOPPED"]
 
 
 def tasks() -> list[str]:
@@ -115,7 +115,7 @@ def forget_registration(host: Host) -> None:
         host.path(STATE).replace(host.path(STATE.with_suffix(".db.former")))
 
 
-def _last_words(host: Host) -> str:
+def _recent_errors(host: Host) -> str:
     logs = [host.peek(f"/var/log/ecs/{name}.log")[-20000:] for name in ("ecs-init", "ecs-agent")]
     complaints = [line for log in logs for line in re.findall(r"(?mi)^.*\b(?:error|critical)\b.*", log)[-2:]]
     return "\n".join(complaints) or systemd.recent_log(host, "ecs")
@@ -135,9 +135,9 @@ def start(host: Host, timeout: float | None) -> Agent:
         # It takes a missing network or role in its stride, and exits 5 only where waiting cannot help.
         shown = host.run("systemctl", "show", "--property=ExecMainStatus,SubState", "ecs").out.split()
         if "ExecMainStatus=5" in shown and {"SubState=failed", "SubState=auto-restart"} & set(shown):
-            raise FleetError(f"The ECS agent gave up.\n{_last_words(host)}")
+            raise FleetError(f"The ECS agent gave up.\n{_recent_errors(host)}")
         return "unregistered"
 
     if wait_for(unregistered, timeout, 0.5, slowest=5):
-        raise FleetError(f"The ECS agent has not registered after {timeout:g} seconds.\n{_last_words(host)}")
+        raise FleetError(f"The ECS agent has not registered after {timeout:g} seconds.\n{_recent_errors(host)}")
     return find(host)

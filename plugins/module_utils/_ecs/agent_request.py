@@ -22,7 +22,7 @@ KEYS = {
 
 
 @dataclass(frozen=True)
-class Wishes:
+class AgentOptions:
     settings: Settings
     # None leaves the host's sharing as it is.
     sharing: str | None
@@ -36,7 +36,7 @@ class Wishes:
         return {config.GPU_SUPPORT: "true"} if self.gpu_support else {}
 
     @staticmethod
-    def of(options: Mapping[str, Any], settings: Mapping[str, object]) -> Wishes:
+    def of(options: Mapping[str, Any], settings: Mapping[str, object]) -> AgentOptions:
         options = {
             "gpu_support": True,
             **{option: value for option, value in options.items() if value not in (None, "")},
@@ -49,7 +49,7 @@ class Wishes:
             raise Refusal(f"gpu_sharing is {str(sharing)[:40]!r}. It must be none, mps or default_runtime.")
         if named.get(config.ATTRIBUTES) == {}:
             named[config.ATTRIBUTES] = None
-        found = Wishes(config.settings_of({**named, **settings}), sharing)
+        found = AgentOptions(config.settings_of({**named, **settings}), sharing)
         if sharing in (MPS, DEFAULT_RUNTIME) and not found.gpu_support:
             raise Refusal("Sharing GPUs needs gpu_support.")
         return found

@@ -37,7 +37,7 @@ def parse(text: str) -> dict[str, str]:
     return {key: value for key, equals, value in pairs if equals}
 
 
-def _meant(line: str) -> str | None:
+def _intended_key(line: str) -> str | None:
     """The key that a shell or a person would see."""
     found = re.match(rf"[\s{BOM}]*(?:export\s+)?(\w+)\s*=", line)
     return found[1] if found else None
@@ -46,7 +46,7 @@ def _meant(line: str) -> str | None:
 def misreadings(text: str, path: str) -> list[str]:
     found = []
     for number, line in enumerate(text.split("\n"), 1):
-        key, (seen, _, value) = _meant(line), line.strip().partition("=")
+        key, (seen, _, value) = _intended_key(line), line.strip().partition("=")
         if not key:
             continue
         if seen != key:
@@ -70,7 +70,7 @@ def edit(text: str, settings: Settings) -> str:
     lines = re.findall(r"[^\n]*\n|[^\n]+", text)
     newline = files.newline_of(text)
     for key, value in settings.items():
-        places = [at for at, line in enumerate(lines) if _meant(line) == key]
+        places = [at for at, line in enumerate(lines) if _intended_key(line) == key]
         if value is not None and len(places) == 1 and lines[places[0]].strip() == f"{key}={value}":
             continue
         if value is not None and places:
@@ -130,7 +130,7 @@ def settings_of(given: Mapping[str, object]) -> dict[str, str | None]:
     return {key: None if value is None else _checked(key, value) for key, value in given.items()}
 
 
-def shown(values: Settings, keys: Settings) -> str:
+def diff_text(values: Settings, keys: Settings) -> str:
     """For diffs: only these keys, and no secret."""
     return "".join(
         f"{key}={'(hidden)' if SECRET.search(key) else values[key]}\n" for key in keys if values.get(key) is not None

@@ -40,7 +40,9 @@ class Edit:
 
     @property
     def diff(self) -> FileChange:
-        before, after = (config.shown(config.parse(text or ""), self.settings) for text in (self.before, self.after))
+        before, after = (
+            config.diff_text(config.parse(text or ""), self.settings) for text in (self.before, self.after)
+        )
         return FileChange(self.path, before, after)
 
     def write(self, edits: files.Edits) -> None:
@@ -49,14 +51,14 @@ class Edit:
             edits.write(self.path, self.after.encode(), 0o600)
 
 
-def _meaning(text: str) -> object:
+def _normalized(text: str) -> object:
     try:
         return json.loads(text)
     except (ValueError, RecursionError):
         return text
 
 
-def in_force(host: Host, path: str, text: str | None) -> dict[str, str]:
+def effective_settings(host: Host, path: str, text: str | None) -> dict[str, str]:
     """What the agent would read, if the file at this path had this text."""
     own = (config.INSTANCE_FILE, config.USER_FILE)
     texts = [text if each == path else config.read(host, each) for each in own] if path in own else [text]
@@ -71,12 +73,12 @@ def needing_registration(before: Settings, after: Settings, registered_in: str |
     return moved + [
         key
         for key, unset in FIXED_BY_REGISTRATION.items()
-        if _meaning(before.get(key) or unset) != _meaning(after.get(key) or unset)
+        if _normalized(before.get(key) or unset) != _normalized(after.get(key) or unset)
     ]
 
 
-def refuse_move(registered_in: str | None, after: Settings, way_out: str) -> Refusal:
+def cluster_change_refusal(registered_in: str | None, after: Settings, advice: str) -> Refusal:
     return Refusal(
         f"This host is registered in the cluster {registered_in}, and the agent would not start with "
-        f"{after.get(CLUSTER) or 'default'}. It needs a new registration: drain it, and {way_out}."
+        f"{after.get(CLUSTER) or 'default'}. It needs a new registration: drain it, and {advice}."
     )

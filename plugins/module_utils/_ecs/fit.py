@@ -70,12 +70,12 @@ def limited_by(needs: Needs, hosts: Sequence[HostResources]) -> list[str]:
     return [name for name in RESOURCES if name in binding]
 
 
-def _largest_share(pots: Sequence[int], count: int) -> int:
+def _largest_gpu_share(free_mib: Sequence[int], count: int) -> int:
     """The largest size of which the pots hold `count` between them."""
-    low, high = 0, max(pots, default=0)
+    low, high = 0, max(free_mib, default=0)
     while low < high:
         middle = (low + high + 1) // 2
-        low, high = (middle, high) if sum(pot // middle for pot in pots) >= count else (low, middle - 1)
+        low, high = (middle, high) if sum(free // middle for free in free_mib) >= count else (low, middle - 1)
     return low
 
 
@@ -96,7 +96,7 @@ def largest_size(needs: Needs, hosts: Sequence[HostResources], count: int) -> di
         "cpu": min((host.cpu // number for host, number in used), default=0),
         "memory_mib": min((host.memory_mib // number for host, number in used), default=0),
         "gpus": min((host.gpus // number for host, number in used), default=0),
-        "gpu_memory_mib": min((_largest_share(host.gpu_memory_mib, number) for host, number in used), default=0),
+        "gpu_memory_mib": min((_largest_gpu_share(host.gpu_memory_mib, number) for host, number in used), default=0),
     }
 
 

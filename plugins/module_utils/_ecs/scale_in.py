@@ -51,10 +51,10 @@ def let_go(aws: Aws, instance_id: str, way: str) -> None:
         set_kept(aws, instance_id, way, False)
     except AwsError as error:
         state = "in Standby" if way == STANDBY else "protected from scale-in"
-        way_out = "Run resume_nodes on it once that is fixed."
+        advice = "Run resume_nodes on it once that is fixed."
         if way == STANDBY and error.code == "ValidationError":
-            way_out = (
+            advice = (
                 "If its group is full, raise the group's maximum size and run resume_nodes on it, "
                 "or terminate it while it is drained and empty."
             )
-        raise FleetError(f"{instance_id} is still {state}, and billed. {error}. {way_out}") from error
+        raise FleetError(f"{instance_id} is still {state}, and billed. {error}. {advice}") from error

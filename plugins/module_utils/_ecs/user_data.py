@@ -6,7 +6,7 @@ import shlex
 
 from .._host.errors import Refusal
 from . import config, sharing
-from .agent_request import DEFAULT_RUNTIME, MPS, Wishes
+from .agent_request import DEFAULT_RUNTIME, MPS, AgentOptions
 
 MAX_BYTES = 16384
 # The agent starts once this script has ended, so nothing here may wait for it.
@@ -31,19 +31,19 @@ DEFAULT_RUNTIME_STEPS = f"""if ! grep -q -- '^OPTIONS=.*{sharing.FLAG}' {sharing
 fi"""
 
 
-def render(wishes: Wishes) -> str:
-    if not wishes.settings.get(config.CLUSTER):
+def render(options: AgentOptions) -> str:
+    if not options.settings.get(config.CLUSTER):
         raise Refusal("User data needs cluster. Without it, the instance would join the cluster `default`.")
     steps = [
         shlex.join(["put", path, key, *([] if value is None else [value])])
-        for path, settings in ((config.USER_FILE, wishes.settings), (config.INSTANCE_FILE, wishes.instance_settings))
+        for path, settings in ((config.USER_FILE, options.settings), (config.INSTANCE_FILE, options.instance_settings))
         for key, value in settings.items()
     ]
-    if wishes.sharing == DEFAULT_RUNTIME:
+    if options.sharing == DEFAULT_RUNTIME:
         steps.append(DEFAULT_RUNTIME_STEPS)
-    if wishes.sharing == MPS:
+    if options.sharing == MPS:
         steps.append(f"systemctl enable --now --no-block {sharing.MPS}")
-    elif wishes.sharing:
+    elif options.sharing:
         steps.append(f"[ ! -e {sharing.MPS_FILE} ] || systemctl disable --now --no-block {sharing.MPS}")
     script = PREAMBLE + "\n".join(steps) + "\n"
     if len(script.encode()) > MAX_BYTES:

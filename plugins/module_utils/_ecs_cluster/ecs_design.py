@@ -11,7 +11,7 @@ from .._aws.instance_types import InstanceType
 from .._aws.session import Aws, AwsError
 from .._capacity import reservations
 from .._ecs import config, fit, hosts, interfaces, services, task_definition, user_data
-from .._ecs.agent_request import MPS, Wishes
+from .._ecs.agent_request import MPS, AgentOptions
 from .._ecs.template import Design
 from .._host.errors import Refusal
 
@@ -92,7 +92,7 @@ def _task_interfaces(aws: Aws, kind: InstanceType, warnings: list[str]) -> int |
         return None
 
 
-def _check_fit(aws: Aws, design: Design, kind: InstanceType, request: Wishes, warnings: list[str]) -> Design:
+def _check_fit(aws: Aws, design: Design, kind: InstanceType, request: AgentOptions, warnings: list[str]) -> Design:
     reserved = int(request.settings.get(config.RESERVED_MEMORY) or 0)
     likely, at_best = (
         hosts.estimated(kind, request.sharing, reserved, shares) for shares in (hosts.LIKELY, hosts.AT_BEST)
@@ -130,7 +130,7 @@ def of(aws: Aws, options: Mapping[str, Any], metadata: Mapping[str, Any], warnin
         raise Refusal(f"log_retention_days must be one of {', '.join(map(str, LOG_DAYS))}.")
     if secret := [key for key in settings if config.SECRET.search(key) and "PROXY" not in key.upper()]:
         raise Refusal(f"{secret[0]} would stand in the template and the user data, for all to read. Leave it out.")
-    request = Wishes.of({**options, "cluster": name}, settings)
+    request = AgentOptions.of({**options, "cluster": name}, settings)
     tasks: Sequence[services.Service] = (
         [services.sample(request.sharing)]
         if options["tasks"] is None

@@ -66,13 +66,13 @@ class Config:
 
 
 def installed(host: Host) -> Config | None:
-    way_out = "The role gpu_health writes it anew."
-    if not (values := stored.load(host, PATH, FORMAT, KINDS, way_out)):
+    advice = "The role gpu_health writes it anew."
+    if not (values := stored.load(host, PATH, FORMAT, KINDS, advice)):
         return None
     try:
         return Config.of(values["action"], values["checks"], values["aws_environment"])
     except Refusal as error:
-        raise stored.Damaged(PATH, str(error), way_out) from error
+        raise stored.Damaged(PATH, str(error), advice) from error
 
 
 def usable(host: Host) -> Config | None:

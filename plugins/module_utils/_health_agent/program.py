@@ -11,7 +11,7 @@ from .._host.host import Host
 from . import config, prolog, verdict, watch
 from .config import Config
 
-SICK, FAILED = 1, 2
+UNHEALTHY, FAILED = 1, 2
 COMMANDS = {
     "status": "print the findings, and exit with 1 if one is an error",
     "repaired": "the same, and if only old kernel messages are left, stop counting them",
@@ -35,7 +35,7 @@ def _show(host: Host, repaired: bool) -> int:
     if reason := verdict.known_state(host).drained_for:
         print(f"drained for: {reason}")
     print("healthy" if health.healthy else "unhealthy")
-    return 0 if health.healthy else SICK
+    return 0 if health.healthy else UNHEALTHY
 
 
 def _log(line: str) -> None:
@@ -53,15 +53,15 @@ def main(host: Host, arguments: list[str]) -> int:
     try:
         if command == "prolog":
             job, node = host.variable("SLURM_JOB_ID"), host.variable("SLURMD_NODENAME")
-            return config.REJECT_JOB if prolog.turns_away(host, _installed(host), job, node, _log) else 0
+            return config.REJECT_JOB if prolog.rejects_job(host, _installed(host), job, node, _log) else 0
         if command == "check":
             for line in watch.check(host, _installed(host)):
                 print(line, flush=True)
             return 0
         return _show(host, repaired=command == "repaired")
     except (FleetError, OSError) as error:
-        said = f"{error}{' Run it as root.' * isinstance(error, PermissionError)}"
-        print(said, file=sys.stderr)
+        message = f"{error}{' Run it as root.' * isinstance(error, PermissionError)}"
+        print(message, file=sys.stderr)
         if command == "prolog":
-            _log(said)
+            _log(message)
         return FAILED

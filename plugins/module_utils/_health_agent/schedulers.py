@@ -19,7 +19,7 @@ from .config import AUTO, Config
 from .state import State
 
 # Faults of one card. Any other can come from a package, a setting or a job, and so reach every host at once.
-OF_ONE_CARD = (
+SINGLE_CARD_FAULTS = (
     "gpu_lost",
     "ecc_uncorrectable",
     "memory_worn_out",
@@ -30,7 +30,7 @@ OF_ONE_CARD = (
 
 @dataclass(frozen=True)
 class Outcome:
-    said: str
+    message: str
     out_of_service: bool = False
     # A person will end the drain, which then stands for a repair.
     awaits_repair: bool = False
@@ -81,7 +81,7 @@ class Ecs:
         return Outcome(f"{self.instance.arn} is DRAINING.", True, True, is_ours, tuple(sorted(agent.tasks())))
 
     def _drain_uncounted(self, errors: Sequence[Finding]) -> None:
-        if not any(finding.check in OF_ONE_CARD for finding in errors):
+        if not any(finding.check in SINGLE_CARD_FAULTS for finding in errors):
             raise Refusal(
                 "Not drained: every instance may have this fault, and without ecs:ListContainerInstances "
                 "this one cannot count how many are draining. Allow that to the instance's role, or drain it by hand."

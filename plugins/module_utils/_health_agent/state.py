@@ -64,7 +64,7 @@ def load(host: Host) -> State:
     return State(**{key: values[key] for key in KINDS})
 
 
-def load_or_forget(host: Host) -> State:
+def load_or_default(host: Host) -> State:
     """A damaged file must not keep a sick host in service. Without it, all of this boot's messages count."""
     try:
         return load(host)
@@ -73,7 +73,7 @@ def load_or_forget(host: Host) -> State:
 
 
 def save(host: Host, state: State) -> None:
-    if state != load_or_forget(host):
+    if state != load_or_default(host):
         stored.save(host, PATH, FORMAT, asdict(state))
 
 
@@ -83,4 +83,4 @@ def changing(host: Host, timeout: float = 120) -> Iterator[State]:
     with locks.holding(host, "health", timeout) as had:
         if not had:
             raise FleetError(f"Another health check has not ended within {timeout:g} seconds.")
-        yield load_or_forget(host)
+        yield load_or_default(host)

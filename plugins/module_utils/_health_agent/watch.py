@@ -19,9 +19,9 @@ from .schedulers import Outcome
 from .state import State
 
 # A sound host shows these for a while as it boots, gets packages, or restarts fabric manager.
-PASSING = ("driver_not_loaded", "version_mismatch", "smi_failed", "smi_hung", "fabric_not_ready")
+TRANSIENT = ("driver_not_loaded", "version_mismatch", "smi_failed", "smi_hung", "fabric_not_ready")
 UNREADABLE = "smi_unreadable"
-SETTLE_SECONDS, BOOT_SECONDS = 120, 600
+TRANSIENT_SECONDS, BOOT_SECONDS = 120, 600
 MAX_REASON = 300
 # The uptime at which a transient error first showed. It is in /run, so that a reboot forgets it.
 FIRST_SEEN = locks.FOLDER / "health-suspect-since"
@@ -40,7 +40,7 @@ def in_maintenance(host: Host) -> bool:
 
 
 @contextlib.contextmanager
-def on_duty(host: Host) -> Iterator[bool]:
+def checks_allowed(host: Host) -> Iterator[bool]:
     """False while the driver is being changed. While true, an upgrade waits."""
     with locks.holding(host, locks.DRIVER, shared=True) as had:
         yield had and not in_maintenance(host)
@@ -53,19 +53,19 @@ def reason_for(errors: Sequence[Finding]) -> str:
 
 
 def new_errors(host: Host, seen: Observation, config: Config) -> list[Finding]:
-    errors = verdict.errors_of(rules.judge(seen, state.load_or_forget(host).for_drains(config.settings)))
+    errors = verdict.errors_of(rules.judge(seen, state.load_or_default(host).for_drains(config.settings)))
     # Output that we cannot read may come with a new driver, on every node at once. It drains only on request.
     return [each for each in errors if each.check != UNREADABLE or UNREADABLE in config.settings.severities]
 
 
-def _settled(host: Host, errors: list[Finding], uptime: float) -> list[Finding]:
-    lasting = [each for each in errors if each.check not in PASSING]
+def _lasting_errors(host: Host, errors: list[Finding], uptime: float) -> list[Finding]:
+    lasting = [each for each in errors if each.check not in TRANSIENT]
     if lasting == errors:
         host.remove(FIRST_SEEN)
         return errors
     if not host.peek(FIRST_SEEN):
         host.replace(FIRST_SEEN, str(uptime).encode())
-    return errors if uptime >= max(BOOT_SECONDS, float(host.peek(FIRST_SEEN)) + SETTLE_SECONDS) else lasting
+    return errors if uptime >= max(BOOT_SECONDS, float(host.peek(FIRST_SEEN)) + TRANSIENT_SECONDS) else lasting
 
 
 def _still_drained(host: Host, config: Config) -> bool:
@@ -78,10 +78,10 @@ def _still_drained(host: Host, config: Config) -> bool:
         return bool(drained)
 
 
-def drain(host: Host, errors: Sequence[Finding], config: Config, patience: float = 120) -> Outcome:
+def drain(host: Host, errors: Sequence[Finding], config: Config, timeout: float = 120) -> Outcome:
     if config.action == REPORT:
         return Outcome("Not drained, since gpu_health_action is report.")
-    with state.changing(host, patience) as known:
+    with state.changing(host, timeout) as known:
         scheduler, reason = schedulers.find(host, config), reason_for(errors)
         if not scheduler:
             return Outcome("Not drained: neither Slurm nor ECS knows this host.")
@@ -95,16 +95,16 @@ def drain(host: Host, errors: Sequence[Finding], config: Config, patience: float
 
 def check(host: Host, config: Config) -> Iterator[str]:
     """Yields what is worth a line in the journal. A sound host has nothing."""
-    with on_duty(host) as duty:
+    with checks_allowed(host) as allowed:
         # A drained host's GPUs are left alone: nvidia-smi would hinder a reset, and pile up on a driver that hangs.
-        if not duty or _still_drained(host, config):
+        if not allowed or _still_drained(host, config):
             host.remove(FIRST_SEEN)
-            yield from ["Not checked: the host is in maintenance."] * (not duty)
+            yield from ["Not checked: the host is in maintenance."] * (not allowed)
         else:
             seen = observation.read(host, config.settings, errors_only=True)
             errors = new_errors(host, seen, config)
             yield from map(verdict.sentence, errors)
-            if (settled := _settled(host, errors, seen.uptime)) and not in_maintenance(host):
-                yield drain(host, settled, config).said
+            if (lasting := _lasting_errors(host, errors, seen.uptime)) and not in_maintenance(host):
+                yield drain(host, lasting, config).message
             elif errors:
                 yield "Not drained yet, since this may pass."

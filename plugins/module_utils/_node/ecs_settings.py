@@ -29,10 +29,12 @@ def apply(host: Host, path: str, settings: Settings, restart: bool, timeout: int
     edit, live = Edit.of(host, path, settings), path in (config.USER_FILE, config.INSTANCE_FILE)
     # Any other file is one for an image, or for another host.
     found = agent.find(host) if live else agent.Agent(systemd.Service("ecs"))
-    before, after = (config_change.in_force(host, path, text) for text in (edit.before, edit.after))
+    before, after = (config_change.effective_settings(host, path, text) for text in (edit.before, edit.after))
     needing = config_change.needing_registration(before, after, found.cluster)
     if config.CLUSTER in needing and config.CLUSTER in settings:
-        raise config_change.refuse_move(found.cluster, after, "run the role ecs_agent with ecs_agent_allow_reregister")
+        raise config_change.cluster_change_refusal(
+            found.cluster, after, "run the role ecs_agent with ecs_agent_allow_reregister"
+        )
     if restart and not found.is_installed(host):
         raise Refusal(f"No ECS agent here reads {path}, so there is none to restart.")
     stale = bool(edit.keys) or (found.unit.active and agent.changed_since_start(host, path))

@@ -25,7 +25,7 @@ class Verify(Step):
     def run(self, host: Host, report: Report) -> None:
         if (cards := cards_of(facts.read(host))) is None:
             raise FleetError("The node's lines cannot be verified until the driver answers.")
-        wanted, controller = self.request.wish, self.request.controller
+        wanted, controller = self.request.registration, self.request.controller
         wrong, warnings = verify.findings(slurmd_setup.read(host, wanted, controller), cards, wanted, controller)
         report.warnings += warnings
         if wrong:
@@ -54,15 +54,15 @@ class Join(Step):
     def run(self, host: Host, report: Report) -> None:
         from .._slurm.node import join
 
-        wanted, controller, files = self.request.wish, self.request.controller, self.shared.get("files", {})
+        wanted, controller, files = self.request.registration, self.request.controller, self.shared.get("files", {})
         key = shared_config.decode_key(self.request.munge_key or self.shared.get("munge_key", ""))
-        here = slurmd_setup.read(host, wanted, controller)
-        with shared_config.borrowed_config(here, files):
-            report.changed |= shared_config.establish(here, files, key)
+        setup = slurmd_setup.read(host, wanted, controller)
+        with shared_config.temporary_config(setup, files):
+            report.changed |= shared_config.install(setup, files, key)
             if (cards := cards_of(facts.read(host))) is None:
                 report.warnings.append("slurmd is left as it is until the driver answers. Run again after the reboot.")
                 return
-            visit = join.Visit(self.shared, self.second_visit, self.refusal, controller)
+            visit = join.JoinPass(self.shared, self.second_visit, self.refusal, controller)
             joined = join.join(slurmd_setup.read(host, wanted, controller), cards, wanted, visit)
         report.changed |= joined.changed
         report.warnings += joined.warnings
@@ -92,9 +92,9 @@ def plan(options: Mapping[str, Any], node: Node) -> Plan:
     result = _registration(request, node)
     if not result.changes:
         return result
-    if request.wish.registration == "verify":
+    if request.registration.mode == "verify":
         result.steps.append(Verify(request))
-    elif result.fetches or request.wish.registration == "static":
+    elif result.fetches or request.registration.mode == "static":
         result.steps.append(AwaitController(result.fetches))
     else:
         result.steps.append(Join(request))

@@ -62,7 +62,7 @@ def records(text: str, key: str) -> list[dict[str, str]]:
     return [settings for _, settings in lines(text) if next(iter(settings), None) == key]
 
 
-def meaning(text: str) -> str:
+def fingerprint(text: str) -> str:
     """A digest that comments, spacing, the order of lines and the case of keys do not change."""
     stated = sorted(str(sorted(settings.items())) for _, settings in lines(text) if settings)
     return str(files.digest(encode("\n".join([*stated, *includes(text)]))))

@@ -1,8 +1,8 @@
 from dataclasses import asdict
 
-from tests.support.fleets import sound
+from tests.support.fleets import healthy_row
 
-ANSWERS = [{"name": "gpu1", "row": asdict(sound(""))}]
+ANSWERS = [{"name": "gpu1", "row": asdict(healthy_row(""))}]
 
 
 def test_the_reports_go_to_s3_as_they_are_on_disk(cloud, tmp_path):

@@ -102,7 +102,7 @@ def held(host, names):
 
 
 def working_in(host, name):
-    return partitions._working(host, [partitions.find(host)[name]], shared_nodes=False)[:1]
+    return partitions._running_jobs(host, [partitions.find(host)[name]], shared_nodes=False)[:1]
 
 
 def leaving(host, name):

@@ -62,7 +62,7 @@ def test_verify_finds_a_sites_line_that_still_counts_the_ignored_card():
     def findings(gpus):
         host = machine("/dev", [A100, A100, T400], {2}, AUTODETECT)
         return " ".join(
-            verify.of_lines(host, RegistrationRequest(registration="verify"), registered(gpus, False), "gres.conf")
+            verify.line_problems(host, RegistrationRequest(mode="verify"), registered(gpus, False), "gres.conf")
         )
 
     assert findings({"a100": 2}) == ""

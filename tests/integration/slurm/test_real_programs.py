@@ -16,9 +16,9 @@ from tests.support.gres_files import FAULTS, MAX_Q, extra_keys, sites
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("faults", [(), FAULTS], ids=["sound", "faulty"])
+@pytest.mark.parametrize("faults", [(), FAULTS], ids=["right", "faulty"])
 @given(data=st.data())
-def test_what_slurmd_maps_rightly_is_left_alone_and_the_rest_is_mended_with_its_keys(slurm, faults, data):
+def test_what_slurmd_maps_rightly_is_left_alone_and_the_rest_is_fixed_with_its_keys(slurm, faults, data):
     site = data.draw(sites(slurm.folder, faults))
     right = {card.file: site.types[card.name] for card in site.cards}
 
@@ -35,7 +35,7 @@ def test_what_slurmd_maps_rightly_is_left_alone_and_the_rest_is_mended_with_its_
 
 @pytest.mark.parametrize("name", [MAX_Q, "NVIDIA A100-SXM4-80GB", "TITAN X (Pascal)", "NVIDIA GeForce RTX 3080 Ti"])
 def test_autodetect_takes_our_type(slurm, name):
-    card, kind = Card(name, f"{slurm.folder}/nvidia0"), gpu_types.kind_of(name)
+    card, kind = Card(name, f"{slurm.folder}/nvidia0"), gpu_types.type_of(name)
     assert slurm.gpus(f"gpu:{kind}:1", "AutoDetect=nvml\n", [card]) == {card.file: kind}
 
 
@@ -61,6 +61,6 @@ def test_sruns_loader_takes_only_a_plugin_of_its_own_release(slurm, host, tmp_pa
     folders = [str(slurm.programs.plugins), str(tmp_path)]
     spank.build(tmp_path / "right.so", host.run("srun", "--version").checked())
     spank.build(tmp_path / "old.so", "21.08.8")
-    assert plugstack.fault(host, plugstack.Plugin("right.so", is_required=True), folders) is None
+    assert plugstack.problem(host, plugstack.Plugin("right.so", is_required=True), folders) is None
     old = plugstack.Plugin(f"{tmp_path}/old.so", is_required=False)
-    assert "Incompatible plugin version" in plugstack.fault(host, old, folders)
+    assert "Incompatible plugin version" in plugstack.problem(host, old, folders)

@@ -34,14 +34,14 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.package
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client.nodes import Node
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node import slurmd_action
 from lab.settings import CHECKOUT
-from tests.support.fleets import fleet, made_up, sound
+from tests.support.fleets import fleet, healthy_row, made_up
 from tests.support.gpu_host import GpuHost, xid
 
 NO_ROLES = NodeRequest({}, [])
 
 
 def having(name, *kinds):
-    return sound(name, problems=[Problem(kind, "check", "Made up.", "Do this.") for kind in kinds])
+    return healthy_row(name, problems=[Problem(kind, "check", "Made up.", "Do this.") for kind in kinds])
 
 
 def raising(error):
@@ -62,11 +62,11 @@ def machine(tmp_path, monkeypatch):
 
 
 def look(machine, requests=NO_ROLES, toolkit=""):
-    seen = host_report.look(machine.host, requests, Settings.of({}), Minimums.of("", toolkit))
+    seen = host_report.read_row(machine.host, requests, Settings.of({}), Minimums.of("", toolkit))
     return Row.of({"name": "gpu1", "row": asdict(seen)})
 
 
-def test_a_sound_hosts_row(machine):
+def test_a_healthy_hosts_row(machine):
     machine.write("usr/local/cuda-12.10/bin/nvcc", "")
     machine.write("usr/local/cuda-12.4/bin/nvcc", "")
     machine.write("usr/local/cuda-12/bin/nvcc", "")
@@ -138,12 +138,12 @@ def test_a_silent_controller_and_a_stopped_agent_are_warnings(machine, monkeypat
 
 
 def test_the_plan_is_the_drift_and_nothing_is_said_twice():
-    drained = slurmd_action.remarks(Node("gpu1", flags=("DRAIN",), partitions=("gpu",)))
+    drained = slurmd_action.warnings_for(Node("gpu1", flags=("DRAIN",), partitions=("gpu",)))
     roles = {
         "nvidia_driver": Plan([Change("write a"), Change("load b")], ["It is old."]),
         "slurm_node": Plan(warnings=drained),
     }
-    found = problems.of_plan(planner.NodePlan(roles, ["ecs_agent: No."], True), sound("gpu1", scheduler="slurm"))
+    found = problems.of_plan(planner.NodePlan(roles, ["ecs_agent: No."], True), healthy_row("gpu1", scheduler="slurm"))
     assert [(each.kind, each.message) for each in found] == [
         ("drift", "site would refuse. ecs_agent: No."),
         ("drift", "nvidia_driver would write a; load b."),
@@ -168,17 +168,19 @@ def test_the_plan_is_the_drift_and_nothing_is_said_twice():
     ],
 )
 def test_minimum_drivers(minimum, driver, floor):
-    found = Minimums.of(minimum, "").problems(sound("gpu1", driver=driver))
+    found = Minimums.of(minimum, "").problems(healthy_row("gpu1", driver=driver))
     assert [each.message for each in found] == [f"Driver {driver} is older than {floor}."] * bool(floor)
 
 
 def test_a_fix_counts_only_once_it_is_loaded():
-    (found,) = Minimums.of("580.95.05", "").problems(sound("gpu1", driver="580.65.06", driver_installed="580.95.05"))
+    (found,) = Minimums.of("580.95.05", "").problems(
+        healthy_row("gpu1", driver="580.65.06", driver_installed="580.95.05")
+    )
     assert found.advice == "Reboot, which loads 580.95.05."
 
 
 def test_an_outdated_driver_is_sent_to_the_playbook_that_waits_for_jobs():
-    (found,) = Minimums.of("580.95.05", "").problems(sound("gpu1", driver="580.65.06"))
+    (found,) = Minimums.of("580.95.05", "").problems(healthy_row("gpu1", driver="580.65.06"))
     assert found.advice == "Set nvidia_driver_version to 580.95.05 or later, and run upgrade_driver."
 
 
@@ -194,14 +196,14 @@ def test_bad_minimums_are_refused(driver, toolkit, said):
 def test_hosts_are_worst_first_and_fail_on_sees_every_kind():
     down, broken = Row.of({"name": "down", "unreachable": True, "msg": "x"}), Row.of({"name": "broken"})
     audit = fleet(
-        having("n10"), having("n9"), down, broken, having("old", "outdated"), having("sick", "drift", "unhealthy")
+        having("n10"), having("n9"), down, broken, having("old", "outdated"), having("faulty", "drift", "unhealthy")
     )
-    assert [row.name for row in audit.rows] == ["sick", "down", "broken", "old", "n9", "n10"]
+    assert [row.name for row in audit.rows] == ["faulty", "down", "broken", "old", "n9", "n10"]
     assert audit.failures([]) == audit.failures(["warning"]) == []
     assert audit.failures(["drift", "unreachable", "unhealthy", "outdated"]) == [
-        "unhealthy: sick.",
+        "unhealthy: faulty.",
         "unreachable: down, broken.",
-        "drift: sick, old.",
+        "drift: faulty, old.",
         "outdated: old.",
     ]
     assert fleet(down).failures([]) == []
@@ -240,7 +242,7 @@ def test_a_large_fleet_is_whole_in_the_reports_and_short_in_the_table():
 
 
 def with_text(text):
-    row = sound(text, text, scheduler="slurm", scheduler_state="drained", scheduler_reason=text, kernel=text)
+    row = healthy_row(text, text, scheduler="slurm", scheduler_state="drained", scheduler_reason=text, kernel=text)
     return fleet(replace(row, problems=[*problems.of_state(row), Problem("drift", "x", text)], unchecked=[text]))
 
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._ecs import config, package, sharing, user_data
-from ansible_collections.gpufleet.cluster.plugins.module_utils._ecs.agent_request import Wishes
+from ansible_collections.gpufleet.cluster.plugins.module_utils._ecs.agent_request import AgentOptions
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
 from tests.support.on_cloud import run_module
 
@@ -124,7 +124,7 @@ def test_only_secrets_are_hidden():
 @settings(max_examples=30)
 @given(st.dictionaries(KEYS, st.none() | VALUES), st.sampled_from(["", "Z=1", "Z=1\n"]))
 def test_user_data_writes_what_the_role_would(tmp_path_factory, given_, former):
-    folder, wishes = tmp_path_factory.mktemp("root"), Wishes.of({"cluster": "dev"}, given_)
+    folder, wishes = tmp_path_factory.mktemp("root"), AgentOptions.of({"cluster": "dev"}, given_)
     (folder / "user").write_text(former)
     script = user_data.render(wishes)
     for path, name in ((config.USER_FILE, "user"), (config.INSTANCE_FILE, "instance")):

@@ -1,4 +1,4 @@
-"""Self-drains against the lab's stand-in, on loopback, for ECS and the metadata service."""
+"""Self-drains against the lab's fake, on loopback, of ECS and the metadata service."""
 
 import threading
 from datetime import datetime, timezone
@@ -58,7 +58,7 @@ def test_the_signature_is_botocores(token, url):
     assert ours["authorization"] == request.headers["Authorization"]
 
 
-def test_a_sound_instance_calls_nothing(machine, cluster):
+def test_a_healthy_instance_calls_nothing(machine, cluster):
     assert (machine.check(), cluster.calls) == ("", [])
 
 

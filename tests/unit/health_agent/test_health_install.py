@@ -43,7 +43,7 @@ def converge(machine, present=True, action="auto", **checks):
     return planned.texts
 
 
-def test_drift_is_mended_and_systemd_is_never_reloaded(machine):
+def test_drift_is_fixed_and_systemd_is_never_reloaded(machine):
     converge(machine)
     machine.host.replace(layout.ZIPAPP, bundle.build().replace(b"import", b"imqort", 1))
     machine.host.path(layout.PROLOG).chmod(0o644)

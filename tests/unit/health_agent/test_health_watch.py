@@ -46,11 +46,11 @@ def machine(tmp_path, monkeypatch):
         ({"pci/pci_gpu_link_info/link_widths/current_link_width": "8x"}, []),
     ],
 )
-def test_a_sound_node_is_not_drained_asks_slurm_nothing_and_stores_nothing(machine, gpu, messages):
+def test_a_healthy_node_is_not_drained_asks_slurm_nothing_and_stores_nothing(machine, gpu, messages):
     machine.gpus(gpu, gpu)
     machine.log(*messages)
     began = time.monotonic()
-    assert (machine.check(), prolog.turns_away(machine.host, Config(), "1", "gpu1", pytest.fail)) == ("", False)
+    assert (machine.check(), prolog.rejects_job(machine.host, Config(), "1", "gpu1", pytest.fail)) == ("", False)
     assert time.monotonic() - began < 5
     assert (machine.questions, machine.host.exists(state.PATH)) == (0, False)
 
@@ -68,7 +68,7 @@ def test_cut_output_is_unhealthy_but_drains_only_where_the_site_says_so(machine)
     machine.gpus({}, {})
     machine.program("nvidia-smi", "head -c 200 smi.xml")
     assert not verdict.current(machine.host).healthy
-    assert (machine.check(), prolog.turns_away(machine.host, Config(), "1", "gpu1", pytest.fail)) == ("", False)
+    assert (machine.check(), prolog.rejects_job(machine.host, Config(), "1", "gpu1", pytest.fail)) == ("", False)
     list(watch.check(machine.host, Config(checks={"severities": {"smi_unreadable": "error"}})))
     assert "XML cannot be read" in machine.node.reason
 
@@ -163,32 +163,32 @@ def test_reporting_only(machine, action, program, drained):
     assert "Uncorrectable" in machine.check(action)
     assert machine.node.has_drain == drained
     if not drained:
-        assert not prolog.turns_away(machine.host, Config(action), "7", "gpu1", print)
+        assert not prolog.rejects_job(machine.host, Config(action), "7", "gpu1", print)
 
 
-def test_it_stands_down_for_an_upgrade_but_not_for_what_stays_in_the_record(machine):
-    def stands_down():
-        quiet = "maintenance" in machine.check() and not prolog.turns_away(
+def test_the_check_is_paused_for_an_upgrade_but_not_for_what_stays_in_the_record(machine):
+    def is_paused():
+        quiet = "maintenance" in machine.check() and not prolog.rejects_job(
             machine.host, Config(), "7", "gpu1", pytest.fail
         )
         return quiet and not machine.calls("nvidia-smi")
 
     machine.gpus(ECC, {})
     with locks.holding(machine.host, locks.DRIVER):
-        assert stands_down()
+        assert is_paused()
     record.update(machine.host, held_node="gpu1")
-    assert stands_down()
+    assert is_paused()
     record.update(machine.host, held_node=None, stale_services=("slurmd",))
     upgrade = Upgrade("a run")
     upgrade.save(machine.host)
-    assert stands_down()
+    assert is_paused()
     upgrade.end(machine.host, Phase.SUCCEEDED, "")
     assert "Drained gpu1" in machine.check()
 
 
 @pytest.mark.parametrize("module", [record, state])
 @pytest.mark.parametrize("content", [b"", b"\0" * 90, b'{"format": 1, "held_n', b"[]", b'{"format": 1}'])
-def test_a_damaged_file_does_not_keep_a_sick_node_in_service(machine, module, content):
+def test_a_damaged_file_does_not_keep_a_unhealthy_node_in_service(machine, module, content):
     machine.host.replace(module.PATH, content)
     assert machine.check() == ""
     machine.gpus(ECC, {})
@@ -236,7 +236,7 @@ def test_any_message_makes_a_valid_reason(message):
 
 
 @pytest.mark.parametrize(
-    ("queue", "turned_away", "commands"),
+    ("queue", "rejected", "commands"),
     [
         ("7|1|1|gpu1|7", False, ["requeue 7"]),
         ("8|1|1|gpu9|7_1\n7|1|1|gpu1|7_2", False, ["requeue 7_2"]),
@@ -246,19 +246,19 @@ def test_any_message_makes_a_valid_reason(message):
     ],
     ids=["batch", "array", "no requeue", "no requeue and begun elsewhere", "interactive"],
 )
-def test_the_prolog_sends_a_job_back(machine, monkeypatch, queue, turned_away, commands):
+def test_the_prolog_sends_a_job_back(machine, monkeypatch, queue, rejected, commands):
     monkeypatch.setattr(prolog, "REVOKE_SECONDS", 0)
     machine.program("squeue", f"echo '{queue}'")
     machine.program("scontrol", "")
     machine.program("nvidia-smi", MISMATCH)
-    assert prolog.turns_away(machine.host, Config(), "7", "gpu1", print) == turned_away
+    assert prolog.rejects_job(machine.host, Config(), "7", "gpu1", print) == rejected
     assert (machine.calls("scontrol"), machine.node.has_drain) == (commands, True)
 
 
 def test_the_prolog_does_not_wait_for_a_slow_driver(machine, monkeypatch):
-    monkeypatch.setattr(prolog, "LOOK_SECONDS", 0.3)
+    monkeypatch.setattr(prolog, "READ_SECONDS", 0.3)
     machine.program("nvidia-smi", "sleep 20")
-    assert not prolog.turns_away(machine.host, Config(), "7", "gpu1", pytest.fail)
+    assert not prolog.rejects_job(machine.host, Config(), "7", "gpu1", pytest.fail)
     assert len(machine.calls("nvidia-smi")) == 1
 
 

@@ -89,7 +89,7 @@ def test_a_line_that_someone_folded_is_not_doubled():
 def test_the_controller_declines_a_sites_node_a_working_node_and_twins():
     live = {"g1": Node("g1"), "g2": Node("g2", flags=("DRAIN",)), "g3": Node("g3", flags=("DRAIN",), jobs=("7",))}
     wanted = [*map(defined, ("c1", "g1", "g2", "g3", "g4", "g5")), defined("g5", 2)]
-    assert sorted(config_change.objections(reader(), wanted, live)) == ["c1", "g1", "g3", "g5"]
+    assert sorted(config_change.declined_nodes(reader(), wanted, live)) == ["c1", "g1", "g3", "g5"]
 
 
 def risks(nodes=(), state="UP", name="a", version="24.11.5", **settings):

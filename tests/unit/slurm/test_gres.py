@@ -23,9 +23,9 @@ TWO_MODELS = [Card("NVIDIA GeForce RTX 4090", "/dev/nvidia0"), Card("NVIDIA GeFo
 JOINED = Node("g1", flags=("DYNAMIC_NORM",), gpus={"t4": 2}, memory_mib=980)
 
 
-def described(text, node=None, cards=T4S, wish=None, **more):
+def described(text, node=None, cards=T4S, request=None, **more):
     return registration.describe(
-        Machine("g1", cards, 1000, Options(), text, **more), wish or RegistrationRequest(), node
+        Machine("g1", cards, 1000, Options(), text, **more), request or RegistrationRequest(), node
     )
 
 
@@ -145,7 +145,9 @@ def test_a_comment_in_latin_1_keeps_its_bytes(tmp_path):
 def test_shard_lines_keep_their_keys_when_the_count_changes():
     text = "Name=gpu Type=t4 File=/dev/nvidia[0-1]\n"
     text += "Name=shard Count=4 File=/dev/nvidia0\nName=shard Count=4 File=/dev/nvidia1\n"
-    assert described(text, JOINED, wish=RegistrationRequest(shards=6)).gres_conf == text.replace("Count=4", "Count=6")
+    assert described(text, JOINED, request=RegistrationRequest(shards=6)).gres_conf == text.replace(
+        "Count=4", "Count=6"
+    )
 
 
 def test_a_card_that_comes_back_under_another_minor_takes_its_keys_along():
@@ -170,4 +172,4 @@ def test_a_card_that_comes_back_under_another_minor_takes_its_keys_along():
     ],
 )
 def test_gpu_types(name, in_use, kind):
-    assert gpu_types.kind_of(name, in_use) == kind
+    assert gpu_types.type_of(name, in_use) == kind

@@ -26,9 +26,9 @@ def joined(machine):
     return replace(machine, options=Options.parse(str(first.options)), gres_conf=first.gres_conf), node
 
 
-def next_step(machine, node, running=True, stale=False, **wish):
+def decide(machine, node, running=True, stale=False, **request):
     return slurmd_action.decide(
-        machine, registration.describe(machine, RegistrationRequest(**wish), node), node, running, stale
+        machine, registration.describe(machine, RegistrationRequest(**request), node), node, running, stale
     )
 
 
@@ -37,26 +37,26 @@ def test_memory_that_moves_a_little_changes_nothing():
     after_firmware = replace(machine, memory_mib=128516)
     assert node.memory_mib <= 128516
     assert registration.describe(after_firmware, RegistrationRequest(), node).options == machine.options
-    assert next_step(after_firmware, node).action is Action.NOTHING
+    assert decide(after_firmware, node).action is Action.NOTHING
 
 
 def test_more_of_anything_means_registering_anew_and_less_is_refused():
     machine, node = joined(bare((0, 1)))
-    assert next_step(replace(machine, memory_mib=257000), node).action is Action.REGISTER_ANEW
-    assert next_step(replace(machine, cards=bare((0, 1, 2)).cards), node).action is Action.REGISTER_ANEW
-    assert next_step(machine, node, features=["ib"]).action is Action.REGISTER_ANEW
+    assert decide(replace(machine, memory_mib=257000), node).action is Action.REGISTER_ANEW
+    assert decide(replace(machine, cards=bare((0, 1, 2)).cards), node).action is Action.REGISTER_ANEW
+    assert decide(machine, node, features=["ib"]).action is Action.REGISTER_ANEW
     for smaller in (replace(machine, memory_mib=64000), replace(machine, cards=bare().cards)):
         with pytest.raises(Refusal, match="hardware fault"):
-            next_step(smaller, node)
+            decide(smaller, node)
 
 
 @given(st.permutations(range(3)), st.integers(3, 4), st.booleans(), st.booleans(), st.booleans())
 def test_under_a_job_slurmd_is_never_restarted_and_its_gpus_never_renumbered(minors, count, running, stale, invalid):
     machine, node = joined(bare((0, 1, 2)))
     busy = replace(node, jobs=("7",), flags=(*node.flags, *["INVALID_REG"] * invalid))
-    chosen = next_step(replace(machine, cards=bare((*minors, 3)[:count]).cards), busy, running, stale)
-    assert chosen.action in ((Action.NOTHING, Action.RELOAD) if running else (Action.START,))
-    assert not chosen.write_gres
+    decision = decide(replace(machine, cards=bare((*minors, 3)[:count]).cards), busy, running, stale)
+    assert decision.action in ((Action.NOTHING, Action.RELOAD) if running else (Action.START,))
+    assert not decision.write_gres
 
 
 def test_copies_of_the_controllers_files_change_only_on_an_idle_node():
@@ -64,8 +64,8 @@ def test_copies_of_the_controllers_files_change_only_on_an_idle_node():
     wanted = registration.describe(machine, RegistrationRequest(), node)
     idle = slurmd_action.decide(machine, wanted, node, True, False, ["cgroup.conf"])
     busy = slurmd_action.decide(machine, wanted, replace(node, jobs=("7",)), True, False, ["cgroup.conf"])
-    assert (idle.action, idle.renew_files) == (Action.RESTART, True)
-    assert (busy.action, busy.renew_files) == (Action.NOTHING, False)
+    assert (idle.action, idle.write_copies) == (Action.RESTART, True)
+    assert (busy.action, busy.write_copies) == (Action.NOTHING, False)
     assert busy.postponed.endswith("finds it free: cgroup.conf.")
 
 

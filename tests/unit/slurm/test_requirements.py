@@ -36,10 +36,8 @@ def test_missing_lines_keep_what_the_site_has():
 
 def test_a_static_node_needs_only_what_it_asks_for():
     plain = controller(SelectType="select/linear", MaxNodeCount="2", SlurmctldParameters="idle_on_node_suspend")
-    assert requirements.missing_lines(plain, "g1", RegistrationRequest(registration="static")) == []
-    assert requirements.missing_lines(
-        plain, "g1", RegistrationRequest(registration="static", shards=2), configless=True
-    ) == [
+    assert requirements.missing_lines(plain, "g1", RegistrationRequest(mode="static")) == []
+    assert requirements.missing_lines(plain, "g1", RegistrationRequest(mode="static", shards=2), configless=True) == [
         "GresTypes=gpu,shard",
         "SlurmctldParameters=idle_on_node_suspend,enable_configless",
         "SelectType=select/cons_tres",

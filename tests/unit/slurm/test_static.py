@@ -24,7 +24,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.regis
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.slurmd_action import Action
 from tests.support.gres_files import WITH_NVML
 
-STATIC, VERIFY = RegistrationRequest(registration="static"), RegistrationRequest(registration="verify")
+STATIC, VERIFY = RegistrationRequest(mode="static"), RegistrationRequest(mode="verify")
 GRES = "Name=gpu Type=t4 File=/dev/nvidia1\nName=gpu Type=t4 File=/dev/nvidia0\n"
 CARDS = [Card("Tesla T4", "/dev/nvidia1"), Card("Tesla T4", "/dev/nvidia0")]
 SITES = Machine("g1", CARDS, 128517, Options(), GRES, layout={"CPUs": "8"})
@@ -32,8 +32,10 @@ OURS = replace(SITES, config=ClusterConfig({"all": Rule(["ALL"]), "big": Rule(["
 NODE = Node("g1", gpus={"t4": 2}, gres="gpu:t4:2(S:0)", cpus=8, memory_mib=125946)
 
 
-def next_step(machine, wish, node=NODE):
-    return slurmd_action.decide(machine, registration.settle(machine, wish, node), node, running=True, stale=False)
+def decide(machine, request, node=NODE):
+    return slurmd_action.decide(
+        machine, registration.describe_or_refuse(machine, request, node), node, running=True, stale=False
+    )
 
 
 def configless(site_gres="", own_gres=(), has_nvml=False):
@@ -43,51 +45,53 @@ def configless(site_gres="", own_gres=(), has_nvml=False):
 
 
 def test_a_new_nodes_line_has_its_layout_resources_and_partition():
-    wish = replace(STATIC, shards=4, features=["ib"], partitions=["all", "train"])
-    wanted = registration.settle(replace(OURS, options=Options.parse("-v -Z --conf Gres=gpu:1")), wish, None)
+    request = replace(STATIC, shards=4, features=["ib"], partitions=["all", "train"])
+    wanted = registration.describe_or_refuse(
+        replace(OURS, options=Options.parse("-v -Z --conf Gres=gpu:1")), request, None
+    )
     assert wanted.line == "NodeName=g1 CPUs=8 RealMemory=125946 Gres=gpu:t4:2,shard:8 Feature=ib,partition_train"
     assert wanted.gres_conf == GRES + "Name=shard Count=8\n"
     assert str(wanted.options) == "-v"
 
 
 def test_memory_that_moves_a_little_changes_no_line():
-    assert next_step(replace(OURS, memory_mib=128516), STATIC).action is Action.NOTHING
+    assert decide(replace(OURS, memory_mib=128516), STATIC).action is Action.NOTHING
 
 
 @given(st.sampled_from([{"shards": 2}, {"features": ["ib"]}, {"partitions": ["new"]}, {"real_memory": 9}]))
 def test_a_change_is_made_only_on_an_idle_node(change):
-    assert next_step(OURS, replace(STATIC, **change)).action is Action.DEFINE
-    busy = next_step(OURS, replace(STATIC, **change), replace(NODE, jobs=("7",)))
+    assert decide(OURS, replace(STATIC, **change)).action is Action.DEFINE
+    busy = decide(OURS, replace(STATIC, **change), replace(NODE, jobs=("7",)))
     assert (busy.action, busy.write_gres, busy.write_options) == (Action.NOTHING, False, False)
     assert "Slurm job 7" in busy.postponed
 
 
 def test_a_node_becomes_configless_only_when_idle():
     machine = replace(configless(GRES), options=Options(), conf_server="head:6817")
-    assert str(registration.settle(machine, STATIC, NODE).options) == "--conf-server head:6817"
-    assert next_step(machine, STATIC).action is Action.RESTART
-    assert not next_step(machine, STATIC, replace(NODE, jobs=("7",))).write_options
+    assert str(registration.describe_or_refuse(machine, STATIC, NODE).options) == "--conf-server head:6817"
+    assert decide(machine, STATIC).action is Action.RESTART
+    assert not decide(machine, STATIC, replace(NODE, jobs=("7",))).write_options
 
 
 def test_unset_shards_and_partitions_stay_and_empty_ones_go():
     node = replace(NODE, gres="gpu:t4:2,shard:t4:8(S:0)", features=("ib", "partition_x"))
     machine = replace(OURS, gres_conf=GRES + "Name=shard Count=8\n")
-    assert next_step(machine, replace(STATIC, features=["ib"]), node).action is Action.NOTHING
-    emptied = registration.settle(machine, replace(STATIC, shards=0, partitions=[]), node)
+    assert decide(machine, replace(STATIC, features=["ib"]), node).action is Action.NOTHING
+    emptied = registration.describe_or_refuse(machine, replace(STATIC, shards=0, partitions=[]), node)
     assert emptied.line.endswith("Gres=gpu:t4:2 Feature=ib")
     assert emptied.gres_conf == GRES
 
 
 def test_a_sites_line_that_works_is_left_alone_and_one_that_does_not_is_printed():
     modest = Node("g1", gpus={"": 2}, gres="gpu:2", cpus=4, memory_mib=64000)
-    assert next_step(SITES, STATIC, modest).action is Action.NOTHING
+    assert decide(SITES, STATIC, modest).action is Action.NOTHING
     with pytest.raises(Refusal, match=r"GPUs gpu:4 -> gpu:2.*\n    NodeName=g1 CPUs=8 RealMemory=64000 Gres=gpu:2$"):
-        next_step(SITES, STATIC, replace(modest, gpus={"": 4}))
+        decide(SITES, STATIC, replace(modest, gpus={"": 4}))
 
 
 def test_a_sites_own_name_for_its_cards_is_right():
     machine = replace(SITES, gres_conf=GRES.replace("t4", "turing"))
-    assert next_step(machine, STATIC, replace(NODE, gpus={"turing": 2})).action is Action.NOTHING
+    assert decide(machine, STATIC, replace(NODE, gpus={"turing": 2})).action is Action.NOTHING
 
 
 @pytest.mark.parametrize(
@@ -109,12 +113,12 @@ def test_the_cpu_layout_and_that_of_unequal_cores(tmp_path, cores, expected):
 
 def test_a_lost_gpu_never_shrinks_our_line():
     with pytest.raises(Refusal, match="hardware fault"):
-        next_step(replace(OURS, cards=CARDS[:1]), STATIC)
+        decide(replace(OURS, cards=CARDS[:1]), STATIC)
 
 
 def test_a_sites_partition_that_would_not_take_the_node_comes_as_lines():
     with pytest.raises(Refusal, match="NodeSet=partition_big Feature=partition_big"):
-        next_step(OURS, replace(STATIC, partitions=["big"]))
+        decide(OURS, replace(STATIC, partitions=["big"]))
 
 
 @pytest.mark.parametrize(
@@ -128,27 +132,27 @@ def test_a_sites_partition_that_would_not_take_the_node_comes_as_lines():
     ],
 )
 def test_a_configless_node_adds_only_what_the_controllers_gres_conf_lacks(site_gres, has_nvml, lines):
-    own = registration.settle(configless(site_gres, (), has_nvml), STATIC, NODE).gres_lines
+    own = registration.describe_or_refuse(configless(site_gres, (), has_nvml), STATIC, NODE).gres_lines
     assert own == [f"NodeName=g1 {line}" for line in lines]
-    assert next_step(configless(site_gres, own, has_nvml), STATIC).action is Action.NOTHING
+    assert decide(configless(site_gres, own, has_nvml), STATIC).action is Action.NOTHING
 
 
 def test_a_dynamic_configless_node_prints_its_gres_lines_since_it_writes_nothing_on_the_controller():
     with pytest.raises(Refusal, match="\n    NodeName=g1 Name=gpu Type=t4 File=/dev/nvidia1\n"):
-        registration.settle(configless(), RegistrationRequest(), None)
+        registration.describe_or_refuse(configless(), RegistrationRequest(), None)
 
 
 def test_verify_says_nothing_of_a_right_node_and_gives_each_line_of_a_missing_one():
-    assert list(verify.of_lines(SITES, VERIFY, NODE, "gres.conf")) == []
-    said = "\n".join(verify.of_lines(replace(SITES, gres_conf=""), VERIFY, None, "gres.conf"))
+    assert list(verify.line_problems(SITES, VERIFY, NODE, "gres.conf")) == []
+    said = "\n".join(verify.line_problems(replace(SITES, gres_conf=""), VERIFY, None, "gres.conf"))
     assert "    NodeName=g1 CPUs=8 RealMemory=125946 Gres=gpu:t4:2\n" in said
     assert said.endswith("    NodeName=g1 Name=gpu Type=t4 File=/dev/nvidia0")
 
 
 @pytest.mark.parametrize(
-    "wish",
+    "request_",
     [{"partitions": ["a b"]}, {"partitions": ["x\nInclude /y"]}, {"partitions": ["default"]}, {"shards": -1}],
 )
-def test_bad_requests_are_refused(wish):
+def test_bad_requests_are_refused(request_):
     with pytest.raises(Refusal, match=r"cannot be the name|from 0 to"):
-        registration.settle(OURS, replace(STATIC, **wish), None)
+        registration.describe_or_refuse(OURS, replace(STATIC, **request_), None)

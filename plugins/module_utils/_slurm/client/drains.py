@@ -66,10 +66,10 @@ def is_parallelcluster(settings: Mapping[str, str]) -> bool:
     return "parallelcluster" in settings.get("ResumeProgram", "")
 
 
-def refuse_on_parallelcluster(settings: Mapping[str, str], way_out: str) -> None:
+def refuse_on_parallelcluster(settings: Mapping[str, str], advice: str) -> None:
     if is_parallelcluster(settings):
         raise Refusal(
-            f"This is an AWS ParallelCluster, which terminates a drained node as soon as it is idle. {way_out}"
+            f"This is an AWS ParallelCluster, which terminates a drained node as soon as it is idle. {advice}"
         )
 
 
@@ -90,7 +90,7 @@ def known(host: Host, names: Sequence[str]) -> list[Node]:
 
 
 def _wait(host: Host, names: Sequence[str], timeout: float, interval: float, drained: bool) -> None:
-    def laggards(found: Iterable[Node]) -> Iterable[str]:
+    def reasons(found: Iterable[Node]) -> Iterable[str]:
         for node in found:
             if drained and not node.has_drain:
                 yield f"{node.name} was resumed by someone else"
@@ -101,7 +101,7 @@ def _wait(host: Host, names: Sequence[str], timeout: float, interval: float, dra
 
     def obstacle() -> str:
         try:
-            return "; ".join(laggards(known(host, names)))
+            return "; ".join(reasons(known(host, names)))
         except FleetError as error:
             # The controller may be restarting.
             return str(error)

@@ -59,15 +59,15 @@ def find(host: Host) -> dict[str, Partition]:
 
 def _record(host: Host) -> tuple[dict[str, str], list[str]]:
     """The former states, and those of the partitions that were closed for an update."""
-    way_out = "Check the partitions by hand, then remove the file."
-    values = stored.load(host, CLOSED, FORMAT, {"former_states": stored.OBJECT}, way_out) or {}
+    advice = "Check the partitions by hand, then remove the file."
+    values = stored.load(host, CLOSED, FORMAT, {"former_states": stored.OBJECT}, advice) or {}
     former: dict[str, str] = values.get("former_states", {})
     if odd := [name for name, state in former.items() if state not in STATES]:
-        raise stored.Damaged(CLOSED, f"the state of {odd[0]} is none of {', '.join(STATES)}", way_out)
+        raise stored.Damaged(CLOSED, f"the state of {odd[0]} is none of {', '.join(STATES)}", advice)
     # 1.2.0 did not write it.
     for_update = values.get("for_update", [])
     if not isinstance(for_update, list):
-        raise stored.Damaged(CLOSED, "for_update is not a list", way_out)
+        raise stored.Damaged(CLOSED, "for_update is not a list", advice)
     return former, for_update
 
 
@@ -75,7 +75,7 @@ def closed(host: Host) -> dict[str, str]:
     return _record(host)[0]
 
 
-def _remember(host: Host, former: Mapping[str, str], for_update: Collection[str] = ()) -> None:
+def _save_former_states(host: Host, former: Mapping[str, str], for_update: Collection[str] = ()) -> None:
     found = _record(host)
     marked = sorted(name for name in former if name in for_update or name in found[1])
     if not former:
@@ -88,7 +88,7 @@ def _nodes_of(partitions: Sequence[Partition]) -> set[str]:
     return {node for partition in partitions for node in hostlist.expand(partition.nodes)}
 
 
-def _working(host: Host, partitions: Sequence[Partition], shared_nodes: bool) -> str:
+def _running_jobs(host: Host, partitions: Sequence[Partition], shared_nodes: bool) -> str:
     """ParallelCluster terminates a partition's nodes, so there the jobs of other partitions on them count too."""
     names = {partition.name for partition in partitions}
     if not names:
@@ -120,7 +120,7 @@ def _await_empty(host: Host, partitions: Sequence[Partition], timeout: float, sh
     names = ", ".join(partition.name for partition in partitions)
 
     def working() -> str:
-        listed, known = _working(host, partitions, shared_nodes), find(host)
+        listed, known = _running_jobs(host, partitions, shared_nodes), find(host)
         if any(known.get(partition.name, partition).state in STARTS_JOBS for partition in partitions):
             raise FleetError(f"Someone reopened {names} while this run waited for its jobs.")
         return listed
@@ -153,22 +153,22 @@ def _without_updating(host: Host, named: list[Partition], request: PartitionRequ
 
 def _close(host: Host, partitions: Sequence[Partition], by_holder: bool) -> dict[str, Partition]:
     states = {found.name: found.state for found in partitions}
-    _remember(host, states | closed(host), list(states) if by_holder else ())
+    _save_former_states(host, states | closed(host), list(states) if by_holder else ())
     now = {found.name: replace(found, state=next_state(found.state, "closed", None)) for found in partitions}
     for found in partitions:
         _update(host, found, now[found.name])
     return now
 
 
-def _forget(
+def _clear_former_states(
     host: Host, request: PartitionRequest, wanted: Mapping[str, Partition], known: Mapping[str, Partition]
 ) -> None:
-    def settled(name: str, former: str) -> bool:
+    def is_done(name: str, former: str) -> bool:
         # One that a stopped fleet holds INACTIVE is reopened by a later run.
         return name in wanted and (request.state != "reopened" or wanted[name].state in (former, *STARTS_JOBS))
 
-    _remember(
-        host, {name: former for name, former in closed(host).items() if name in known and not settled(name, former)}
+    _save_former_states(
+        host, {name: former for name, former in closed(host).items() if name in known and not is_done(name, former)}
     )
 
 
@@ -186,9 +186,9 @@ def ensure(host: Host, request: PartitionRequest, report: Report) -> None:
         )
         for found in named
     }
-    careful = on_parallelcluster and not request.allow_terminate
+    protects_jobs = on_parallelcluster and not request.allow_terminate
     ending = [found for found in named if found.state != "INACTIVE" and wanted[found.name].state == "INACTIVE"]
-    if careful and request.timeout is None and (working := _working(host, ending, on_parallelcluster)):
+    if protects_jobs and request.timeout is None and (working := _running_jobs(host, ending, on_parallelcluster)):
         if request.state != "reopened":
             raise Refusal(
                 "ParallelCluster terminates the nodes of an inactive partition, and with them the jobs "
@@ -208,10 +208,10 @@ def ensure(host: Host, request: PartitionRequest, report: Report) -> None:
         known |= _close(host, named, request.by_holder)
         if request.timeout is not None:
             _await_empty(host, named, request.timeout, on_parallelcluster)
-    elif ending and (careful or request.timeout is not None):
+    elif ending and (protects_jobs or request.timeout is not None):
         known |= _close(host, ending, by_holder=False)
         _await_empty(host, ending, request.timeout or 0, on_parallelcluster)
     for name in wanted:
         _update(host, known[name], wanted[name])
     if request.state not in (None, "closed"):
-        _forget(host, request, wanted, known)
+        _clear_former_states(host, request, wanted, known)

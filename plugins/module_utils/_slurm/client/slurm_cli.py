@@ -43,10 +43,10 @@ def slurm(host: Host, *argv: str, utc: bool = False) -> Result:
     return done
 
 
-def _whole(host: Host, is_whole: Callable[[Result], object], *argv: str, utc: bool = False) -> Result:
+def _complete_reply(host: Host, is_complete: Callable[[Result], object], *argv: str, utc: bool = False) -> Result:
     for _attempt in range(2):
         done = slurm(host, *argv, utc=utc)
-        if is_whole(done):
+        if is_complete(done):
             return done
         done.checked()
     raise FleetError(f"The output of `{shlex.join(argv)}` is cut short, after {len(done.out)} characters.")
@@ -54,7 +54,7 @@ def _whole(host: Host, is_whole: Callable[[Result], object], *argv: str, utc: bo
 
 def lines(host: Host, *argv: str) -> str:
     """The output of a command that prints whole lines, or nothing."""
-    return _whole(host, lambda done: done.ok and done.out[-1:] in ("", "\n"), *argv).out
+    return _complete_reply(host, lambda done: done.ok and done.out[-1:] in ("", "\n"), *argv).out
 
 
 def queue(host: Host, columns: str, *options: str) -> str:
@@ -62,22 +62,24 @@ def queue(host: Host, columns: str, *options: str) -> str:
     # The header tells an empty queue from an empty reply.
     header = re.compile(r"(?m)^JOBID\|.*\n")
     argv = ("squeue", "--all", "--states=all", f"--format={columns}", *options)
-    shown = _whole(host, lambda done: done.ok and header.search(done.out) and done.out.endswith("\n"), *argv, utc=True)
+    shown = _complete_reply(
+        host, lambda done: done.ok and header.search(done.out) and done.out.endswith("\n"), *argv, utc=True
+    )
     return header.sub("", shown.out)
 
 
-def _shown(host: Host, *names: str) -> dict[str, Node | None]:
+def _show_nodes(host: Host, *names: str) -> dict[str, Node | None]:
     """None for a name that the controller says it does not know."""
 
     def unknown(done: Result) -> list[str]:
         # Warnings about the config may come with it.
         return NOT_FOUND.findall(f"{done.out}\n{done.err}")
 
-    def is_whole(done: Result) -> object:
+    def is_complete(done: Result) -> object:
         text = NOT_FOUND.sub("", done.out)
         return (done.ok or unknown(done)) and (END_OF_RECORDS.search(text) if text else unknown(done))
 
-    shown = _whole(host, is_whole, "scontrol", "--all", "show", "node", *names)
+    shown = _complete_reply(host, is_complete, "scontrol", "--all", "show", "node", *names)
     return {**dict.fromkeys(unknown(shown)), **{node.name: node for node in nodes.parse(NOT_FOUND.sub("", shown.out))}}
 
 
@@ -85,12 +87,12 @@ def _named(host: Host, names: Sequence[str]) -> dict[str, Node | None]:
     found: dict[str, Node | None] = {}
     if len(names) > FEW_NODES:
         wanted = set(names)
-        found = {name: node for name, node in _shown(host).items() if name in wanted}
+        found = {name: node for name, node in _show_nodes(host).items() if name in wanted}
         if len(missing := wanted - set(found)) > FEW_NODES:
-            found |= _shown(host, hostlist.fold(missing))
+            found |= _show_nodes(host, hostlist.fold(missing))
     for name in names:
         if name not in found:
-            found |= _shown(host, name)
+            found |= _show_nodes(host, name)
     return found
 
 
@@ -119,7 +121,7 @@ def _with_jobs(host: Host, found: list[Node], everywhere: bool) -> list[Node]:
 
 def find(host: Host, names: Sequence[str] | None = None, jobs: bool = True) -> list[Node]:
     """These nodes, or all. One that the controller does not know is left out."""
-    shown = host.confirmed(partial(_shown, host)) if names is None else _named(host, names)
+    shown = host.confirmed(partial(_show_nodes, host)) if names is None else _named(host, names)
     found = [node for node in shown.values() if node]
     return _with_jobs(host, found, names is None) if found and jobs else found
 
@@ -138,7 +140,9 @@ def names_in(given: Iterable[object]) -> list[str]:
 
 
 def config(host: Host) -> dict[str, str]:
-    shown = _whole(host, lambda done: done.ok and END_OF_CONFIG.search(done.out), "scontrol", "show", "config").out
+    shown = _complete_reply(
+        host, lambda done: done.ok and END_OF_CONFIG.search(done.out), "scontrol", "show", "config"
+    ).out
     return dict(reversed(re.findall(r"(?m)^(\S+) +=[ \t]*(.*?)\s*$", shown)))
 
 
@@ -165,7 +169,7 @@ def records(host: Host, kind: str) -> list[dict[str, str]]:
             # A line is a record here, and there may be none.
             text = lines(host, *argv)
         else:
-            text = _whole(host, lambda done: done.ok and END_OF_RECORDS.search(done.out), *argv, utc=True).out
+            text = _complete_reply(host, lambda done: done.ok and END_OF_RECORDS.search(done.out), *argv, utc=True).out
         return {_name_of(record): record for record in parse_records(text)}
 
     return list(host.confirmed(read).values())

@@ -31,7 +31,7 @@ class Outcome:
     warnings: list[str] = field(default_factory=list)
 
 
-def _addressed(definition: Definition) -> Definition:
+def _with_address(definition: Definition) -> Definition:
     if not definition.line or not definition.address:
         return definition
     try:
@@ -41,7 +41,7 @@ def _addressed(definition: Definition) -> Definition:
     return definition
 
 
-def objections(read: conf.Reader, wanted: Sequence[Definition], live: Mapping[str, Node]) -> dict[str, str]:
+def declined_nodes(read: conf.Reader, wanted: Sequence[Definition], live: Mapping[str, Node]) -> dict[str, str]:
     """Each node looked at itself a while ago, and more than one host may claim a name."""
     theirs = own_files.names(conf.flatten("slurm.conf", read, [NODES]))
     lines, gres_lines = (own_files.lines_by_node(read(name)) for name in (NODES, GRES))
@@ -107,7 +107,7 @@ def _reload(host: Host, settings: Mapping[str, str]) -> None:
         _await_answer(host)
 
 
-def _confirm(host: Host, wanted: Sequence[Definition], before: Mapping[str, Node]) -> None:
+def _verify(host: Host, wanted: Sequence[Definition], before: Mapping[str, Node]) -> None:
     after = {node.name: node for node in slurm_cli.find(host, jobs=False)}
     if lost := {*before, *(each.name for each in wanted)} - set(after):
         raise FleetError(f"slurmctld does not show {hostlist.fold(lost)}.")
@@ -135,7 +135,7 @@ def _commit(
         slurm_cli.config(host)
         asked = True
         _reload(host, settings)
-        _confirm(host, wanted, live)
+        _verify(host, wanted, live)
     except FleetError as error:
         edits.undo()
         try:
@@ -151,7 +151,7 @@ def _commit(
     host.remove(controller_info.UNFINISHED)
 
 
-def _resets(host: Host, before: Sequence[Mapping[str, str]]) -> list[str]:
+def _reset_warnings(host: Host, before: Sequence[Mapping[str, str]]) -> list[str]:
     after = {partition["PartitionName"]: partition for partition in slurm_cli.records(host, "partition")}
     found = []
     for old in before:
@@ -165,9 +165,9 @@ def _resets(host: Host, before: Sequence[Mapping[str, str]]) -> list[str]:
 
 
 def _apply(host: Host, wanted: Sequence[Definition]) -> Outcome:
-    settings = controller_info.settings_here(host)
+    settings = controller_info.live_settings(host)
     read, live = controller_info.reader(host, settings), {node.name: node for node in slurm_cli.find(host)}
-    declined = objections(read, wanted, live)
+    declined = declined_nodes(read, wanted, live)
     if new_names := {each.name for each in wanted if each.line} - set(live):
         declined |= dict.fromkeys(new_names & jobs.remembered_nodes(host), jobs.STILL_REMEMBERED)
     wanted = [each for each in wanted if each.name not in declined]
@@ -176,16 +176,16 @@ def _apply(host: Host, wanted: Sequence[Definition]) -> Outcome:
         return Outcome(False, declined)
     partitions = slurm_cli.records(host, "partition")
     if obstacles := controller_info.obstacles(host, settings, list(live.values()), partitions):
-        raise Refusal(controller_info.unchangeable(obstacles))
+        raise Refusal(controller_info.obstacles_message(obstacles))
     _commit(host, settings, texts, wanted, live)
     # Slurm would set a node that is slow to start DOWN, for a person to resume. The node ends this drain itself.
     if new := [each.name for each in wanted if each.name not in live]:
         with contextlib.suppress(FleetError):
             slurm_cli.update(host, new, "DRAIN", f"{drains.BY_ROLE}joining")
-    return Outcome(True, declined, _resets(host, partitions))
+    return Outcome(True, declined, _reset_warnings(host, partitions))
 
 
 def apply(host: Host, wanted: Sequence[Definition]) -> Outcome:
-    wanted = [_addressed(each) for each in wanted]
+    wanted = [_with_address(each) for each in wanted]
     with controller_info.config_lock(host):
         return _apply(host, wanted)

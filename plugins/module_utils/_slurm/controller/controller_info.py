@@ -24,7 +24,7 @@ from . import reload_risks
 
 MUNGE_KEY = "/etc/munge/munge.key"
 # A node may have its own version of these, so they are copied only to one that has none.
-COMPANIONS = ("cgroup.conf", "topology.conf", "acct_gather.conf", "job_container.conf", "mpi.conf", "oci.conf")
+OPTIONAL_FILES = ("cgroup.conf", "topology.conf", "acct_gather.conf", "job_container.conf", "mpi.conf", "oci.conf")
 SETTINGS = (
     "AuthType GresTypes MaxNodeCount SelectType SLURM_VERSION SlurmctldHost[0] SlurmctldParameters SlurmctldPort "
     "SlurmUser TreeWidth HealthCheckProgram PlugStackConfig SlurmdSpoolDir"
@@ -70,7 +70,7 @@ class Controller:
     unfinished: bool = False
     host_lines: Sequence[Mapping[str, str]] = ()
     # Of the companions, by conf.meaning.
-    meanings: Mapping[str, str] = field(default_factory=dict)
+    fingerprints: Mapping[str, str] = field(default_factory=dict)
     constrains_devices: bool = False
     # PluginDir, if slurm.conf states it.
     plugin_dir: str = ""
@@ -108,7 +108,7 @@ def address(settings: Mapping[str, str]) -> tuple[str, int]:
     return address, int(settings.get("SlurmctldPort", "6817").partition("-")[0])
 
 
-def settings_here(host: Host) -> dict[str, str]:
+def live_settings(host: Host) -> dict[str, str]:
     installation.adopt(host, systemd.service(host, "slurmctld"))
     return slurm_cli.config(host)
 
@@ -122,14 +122,14 @@ def reader(host: Host, settings: Mapping[str, str]) -> conf.Reader:
     return lambda name: conf.read(host, config_path(settings, name))
 
 
-def _peeker(host: Host, settings: Mapping[str, str]) -> conf.Reader:
+def _lenient_reader(host: Host, settings: Mapping[str, str]) -> conf.Reader:
     return lambda name: host.peek(config_path(settings, name))
 
 
 def _config_files(host: Host, settings: Mapping[str, str], *roots: str) -> dict[str, bytes]:
     found = {}
     for root in (root for root in roots if host.exists(config_path(settings, root))):
-        for name in conf.files_under(root, _peeker(host, settings)):
+        for name in conf.files_under(root, _lenient_reader(host, settings)):
             data = host.read_bytes(config_path(settings, name))
             if data is None:
                 raise Refusal(f"Slurm's config names {config_path(settings, name)}, which is missing.")
@@ -155,13 +155,13 @@ def obstacles(
     if reload_risks.has_unread_edits(settings) and not host.exists(UNFINISHED):
         found.append("slurm.conf has edits that slurmctld has not read, which would take effect too. Apply them first.")
     try:
-        found += reload_risks.find(settings, _peeker(host, settings), nodes, partitions)
+        found += reload_risks.find(settings, _lenient_reader(host, settings), nodes, partitions)
     except Refusal as error:
         found.append(str(error))
     return found
 
 
-def unchangeable(causes: Sequence[str]) -> str:
+def obstacles_message(causes: Sequence[str]) -> str:
     return (
         f"The controller's config cannot be changed safely:{conf.indented(causes)}\n"
         "With slurm_node_registration: verify, the role prints the lines for you to add."
@@ -183,11 +183,11 @@ def _between_changes(host: Host) -> contextlib.AbstractContextManager[None]:
 
 def read(host: Host, with_texts: bool = False) -> Controller:
     with _between_changes(host), host.snapshot():
-        settings, found = settings_here(host), slurm_cli.find(host, jobs=False)
-        config = conf.flatten("slurm.conf", _peeker(host, settings))
-        shared = _config_files(host, settings, "slurm.conf", *COMPANIONS)
+        settings, found = live_settings(host), slurm_cli.find(host, jobs=False)
+        config = conf.flatten("slurm.conf", _lenient_reader(host, settings))
+        shared = _config_files(host, settings, "slurm.conf", *OPTIONAL_FILES)
         texts = {name: conf.decode(data) for name, data in shared.items()}
-        stack, layout = _plugstack_files(host, settings), topology.read(host, settings, _peeker(host, settings))
+        stack, layout = _plugstack_files(host, settings), topology.read(host, settings, _lenient_reader(host, settings))
         wanted = {*SETTINGS.split(), *NODE_PLUGINS}
         return Controller(
             {key: value for key, value in settings.items() if key in wanted or JOB_SCRIPT.fullmatch(key)},
@@ -199,8 +199,8 @@ def read(host: Host, with_texts: bool = False) -> Controller:
             obstacles(host, settings, found, slurm_cli.records(host, "partition")),
             host.exists(UNFINISHED),
             naming.host_lines(config),
-            meanings={name: conf.meaning(text) for name, text in texts.items() if name in COMPANIONS},
-            constrains_devices=constrains_devices(conf.flatten("cgroup.conf", _peeker(host, settings))),
+            fingerprints={name: conf.fingerprint(text) for name, text in texts.items() if name in OPTIONAL_FILES},
+            constrains_devices=constrains_devices(conf.flatten("cgroup.conf", _lenient_reader(host, settings))),
             plugin_dir="".join([line["plugindir"] for _, line in conf.lines(config) if "plugindir" in line][-1:]),
             plugstack={name: conf.without_secrets(text) for name, text in stack.items()},
             plugstack_digests={name: str(files.digest(conf.encode(text))) for name, text in stack.items()},
@@ -218,9 +218,9 @@ def contents(host: Host) -> dict[str, object]:
         return {name: base64.b64encode(data).decode() for name, data in _config_files(host, settings, *roots).items()}
 
     with _between_changes(host):
-        settings = settings_here(host)
+        settings = live_settings(host)
         return {
-            "files": encoded("slurm.conf", *COMPANIONS),
+            "files": encoded("slurm.conf", *OPTIONAL_FILES),
             "gres_files": encoded("gres.conf") if reload_risks.serves_config(settings) else {},
             "plugstack_files": {
                 name: base64.b64encode(conf.encode(text)).decode()

@@ -32,7 +32,7 @@ def has_unread_edits(settings: Mapping[str, str]) -> bool:
     return settings.get("HASH_VAL", "").startswith("Different")
 
 
-def _of_partitions(settings: Mapping[str, str], config: str, live: Sequence[Mapping[str, str]]) -> Iterator[str]:
+def _partition_risks(settings: Mapping[str, str], config: str, live: Sequence[Mapping[str, str]]) -> Iterator[str]:
     written = membership.rules(config)
     kept = "keeppart" in settings.get("ReconfigFlags", "").lower() and not needs_restart(settings)
     for partition in live:
@@ -53,7 +53,7 @@ def find(
         yield "There is a backup controller, which would not learn of the change."
     if gone := {node.name for node in nodes if not node.dynamic} - own_files.names(config):
         yield f"slurm.conf no longer lists {hostlist.fold(gone)}, whose jobs would be killed."
-    yield from _of_partitions(settings, config, partitions)
+    yield from _partition_risks(settings, config, partitions)
     if release(settings) >= _AFTER_22_05:
         return
     if working := [node.name for node in nodes if node.dynamic and (node.busy or not node.out_of_service)]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..._host import files, stored
 from ..._host.host import Host
 from .. import conf
-from ..controller.controller_info import COMPANIONS, MUNGE_KEY, Controller
+from ..controller.controller_info import MUNGE_KEY, OPTIONAL_FILES, Controller
 from . import drop_in, plugstack
 from .slurmd_setup import SlurmdSetup
 
@@ -46,25 +46,25 @@ def is_ours(host: Host, path: str) -> bool:
     recorded = _recorded(host)
     if path in recorded:
         return _digest(host, path) in recorded[path]
-    return os.path.basename(path) in COMPANIONS and _is_from_first_join(host, path)
+    return os.path.basename(path) in OPTIONAL_FILES and _is_from_first_join(host, path)
 
 
-def remember(here: SlurmdSetup, coming: Mapping[str, bytes]) -> None:
+def record_copies(setup: SlurmdSetup, planned: Mapping[str, bytes]) -> None:
     """Before these files are written. It also notes the copies of 1.2.0, while their times still tell."""
-    recorded = _recorded(here.host)
+    recorded = _recorded(setup.host)
     unrecorded = (
-        path for path in map(here.config_path, COMPANIONS) if path not in recorded and is_ours(here.host, path)
+        path for path in map(setup.config_path, OPTIONAL_FILES) if path not in recorded and is_ours(setup.host, path)
     )
-    digests = {**recorded, **{path: [str(_digest(here.host, path))] for path in unrecorded}}
-    for name, data in coming.items():
-        path = here.config_path(name)
-        digests[path] = list(filter(None, [_digest(here.host, path), files.digest(data)]))
+    digests = {**recorded, **{path: [str(_digest(setup.host, path))] for path in unrecorded}}
+    for name, data in planned.items():
+        path = setup.config_path(name)
+        digests[path] = list(filter(None, [_digest(setup.host, path), files.digest(data)]))
     if digests != recorded:
-        stored.save(here.host, RECORD, FORMAT, {"digests": digests})
+        stored.save(setup.host, RECORD, FORMAT, {"digests": digests})
 
 
 @dataclass(frozen=True)
-class Renewal:
+class Outdated:
     """Running jobs read these files at each step, so they change only on an idle node."""
 
     written: list[str] = field(default_factory=list)
@@ -75,24 +75,24 @@ class Renewal:
         return [*self.written, *self.removed]
 
 
-def differing(here: SlurmdSetup, digests: Mapping[str, str], names: Iterable[str]) -> list[str]:
-    return [name for name in names if name in digests and _digest(here.host, here.config_path(name)) != digests[name]]
+def differing(setup: SlurmdSetup, digests: Mapping[str, str], names: Iterable[str]) -> list[str]:
+    return [name for name in names if name in digests and _digest(setup.host, setup.config_path(name)) != digests[name]]
 
 
-def stack_of(here: SlurmdSetup, controller: Controller, written: Iterable[str] = ()) -> dict[str, str]:
+def plugstack_texts(setup: SlurmdSetup, controller: Controller, written: Iterable[str] = ()) -> dict[str, str]:
     """The plugstack files that slurmd reads here, once those `written` are the controller's."""
-    served = [plugstack.USUAL_NAME] if here.configless else []
-    if here.configless and controller.serves_includes:
+    served = [plugstack.USUAL_NAME] if setup.configless else []
+    if setup.configless and controller.serves_includes:
         served += [name for name in controller.plugstack if not os.path.isabs(name)]
     planned = {name: controller.plugstack[name] for name in (*written, *served) if name in controller.plugstack}
     return plugstack.Stack(
-        here.host, os.path.dirname(here.config_in_use), plugstack.main_name(controller.settings), planned
+        setup.host, os.path.dirname(setup.config_in_use), plugstack.main_name(controller.settings), planned
     ).texts()
 
 
-def _of_plugstack(here: SlurmdSetup, controller: Controller) -> Renewal:
-    wanted, present = plugstack.plugins(controller.plugstack), stack_of(here, controller)
-    ours = [name for name in present if is_ours(here.host, here.config_path(name))]
+def _outdated_plugstack(setup: SlurmdSetup, controller: Controller) -> Outdated:
+    wanted, present = plugstack.plugins(controller.plugstack), plugstack_texts(setup, controller)
+    ours = [name for name in present if is_ours(setup.host, setup.config_path(name))]
     sites = {plugin.name for name in present.keys() - ours for plugin in plugstack.plugins_in(present[name])}
     is_complete = {plugin.name for plugin in wanted} <= sites
 
@@ -102,34 +102,34 @@ def _of_plugstack(here: SlurmdSetup, controller: Controller) -> Renewal:
         if is_complete or any(plugin.name in sites for plugin in plugstack.plugins_in(controller.plugstack[name])):
             return False
         # Debian's package brings a file that loads nothing.
-        return not sites or not here.host.exists(here.config_path(name))
+        return not sites or not setup.host.exists(setup.config_path(name))
 
-    local = [name for name in controller.plugstack if os.path.isabs(name) or here.keeps_config]
-    written = list(filter(may_write, differing(here, controller.plugstack_digests, local)))
+    local = [name for name in controller.plugstack if os.path.isabs(name) or setup.keeps_config]
+    written = list(filter(may_write, differing(setup, controller.plugstack_digests, local)))
     # slurmd does not start without a plugin that is required.
-    folders = here.plugin_folders(controller)
-    if written and any(plugin.is_required and plugstack.fault(here.host, plugin, folders) for plugin in wanted):
-        return Renewal()
-    return Renewal(written, [name for name in ours if name not in controller.plugstack])
+    folders = setup.plugin_folders(controller)
+    if written and any(plugin.is_required and plugstack.problem(setup.host, plugin, folders) for plugin in wanted):
+        return Outdated()
+    return Outdated(written, [name for name in ours if name not in controller.plugstack])
 
 
-def renewal(here: SlurmdSetup, controller: Controller | None) -> Renewal:
+def find_outdated(setup: SlurmdSetup, controller: Controller | None) -> Outdated:
     if not controller:
-        return Renewal()
-    changed = differing(here, controller.digests, COMPANIONS if here.keeps_config else ())
-    stack = _of_plugstack(here, controller)
-    return Renewal(
-        [*(name for name in changed if is_ours(here.host, here.config_path(name))), *stack.written], stack.removed
+        return Outdated()
+    changed = differing(setup, controller.digests, OPTIONAL_FILES if setup.keeps_config else ())
+    stack = _outdated_plugstack(setup, controller)
+    return Outdated(
+        [*(name for name in changed if is_ours(setup.host, setup.config_path(name))), *stack.written], stack.removed
     )
 
 
-def own_versions(here: SlurmdSetup, controller: Controller, renewed: Renewal) -> list[str]:
+def own_versions(setup: SlurmdSetup, controller: Controller, outdated: Outdated) -> list[str]:
     """The node's own files that say something else than the controller's."""
-    names = [] if here.configless else differing(here, controller.digests, COMPANIONS)
+    names = [] if setup.configless else differing(setup, controller.digests, OPTIONAL_FILES)
     return [
         name
         for name in names
-        if name not in renewed.written
-        and here.host.exists(here.config_path(name))
-        and conf.meaning(conf.read(here.host, here.config_path(name))) != controller.meanings.get(name)
+        if name not in outdated.written
+        and setup.host.exists(setup.config_path(name))
+        and conf.fingerprint(conf.read(setup.host, setup.config_path(name))) != controller.fingerprints.get(name)
     ]

@@ -23,7 +23,7 @@ def fits(kind: str, name: str) -> bool:
     return bool(letters and re.search("[^a-z0-9]*".join(letters) + "(?![0-9])", name.lower()))
 
 
-def kind_of(name: str, in_use: Iterable[str] = ()) -> str:
+def type_of(name: str, in_use: Iterable[str] = ()) -> str:
     """The type of a card: "NVIDIA A100-SXM4-80GB" is a100. One that jobs already ask for stays, if it fits."""
     if fitting := [kind for kind in in_use if fits(kind, name)]:
         return max(fitting, key=len)
@@ -32,7 +32,7 @@ def kind_of(name: str, in_use: Iterable[str] = ()) -> str:
     return found[1] if found else "nvidia"
 
 
-def misnames(kind: str, card: Card, cards: Sequence[Card], may_be_outdated: bool) -> bool:
+def names_other_card(kind: str, card: Card, cards: Sequence[Card], may_be_outdated: bool) -> bool:
     """Whether the type is another card's: one beside it, or with `may_be_outdated` one that it has replaced."""
     if not kind or fits(kind, card.name):
         return False

@@ -136,7 +136,7 @@ def choose_types(
     cards = hardware.cards
 
     def suits(kind: str, card: Card) -> bool:
-        return not gpu_types.misnames(kind, card, cards, may_be_outdated)
+        return not gpu_types.names_other_card(kind, card, cards, may_be_outdated)
 
     def working(counts: Mapping[str, int]) -> list[Gpu] | None:
         found = offered(text, hardware, counts) if sum(counts.values()) == len(cards) else None
@@ -166,9 +166,9 @@ def _card_by_card(
         written = [kind for kind in of_model if kind and suits(kind, card)]
         if card.name not in unnamed:
             fitting = [kind for kind in written if kind in in_use and kind not in free]
-            return gpu_types.kind_of(card.name, fitting[:1] or in_use)
+            return gpu_types.type_of(card.name, fitting[:1] or in_use)
         if len(free) == len(unnamed) == 1 and suits(free[0], card):
             return free[0]
-        return written[0] if written else gpu_types.kind_of(card.name)
+        return written[0] if written else gpu_types.type_of(card.name)
 
     return [Gpu(card.file, kind_of(card)) for card in cards]

@@ -51,7 +51,7 @@ def _typed_as_before(text: str, hardware: Hardware, gpus: Sequence[Gpu]) -> Sequ
     if not kinds or any(gpu.kind for gpu in gpus):
         return gpus
     return [
-        Gpu(card.file, kinds.get(card.file) or gpu_types.kind_of(card.name, kinds.values())) for card in hardware.cards
+        Gpu(card.file, kinds.get(card.file) or gpu_types.type_of(card.name, kinds.values())) for card in hardware.cards
     ]
 
 
@@ -96,8 +96,8 @@ def _as_comment(line: str) -> Iterator[str]:
 def _rewritten(text: str, hardware: Hardware, gpus: Sequence[Gpu], unused: Sequence[str] = ()) -> str:
     """With one line for each GPU, in the place of the node's former ones."""
     node, newline = hardware.node, newline_of(text)
-    is_blind = gres.autodetect(text, node) == "nvml" and not hardware.detects(text)
-    new, left = _gpu_lines(text, hardware, gpus, ["autodetect"] if is_blind else [], unused)
+    is_unusable = gres.autodetect(text, node) == "nvml" and not hardware.detects(text)
+    new, left = _gpu_lines(text, hardware, gpus, ["autodetect"] if is_unusable else [], unused)
     prefix = _prefix(text, node)
     waiting = [*(part for line in left for part in _as_comment(line)), *(prefix + line for line in new)]
     result = []
@@ -111,31 +111,31 @@ def _rewritten(text: str, hardware: Hardware, gpus: Sequence[Gpu], unused: Seque
     return "".join([*result, *(each + newline for each in waiting)])
 
 
-def _without_blind_autodetect(text: str, hardware: Hardware) -> str:
+def _without_unusable_autodetect(text: str, hardware: Hardware) -> str:
     node = hardware.node
     if gres.autodetect(text, node) != "nvml" or hardware.detects(text):
         return text
     kept = []
     for line, settings in conf.lines(text):
-        is_blind = settings.get("autodetect", "").lower() == "nvml" and gres.applies(settings, node)
-        if is_blind and "nvml" in hardware.detection.fails:
+        is_unusable = settings.get("autodetect", "").lower() == "nvml" and gres.applies(settings, node)
+        if is_unusable and "nvml" in hardware.detection.fails:
             _refuse_shared(line, settings, node)
-        if not is_blind or "name" in settings or gres.is_shared(settings):
+        if not is_unusable or "name" in settings or gres.is_shared(settings):
             kept.append(line)
     return "".join(kept)
 
 
-def mended(text: str, hardware: Hardware, gpus: Sequence[Gpu], unused: Sequence[str] = ()) -> str:
+def fixed(text: str, hardware: Hardware, gpus: Sequence[Gpu], unused: Sequence[str] = ()) -> str:
     """The smallest change that makes slurmd offer these GPUs."""
     if not unused and gres_check.works(text, hardware, gpus):
         return text
-    text = _without_blind_autodetect(text.removeprefix(conf.BOM), hardware)
+    text = _without_unusable_autodetect(text.removeprefix(conf.BOM), hardware)
     if not unused and gres_check.works(text, hardware, gpus):
         return text
     return _rewritten(text, hardware, gpus, unused)
 
 
-def _each(text: str, resource: str, node: str, change: Callable[[str, Mapping[str, str]], str]) -> str:
+def _edit_lines(text: str, resource: str, node: str, change: Callable[[str, Mapping[str, str]], str]) -> str:
     result = []
     for line, settings in conf.lines(text):
         changed = change(line, settings) if gres.describes(settings, resource, node) else line
@@ -151,7 +151,7 @@ def with_shards(text: str, node: str, count: int | None) -> str:
         return text
     lines, newline = gres.records(text, "shard", node), newline_of(text)
     if not count:
-        return _each(text, "shard", node, lambda _line, _settings: "")
+        return _edit_lines(text, "shard", node, lambda _line, _settings: "")
     if not lines:
         ended = _with_line_end(text, newline) if text else ""
         return f"{ended}{_prefix(text, node)}Name=shard Count={count}{newline}"
@@ -165,7 +165,7 @@ def with_shards(text: str, node: str, count: int | None) -> str:
         written = {**conf.as_written(line), "count": f"Count={count // places * (len(gres.files_of(settings)) or 1)}"}
         return " ".join([*written.values(), *re.findall(r"#[^\r\n]*", line)]) + newline
 
-    return _each(text, "shard", node, recounted)
+    return _edit_lines(text, "shard", node, recounted)
 
 
 def with_moved_files(text: str, node: str, moves: Mapping[str, str]) -> str:
@@ -182,7 +182,7 @@ def with_moved_files(text: str, node: str, moves: Mapping[str, str]) -> str:
         written["file" if "file" in written else "files"] = f"File={','.join(moves.get(file, file) for file in files)}"
         return " ".join([*written.values(), *re.findall(r"#[^\r\n]*", line)]) + newline
 
-    return _each(text, "gpu", node, moved)
+    return _edit_lines(text, "gpu", node, moved)
 
 
 def node_lines(site: str, hardware: Hardware, gpus: Sequence[Gpu], count: int) -> list[str]:

@@ -21,10 +21,10 @@ from ..controller.controller_info import Controller, address
 from ..controller.own_files import Definition
 from ..gres import Card
 from . import copies, drop_in, readiness, registration, requirements, shared_config, site_drain, slurmd_action
-from .copies import Renewal
-from .options import PASSING_REASON
+from .copies import Outdated
+from .options import TEMPORARY_REASON
 from .registration import Description, Machine, RegistrationRequest
-from .slurmd_action import Action, Step
+from .slurmd_action import Action, Decision
 from .slurmd_setup import SlurmdSetup
 
 REGISTRATION_SECONDS = 120
@@ -32,7 +32,7 @@ BURN_IN = "burn-in"
 
 
 @dataclass(frozen=True)
-class Joined:
+class JoinResult:
     changed: bool
     node: Node | None
     warnings: list[str] = field(default_factory=list)
@@ -41,32 +41,32 @@ class Joined:
 
 
 @dataclass(frozen=True)
-class Visit:
+class JoinPass:
     """A static node that needs a change on the controller is visited twice: before that change and after it."""
 
     shared: Mapping[str, Any]
-    second: bool = False
+    is_second: bool = False
     # Why the controller did not make it.
     refusal: str = ""
     controller: Controller | None = None
 
-    def renewal(self, here: SlurmdSetup) -> Renewal:
+    def outdated(self, setup: SlurmdSetup) -> Outdated:
         """Of the files that were fetched."""
-        found = copies.renewal(here, self.controller if self.shared else None)
+        found = copies.find_outdated(setup, self.controller if self.shared else None)
         return replace(found, written=[name for name in found.written if name in self._copies])
 
     @property
     def _copies(self) -> Mapping[str, str]:
         return {**self.shared.get("files", {}), **self.shared.get("plugstack_files", {})}
 
-    def renew(self, here: SlurmdSetup, edits: files.Edits) -> None:
-        renewal = self.renewal(here)
-        contents = {name: base64.b64decode(self._copies[name]) for name in renewal.written}
-        copies.remember(here, contents)
+    def write_copies(self, setup: SlurmdSetup, edits: files.Edits) -> None:
+        outdated = self.outdated(setup)
+        contents = {name: base64.b64decode(self._copies[name]) for name in outdated.written}
+        copies.record_copies(setup, contents)
         for name, data in contents.items():
-            edits.write(here.config_path(name), data, shared_config.mode_of(name))
-        for name in renewal.removed:
-            edits.remove(here.config_path(name))
+            edits.write(setup.config_path(name), data, shared_config.mode_of(name))
+        for name in outdated.removed:
+            edits.remove(setup.config_path(name))
 
     @property
     def reader(self) -> conf.Reader | None:
@@ -75,15 +75,15 @@ class Visit:
         return (lambda name: texts.get(name, "")) if texts else None
 
 
-def _write(here: SlurmdSetup, wanted: Description, chosen: Step, edits: files.Edits) -> None:
+def _write(setup: SlurmdSetup, wanted: Description, decision: Decision, edits: files.Edits) -> None:
     # A deleted node comes back without its drain, and would take a job at once.
-    options = wanted.options.drained() if record.load(here.host).reason_to_restore else wanted.options
-    if chosen.write_options:
-        edits.write(here.options_file, conf.encode(here.with_options(options)))
-    if chosen.write_gres and not here.configless:
-        if wanted.gres_conf != conf.read(here.host, here.gres_file):
-            here.check_gres_is_own()
-        edits.write(here.gres_file, conf.encode(wanted.gres_conf))
+    options = wanted.options.drained() if record.load(setup.host).reason_to_restore else wanted.options
+    if decision.write_options:
+        edits.write(setup.options_file, conf.encode(setup.with_options(options)))
+    if decision.write_gres and not setup.configless:
+        if wanted.gres_conf != conf.read(setup.host, setup.gres_file):
+            setup.check_gres_is_own()
+        edits.write(setup.gres_file, conf.encode(wanted.gres_conf))
 
 
 def _await_registration(host: Host, name: str, wanted: Description | None, former: Node | None) -> None:
@@ -103,7 +103,7 @@ def _await_registration(host: Host, name: str, wanted: Description | None, forme
         raise FleetError(f"{REGISTRATION_SECONDS} s after slurmd started, the controller {left}.\n{log}")
 
 
-def _forget(host: Host, node: Node) -> None:
+def _delete_node(host: Host, node: Node) -> None:
     reason = node.reason or "no reason given"
     # A node that someone had set DOWN stays out of service, under their reason.
     record.update(host, reason_to_restore=reason.partition(drains.WAS_DOWN)[2] or reason)
@@ -116,64 +116,66 @@ def _forget(host: Host, node: Node) -> None:
         raise
 
 
-def _restore_drain(here: SlurmdSetup, wanted: Description) -> None:
-    reason, node = record.load(here.host).reason_to_restore, slurm_cli.node(here.host, here.name)
+def _restore_drain(setup: SlurmdSetup, wanted: Description) -> None:
+    reason, node = record.load(setup.host).reason_to_restore, slurm_cli.node(setup.host, setup.name)
     if reason and node:
         # 22.05 registers the state and drops the reason.
-        if node.has_drain and node.reason in (None, PASSING_REASON):
-            slurm_cli.update(here.host, [node.name], "DRAIN", reason)
+        if node.has_drain and node.reason in (None, TEMPORARY_REASON):
+            slurm_cli.update(setup.host, [node.name], "DRAIN", reason)
         if not wanted.differences(node):
-            here.host.replace(here.options_file, conf.encode(here.with_options(wanted.options)))
-        record.update(here.host, reason_to_restore=None)
+            setup.host.replace(setup.options_file, conf.encode(setup.with_options(wanted.options)))
+        record.update(setup.host, reason_to_restore=None)
 
 
-def _carry_out(here: SlurmdSetup, visit: Visit, wanted: Description, chosen: Step, node: Node | None) -> bool:
-    if node and chosen.action is Action.REGISTER_ANEW:
-        _forget(here.host, node)
+def _apply(setup: SlurmdSetup, join_pass: JoinPass, wanted: Description, decision: Decision, node: Node | None) -> bool:
+    if node and decision.action is Action.REGISTER_ANEW:
+        _delete_node(setup.host, node)
         node = None
-    if chosen.action not in (Action.NOTHING, Action.RELOAD):
-        record.update(here.host, stale_services=("slurmd",))
-    edits = here.host.edits()
-    _write(here, wanted, chosen, edits)
-    if chosen.renew_files:
-        visit.renew(here, edits)
-    if chosen.action is Action.RELOAD:
-        systemd.control(here.host, "reload", "slurmd")
-    elif chosen.action is not Action.NOTHING:
-        if not here.keeps_config:
-            systemd.reload_for(here.host, "slurmd")
+    if decision.action not in (Action.NOTHING, Action.RELOAD):
+        record.update(setup.host, stale_services=("slurmd",))
+    edits = setup.host.edits()
+    _write(setup, wanted, decision, edits)
+    if decision.write_copies:
+        join_pass.write_copies(setup, edits)
+    if decision.action is Action.RELOAD:
+        systemd.control(setup.host, "reload", "slurmd")
+    elif decision.action is not Action.NOTHING:
+        if not setup.keeps_config:
+            systemd.reload_for(setup.host, "slurmd")
         try:
-            systemd.control(here.host, "start" if chosen.action is Action.START else "restart", "slurmd")
-            _await_registration(here.host, here.name, None if chosen.postponed else wanted, node)
+            systemd.control(setup.host, "start" if decision.action is Action.START else "restart", "slurmd")
+            _await_registration(setup.host, setup.name, None if decision.postponed else wanted, node)
         except FleetError:
             # A node that was valid gets its old files back. A new one keeps them, to be looked at.
-            if node and not node.invalid and chosen.action is Action.RESTART:
+            if node and not node.invalid and decision.action is Action.RESTART:
                 edits.undo()
-                systemd.control(here.host, "restart", "slurmd")
+                systemd.control(setup.host, "restart", "slurmd")
             raise
-    record.update(here.host, stale_services=())
-    return edits.changed or chosen.action is not Action.NOTHING
+    record.update(setup.host, stale_services=())
+    return edits.changed or decision.action is not Action.NOTHING
 
 
-def _is_new(here: SlurmdSetup, node: Node | None) -> bool:
+def _is_new(setup: SlurmdSetup, node: Node | None) -> bool:
     """A static node is known before it first starts. slurmd's spool tells that from one that is only switched off."""
     if node is None:
         return True
-    if node.dynamic or here.slurmd.active or node.slurmd_started not in (None, "None"):
+    if node.dynamic or setup.slurmd.active or node.slurmd_started not in (None, "None"):
         return False
-    return not here.has_run(slurm_cli.config(here.host))
+    return not setup.has_run(slurm_cli.config(setup.host))
 
 
-def _check_newcomer(here: SlurmdSetup, wish: RegistrationRequest, visit: Visit) -> None:
+def _check_new_node(setup: SlurmdSetup, request: RegistrationRequest, join_pass: JoinPass) -> None:
     """The plan could not look at a Slurm that was yet to be installed, nor at the health check's hooks."""
-    faults = requirements.script_problems(here.host, requirements.job_scripts(slurm_cli.config(here.host)))
-    if visit.controller and not visit.second and not readiness.is_member(here, visit.controller):
-        faults += readiness.find(here, visit.controller, wish.registration == "dynamic", visit.renewal(here)).faults
-    if faults:
-        raise Refusal("\n".join(dict.fromkeys(faults)))
+    problems = requirements.script_problems(setup.host, requirements.job_scripts(slurm_cli.config(setup.host)))
+    if join_pass.controller and not join_pass.is_second and not readiness.is_member(setup, join_pass.controller):
+        problems += readiness.find(
+            setup, join_pass.controller, request.mode == "dynamic", join_pass.outdated(setup)
+        ).problems
+    if problems:
+        raise Refusal("\n".join(dict.fromkeys(problems)))
 
 
-def _keep_for_burn_in(host: Host, node: Node | None) -> None:
+def _drain_for_burn_in(host: Host, node: Node | None) -> None:
     if node is None and not record.load(host).reason_to_restore:
         record.update(host, reason_to_restore=drains.BY_USER + BURN_IN)
     elif node and not drains.owns(node, drains.BY_USER) and (update := drains.to_drain(node, drains.BY_USER, BURN_IN)):
@@ -192,92 +194,97 @@ def _own_address(host: Host) -> str:
 
 
 def _definition(
-    host: Host, machine: Machine, wish: RegistrationRequest, wanted: Description, node: Node | None, lines: bool
+    host: Host, machine: Machine, request: RegistrationRequest, wanted: Description, node: Node | None, lines: bool
 ) -> Definition:
-    new = [name for name in wish.partitions or () if name not in machine.config.partitions]
+    new = [name for name in request.partitions or () if name not in machine.config.partitions]
     if not lines:
         return Definition(machine.name, partitions=new)
-    line = None if registration.is_sites(machine, wish, node) else wanted.line
+    line = None if registration.is_site_defined(machine, request, node) else wanted.line
     hostname = machine.layout.get("NodeHostname", machine.name)
     return Definition(machine.name, line, wanted.gres_lines, new, hostname, _own_address(host))
 
 
-def _give_up(here: SlurmdSetup, node: Node | None, refusal: str) -> FleetError:
+def _abort(setup: SlurmdSetup, node: Node | None, refusal: str) -> FleetError:
     """The node goes back to work as it was."""
-    if node and not here.slurmd.active and not _is_new(here, node):
-        systemd.control(here.host, "start", "slurmd")
-        _await_registration(here.host, here.name, None, node)
-    site_drain.release(here.host)
-    return FleetError(refusal or f"The controller's config still lacks the lines of {here.name}.")
+    if node and not setup.slurmd.active and not _is_new(setup, node):
+        systemd.control(setup.host, "start", "slurmd")
+        _await_registration(setup.host, setup.name, None, node)
+    site_drain.release(setup.host)
+    return FleetError(refusal or f"The controller's config still lacks the lines of {setup.name}.")
 
 
-def _awaits_slurmd(here: SlurmdSetup, visit: Visit, wanted: Description) -> bool:
+def _awaits_slurmd(setup: SlurmdSetup, join_pass: JoinPass, wanted: Description) -> bool:
     """24.11 may go on showing a node's former GRES until slurmd registers, though it has the new line."""
-    read = visit.reader
-    if not read or visit.refusal or here.slurmd.active:
+    read = join_pass.reader
+    if not read or join_pass.refusal or setup.slurmd.active:
         return False
     return any(
-        line.startswith(wanted.line) for line in own_files.lines_by_node(read(own_files.NODES)).get(here.name, ())
+        line.startswith(wanted.line) for line in own_files.lines_by_node(read(own_files.NODES)).get(setup.name, ())
     )
 
 
-def _is_stale(here: SlurmdSetup, machine: Machine) -> bool:
-    if "slurmd" in record.load(here.host).stale_services:
+def _is_stale(setup: SlurmdSetup, machine: Machine) -> bool:
+    if "slurmd" in record.load(setup.host).stale_services:
         return True
-    if not (here.configless and here.slurmd.active and here.options.configless):
+    if not (setup.configless and setup.slurmd.active and setup.options.configless):
         return False
-    cached = conf.flatten("gres.conf", here.read_config)
-    return any(read(cached, here.name) != read(machine.gres_conf, here.name) for read in (gres.listed, gres.shards))
+    cached = conf.flatten("gres.conf", setup.read_config)
+    return any(read(cached, setup.name) != read(machine.gres_conf, setup.name) for read in (gres.listed, gres.shards))
 
 
-def join(here: SlurmdSetup, cards: Sequence[Card], wish: RegistrationRequest, visit: Visit) -> Joined:
+def join(setup: SlurmdSetup, cards: Sequence[Card], request: RegistrationRequest, join_pass: JoinPass) -> JoinResult:
     machine, node, unfinished = (
-        here.machine(cards, wish, visit.reader),
-        slurm_cli.node(here.host, here.name),
-        record.load(here.host),
+        setup.machine(cards, request, join_pass.reader),
+        slurm_cli.node(setup.host, setup.name),
+        record.load(setup.host),
     )
-    outdated, static = visit.renewal(here).names, wish.registration == "static"
+    outdated, static = join_pass.outdated(setup).names, request.mode == "static"
     try:
-        wanted = registration.settle(machine, wish, node)
+        wanted = registration.describe_or_refuse(machine, request, node)
     except Refusal as error:
-        if visit.second:
-            raise _give_up(here, node, visit.refusal or str(error)) from error
+        if join_pass.is_second:
+            raise _abort(setup, node, join_pass.refusal or str(error)) from error
         raise
     if node and drains.owns(node, drains.BY_ROLE):
-        record.update(here.host, held_node=node.name)
-    stale = _is_stale(here, machine)
-    chosen = slurmd_action.decide(machine, wanted, node, here.slurmd.active, stale, outdated)
-    if visit.second and chosen.action is Action.DEFINE and node and _awaits_slurmd(here, visit, wanted):
-        chosen = Step(Action.START)
-    if visit.second and chosen.action is Action.DEFINE:
-        if here.slurmd.active and not visit.refusal:
-            return Joined(False, node, [f"{here.name} has become free for the change that waited. Run again."])
-        raise _give_up(here, node, visit.refusal)
-    is_new = _is_new(here, node)
+        record.update(setup.host, held_node=node.name)
+    stale = _is_stale(setup, machine)
+    decision = slurmd_action.decide(machine, wanted, node, setup.slurmd.active, stale, outdated)
+    if join_pass.is_second and decision.action is Action.DEFINE and node and _awaits_slurmd(setup, join_pass, wanted):
+        decision = Decision(Action.START)
+    if join_pass.is_second and decision.action is Action.DEFINE:
+        if setup.slurmd.active and not join_pass.refusal:
+            return JoinResult(False, node, [f"{setup.name} has become free for the change that waited. Run again."])
+        raise _abort(setup, node, join_pass.refusal)
+    is_new = _is_new(setup, node)
     if is_new:
-        _check_newcomer(here, wish, visit)
-    if is_new and wish.joins_drained and (node or not static):
-        _keep_for_burn_in(here.host, node)
-        node = slurm_cli.node(here.host, here.name)
-    if node and chosen.action in (Action.RESTART, Action.REGISTER_ANEW, Action.DEFINE):
-        node = site_drain.take(here.host, node, "registering again")
-        chosen = slurmd_action.decide(machine, wanted, node, here.slurmd.active, stale, outdated)
-    if chosen.action is Action.DEFINE:
+        _check_new_node(setup, request, join_pass)
+    if is_new and request.joins_drained and (node or not static):
+        _drain_for_burn_in(setup.host, node)
+        node = slurm_cli.node(setup.host, setup.name)
+    if node and decision.action in (Action.RESTART, Action.REGISTER_ANEW, Action.DEFINE):
+        node = site_drain.take(setup.host, node, "registering again")
+        decision = slurmd_action.decide(machine, wanted, node, setup.slurmd.active, stale, outdated)
+    if decision.action is Action.DEFINE:
         # With its former GPUs it would register as invalid, and Slurm would overwrite the reason of its drain.
-        systemd.control(here.host, "stop", "slurmd")
-        return Joined(True, node, definition=_definition(here.host, machine, wish, wanted, node, lines=True))
-    changed = here.configless and drop_in.allow_configless(here.host)
-    changed |= _carry_out(here, visit, wanted, chosen, node)
-    _restore_drain(here, wanted)
-    changed |= systemd.keep_running(here.host, "slurmd") or unfinished != record.Record()
-    changed |= site_drain.release(here.host) is not None
-    drains.wait_until_responding(here.host, [here.name], REGISTRATION_SECONDS)
+        systemd.control(setup.host, "stop", "slurmd")
+        return JoinResult(True, node, definition=_definition(setup.host, machine, request, wanted, node, lines=True))
+    changed = setup.configless and drop_in.allow_configless(setup.host)
+    changed |= _apply(setup, join_pass, wanted, decision, node)
+    _restore_drain(setup, wanted)
+    changed |= systemd.keep_running(setup.host, "slurmd") or unfinished != record.Record()
+    changed |= site_drain.release(setup.host) is not None
+    drains.wait_until_responding(setup.host, [setup.name], REGISTRATION_SECONDS)
     joined, rest = (
-        drains.known(here.host, [here.name])[0],
-        _definition(here.host, machine, wish, wanted, node, lines=False),
+        drains.known(setup.host, [setup.name])[0],
+        _definition(setup.host, machine, request, wanted, node, lines=False),
     )
-    if static and not chosen.postponed and not visit.second and (rest.partitions or visit.shared.get("unfinished")):
-        return Joined(changed, joined, definition=rest)
-    if visit.refusal:
-        raise FleetError(visit.refusal)
-    return Joined(changed, joined, [*filter(None, [chosen.postponed]), *slurmd_action.remarks(joined)])
+    if (
+        static
+        and not decision.postponed
+        and not join_pass.is_second
+        and (rest.partitions or join_pass.shared.get("unfinished"))
+    ):
+        return JoinResult(changed, joined, definition=rest)
+    if join_pass.refusal:
+        raise FleetError(join_pass.refusal)
+    return JoinResult(changed, joined, [*filter(None, [decision.postponed]), *slurmd_action.warnings_for(joined)])

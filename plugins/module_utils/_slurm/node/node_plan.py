@@ -15,7 +15,7 @@ from ..._packages.dnf.dnf_plan import Dnf
 from ..._packages.packages import Packages, any_version
 from .. import conf
 from ..client import drains, slurm_cli
-from ..controller.controller_info import MUNGE_KEY, Controller, address, unchangeable
+from ..controller.controller_info import MUNGE_KEY, Controller, address, obstacles_message
 from ..gres import Card
 from . import (
     copies,
@@ -29,7 +29,7 @@ from . import (
     slurmd_setup,
     verify,
 )
-from .copies import Renewal
+from .copies import Outdated
 from .registration import Description, RegistrationRequest
 from .slurmd_action import Action
 from .slurmd_setup import SlurmdSetup
@@ -49,7 +49,7 @@ class SlurmNodeRequest:
     controller: Controller | None
     controller_problem: str
     munge_key: str
-    wish: RegistrationRequest
+    registration: RegistrationRequest
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> SlurmNodeRequest:
@@ -80,7 +80,7 @@ class SlurmPlan(Plan):
 def plan_image(packages: Packages) -> SlurmPlan:
     """An image gets no config and no key: its nodes join with their first run."""
     result = SlurmPlan()
-    _packages(result, packages, slurmd_setup.read(packages.host, RegistrationRequest()))
+    _plan_packages(result, packages, slurmd_setup.read(packages.host, RegistrationRequest()))
     return result
 
 
@@ -90,65 +90,65 @@ def plan(
     """`cards` is None while the driver does not answer. The diff then shows those that are expected `on_bus`."""
     if not request.controller_name:
         raise Refusal("Set slurm_node_controller to the host that runs slurmctld.")
-    result, here, key = (
+    result, setup, key = (
         SlurmPlan(),
-        slurmd_setup.read(packages.host, request.wish, request.controller),
+        slurmd_setup.read(packages.host, request.registration, request.controller),
         shared_config.decode_key(request.munge_key),
     )
-    registration.check(request.wish, here.memory_mib)
-    if request.wish.registration == "verify":
-        return _verification(request, here, cards)
+    registration.check(request.registration, setup.memory_mib)
+    if request.registration.mode == "verify":
+        return _plan_verification(request, setup, cards)
     if not request.controller:
-        _without_controller(result, request, here)
-    slurmd_version = _packages(result, packages, here)
-    gaps = shared_config.gaps(here, request.controller, key)
-    renewal = copies.renewal(here, request.controller)
+        _without_controller(result, request, setup)
+    slurmd_version = _plan_packages(result, packages, setup)
+    missing = shared_config.missing(setup, request.controller, key)
+    outdated = copies.find_outdated(setup, request.controller)
     if request.controller:
-        _check_controller(result, request.controller, request.wish, here, slurmd_version, gaps, renewal)
-    for name in gaps.config_files:
-        result.add_copy(preview.copy(result, here, request.controller, request.controller_name, name))
-    if gaps.munge_key:
+        _check_controller(result, request.controller, request.registration, setup, slurmd_version, missing, outdated)
+    for name in missing.config_files:
+        result.add_copy(preview.copy(result, setup, request.controller, request.controller_name, name))
+    if missing.munge_key:
         (result.add if key else result.add_copy)(f"write {MUNGE_KEY} and restart munged")
     munge = systemd.service(packages.host, "munge")
     if munge.exists and not munge.runs_and_returns:
         result.add("start and enable munge")
-    if result.packages or gaps.munge_key or not munge.active or not packages.host.exists(here.config_in_use):
-        result.add(_whole_join(request.wish, here))
-        _renew(result, request, here, renewal)
-        preview.first_join(result, here, request.wish, request.controller, cards, on_bus)
+    if result.packages or missing.munge_key or not munge.active or not packages.host.exists(setup.config_in_use):
+        result.add(_join_text(request.registration, setup))
+        _plan_copies(result, request, setup, outdated)
+        preview.first_join(result, setup, request.registration, request.controller, cards, on_bus)
     elif cards is not None:
-        _registration(result, here, cards, request, renewal)
-    if request.controller and (here.configless or request.wish.registration == "static"):
+        _plan_registration(result, setup, cards, request, outdated)
+    if request.controller and (setup.configless or request.registration.mode == "static"):
         # Their lines are on the controller, so the join reads its files even if none is to be copied.
         result.fetches = True
-    if request.controller and here.keeps_config:
+    if request.controller and setup.keeps_config:
         result.follows = request.controller_name
-    if request.wish.registration == "static":
+    if request.registration.mode == "static":
         result.static_on = request.controller_name
     return result
 
 
-def _renew(result: SlurmPlan, request: SlurmNodeRequest, here: SlurmdSetup, renewal: Renewal) -> None:
-    for name in renewal.written:
-        result.add(preview.copy(result, here, request.controller, request.controller_name, name))
+def _plan_copies(result: SlurmPlan, request: SlurmNodeRequest, setup: SlurmdSetup, outdated: Outdated) -> None:
+    for name in outdated.written:
+        result.add(preview.copy(result, setup, request.controller, request.controller_name, name))
         result.fetches = True
-    for name in renewal.removed:
-        result.add(f"remove {here.config_path(name)}, which {request.controller_name} no longer has")
+    for name in outdated.removed:
+        result.add(f"remove {setup.config_path(name)}, which {request.controller_name} no longer has")
         result.fetches = True
 
 
-def _whole_join(wish: RegistrationRequest, here: SlurmdSetup) -> str:
-    places = [here.options_file, *[here.gres_file] * (not here.configless)]
-    places += ["the controller's config"] * (wish.registration == "static")
+def _join_text(request: RegistrationRequest, setup: SlurmdSetup) -> str:
+    places = [setup.options_file, *[setup.gres_file] * (not setup.configless)]
+    places += ["the controller's config"] * (request.mode == "static")
     return f"describe this host's GPUs in {' and '.join(places)}, and register it"
 
 
-def _verification(request: SlurmNodeRequest, here: SlurmdSetup, cards: Sequence[Card] | None) -> SlurmPlan:
+def _plan_verification(request: SlurmNodeRequest, setup: SlurmdSetup, cards: Sequence[Card] | None) -> SlurmPlan:
     result = SlurmPlan()
     if cards is None:
         result.add("verify the node's lines once the driver answers")
         return result
-    wrong, result.warnings = verify.findings(here, cards, request.wish, request.controller)
+    wrong, result.warnings = verify.findings(setup, cards, request.registration, request.controller)
     for finding in wrong:
         result.add(finding)
     if not request.controller:
@@ -156,41 +156,41 @@ def _verification(request: SlurmNodeRequest, here: SlurmdSetup, cards: Sequence[
     return result
 
 
-def _without_controller(result: SlurmPlan, request: SlurmNodeRequest, here: SlurmdSetup) -> None:
+def _without_controller(result: SlurmPlan, request: SlurmNodeRequest, setup: SlurmdSetup) -> None:
     cause = f"The Slurm controller {request.controller_name} could not be asked: {request.controller_problem}"
-    if not here.host.exists(here.config_in_use):
+    if not setup.host.exists(setup.config_in_use):
         raise Refusal(f"{cause}\nAnsible must reach it as root, to copy slurm.conf and the munge key.")
     result.warnings.append(f"{cause}\nThe node's own slurm.conf is used.")
 
 
-def _drop_in(result: SlurmPlan, here: SlurmdSetup, installs: bool) -> None:
-    if installs or not here.configless:
-        result.want_file(here.host, drop_in.PATH, drop_in.text(here.config_file))
-    elif (former := here.host.read(drop_in.PATH)) != drop_in.text(None):
+def _plan_drop_in(result: SlurmPlan, setup: SlurmdSetup, installs: bool) -> None:
+    if installs or not setup.configless:
+        result.want_file(setup.host, drop_in.PATH, drop_in.text(setup.config_file))
+    elif (former := setup.host.read(drop_in.PATH)) != drop_in.text(None):
         result.show(FileChange(drop_in.PATH, former, drop_in.text(None)))
-        result.reloads_systemd = not here.keeps_config
+        result.reloads_systemd = not setup.keeps_config
 
 
-def _packages(result: SlurmPlan, packages: Packages, here: SlurmdSetup) -> str:
+def _plan_packages(result: SlurmPlan, packages: Packages, setup: SlurmdSetup) -> str:
     """Returns the version that slurmd will have. A Slurm that the site installed itself is used as it is."""
     names = APT_PACKAGES if packages.system.uses_apt else RPM_PACKAGES
     missing = [
         name
         for program, name in names.items()
-        if not here.host.which(program) or (name in packages.installed and not packages.has(name))
+        if not setup.host.which(program) or (name in packages.installed and not packages.has(name))
     ]
-    if here.prefix != "/usr":
+    if setup.prefix != "/usr":
         missing = [name for name in missing if name == names["munged"]]
-        if not here.host.which("scontrol") or not here.host.which("slurmd"):
-            raise Refusal(f"slurmd's unit names a Slurm in {here.prefix}, which lacks bin/scontrol or sbin/slurmd.")
-    _drop_in(result, here, installs=names["slurmd"] in missing)
-    if names["slurmd"] not in missing and not here.slurmd.exists:
-        raise Refusal(f"{here.host.which('slurmd')} has no systemd unit. Install slurmd.service from the same build.")
+        if not setup.host.which("scontrol") or not setup.host.which("slurmd"):
+            raise Refusal(f"slurmd's unit names a Slurm in {setup.prefix}, which lacks bin/scontrol or sbin/slurmd.")
+    _plan_drop_in(result, setup, installs=names["slurmd"] in missing)
+    if names["slurmd"] not in missing and not setup.slurmd.exists:
+        raise Refusal(f"{setup.host.which('slurmd')} has no systemd unit. Install slurmd.service from the same build.")
     if missing and isinstance(packages, Dnf):
         packages.require(result, missing, "epel-release", "Add EPEL or a repository of your own Slurm, or install it.")
     installs = packages.install(result, any_version(missing)).installs
     packages.finish_interrupted(result)
-    return installs.get(names["slurmd"]) or here.host.run("slurmd", "-V").checked()
+    return installs.get(names["slurmd"]) or setup.host.run("slurmd", "-V").checked()
 
 
 def _uid_of(host: Host, user: str) -> int | None:
@@ -213,30 +213,34 @@ def _slurm_uid(host: Host, result: SlurmPlan, controller: Controller) -> int | N
 
 
 def _check_readiness(
-    result: SlurmPlan, controller: Controller, wish: RegistrationRequest, here: SlurmdSetup, renewal: Renewal
+    result: SlurmPlan,
+    controller: Controller,
+    request: RegistrationRequest,
+    setup: SlurmdSetup,
+    outdated: Outdated,
 ) -> list[str]:
     """Returns what is refused."""
-    is_member = readiness.is_member(here, controller)
-    refused, warnings = readiness.find(here, controller, wish.registration == "dynamic", renewal).for_node(is_member)
+    is_member = readiness.is_member(setup, controller)
+    refused, warnings = readiness.find(setup, controller, request.mode == "dynamic", outdated).for_node(is_member)
     result.warnings += warnings
-    if not controller.knows(here.name):
-        features = wish.features or (here.options.get("Feature") or "").split(",")
-        if not wish.partitions and not any(rule.takes(here.name, features) for rule in controller.rules.values()):
-            result.warnings.append(slurmd_action.in_no_partition(here.name))
-        if controller.layout and wish.registration == "dynamic":
+    if not controller.knows(setup.name):
+        features = request.features or (setup.options.get("Feature") or "").split(",")
+        if not request.partitions and not any(rule.takes(setup.name, features) for rule in controller.rules.values()):
+            result.warnings.append(slurmd_action.in_no_partition(setup.name))
+        if controller.layout and request.mode == "dynamic":
             result.warnings.append(readiness.PLACE_DYNAMIC_NODE)
     return refused
 
 
-def _of_new_config(controller: Controller, here: SlurmdSetup) -> list[str]:
+def _new_config_problems(controller: Controller, setup: SlurmdSetup) -> list[str]:
     """What the node lacks for a slurm.conf that it is about to get."""
     scripts = requirements.job_scripts(controller.settings)
     # The role gpu_health may bring its own in this very run, so the join looks for those.
     problems = requirements.script_problems(
-        here.host, (path for path in scripts if not requirements.is_health_hook(path))
+        setup.host, (path for path in scripts if not requirements.is_health_hook(path))
     )
-    former = conf.flatten("slurm.conf", here.read_config)
-    if new := [name for name in readiness.missing_plugins(here, controller) if name.partition("/")[2] not in former]:
+    former = conf.flatten("slurm.conf", setup.read_config)
+    if new := [name for name in readiness.missing_plugins(setup, controller) if name.partition("/")[2] not in former]:
         problems.append(readiness.plugin_problem(new))
     return problems
 
@@ -244,17 +248,17 @@ def _of_new_config(controller: Controller, here: SlurmdSetup) -> list[str]:
 def _check_controller(
     result: SlurmPlan,
     controller: Controller,
-    wish: RegistrationRequest,
-    here: SlurmdSetup,
+    request: RegistrationRequest,
+    setup: SlurmdSetup,
     slurmd_version: str,
-    gaps: shared_config.Gaps,
-    renewal: Renewal,
+    missing: shared_config.Missing,
+    outdated: Outdated,
 ) -> None:
-    uid = _slurm_uid(here.host, result, controller)
-    problems = list(requirements.problems(controller, here.name, slurmd_version, uid, wish, here.configless))
-    problems += _check_readiness(result, controller, wish, here, renewal)
-    if "slurm.conf" in gaps.config_files or not here.host.exists(here.config_in_use):
-        problems += _of_new_config(controller, here)
+    uid = _slurm_uid(setup.host, result, controller)
+    problems = list(requirements.problems(controller, setup.name, slurmd_version, uid, request, setup.configless))
+    problems += _check_readiness(result, controller, request, setup, outdated)
+    if "slurm.conf" in missing.config_files or not setup.host.exists(setup.config_in_use):
+        problems += _new_config_problems(controller, setup)
         name, port = address(controller.settings)
         try:
             socket.create_connection((name, port), timeout=10).close()
@@ -264,17 +268,21 @@ def _check_controller(
         raise Refusal("\n".join(dict.fromkeys(problems)))
 
 
-def _on_controller(
-    result: SlurmPlan, request: SlurmNodeRequest, wanted: Description, chosen: slurmd_action.Step
+def _plan_controller(
+    result: SlurmPlan, request: SlurmNodeRequest, wanted: Description, decision: slurmd_action.Decision
 ) -> None:
-    controller, defines = request.controller, chosen.action is slurmd_action.Action.DEFINE
+    controller, defines = request.controller, decision.action is slurmd_action.Action.DEFINE
     if not controller:
         if defines:
             raise Refusal(f"The node's lines on {request.controller_name} must change, and Ansible cannot reach it.")
         return
-    new = [] if chosen.postponed else [name for name in request.wish.partitions or () if name not in controller.rules]
+    new = (
+        []
+        if decision.postponed
+        else [name for name in request.registration.partitions or () if name not in controller.rules]
+    )
     if (defines or new) and controller.obstacles:
-        raise Refusal(unchangeable(controller.obstacles))
+        raise Refusal(obstacles_message(controller.obstacles))
     if defines:
         lines = "".join(f"{line}\n" for line in (wanted.line, *(wanted.gres_lines or ())))
         result.diffs.append(FileChange(f"its lines on {request.controller_name}", None, lines))
@@ -284,51 +292,56 @@ def _on_controller(
         result.add("finish an earlier run's change on the controller")
 
 
-def _registration(
-    result: SlurmPlan, here: SlurmdSetup, cards: Sequence[Card], request: SlurmNodeRequest, renewal: Renewal
+def _plan_registration(
+    result: SlurmPlan, setup: SlurmdSetup, cards: Sequence[Card], request: SlurmNodeRequest, outdated: Outdated
 ) -> None:
-    unfinished, wish, controller = record.load(here.host), request.wish, request.controller
+    unfinished, controller = record.load(setup.host), request.controller
     try:
-        node = slurm_cli.node(here.host, here.name)
+        node = slurm_cli.node(setup.host, setup.name)
     except FleetError as error:
         if result.copies or unfinished.stale_services:
             result.add("check the node's registration")
             return
         raise Refusal(f"This node cannot talk to its controller. {error}") from error
-    machine = here.machine(cards, wish)
+    machine = setup.machine(cards, request.registration)
     if controller:
         machine = replace(machine, config=replace(machine.config, partitions=controller.rules))
     try:
-        wanted = registration.settle(machine, wish, node)
+        wanted = registration.describe_or_refuse(machine, request.registration, node)
     except Refusal:
         # The files that it was judged by are about to be replaced.
-        if not result.copies or not node or node.dynamic or wish.registration != "static":
+        if not result.copies or not node or node.dynamic or request.registration.mode != "static":
             raise
         result.add("check the node's registration")
         return
     stale = result.copies or bool(unfinished.stale_services)
-    chosen = slurmd_action.decide(machine, wanted, node, here.slurmd.active, stale, renewal.names)
-    if wish.registration == "static":
-        _on_controller(result, request, wanted, chosen)
-    if chosen.write_gres and wanted.gres_conf != machine.gres_conf:
-        here.check_gres_is_own()
+    decision = slurmd_action.decide(machine, wanted, node, setup.slurmd.active, stale, outdated.names)
+    if request.registration.mode == "static":
+        _plan_controller(result, request, wanted, decision)
+    if decision.write_gres and wanted.gres_conf != machine.gres_conf:
+        setup.check_gres_is_own()
     edits = (
-        (chosen.write_gres, preview.change(here.gres_file, machine.gres_conf, wanted.gres_conf)),
-        (chosen.write_options, preview.change(here.options_file, here.options_text, here.with_options(wanted.options))),
+        (decision.write_gres, preview.change(setup.gres_file, machine.gres_conf, wanted.gres_conf)),
+        (
+            decision.write_options,
+            preview.change(setup.options_file, setup.options_text, setup.with_options(wanted.options)),
+        ),
     )
     for change in (change for allowed, change in edits if allowed and change.before != change.after):
         result.show(change)
-    if chosen.renew_files:
-        _renew(result, request, here, renewal)
-    if controller and controller.layout and chosen.action is slurmd_action.Action.REGISTER_ANEW:
+    if decision.write_copies:
+        _plan_copies(result, request, setup, outdated)
+    if controller and controller.layout and decision.action is slurmd_action.Action.REGISTER_ANEW:
         result.warnings.append(readiness.PLACE_DYNAMIC_NODE)
-    if chosen.action is not slurmd_action.Action.NOTHING:
-        differences = "; ".join(wanted.differences(node)) if node and not chosen.postponed else ""
-        disturbs = chosen.action in (Action.RESTART, Action.REGISTER_ANEW, Action.DEFINE)
-        result.add(chosen.action.value + (f" ({differences})" if differences else ""), disturbs=bool(node and disturbs))
-    elif here.slurmd.disabled:
+    if decision.action is not slurmd_action.Action.NOTHING:
+        differences = "; ".join(wanted.differences(node)) if node and not decision.postponed else ""
+        disturbs = decision.action in (Action.RESTART, Action.REGISTER_ANEW, Action.DEFINE)
+        result.add(
+            decision.action.value + (f" ({differences})" if differences else ""), disturbs=bool(node and disturbs)
+        )
+    elif setup.slurmd.disabled:
         result.add("enable slurmd")
     elif unfinished.reason_to_restore or (node and drains.owns(node, drains.BY_ROLE) and not unfinished.held_node):
         result.add("finish registering the node")
     if node and not result.changes and not unfinished.held_node:
-        result.warnings += [*filter(None, [chosen.postponed]), *slurmd_action.remarks(node)]
+        result.warnings += [*filter(None, [decision.postponed]), *slurmd_action.warnings_for(node)]

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from ..._host import systemd
 
 # Marks a State=DRAIN that is there for one start only.
-PASSING_REASON = "gpufleet-registering"
+TEMPORARY_REASON = "gpufleet-registering"
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Options:
             else:
                 others.append(word)
         options = cls(dynamic, conf, tuple(others))
-        return options.setting(State=None, Reason=None) if options.get("Reason") == PASSING_REASON else options
+        return options.setting(State=None, Reason=None) if options.get("Reason") == TEMPORARY_REASON else options
 
     @classmethod
     def parse(cls, text: str) -> Options:
@@ -79,7 +79,7 @@ class Options:
         return replace(self, conf={**{name: value for name, value in values.items() if value}, **kept})
 
     def drained(self) -> Options:
-        return self.setting(State="DRAIN", Reason=PASSING_REASON)
+        return self.setting(State="DRAIN", Reason=TEMPORARY_REASON)
 
     def __str__(self) -> str:
         conf = " ".join(f"{name}={value}" for name, value in self.conf.items())

@@ -90,7 +90,7 @@ def plugins(texts: Mapping[str, str]) -> list[Plugin]:
     return [plugin for text in texts.values() for plugin in plugins_in(text)]
 
 
-def _trial(host: Host, plugin: Plugin, folders: Sequence[str]) -> str | None:
+def _load_error(host: Host, plugin: Plugin, folders: Sequence[str]) -> str | None:
     """srun loads the plugins before it prints its help, and asks no controller for that."""
     with tempfile.TemporaryDirectory() as name:
         config, stack = Path(name, "slurm.conf"), Path(name, USUAL_NAME)
@@ -104,9 +104,9 @@ def _trial(host: Host, plugin: Plugin, folders: Sequence[str]) -> str | None:
     return f"does not load here ({rejected[1]}); it must be built for this Slurm release" if rejected else None
 
 
-def fault(host: Host, plugin: Plugin, folders: Sequence[str]) -> str | None:
+def problem(host: Host, plugin: Plugin, folders: Sequence[str]) -> str | None:
     """Why this host cannot use the plugin. With no `folders`, one that is named without its path cannot be sought."""
     places = [plugin.path] if os.path.isabs(plugin.path) else [os.path.join(each, plugin.path) for each in folders]
     if places and not any(map(host.exists, places)):
         return "is not on this host"
-    return _trial(host, plugin, folders) if host.which("srun") else None
+    return _load_error(host, plugin, folders) if host.which("srun") else None

@@ -19,35 +19,35 @@ def change(path: str, before: str, after: str) -> FileChange:
     return FileChange(path, conf.printable(before), conf.printable(after))
 
 
-def copy(result: Plan, here: SlurmdSetup, controller: Controller | None, source: str, name: str) -> str:
+def copy(result: Plan, setup: SlurmdSetup, controller: Controller | None, source: str, name: str) -> str:
     """Adds the diff of one of the controller's files, and returns the change in words."""
-    path, texts = here.config_path(name), {**controller.texts, **controller.plugstack} if controller else {}
+    path, texts = setup.config_path(name), {**controller.texts, **controller.plugstack} if controller else {}
     if name in texts:
-        result.diffs.append(FileChange(path, conf.without_secrets(conf.read(here.host, path)), texts[name]))
+        result.diffs.append(FileChange(path, conf.without_secrets(conf.read(setup.host, path)), texts[name]))
     return f"copy {path} from {source}"
 
 
 def first_join(
     result: Plan,
-    here: SlurmdSetup,
-    wish: RegistrationRequest,
+    setup: SlurmdSetup,
+    request: RegistrationRequest,
     controller: Controller | None,
     cards: Sequence[Card] | None,
     on_bus: Sequence[Card],
 ) -> None:
     """For a node that has yet to start. The lines of one that has follow the controller's record of it."""
-    if not controller or not (cards or on_bus) or readiness.is_member(here, controller):
+    if not controller or not (cards or on_bus) or readiness.is_member(setup, controller):
         return
     # The join has the controller's files, and the last word.
     with contextlib.suppress(Refusal):
-        machine = here.machine(cards or on_bus, wish)
-        wanted = registration.describe(machine, wish, None)
-        note = "" if cards and not controller.knows(here.name) else " (as far as is known before the node starts)"
+        machine = setup.machine(cards or on_bus, request)
+        wanted = registration.describe(machine, request, None)
+        note = "" if cards and not controller.knows(setup.name) else " (as far as is known before the node starts)"
         changes = [
-            change(here.gres_file + note, machine.gres_conf, wanted.gres_conf),
-            change(here.options_file + note, here.options_text, here.with_options(wanted.options)),
+            change(setup.gres_file + note, machine.gres_conf, wanted.gres_conf),
+            change(setup.options_file + note, setup.options_text, setup.with_options(wanted.options)),
         ]
-        if wish.registration == "static" and not controller.knows(here.name):
+        if request.mode == "static" and not controller.knows(setup.name):
             lines = "".join(f"{line}\n" for line in (wanted.line, *(wanted.gres_lines or ())))
             changes.append(change(f"its lines on the controller{note}", "", lines))
         result.diffs += (each for each in changes if each.before != each.after)

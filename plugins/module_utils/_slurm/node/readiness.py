@@ -11,7 +11,7 @@ from .. import conf
 from ..controller import own_files
 from ..controller.controller_info import NODE_PLUGINS, Controller, constrains_devices
 from . import copies, naming, plugstack, requirements, topology
-from .copies import Renewal
+from .copies import Outdated
 from .slurmd_setup import SlurmdSetup
 
 UNCONFINED = (
@@ -27,57 +27,57 @@ PLACE_DYNAMIC_NODE = (
 @dataclass
 class Findings:
     # Jobs fail, never start, or run wrongly.
-    faults: list[str] = field(default_factory=list)
-    remarks: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     def for_node(self, is_member: bool) -> tuple[list[str], list[str]]:
         """Refusals and warnings. A refusal would not help a node that is in the cluster already."""
-        return ([], [*self.faults, *self.remarks]) if is_member else (self.faults, self.remarks)
+        return ([], [*self.problems, *self.warnings]) if is_member else (self.problems, self.warnings)
 
 
-def _of_name(found: Findings, here: SlurmdSetup, controller: Controller) -> None:
+def _check_name(found: Findings, setup: SlurmdSetup, controller: Controller) -> None:
     """1.2.0 gave a second line to a node that slurm.conf had under another name."""
-    names = controller.nodes_on(naming.short_hostname(here.host))
-    if not here.options.node_name and (others := [name for name in names if name != here.name]):
-        place = "its options" if here.options.dynamic else f"slurm.conf or {own_files.NODES}"
-        found.remarks.append(
-            f"slurm.conf has this host as {', '.join(others)}, and its slurmd runs as {here.name}, by {place}. Jobs "
+    names = controller.nodes_on(naming.short_hostname(setup.host))
+    if not setup.options.node_name and (others := [name for name in names if name != setup.name]):
+        place = "its options" if setup.options.dynamic else f"slurm.conf or {own_files.NODES}"
+        found.warnings.append(
+            f"slurm.conf has this host as {', '.join(others)}, and its slurmd runs as {setup.name}, by {place}. Jobs "
             "that go to the other name fail. Drain both, keep one of them, and restart slurmctld and slurmd."
         )
 
 
-def _of_topology(found: Findings, here: SlurmdSetup, controller: Controller, dynamic: bool) -> None:
-    layout, name = controller.layout, here.name
-    if not layout or here.options.get("Topology"):
+def _check_topology(found: Findings, setup: SlurmdSetup, controller: Controller, dynamic: bool) -> None:
+    layout, name = controller.layout, setup.name
+    if not layout or setup.options.get("Topology"):
         return
     if dynamic and not topology.takes_dynamic_nodes(controller.settings):
-        found.faults.append(
+        found.problems.append(
             f"With {layout.plugin}, Slurm 22.05 gives a dynamic node no job. Set slurm_node_registration to static."
         )
     if not layout.has(name):
-        found.faults.append(
+        found.problems.append(
             f"The controller uses {layout.plugin}, and {name} is not in its topology.conf, so it can run no job. Add "
             f"it where it is cabled, and restart slurmctld. For example:{conf.indented([layout.line_with(name)])}"
         )
-    elif controller.knows(name) and not layout.has_placed(name) and not found.faults:
-        found.remarks.append(
+    elif controller.knows(name) and not layout.has_placed(name) and not found.problems:
+        found.warnings.append(
             f"slurmctld has not placed {name} in its topology yet, so it runs no job. Restart slurmctld."
         )
 
 
-def _of_plugstack(found: Findings, here: SlurmdSetup, controller: Controller, renewed: Renewal) -> None:
-    wanted, folders = plugstack.plugins(controller.plugstack), here.plugin_folders(controller)
-    loaded = {plugin.name for plugin in plugstack.plugins(copies.stack_of(here, controller, renewed.written))}
+def _check_plugstack(found: Findings, setup: SlurmdSetup, controller: Controller, outdated: Outdated) -> None:
+    wanted, folders = plugstack.plugins(controller.plugstack), setup.plugin_folders(controller)
+    loaded = {plugin.name for plugin in plugstack.plugins(copies.plugstack_texts(setup, controller, outdated.written))}
     # The site may keep a plugin elsewhere on its nodes.
-    own = {plugin.name: plugin for plugin in plugstack.plugins(copies.stack_of(here, controller))}
-    faults = {plugin: plugstack.fault(here.host, own.get(plugin.name, plugin), folders) for plugin in wanted}
-    is_held_back = any(plugin.is_required and fault for plugin, fault in faults.items())
-    for plugin, fault in faults.items():
+    own = {plugin.name: plugin for plugin in plugstack.plugins(copies.plugstack_texts(setup, controller))}
+    problems = {plugin: plugstack.problem(setup.host, own.get(plugin.name, plugin), folders) for plugin in wanted}
+    is_held_back = any(plugin.is_required and problem for plugin, problem in problems.items())
+    for plugin, cause in problems.items():
         effect = "Jobs that ask for a container would run on the bare host" if plugin.is_pyxis else "Jobs would lack it"
-        findings = found.faults if plugin.is_needed else found.remarks
-        if fault:
+        findings = found.problems if plugin.is_needed else found.warnings
+        if cause:
             findings.append(
-                f"The controller's plugstack.conf loads {plugin.path}, which {fault}. {effect}. Install it here first."
+                f"The controller's plugstack.conf loads {plugin.path}, which {cause}. {effect}. Install it here first."
             )
         elif plugin.name not in loaded and not is_held_back:
             line = f"{'required' if plugin.is_required else 'optional'} {plugin.path}"
@@ -85,18 +85,18 @@ def _of_plugstack(found: Findings, here: SlurmdSetup, controller: Controller, re
                 f"The controller's plugstack.conf loads {plugin.name}, and this node's own does not. {effect}. Add "
                 f"this to it, with the controller's options:{conf.indented([line])}"
             )
-        elif plugin.is_pyxis and not here.host.which("enroot"):
-            found.remarks.append("pyxis runs containers with enroot, which is not installed here.")
+        elif plugin.is_pyxis and not setup.host.which("enroot"):
+            found.warnings.append("pyxis runs containers with enroot, which is not installed here.")
 
 
-def missing_plugins(here: SlurmdSetup, controller: Controller) -> list[str]:
+def missing_plugins(setup: SlurmdSetup, controller: Controller) -> list[str]:
     """Such as task/cgroup. Empty while Slurm is not installed."""
-    folders, missing = here.plugin_folders(controller), []
+    folders, missing = setup.plugin_folders(controller), []
     for key, kind in NODE_PLUGINS.items() if folders else ():
         for stated in re.findall(r"[\w/]+", controller.settings.get(key, "").replace("(null)", "")):
             name = stated.rpartition("/")[2]
             # From 23.11 these have no file.
-            if name != "none" and not any(here.host.exists(f"{folder}/{kind}_{name}.so") for folder in folders):
+            if name != "none" and not any(setup.host.exists(f"{folder}/{kind}_{name}.so") for folder in folders):
                 missing.append(f"{kind}/{name}")
     return missing
 
@@ -105,47 +105,47 @@ def plugin_problem(missing: list[str]) -> str:
     return f"slurm.conf names {', '.join(missing)}, which the Slurm on this host lacks. Install that here first."
 
 
-def _of_programs(found: Findings, here: SlurmdSetup, controller: Controller) -> None:
+def _check_programs(found: Findings, setup: SlurmdSetup, controller: Controller) -> None:
     # The role gpu_health may bring its own in this very run.
     scripts = [path for path in requirements.job_scripts(controller.settings) if not requirements.is_health_hook(path)]
-    found.faults += requirements.script_problems(here.host, scripts)
-    if missing := missing_plugins(here, controller):
-        found.faults.append(plugin_problem(missing))
+    found.problems += requirements.script_problems(setup.host, scripts)
+    if missing := missing_plugins(setup, controller):
+        found.problems.append(plugin_problem(missing))
     check = controller.settings.get("HealthCheckProgram", "")
     if (
         check.startswith("/")
         and not requirements.is_health_hook(check)
-        and not os.access(here.host.path(check), os.X_OK)
+        and not os.access(setup.host.path(check), os.X_OK)
     ):
-        found.remarks.append(f"slurm.conf names {check} as HealthCheckProgram, and it cannot be run here.")
+        found.warnings.append(f"slurm.conf names {check} as HealthCheckProgram, and it cannot be run here.")
 
 
-def _is_confined(here: SlurmdSetup, controller: Controller, renewed: Renewal) -> bool:
+def _is_confined(setup: SlurmdSetup, controller: Controller, outdated: Outdated) -> bool:
     if "cgroup" not in controller.settings.get("TaskPlugin", ""):
         return False
-    if here.configless or "cgroup.conf" in renewed.written or not here.host.exists(here.config_path("cgroup.conf")):
+    if setup.configless or "cgroup.conf" in outdated.written or not setup.host.exists(setup.config_path("cgroup.conf")):
         return controller.constrains_devices
-    return constrains_devices(conf.flatten("cgroup.conf", here.read_config))
+    return constrains_devices(conf.flatten("cgroup.conf", setup.read_config))
 
 
-def find(here: SlurmdSetup, controller: Controller, dynamic: bool, renewed: Renewal) -> Findings:
-    """Of the node as it will be with the files that are `renewed`."""
+def find(setup: SlurmdSetup, controller: Controller, dynamic: bool, outdated: Outdated) -> Findings:
+    """Of the node as it will be with the files that are `outdated`."""
     found = Findings()
-    _of_name(found, here, controller)
-    _of_topology(found, here, controller, dynamic)
-    _of_plugstack(found, here, controller, renewed)
-    _of_programs(found, here, controller)
-    for name in copies.own_versions(here, controller, renewed):
-        found.remarks.append(
-            f"{here.config_path(name)} differs from the controller's, and is left as this node's own. To have it "
+    _check_name(found, setup, controller)
+    _check_topology(found, setup, controller, dynamic)
+    _check_plugstack(found, setup, controller, outdated)
+    _check_programs(found, setup, controller)
+    for name in copies.own_versions(setup, controller, outdated):
+        found.warnings.append(
+            f"{setup.config_path(name)} differs from the controller's, and is left as this node's own. To have it "
             "follow the controller's, remove it and run site."
         )
-    if not _is_confined(here, controller, renewed):
-        found.remarks.append(UNCONFINED)
+    if not _is_confined(setup, controller, outdated):
+        found.warnings.append(UNCONFINED)
     return found
 
 
-def is_member(here: SlurmdSetup, controller: Controller) -> bool:
+def is_member(setup: SlurmdSetup, controller: Controller) -> bool:
     """Also one that a run has deleted to register it anew."""
-    is_known = controller.knows(here.name) or record.load(here.host).held_node == here.name
-    return is_known and (here.slurmd.active or here.has_run(controller.settings))
+    is_known = controller.knows(setup.name) or record.load(setup.host).held_node == setup.name
+    return is_known and (setup.slurmd.active or setup.has_run(controller.settings))

@@ -54,7 +54,7 @@ class RegistrationRequest:
 
     features: Sequence[str] | None = None
     real_memory: int | None = None
-    registration: str = "dynamic"
+    mode: str = "dynamic"
     partitions: Sequence[str] | None = None
     # For each GPU.
     shards: int | None = None
@@ -135,14 +135,14 @@ def gres_text(gpus: dict[str, int]) -> str:
     return ",".join(f"gpu:{kind}:{count}" if kind else f"gpu:{count}" for kind, count in gpus.items())
 
 
-def check(wish: RegistrationRequest, memory_mib: int) -> None:
-    if odd := [feature for feature in wish.features or () if not re.fullmatch(r"\w[\w.+:-]*", feature, re.ASCII)]:
+def check(request: RegistrationRequest, memory_mib: int) -> None:
+    if odd := [feature for feature in request.features or () if not re.fullmatch(r"\w[\w.+:-]*", feature, re.ASCII)]:
         raise Refusal(f"The feature {odd[0][:80]!r} may hold only letters, digits and _.+:-")
-    if wish.real_memory is not None and not 0 < wish.real_memory <= memory_mib:
+    if request.real_memory is not None and not 0 < request.real_memory <= memory_mib:
         raise Refusal(f"slurm_node_real_memory must be from 1 to {memory_mib}, the MiB that this host has.")
-    if wish.shards is not None and not 0 <= wish.shards <= MAX_SHARDS:
+    if request.shards is not None and not 0 <= request.shards <= MAX_SHARDS:
         raise Refusal(f"slurm_node_shards is the count for each GPU, from 0 to {MAX_SHARDS}.")
-    for name in wish.partitions or ():
+    for name in request.partitions or ():
         own_files.check_name(name)
 
 
@@ -151,29 +151,29 @@ def real_memory(detected: int, former: int | None) -> int:
     return former if former and detected * 0.9 <= former <= detected else detected * 98 // 100
 
 
-def _refuse_loss(machine: Machine, wish: RegistrationRequest, node: Node) -> None:
+def _refuse_lost_hardware(machine: Machine, request: RegistrationRequest, node: Node) -> None:
     hardware = machine.hardware
     is_explained = hardware.ignored and gres_check.has_registered_cards(machine.whole_gres, hardware, node.gpus)
     if len(hardware.cards) < sum(node.gpus.values()) and not is_explained:
         lost = f"{sum(node.gpus.values())} GPUs and now has {len(hardware.cards)}"
-    elif machine.memory_mib < node.memory_mib and not wish.real_memory:
+    elif machine.memory_mib < node.memory_mib and not request.real_memory:
         lost = f"{node.memory_mib} MiB and now has {machine.memory_mib}"
     else:
         return
-    way_out = (
+    advice = (
         f"stop slurmd, run `scontrol delete nodename={node.name}`"
         if node.dynamic
         else f"correct its line in the controller's {own_files.NODES}, restart slurmctld"
     )
     raise Refusal(
-        f"{node.name} registered with {lost}, which looks like a hardware fault. If it is intended, {way_out}, and "
+        f"{node.name} registered with {lost}, which looks like a hardware fault. If it is intended, {advice}, and "
         "run this again."
     )
 
 
-def is_sites(machine: Machine, wish: RegistrationRequest, node: Node | None) -> bool:
+def is_site_defined(machine: Machine, request: RegistrationRequest, node: Node | None) -> bool:
     """The site wrote the node's description, so whatever works in it is right."""
-    return bool(node and (wish.registration == "verify" or not (node.dynamic or machine.config.own_line)))
+    return bool(node and (request.mode == "verify" or not (node.dynamic or machine.config.own_line)))
 
 
 def _devices(machine: Machine, node: Node | None, former_gres: str) -> list[Gpu]:
@@ -213,29 +213,29 @@ def _own_gres_conf(machine: Machine, wanted: Description, node: Node | None) -> 
                 gres_correction(machine, wanted, "gres.conf, whose Include lines keep the role from editing it,")
             )
         return machine.gres_conf
-    text = gres_edit.mended(machine.gres_conf, machine.hardware, wanted.devices, _rejected_keys(machine, node))
+    text = gres_edit.fixed(machine.gres_conf, machine.hardware, wanted.devices, _rejected_keys(machine, node))
     if node and node.shards == wanted.shards and gres_check.has_shards(text, machine.name, wanted.shards):
         return text
     return gres_edit.with_shards(text, machine.name, wanted.shards)
 
 
-def _memory(machine: Machine, wish: RegistrationRequest, node: Node | None) -> int:
-    if wish.real_memory:
-        return wish.real_memory
+def _memory(machine: Machine, request: RegistrationRequest, node: Node | None) -> int:
+    if request.real_memory:
+        return request.real_memory
     # 1 is Slurm's default, with which no job that asks for memory starts.
-    if node and is_sites(machine, wish, node) and 1 < node.memory_mib <= machine.memory_mib:
+    if node and is_site_defined(machine, request, node) and 1 < node.memory_mib <= machine.memory_mib:
         return node.memory_mib
     stated = machine.options.get("RealMemory") or ""
     return real_memory(machine.memory_mib, node.memory_mib if node else int(stated) if stated.isdigit() else None)
 
 
-def _features(machine: Machine, wish: RegistrationRequest, node: Node | None) -> tuple[str, ...]:
+def _features(machine: Machine, request: RegistrationRequest, node: Node | None) -> tuple[str, ...]:
     former = node.features if node else (machine.options.get("Feature") or "").split(",")
-    features = [feature for feature in (former if wish.features is None else wish.features) if feature]
-    if wish.partitions is None:
+    features = [feature for feature in (former if request.features is None else request.features) if feature]
+    if request.partitions is None:
         features += [feature for feature in former if feature.startswith(membership.PREFIX)]
     else:
-        features = membership.features_for(machine.name, features, wish.partitions, machine.config.partitions)
+        features = membership.features_for(machine.name, features, request.partitions, machine.config.partitions)
     return tuple(dict.fromkeys(features))
 
 
@@ -246,17 +246,17 @@ def _options(machine: Machine, dynamic: bool, resources: Mapping[str, str]) -> O
     return replace(options.setting(**resources), dynamic=True) if dynamic else replace(options, dynamic=False, conf={})
 
 
-def describe(machine: Machine, wish: RegistrationRequest, node: Node | None) -> Description:
-    check(wish, machine.memory_mib)
-    sites, verifies = is_sites(machine, wish, node), wish.registration == "verify"
-    dynamic = machine.options.dynamic if verifies else wish.registration == "dynamic"
+def describe(machine: Machine, request: RegistrationRequest, node: Node | None) -> Description:
+    check(request, machine.memory_mib)
+    sites, verifies = is_site_defined(machine, request, node), request.mode == "verify"
+    dynamic = machine.options.dynamic if verifies else request.mode == "dynamic"
     if node and not sites:
-        _refuse_loss(machine, wish, node)
+        _refuse_lost_hardware(machine, request, node)
     former_gres = (node.gres if node and not node.dynamic else machine.options.get("Gres")) or ""
     gpus = _devices(machine, node, former_gres)
     counts = _counts(gpus, former_gres)
-    memory, features = _memory(machine, wish, node), _features(machine, wish, node)
-    asked = None if wish.shards is None else wish.shards * len(gpus)
+    memory, features = _memory(machine, request, node), _features(machine, request, node)
+    asked = None if request.shards is None else request.shards * len(gpus)
     shards = sum(nodes.gpu_counts(former_gres, "shard").values()) if asked is None else asked
     others = [item for item in nodes.gres_items(former_gres) if item.partition(":")[0] not in ("gpu", "shard")]
     resources = {
@@ -310,16 +310,16 @@ def gres_correction(machine: Machine, wanted: Description, place: str) -> str:
     return f"{place} does not describe the GPUs of {machine.name}. These should be its only lines for them:{shown}"
 
 
-def partition_objections(machine: Machine, wish: RegistrationRequest, wanted: Description) -> Iterator[str]:
-    known, creates = machine.config.partitions, wish.registration == "static"
-    if lines := membership.missing_lines(machine.name, wanted.features, wish.partitions or (), known, creates):
+def partition_problems(machine: Machine, request: RegistrationRequest, wanted: Description) -> Iterator[str]:
+    known, creates = machine.config.partitions, request.mode == "static"
+    if lines := membership.missing_lines(machine.name, wanted.features, request.partitions or (), known, creates):
         yield f"For slurm_node_partitions, the controller's slurm.conf lacks:{conf.indented(lines)}"
 
 
-def mode_objection(name: str, is_dynamic: bool, wish: RegistrationRequest) -> str | None:
-    if wish.registration == "dynamic" and not is_dynamic:
+def mode_problem(name: str, is_dynamic: bool, request: RegistrationRequest) -> str | None:
+    if request.mode == "dynamic" and not is_dynamic:
         return f"{name} is a static node of slurm.conf. Set slurm_node_registration to static or verify."
-    if wish.registration == "static" and is_dynamic:
+    if request.mode == "static" and is_dynamic:
         return (
             f"{name} is a dynamic node. To make it static, drain it, stop slurmd, run `scontrol delete "
             f"nodename={name}`, and run this again."
@@ -327,17 +327,17 @@ def mode_objection(name: str, is_dynamic: bool, wish: RegistrationRequest) -> st
     return None
 
 
-def settle(machine: Machine, wish: RegistrationRequest, node: Node | None) -> Description:
+def describe_or_refuse(machine: Machine, request: RegistrationRequest, node: Node | None) -> Description:
     """The description, or a refusal with the lines that only the site may write."""
-    if node and (objection := mode_objection(node.name, node.dynamic, wish)):
-        raise Refusal(objection)
-    wanted = describe(machine, wish, node)
-    found = list(partition_objections(machine, wish, wanted))
-    if node and is_sites(machine, wish, node) and wanted.differences(node):
+    if node and (problem := mode_problem(node.name, node.dynamic, request)):
+        raise Refusal(problem)
+    wanted = describe(machine, request, node)
+    found = list(partition_problems(machine, request, wanted))
+    if node and is_site_defined(machine, request, node) and wanted.differences(node):
         found.append(correction(machine, wanted, node))
     if machine.configless:
         config = replace(machine.config, own_gres=wanted.gres_lines or ())
-        text = config.gres if wish.registration == "static" else machine.gres_conf
+        text = config.gres if request.mode == "static" else machine.gres_conf
         if not covers(text, machine, wanted):
             found.append(gres_correction(machine, wanted, "The controller's gres.conf"))
     if found:

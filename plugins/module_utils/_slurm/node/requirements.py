@@ -10,14 +10,14 @@ from ..._host.host import Host
 from ..._host.versions import Version
 from .. import conf, hostlist
 from ..controller import reload_risks
-from ..controller.controller_info import JOB_SCRIPT, Controller, unchangeable
+from ..controller.controller_info import JOB_SCRIPT, Controller, obstacles_message
 from . import membership, registration
 from .registration import RegistrationRequest
 
 RELEASES = list(map(Version.of, ("22.05", "23.02", "23.11", "24.05", "24.11", "25.05", "25.11", "26.05")))
 FIRST_DYNAMIC, FIRST_WIDER_WINDOW = Version.of("22.05"), Version.of("24.11")
 WIDEST_TREE = 65533
-PLAIN = RegistrationRequest()
+DEFAULT_REQUEST = RegistrationRequest()
 
 
 def _release(text: str) -> Version:
@@ -29,18 +29,18 @@ def _listed(controller: Controller, key: str) -> list[str]:
 
 
 def missing_lines(
-    controller: Controller, node: str, wish: RegistrationRequest = PLAIN, configless: bool = False
+    controller: Controller, node: str, request: RegistrationRequest = DEFAULT_REQUEST, configless: bool = False
 ) -> list[str]:
     settings, lines = controller.settings, []
     kinds = _listed(controller, "GresTypes")
-    if lacking := [kind for kind in ("gpu", *["shard"] * bool(wish.shards)) if kind not in kinds]:
+    if lacking := [kind for kind in ("gpu", *["shard"] * bool(request.shards)) if kind not in kinds]:
         lines.append(f"GresTypes={','.join([*kinds, *lacking])}")
     if configless and not reload_risks.serves_config(settings):
         lines.append(
             f"SlurmctldParameters={','.join([*_listed(controller, 'SlurmctldParameters'), 'enable_configless'])}"
         )
-    joins_dynamically = wish.registration == "dynamic" and node not in hostlist.expand(controller.dynamic_nodes)
-    if (joins_dynamically or wish.shards) and settings.get("SelectType") != "select/cons_tres":
+    joins_dynamically = request.mode == "dynamic" and node not in hostlist.expand(controller.dynamic_nodes)
+    if (joins_dynamically or request.shards) and settings.get("SelectType") != "select/cons_tres":
         lines.append("SelectType=select/cons_tres")
     if not joins_dynamically:
         return lines
@@ -68,12 +68,14 @@ def version_problem(node_version: str, controller_version: str) -> str | None:
     return None
 
 
-def _of_newcomer(controller: Controller, node: str, wish: RegistrationRequest) -> Iterator[str]:
-    static = wish.registration == "static"
-    if lines := membership.missing_lines(node, wish.features or (), wish.partitions or (), controller.rules, static):
+def _new_node_problems(controller: Controller, node: str, request: RegistrationRequest) -> Iterator[str]:
+    static = request.mode == "static"
+    if lines := membership.missing_lines(
+        node, request.features or (), request.partitions or (), controller.rules, static
+    ):
         yield f"For slurm_node_partitions, the controller's slurm.conf lacks:{conf.indented(lines)}"
     if static and controller.obstacles:
-        yield unchangeable(controller.obstacles)
+        yield obstacles_message(controller.obstacles)
 
 
 def problems(
@@ -81,16 +83,16 @@ def problems(
     node: str,
     slurmd_version: str,
     slurm_uid: int | None,
-    wish: RegistrationRequest = PLAIN,
+    request: RegistrationRequest = DEFAULT_REQUEST,
     configless: bool = False,
 ) -> Iterator[str]:
     settings = controller.settings
     is_dynamic = node in hostlist.expand(controller.dynamic_nodes)
     if not is_dynamic and node not in hostlist.expand(controller.static_nodes):
-        yield from _of_newcomer(controller, node, wish)
-    elif objection := registration.mode_objection(node, is_dynamic, wish):
-        yield objection
-    if wish.shards and "mps" in _listed(controller, "GresTypes"):
+        yield from _new_node_problems(controller, node, request)
+    elif problem := registration.mode_problem(node, is_dynamic, request):
+        yield problem
+    if request.shards and "mps" in _listed(controller, "GresTypes"):
         yield "With mps in the controller's GresTypes, a job that asks for shards is not told its GPU. Remove mps."
     if settings.get("AuthType") != "auth/munge":
         yield f"The controller uses {settings.get('AuthType')}, and this role sets up munge only."
@@ -99,7 +101,7 @@ def problems(
     if slurm_user(controller)[1] != slurm_uid:
         name, uid = slurm_user(controller)
         yield f"SlurmUser {name} needs the controller's uid here, {uid}, and would have {slurm_uid or 'none'}."
-    if lines := missing_lines(controller, node, wish, configless):
+    if lines := missing_lines(controller, node, request, configless):
         yield f"Set these in the controller's slurm.conf, and restart slurmctld:{conf.indented(lines)}"
 
 
@@ -116,8 +118,8 @@ def is_health_hook(path: str) -> bool:
 
 def script_problems(host: Host, paths: Iterable[str]) -> list[str]:
     missing = [path for path in paths if not any(os.access(host.path(found), os.X_OK) for found in host.glob(path))]
-    way_out = "Run the role gpu_health first." if any(map(is_health_hook, missing)) else "Install that here first."
-    return [f"slurm.conf runs {', '.join(missing)} with each job. {way_out}"] * bool(missing)
+    advice = "Run the role gpu_health first." if any(map(is_health_hook, missing)) else "Install that here first."
+    return [f"slurm.conf runs {', '.join(missing)} with each job. {advice}"] * bool(missing)
 
 
 def slurm_user(controller: Controller) -> tuple[str, int]:

@@ -23,22 +23,22 @@ class Action(enum.Enum):
 
 
 @dataclass(frozen=True)
-class Step:
+class Decision:
     action: Action
     write_options: bool = True
     write_gres: bool = True
     # What has to wait for an idle node.
     postponed: str | None = None
-    renew_files: bool = True
+    write_copies: bool = True
 
 
 def decide(
     machine: Machine, wanted: Description, node: Node | None, running: bool, stale: bool, outdated: Sequence[str] = ()
-) -> Step:
+) -> Decision:
     """`outdated` are copies of the controller's files, which change only on an idle node."""
     static = not wanted.options.dynamic
     if node is None:
-        return Step(Action.DEFINE if static else Action.REGISTER)
+        return Decision(Action.DEFINE if static else Action.REGISTER)
     differences = wanted.differences(node)
     if static and wanted.gres_lines is not None and list(wanted.gres_lines) != list(machine.config.own_gres):
         differences.append("its lines in the controller's gres.conf")
@@ -48,10 +48,10 @@ def decide(
     reserved = bool(differences and not static and {"RESERVED", "MAINTENANCE"} & set(node.flags))
     if not node.busy and not reserved:
         if differences:
-            return Step(Action.DEFINE if static else Action.REGISTER_ANEW)
+            return Decision(Action.DEFINE if static else Action.REGISTER_ANEW)
         if gres_changes or node.invalid or (running and (stale or source_changes or outdated)):
-            return Step(Action.RESTART)
-        return Step(Action.NOTHING if running else Action.START)
+            return Decision(Action.RESTART)
+        return Decision(Action.NOTHING if running else Action.START)
     # Jobs know their GPUs by line number, so under a job the file is written only if it has lost its lines.
     write_gres = not differences and not gres.listed(machine.gres_conf, machine.name)
     differences += ["where slurmd gets its config"] * source_changes
@@ -60,7 +60,7 @@ def decide(
     cause = node.work if node.busy else "a reservation"
     postponed = f"{node.name} has {cause}, so this waits for a run that finds it free: {waiting}." if waiting else None
     action = Action.START if not running else Action.RELOAD if stale else Action.NOTHING
-    return Step(action, not differences, write_gres, postponed, renew_files=False)
+    return Decision(action, not differences, write_gres, postponed, write_copies=False)
 
 
 def in_no_partition(name: str) -> str:
@@ -70,7 +70,7 @@ def in_no_partition(name: str) -> str:
     )
 
 
-def remarks(node: Node) -> list[str]:
+def warnings_for(node: Node) -> list[str]:
     """What keeps jobs from a registered node, and is not ours to change."""
     found = []
     if drains.owns(node, drains.BY_USER):

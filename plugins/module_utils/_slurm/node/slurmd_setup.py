@@ -19,7 +19,7 @@ from ..controller.controller_info import Controller, address
 from ..gres import Card, Detection
 from . import cpus, naming
 from .cluster_config import ClusterConfig
-from .options import PASSING_REASON, Options
+from .options import TEMPORARY_REASON, Options
 from .registration import Machine, RegistrationRequest
 
 VARIABLE = "SLURMD_OPTIONS"
@@ -73,7 +73,7 @@ class SlurmdSetup:
 
     def with_options(self, options: Options) -> str:
         """The options file with these options; as it is, if it says the same in other words."""
-        same = options == self.options and PASSING_REASON not in self.options_text
+        same = options == self.options and TEMPORARY_REASON not in self.options_text
         return self.options_text if same else envfile.assign(self.options_text, VARIABLE, str(options))
 
     def _layout(self) -> dict[str, str]:
@@ -82,7 +82,7 @@ class SlurmdSetup:
         alias = {"NodeHostname": hostname} if hostname != self.name else {}
         return {**alias, **cpus.layout(self.host)}
 
-    def machine(self, cards: Sequence[Card], wish: RegistrationRequest, read: conf.Reader | None = None) -> Machine:
+    def machine(self, cards: Sequence[Card], request: RegistrationRequest, read: conf.Reader | None = None) -> Machine:
         """`read` gives the controller's files, where they have been fetched."""
         config = ClusterConfig.of(read or self.read_config, self.name, self.configless)
         text = config.gres if self.configless else conf.read(self.host, self.gres_file)
@@ -97,7 +97,7 @@ class SlurmdSetup:
             detection=installation.detection(self.host, self.prefix)
             if "autodetect" in (whole or text).lower()
             else Detection(),
-            layout={} if wish.registration == "dynamic" else self._layout(),
+            layout={} if request.mode == "dynamic" else self._layout(),
             config=config,
             configless=self.configless,
             conf_server=self.conf_server,
@@ -131,7 +131,7 @@ def _options_source(host: Host, unit: systemd.Service, must_be_writable: bool) -
 
 
 def _name(
-    host: Host, wish: RegistrationRequest, options: Options, ask_slurm: bool, controller: Controller | None
+    host: Host, request: RegistrationRequest, options: Options, ask_slurm: bool, controller: Controller | None
 ) -> str:
     def lookup(hostname: str) -> Sequence[str]:
         # A slurm.conf that Slurm cannot read is about to be replaced, or is reported by the next command.
@@ -140,19 +140,19 @@ def _name(
                 return naming.ask_slurm(host, hostname)
         return controller.nodes_on(hostname) if controller else ()
 
-    return naming.node_name(host, options, lookup, joins_dynamically=wish.registration == "dynamic")
+    return naming.node_name(host, options, lookup, joins_dynamically=request.mode == "dynamic")
 
 
-def read(host: Host, wish: RegistrationRequest, controller: Controller | None = None) -> SlurmdSetup:
+def read(host: Host, request: RegistrationRequest, controller: Controller | None = None) -> SlurmdSetup:
     # Questions time out while slurmctld reads its config.
     host.slurm_attempts = 6
     unit = systemd.service(host, "slurmd")
-    found, verifies = installation.adopt(host, unit), wish.registration == "verify"
+    found, verifies = installation.adopt(host, unit), request.mode == "verify"
     path, options = _options_source(host, unit, must_be_writable=not verifies)
     # With neither the option nor a file, slurmd has found its controller in DNS.
     by_dns = host.exists(installation.CACHED_CONFIG) and not host.exists(found.config_file)
     is_configless = options.configless or bool(found.conf_server) or by_dns
-    configless = is_configless if wish.configless is None or verifies else wish.configless
+    configless = is_configless if request.configless is None or verifies else request.configless
     server = "{}:{}".format(*address(controller.settings)) if controller and configless and not is_configless else None
     if configless and not is_configless and not server:
         raise Refusal("A node becomes configless only while Ansible can reach its controller.")
@@ -160,7 +160,7 @@ def read(host: Host, wish: RegistrationRequest, controller: Controller | None = 
     text = conf.read(host, path).removeprefix(conf.BOM)
     has_config = host.exists(installation.CACHED_CONFIG if is_configless else found.config_file)
     # A slurmd that is yet to start will read the controller's lines, and not those that are here now.
-    name = _name(host, wish, options, has_config and (unit.active or not controller), controller)
+    name = _name(host, request, options, has_config and (unit.active or not controller), controller)
     return SlurmdSetup(
         host, name, unit, path, text, options, memory, found.config_file, configless, server, found.prefix
     )

@@ -12,16 +12,16 @@ from ..client.nodes import Node
 from ..controller.controller_info import Controller
 from ..gres import Card
 from . import readiness, registration, requirements, slurmd_action
-from .copies import Renewal
+from .copies import Outdated
 from .registration import Machine, RegistrationRequest
 from .slurmd_setup import SlurmdSetup
 
 
-def of_lines(machine: Machine, wish: RegistrationRequest, node: Node | None, gres_file: str) -> Iterator[str]:
-    wanted = registration.describe(machine, wish, node)
+def line_problems(machine: Machine, request: RegistrationRequest, node: Node | None, gres_file: str) -> Iterator[str]:
+    wanted = registration.describe(machine, request, node)
     if node is None or wanted.differences(node):
         yield registration.correction(machine, wanted, node)
-    yield from registration.partition_objections(machine, wish, wanted)
+    yield from registration.partition_problems(machine, request, wanted)
     if not registration.covers(machine.whole_gres, machine, wanted):
         yield registration.gres_correction(machine, wanted, gres_file)
     if node and node.invalid:
@@ -29,39 +29,41 @@ def of_lines(machine: Machine, wish: RegistrationRequest, node: Node | None, gre
 
 
 def findings(
-    here: SlurmdSetup, cards: Sequence[Card], wish: RegistrationRequest, controller: Controller | None
+    setup: SlurmdSetup, cards: Sequence[Card], request: RegistrationRequest, controller: Controller | None
 ) -> tuple[list[str], list[str]]:
     """What is wrong, and what is only worth a warning."""
-    wrong, warnings = _of_node(here, cards, wish, controller)
+    wrong, warnings = _node_findings(setup, cards, request, controller)
     if not controller:
         return wrong, warnings
-    found = readiness.find(here, controller, here.options.dynamic, Renewal())
-    faults, remarks = found.for_node(readiness.is_member(here, controller))
-    return [*wrong, *faults], [*warnings, *remarks]
+    found = readiness.find(setup, controller, setup.options.dynamic, Outdated())
+    problems, more = found.for_node(readiness.is_member(setup, controller))
+    return [*wrong, *problems], [*warnings, *more]
 
 
-def _of_node(
-    here: SlurmdSetup, cards: Sequence[Card], wish: RegistrationRequest, controller: Controller | None
+def _node_findings(
+    setup: SlurmdSetup, cards: Sequence[Card], request: RegistrationRequest, controller: Controller | None
 ) -> tuple[list[str], list[str]]:
     wrong, node, asked = [], None, False
-    if not here.slurmd.active:
-        wrong.append(f"slurmd is not {'running' if here.host.which('slurmd') else 'installed'}.")
-    if here.host.which("scontrol") and here.host.exists(here.config_in_use):
+    if not setup.slurmd.active:
+        wrong.append(f"slurmd is not {'running' if setup.host.which('slurmd') else 'installed'}.")
+    if setup.host.which("scontrol") and setup.host.exists(setup.config_in_use):
         try:
-            node, asked = slurm_cli.node(here.host, here.name), True
+            node, asked = slurm_cli.node(setup.host, setup.name), True
         except FleetError as error:
             wrong.append(f"This node cannot talk to its controller. {error}")
     if controller:
-        mode = replace(wish, registration="dynamic" if here.options.dynamic else "verify")
-        if lines := requirements.missing_lines(controller, here.name, mode, here.configless):
+        actual = replace(request, mode="dynamic" if setup.options.dynamic else "verify")
+        if lines := requirements.missing_lines(controller, setup.name, actual, setup.configless):
             wrong.append(f"The controller's slurm.conf lacks:{conf.indented(lines)}")
-    listed = controller and controller.knows(here.name)
+    listed = controller and controller.knows(setup.name)
     if not asked and (listed or not controller):
         return [*wrong, "The node's line can be compared once Slurm's commands work here."], []
-    if asked and not node and here.name in jobs.remembered_nodes(here.host):
+    if asked and not node and setup.name in jobs.remembered_nodes(setup.host):
         return [*wrong, jobs.STILL_REMEMBERED], []
-    machine = here.machine(cards, wish)
+    machine = setup.machine(cards, request)
     if controller:
         machine = replace(machine, config=replace(machine.config, partitions=controller.rules))
-    wrong += of_lines(machine, wish, node, "The controller's gres.conf" if here.configless else here.gres_file)
-    return wrong, slurmd_action.remarks(node) if node else []
+    wrong += line_problems(
+        machine, request, node, "The controller's gres.conf" if setup.configless else setup.gres_file
+    )
+    return wrong, slurmd_action.warnings_for(node) if node else []
