@@ -68,7 +68,7 @@ def attempt(*objects, **options):
 
 
 def pinned(*objects, **options):
-    """Also proves that pinning again changes nothing."""
+    """Also verifies that pinning again changes nothing."""
     result = attempt(*objects, **options)
     assert not result.get("failed"), result["msg"]
     assert attempt(result["text"], **options)["text"] == result["text"]

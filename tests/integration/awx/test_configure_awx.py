@@ -1,4 +1,4 @@
-"""The real awx.awx against a stand-in for AWX's API, and the paths through the workflows that it stored."""
+"""The real awx.awx against a fake of AWX's API, and the paths through the workflows that it stored."""
 
 import copy
 import json
@@ -64,7 +64,7 @@ def test_approvals_expire():
 @pytest.mark.parametrize(
     "wrong", [{"type": "boolean"}, {"required": "yes"}, {"min": "1"}, {"default": 3}, {"type": "multiselect"}]
 )
-def test_the_stand_in_refuses_a_bad_question(wrong):
+def test_the_fake_refuses_a_bad_question(wrong):
     question = {"variable": "a", "question_name": "A", "type": "text", "required": True}
     awx_surveys.check_survey({"name": "", "description": "", "spec": [question]})
     with pytest.raises(AssertionError):

@@ -1,4 +1,4 @@
-"""The fake refuses what AWX refuses. Otherwise the tests of configure_awx would prove nothing."""
+"""The fake refuses what AWX refuses. Otherwise the tests of configure_awx would verify nothing."""
 
 import pytest
 import yaml

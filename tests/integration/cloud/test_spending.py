@@ -8,7 +8,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._aws import recor
 from tests.support.configs import edited, on_block
 from tests.support.on_cloud import later
 
-BLOCK, ORDINARY, OFFERS = "ec2_capacity_block", "ec2_capacity_reservation", "ec2_capacity_block_offering_info"
+BLOCK, ON_DEMAND, OFFERS = "ec2_capacity_block", "ec2_capacity_reservation", "ec2_capacity_block_offering_info"
 SEARCH = {"instance_type": "p5.48xlarge", "instance_count": 2, "duration_hours": 48}
 BUY = {**SEARCH, "max_total_price": 5000}
 P5 = {"instance_type": "p5.48xlarge", "instance_count": 64, "availability_zone": "us-east-1a"}
@@ -59,14 +59,14 @@ def test_blocks_that_1_2_0_bought_under_alike_names_are_each_adopted(cloud):
 
 def test_an_on_demand_reservation_is_not_made_twice_either(cloud):
     cloud.set(tags_late=60)
-    made = id_of(cloud.run(ORDINARY, name="serve", **P5))
-    cloud.fail(ORDINARY, "created lately", name="Serve ", **P5)
+    made = id_of(cloud.run(ON_DEMAND, name="serve", **P5))
+    cloud.fail(ON_DEMAND, "created lately", name="Serve ", **P5)
     cloud.set(tags_late=0)
-    cloud.refuse(ORDINARY, f"looks the same as 'serve', which is {made}", name="Serve ", **P5)
-    assert "not cancelled, and is still billed" in cloud.run(ORDINARY, name="Serve ", state="absent")["warnings"]
+    cloud.refuse(ON_DEMAND, f"looks the same as 'serve', which is {made}", name="Serve ", **P5)
+    assert "not cancelled, and is still billed" in cloud.run(ON_DEMAND, name="Serve ", state="absent")["warnings"]
     assert list(cloud.sold()) == [made]
-    cloud.run(ORDINARY, name="serve", state="absent")
-    assert cloud.run(ORDINARY, name="Serve ", **P5)["changed"]
+    cloud.run(ON_DEMAND, name="serve", state="absent")
+    assert cloud.run(ON_DEMAND, name="Serve ", **P5)["changed"]
 
 
 def test_a_date_in_the_wrong_year_stops_only_a_purchase(cloud):
@@ -105,17 +105,17 @@ def test_a_purchase_or_extension_over_another_block_is_priced_and_not_refused(cl
 
 
 def test_an_on_demand_reservation_has_a_cost_and_a_ceiling(cloud):
-    plan = cloud.run(ORDINARY, check=True, name="big", **P5)
+    plan = cloud.run(ON_DEMAND, check=True, name="big", **P5)
     assert plan["cost"] == {"price_per_instance_hour": 55.04, "monthly_cost": 2571468.8, "currency": "USD"}
     assert (plan["diff"]["after"]["monthly_cost"], "2,571,468.80 USD a month" in plan["warnings"]) == (2571468.8, True)
-    cloud.refuse(ORDINARY, "2,571,468.80 USD a month.*over max_monthly_cost", name="big", **P5, max_monthly_cost=1e6)
+    cloud.refuse(ON_DEMAND, "2,571,468.80 USD a month.*over max_monthly_cost", name="big", **P5, max_monthly_cost=1e6)
     assert (
-        cloud.run(ORDINARY, name="big", **P5, end_date=later(days=9), max_monthly_cost="2571468.80")["warnings"] == ""
+        cloud.run(ON_DEMAND, name="big", **P5, end_date=later(days=9), max_monthly_cost="2571468.80")["warnings"] == ""
     )
-    assert not cloud.run(ORDINARY, name="big", **P5, max_monthly_cost=1)["changed"]
+    assert not cloud.run(ON_DEMAND, name="big", **P5, max_monthly_cost=1)["changed"]
     for more in ({"instance_count": 65}, {"end_date": "never"}):
-        cloud.refuse(ORDINARY, "over max_monthly_cost", name="big", **more, max_monthly_cost=2500000)
-    shrunk = cloud.run(ORDINARY, name="big", instance_count=6, max_monthly_cost=1)
+        cloud.refuse(ON_DEMAND, "over max_monthly_cost", name="big", **more, max_monthly_cost=2500000)
+    shrunk = cloud.run(ON_DEMAND, name="big", instance_count=6, max_monthly_cost=1)
     assert "gives up 58 of its 64 x p5.48xlarge. EC2 may have no capacity" in shrunk["warnings"]
     assert (shrunk["capacity_reservation"]["instance_count"], shrunk["cost"]["monthly_cost"]) == (6, 241075.2)
 
@@ -129,8 +129,8 @@ def test_an_on_demand_reservation_has_a_cost_and_a_ceiling(cloud):
 )
 def test_an_unknown_price_is_never_zero(cloud, options, cause):
     request = {"name": cause, **P5, **options}
-    cloud.refuse(ORDINARY, f"max_monthly_cost cannot be checked.*{cause}", **request, max_monthly_cost=1e9)
-    made = cloud.run(ORDINARY, **request)
+    cloud.refuse(ON_DEMAND, f"max_monthly_cost cannot be checked.*{cause}", **request, max_monthly_cost=1e9)
+    made = cloud.run(ON_DEMAND, **request)
     assert (made["changed"], made["cost"], cause in made["warnings"]) == (True, None, True)
 
 
@@ -138,7 +138,7 @@ def test_a_cancelling_reservation_is_live(cloud):
     commitment = {"CommittedInstanceCount": 64, "CommitmentEndDate": (until := later(days=9))}
     winding_down = cloud.add_reservation("big", "cancelling", TotalInstanceCount=64, CommitmentInfo=commitment)
     for request in (P5, {"state": "absent"}):
-        result = cloud.run(ORDINARY, name="big", **request)
+        result = cloud.run(ON_DEMAND, name="big", **request)
         assert (result["changed"], id_of(result)) == (False, winding_down)
         assert f"still billed until {until}" in result["warnings"]
     assert result["capacity_reservation"]["seconds_left"] == pytest.approx(9 * 86400, abs=60)

@@ -20,20 +20,20 @@ def pods(count):
     return [plain("Pod", name=f"pod-{at}") for at in range(count)]
 
 
-def astray(count):
+def misplaced(count):
     return [{**plain(), "metadata": {"name": f"app-{at}", **metadata(T4, "tesla=550")}} for at in range(count)]
 
 
 def mostly_others(count):
     others = [{"apiVersion": "v1", "kind": "ConfigMap", "data": dict.fromkeys("abcdef", "v")} for _ in range(count)]
-    return [*others, *astray(count // 10)]
+    return [*others, *misplaced(count // 10)]
 
 
 def listed(items):
     return dump({"apiVersion": "v1", "kind": "List", "items": items})
 
 
-@pytest.mark.parametrize("items", [pods, astray, mostly_others])
+@pytest.mark.parametrize("items", [pods, misplaced, mostly_others])
 def test_a_list_costs_under_twice_its_items_apart(items):
     (whole, together), (apart, alone) = cost(listed(items(10))), cost(dump(*items(10)))
     assert together["definitions"] == alone["definitions"]
@@ -49,11 +49,13 @@ def one_merge_key(count):
     return one_alias(count).replace("container: *id001", "container:\n      <<: *id001\n      name: other")
 
 
-def strays_of_all_templates(count):
+def misplaced_in_all_templates(count):
     return dump({**workflow(*(step(f"t{at}", **metadata(T4)) for at in range(count))), "metadata": metadata(T4)})
 
 
-@pytest.mark.parametrize("text", [lambda count: listed(pods(count)), one_alias, one_merge_key, strays_of_all_templates])
+@pytest.mark.parametrize(
+    "text", [lambda count: listed(pods(count)), one_alias, one_merge_key, misplaced_in_all_templates]
+)
 def test_four_times_the_size_is_about_four_times_the_work(text):
     assert cost(text(32))[0] < 4.2 * cost(text(8))[0]
 

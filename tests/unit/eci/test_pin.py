@@ -179,19 +179,19 @@ def test_an_amd_type_drops_the_driver():
 
 
 def misplaced(where):
-    stray = metadata(T4)
-    stray["annotations"]["k8s.aliyun.com/eci-spot-strategy"] = "SpotAsPriceGo"
+    misplaced = metadata(T4)
+    misplaced["annotations"]["k8s.aliyun.com/eci-spot-strategy"] = "SpotAsPriceGo"
     if where == "deployment":
-        return {**plain(), "metadata": {"name": "app", **stray}}
+        return {**plain(), "metadata": {"name": "app", **misplaced}}
     if where == "swapped":
-        return plain(meta={"labels": stray["annotations"], "annotations": stray["labels"]})
+        return plain(meta={"labels": misplaced["annotations"], "annotations": misplaced["labels"]})
     call = {"name": "go", "template": "work"}
     return {
-        "step": workflow({"name": "all", "steps": [[{**call, "metadata": stray}]]}, step(), step("other")),
-        "dag": workflow({"name": "all", "metadata": stray, "dag": {"tasks": [call]}}, step(), step("other")),
-        "display": workflow(step(**stray), step("other")),
-        "container": workflow({"name": "work", "container": {**container(), "metadata": stray}}),
-        "cron": workflow(kind="CronWorkflow", metadata=stray),
+        "step": workflow({"name": "all", "steps": [[{**call, "metadata": misplaced}]]}, step(), step("other")),
+        "dag": workflow({"name": "all", "metadata": misplaced, "dag": {"tasks": [call]}}, step(), step("other")),
+        "display": workflow(step(**misplaced), step("other")),
+        "container": workflow({"name": "work", "container": {**container(), "metadata": misplaced}}),
+        "cron": workflow(kind="CronWorkflow", metadata=misplaced),
     }[where]
 
 
