@@ -195,7 +195,7 @@ class Steps:
             "gres.conf"
         )
         text = conf.read(self.host, str(gres_file))
-        if before and [gpu.file for gpu in gres.listed(text, node.name)] == [path for _, path in before]:
+        if before and [gpu.file for gpu in gres.listed(text, node.name)] == [path for _uuid, path in before]:
             moves = {path: after.get(uuid, path) for uuid, path in before}
             self.host.replace(gres_file, conf.encode(gres_edit.with_moved_files(text, node.name, moves)))
 
