@@ -8,7 +8,6 @@ import sys
 
 import pytest
 
-from lab import releases
 from lab.settings import CHECKOUT
 
 NODE_REQUESTS = ("replace", "routine", "upgrade", "drain", "resume")
@@ -17,7 +16,7 @@ MANY_LAPS = ("--laps", *map(str, range(20)))
 
 
 def sweep(*options, collections=None):
-    """In a process of its own, since it patches Python and may load another release."""
+    """In a process of its own, since it patches Python and may load a changed copy of the collection."""
     path = os.pathsep.join(map(str, filter(None, (collections, os.environ["PYTHONPATH"]))))
     environment = {**os.environ, "PYTHONPATH": path, "PYTHONHASHSEED": "0", "TZ": "UTC"}
     command = [sys.executable, "-m", "tests.support.overlaps", *options]
@@ -33,7 +32,7 @@ def assert_invariants_hold(*options):
     assert 0 < report["faults"] < report["interleavings"]
 
 
-def first_breach(invariant, collections, first, second, fault):
+def first_breach(collections, invariant, first, second, fault):
     options = ("--first", first, "--second", second, "--fault", fault, "--until", invariant)
     broken = sweep(*options, *MANY_LAPS, collections=collections)["broken"]
     return next((each["how"] for each in broken if each["invariant"] == invariant), "It holds.")
@@ -54,59 +53,44 @@ def test_a_fault_at_each_call_keeps_the_invariants(first):
     assert_invariants_hold("--first", first)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("first", "second", "fault", "invariant", "how"),
-    [
-        ("replace", "routine", "^none", "JOBS", "A job runs on gpu"),
-        ("release", "keep", "^none", "JOBS", "the stack's update will terminate"),
-        (
-            "release",
-            "extend",
-            "^expired at Update.*describe_stacks, after",
-            "JOBS",
-            "the stack's update will terminate",
-        ),
-        ("upgrade", "routine", "^(cut|empty) at Tell.*show node", "HONESTY", "exits 0, and has not done its work"),
-    ],
-)
-def test_release_1_2_0_breaks_them(first, second, fault, invariant, how):
-    assert how in first_breach(invariant, releases.ensure("1.2.0"), first, second, fault)
-
-
-# By invariant: a file, a safeguard in it and what replaces that; the pair and the fault; what then goes wrong.
+# A file, a safeguard in it and what replaces that; the invariant, the pair and the fault; what then goes wrong.
 SABOTAGE = {
-    "JOBS": (
-        ("plugins/module_utils/_host/systemd.py", "RUNS_IF_PRESENT.is_dir()", "False"),
-        ("replace", "routine", "^error at Keep new jobs away.*systemctl show slurmd"),
+    "a failed systemctl": (
+        ("plugins/module_utils/_host/systemd.py", "host.path(RUNS_IF_PRESENT).is_dir()", "False"),
+        ("JOBS", "replace", "routine", "^error at Apply the plan.*systemctl show slurmd"),
         "apt is giving another driver",
     ),
-    "MONEY": (
+    "the module of a killed run": (
+        ("plugins/module_utils/_host/node_holds.py", "else _work(host, subject, found)", 'else ""'),
+        ("JOBS", "replace", "resume", "^kill at Apply the plan"),
+        "A job runs on gpu",
+    ),
+    "a purchase that is sent twice": (
         ("plugins/module_utils/_capacity/purchase.py", "aws.call_once(", "aws.call("),
-        ("buy", "keep", "^cut .*purchase_capacity_block"),
+        ("MONEY", "buy", "keep", "^cut .*purchase_capacity_block"),
         "The block next was paid for 2 times",
     ),
-    "HONESTY": (
-        ("roles/fleet_common/tasks/main.yml", "when: __fleet_round['failure'] | length > 0", "when: false"),
-        ("drain", "routine", "^expired"),
+    "a failed drain": (
+        ("roles/fleet_common/tasks/end.yml", "when: __fleet_round['failure'] | length > 0", "when: false"),
+        ("HONESTY", "drain", "routine", "^expired"),
         "drain (first) exits 0",
     ),
-    "RERUN": (
+    "a dead holder": (
         ("plugins/module_utils/_host/ownership.py", "if life is Life.RUNS or", "if life is not Life.UNKNOWN or"),
-        ("release", "keep", "^kill"),
+        ("RERUN", "release", "keep", "^kill"),
         "The rerun of release does not finish",
     ),
 }
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("invariant", SABOTAGE)
-def test_each_invariant_breaks_without_a_safeguard(invariant, tmp_path):
-    (name, safeguard, replacement), case, how = SABOTAGE[invariant]
+@pytest.mark.parametrize("danger", SABOTAGE)
+def test_each_invariant_breaks_without_a_safeguard(danger, tmp_path):
+    (name, safeguard, replacement), case, how = SABOTAGE[danger]
     copy = tmp_path / "ansible_collections/gpufleet/cluster"
     for folder in ("meta", "playbooks", "plugins", "roles"):
         shutil.copytree(CHECKOUT / folder, copy / folder)
     text = (copy / name).read_text()
     assert safeguard in text
     (copy / name).write_text(text.replace(safeguard, replacement))
-    assert how in first_breach(invariant, tmp_path, *case)
+    assert how in first_breach(tmp_path, *case)

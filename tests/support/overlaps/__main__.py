@@ -83,8 +83,9 @@ def main():
     with tempfile.TemporaryDirectory(
         prefix="overlaps-", dir=IN_MEMORY if os.access(IN_MEMORY, os.W_OK) else None
     ) as scratch:
-        machines.install(collection, scratch)
-        stage = Stage(collection, scratch, seams.install(collection))
+        machines.install(scratch)
+        seams.install()
+        stage = Stage(collection, scratch)
         # The collection reads all of the environment for each command, and nothing here may depend on it.
         os.environ.clear()
         gc.freeze()

@@ -7,9 +7,9 @@ import importlib
 import json
 import math
 import re
-from pathlib import Path
 from types import SimpleNamespace
 
+from ansible.errors import AnsibleConnectionFailure
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from .faults import SSH, Fault
@@ -22,6 +22,10 @@ PLUGINS = "ansible_collections.gpufleet.cluster.plugins"
 
 class ModuleExit(BaseException):
     pass
+
+
+class TimedOut(BaseException):
+    """As Ansible's own, it passes through an action plugin."""
 
 
 class AnsibleModule:
@@ -38,7 +42,10 @@ class AnsibleModule:
         self.params = checked.validated_parameters
 
     def _load_params(self):
-        self.params = json.loads(current().memory["arguments"])
+        self.params = json.loads(current().arguments)
+
+    def set_default_selinux_context(self, path, changed):
+        pass
 
     def warn(self, text):
         current().run.say(text)
@@ -50,14 +57,28 @@ class AnsibleModule:
         self.exit_json(failed=True, msg=msg, **result)
 
 
+class Templar:
+    """An action plugin gets its variables with their templates evaluated."""
+
+    def copy_with_new_env(self, available_variables):
+        return self
+
+    def template(self, value):
+        return value
+
+
 class ActionBase:
     """What the collection's action plugins use of the real one."""
 
-    def __init__(self, task, extra_vars):
-        manager = SimpleNamespace(extra_vars=extra_vars)
-        self._task = SimpleNamespace(args=task.args, action=task.action, check_mode=False, async_val=task.is_detached)
-        self._task.get_variable_manager = lambda: manager
+    def __init__(self, task):
+        play, inventory = SimpleNamespace(tags=[], strategy="linear"), SimpleNamespace(get_host=str)
+        manager = SimpleNamespace(
+            extra_vars={}, _inventory=inventory, get_vars=lambda host, **_: task.variables_of(host)
+        )
+        self._task = SimpleNamespace(args=task.args, action=task.action, check_mode=False, diff=False)
+        self._task.get_variable_manager, self._task.get_play = lambda: manager, lambda: play
         self._connection, self._simulated = SimpleNamespace(_shell=SimpleNamespace(tmpdir=None)), task
+        self._templar = Templar()
 
     def run(self, tmp=None, task_vars=None):
         return {}
@@ -78,7 +99,7 @@ def _crashed(error):
 
 
 def _main(name, arguments):
-    current().memory["arguments"] = arguments
+    current().arguments = arguments
     try:
         importlib.import_module(f"{PLUGINS}.modules.{name}").main()
     except ModuleExit as end:
@@ -94,21 +115,25 @@ def _on_host(task, name, body, detached=False):
     run, scheduler, is_local = me.run, me.scheduler, task.host == "localhost"
     machine = me.machine if is_local else run.world.machines[task.host]
     fault = None if is_local else run.call(SSH, f"ssh {task.host} {name}")
-    lost = {"unreachable": True, "msg": f"Failed to connect to {task.host} via ssh"}
+    lost = AnsibleConnectionFailure(f"Failed to connect to {task.host} via ssh")
     if fault in (Fault.ERROR, Fault.EXPIRED) or not machine.is_up:
-        return lost
+        raise lost
     process = scheduler.spawn(machine, run, body)
     if fault:
         # The connection is cut: at once, or in the reply.
         if run.world.random.random() < 0.5:
-            return lost
+            raise lost
         scheduler.join(process)
         return {"failed": True, "msg": "Module result deserialization failed: No end of json char found"}
     if detached:
         return {"changed": True, "started": True, "finished": False}
-    if not scheduler.join(process, float(task.timeout or math.inf)):
-        return {"failed": True, "msg": f"The task timed out after {task.timeout} seconds."}
-    return lost if process.result is None else process.result
+    process.is_connected = not is_local
+    has_ended = scheduler.join(process, float(task.timeout or math.inf))
+    if not (is_local or process.is_connected) or (has_ended and process.result is None):
+        raise lost
+    if not has_ended:
+        raise TimedOut
+    return process.result
 
 
 def _module(task, action, args, detached):
@@ -116,27 +141,23 @@ def _module(task, action, args, detached):
     return _on_host(task, name, lambda: _main(name, arguments), detached)
 
 
-def _file(path, state, mode=None):
-    if state == "directory":
-        Path(path).mkdir(parents=True, exist_ok=True)
-    elif state == "absent":
-        Path(path).unlink(missing_ok=True)
-    else:
+def _path(name):
+    return current().machine.root / name.lstrip("/")
+
+
+def _file(path, state):
+    if state != "absent":
         raise Unknown(f"A file's state {state}")
+    _path(path).unlink(missing_ok=True)
     return {"changed": True}
 
 
-def _copy(dest, content, **_ownership):
-    Path(dest).write_text(content)
-    return {"changed": True}
-
-
-def _reboot(reboot_timeout, reboot_command="shutdown -r 0"):
+def _reboot(reboot_timeout, reboot_command):
     """Of a shell's language it knows one guard."""
-    known = re.fullmatch(r"(?:/bin/sh -c 'grep -qs (\w+) (\S+) \|\| .* exit 1; .* )?shutdown -r 0.*", reboot_command)
+    known = re.fullmatch(r"/bin/sh -c 'grep -qs (\w+) (\S+) \|\| .* exit 1; .* shutdown -r 0.*", reboot_command)
     if not known:
         raise Unknown(f"The command {reboot_command}")
-    if known[1] and not (Path(known[2]).exists() and known[1] in Path(known[2]).read_text()):
+    if not (_path(known[2]).exists() and known[1] in _path(known[2]).read_text()):
         return {"failed": True, "msg": "Reboot command failed."}
     current().scheduler.later(0, current().machine.reboot)
     return {"changed": True}
@@ -144,7 +165,7 @@ def _reboot(reboot_timeout, reboot_command="shutdown -r 0"):
 
 def _builtin(task, name):
     run, args = current().run, task.args
-    if on_host := {"file": _file, "copy": _copy, "reboot": _reboot}.get(name):
+    if on_host := {"file": _file, "reboot": _reboot}.get(name):
         result = _on_host(task, name, lambda: on_host(**args))
         if name == "reboot" and result.get("changed"):
             current().scheduler.sleep(REBOOT_SECONDS + 1)
@@ -170,16 +191,24 @@ def _action_plugin(collection, name):
     return importlib.import_module(f"{PLUGINS}.action.{name}").ActionModule if exists else None
 
 
-def perform(collection, extra_vars, task):
-    current().task = task.name
+def _perform(collection, task):
     prefix, _, name = task.action.rpartition(".")
     if prefix == "ansible.builtin":
         return _builtin(task, name)
     if prefix != "gpufleet.cluster":
         raise Unknown(f"The action {task.action}")
     if not (plugin := _action_plugin(collection, name)):
-        return _module(task, name, task.args, task.is_detached)
+        return _module(task, name, task.args, detached=False)
+    return json.loads(json.dumps(plugin(task).run(task_vars=task.variables)))
+
+
+def perform(collection, task):
+    current().task = task.name
     try:
-        return json.loads(json.dumps(plugin(task, extra_vars).run(task_vars=task.variables)))
+        return _perform(collection, task)
+    except AnsibleConnectionFailure as error:
+        return {"unreachable": True, "msg": str(error)}
+    except TimedOut:
+        return {"failed": True, "msg": f"The task timed out after {task.timeout} seconds."}
     except Exception as error:  # noqa: BLE001
         return _crashed(error)

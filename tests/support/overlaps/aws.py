@@ -126,5 +126,5 @@ class Client:
         return SimpleNamespace(paginate=paginate)
 
 
-def session():
+def session(_variables):
     return SimpleNamespace(region_name=REGION, client=Client)

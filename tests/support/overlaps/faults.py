@@ -20,6 +20,8 @@ class Fault(Enum):
     KILL = "kill"
     # Of that and its module. A program that the module has started goes on.
     KILL_MODULE = "kill-module"
+    # The SSH connection is lost while a module runs. The playbook goes on, and so does the module unless SIGHUP ends it.
+    HANG_UP = "hang-up"
     ERROR = "error"
     # Of the SSH certificate, the munge credential or the AWS session, for the rest of the run.
     EXPIRED = "expired"
@@ -27,10 +29,10 @@ class Fault(Enum):
     EMPTY = "empty"
 
 
-# A kill at a question to systemd is a kill before the next call.
+# A kill at a question about a unit is a kill before the next call.
 LEFT_OUT = {
     SSH: (Fault.KILL_MODULE, Fault.EMPTY),
-    SYSTEMD: (Fault.KILL, Fault.KILL_MODULE, Fault.EXPIRED),
+    SYSTEMD: (Fault.KILL, Fault.KILL_MODULE, Fault.HANG_UP, Fault.EXPIRED),
     LOCAL: (Fault.EXPIRED, Fault.CUT, Fault.EMPTY),
 }
 
@@ -41,9 +43,12 @@ class Call:
     name: str
     # Among the run's calls of that name.
     number: int
+    is_over_ssh: bool
 
     def faults(self):
-        return [fault for fault in Fault if fault not in LEFT_OUT.get(self.service, ())]
+        # This question ends a step of `site`, and may be the last call before its hold is given back.
+        left_out = (Fault.EXPIRED,) if "is-system-running" in self.name else LEFT_OUT.get(self.service, ())
+        return [fault for fault in Fault if fault not in left_out and (self.is_over_ssh or fault is not Fault.HANG_UP)]
 
 
 class Run:
@@ -57,7 +62,7 @@ class Run:
         self.on_call = lambda call: None
         self._numbers, self._seen, self._expired = Counter(), set(), set()
         self._is_dying = False
-        self._pace = None
+        self._pace, self.folder = None, f"{world.folder}/run-{next(world.scheduler.counter)}"
 
     def say(self, text):
         self.said.append(str(text))
@@ -70,14 +75,19 @@ class Run:
         if self.pauses >= PAUSES_OF_A_WAIT:
             return None
         self._numbers[name] += 1
-        self.calls.append(Call(service, name, self._numbers[name]))
+        self.calls.append(Call(service, name, self._numbers[name], current().is_connected))
         self.on_call(self.calls[-1])
         return self.calls[-1]
 
     def _kill(self, caller):
-        self.world.scheduler.kill(self.process)
-        if self.fault is Fault.KILL_MODULE:
-            self.world.scheduler.kill(caller.main)
+        scheduler, is_hang_up = self.world.scheduler, self.fault is Fault.HANG_UP
+        if is_hang_up:
+            caller.is_connected = False
+            scheduler.notify([self.process] if self.process in caller.waiters else [])
+        else:
+            scheduler.kill(self.process)
+        if self.fault is Fault.KILL_MODULE or (is_hang_up and self.world.random.random() < 0.5):
+            scheduler.kill(caller.main)
 
     def await_reply(self):
         if self._is_dying:
@@ -100,7 +110,7 @@ class Run:
             world.log(f"FAULT: {self.fault.value}")
             if self.fault is Fault.EXPIRED:
                 self._expired.add(service)
-            elif self.fault not in (Fault.KILL, Fault.KILL_MODULE):
+            elif self.fault not in (Fault.KILL, Fault.KILL_MODULE, Fault.HANG_UP):
                 return self.fault
             elif world.random.random() < 0.5:
                 self._kill(caller)

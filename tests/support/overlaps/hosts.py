@@ -16,6 +16,7 @@ class SlurmHost(Machine):
     def __init__(self, world, name, slurm, daemon="slurmctld"):
         super().__init__(world, name)
         self.daemon = daemon
+        self.start_systemd()
         self.programs.update(scontrol=slurm.scontrol, squeue=slurm.squeue, systemctl=self._systemctl)
 
     def _systemctl(self, verb, *arguments):
@@ -37,7 +38,7 @@ class GpuHost(SlurmHost):
     def __init__(self, world, name, slurm):
         super().__init__(world, name, slurm, "slurmd")
         self.installed, self.loaded, self._apt_runs = OLD_DRIVER, OLD_DRIVER, False
-        self.programs.update({"apt-get": self._apt, "modprobe": self._modprobe})
+        self.programs.update({"apt-get": self._apt, "dpkg-query": lambda: self.installed, "modprobe": self._modprobe})
 
     @property
     def answers(self):
@@ -70,6 +71,7 @@ class GpuHost(SlurmHost):
     def reboot(self):
         def come_up():
             self.is_up, self.loaded = True, self.installed
+            self.start_systemd()
 
         self.go_down()
         self.world.scheduler.later(REBOOT_SECONDS, come_up)

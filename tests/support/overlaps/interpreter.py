@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import json
 import re
-import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -16,10 +16,9 @@ from .scheduler import Unknown
 from .templates import Variables
 
 INHERITED = {"delegate_to", "ignore_errors", "ignore_unreachable", "run_once", "timeout"}
-OWN = {"name", "vars", "when", "loop", "register", "failed_when", "changed_when", "async", "poll"}
-RETRYING = {"until", "retries", "delay"}
+OWN = {"name", "vars", "when", "loop", "register", "failed_when", "changed_when"}
 WITHOUT_EFFECT = {"become", "diff", "loop_control", "no_log", "tags", "throttle"}
-KEYWORDS = INHERITED | OWN | RETRYING | WITHOUT_EFFECT
+KEYWORDS = INHERITED | OWN | WITHOUT_EFFECT
 PLAY_KEYWORDS = {"name", "hosts", "become", "gather_facts", "strategy", "vars", "tasks"}
 ROLE_OPTIONS = {"name", "tasks_from", "defaults_from", "rolespec_validate", "apply"}
 
@@ -80,7 +79,8 @@ class Task:
     host: str
     variables: Variables
     timeout: float | None
-    is_detached: bool
+    # Any host's variables for this task.
+    variables_of: Callable
 
 
 class Playbook:
@@ -100,7 +100,8 @@ class Playbook:
             # An imported role's variables are the whole play's.
             self.public_defaults, self.public_vars = {}, {}
             self.magic = {"groups": self.groups, "ansible_check_mode": False, "ansible_verbosity": 0}
-            self.magic |= {"playbook_dir": str(path.parent), "hostvars": self.facts}
+            self.magic |= {"playbook_dir": str(path.parent), "hostvars": self.facts, "ansible_forks": 1}
+            self.magic |= {"ansible_run_tags": ["all"], "ansible_skip_tags": []}
             scope = Scope(path.parent)
             for pattern in _listed(self._variables("localhost", scope).render(play["hosts"])):
                 for name in re.split("[,:]", pattern):
@@ -115,7 +116,7 @@ class Playbook:
 
     def _variables(self, host, scope, **more):
         own = {"inventory_hostname": host, "group_names": [name for name in self.groups if host in self.groups[name]]}
-        own["ansible_play_hosts"] = self._active(self.hosts)
+        own["ansible_play_hosts"] = own["ansible_play_batch"] = self._active(self.hosts)
         return Variables(
             ({**self.magic, **own, **more}, False),
             (self.extra_vars, True),
@@ -206,7 +207,7 @@ class Playbook:
         variables = self._variables(host, scope)
         try:
             if "loop" not in task:
-                return self._retried(task, action, host, scope, {})
+                return self._once(task, action, host, scope, {})
             _only(task.get("loop_control", ()), {"label", "loop_var"})
             name = task.get("loop_control", {}).get("loop_var", "item")
             try:
@@ -215,36 +216,29 @@ class Playbook:
                 if variables.holds(list(scope.conditions)):
                     raise
                 items = []
-            results = [{**self._retried(task, action, host, scope, {name: item}), name: item} for item in items]
+            results = [{**self._once(task, action, host, scope, {name: item}), name: item} for item in items]
         except jinja2.UndefinedError as error:
             return {"failed": True, "msg": f"The task {task.get('name')} has an undefined variable: {error}"}
         flags = {flag: True for flag in ("changed", "failed", "unreachable") if any(each.get(flag) for each in results)}
         said = " ".join(str(each.get("msg")) for each in results if each.get("failed") or each.get("unreachable"))
         return {"results": results, "skipped": all(each.get("skipped") for each in results), "msg": said, **flags}
 
-    def _retried(self, task, action, host, scope, item):
+    def _once(self, task, action, host, scope, item):
         variables = self._variables(host, scope, **item)
         if not variables.holds(list(scope.conditions)):
             return {"skipped": True, "changed": False}
         if action.startswith("ansible.builtin.include_") or action == "ansible.builtin.meta":
             return {"includes": item}
-        if task.get("async") and task.get("poll") != 0:
-            raise Unknown(f"The polling of the task {task}")
         keywords = variables.render(scope.keywords)
         # Its argument reads a file, and the variables of these runs are valid.
         args = {} if action.endswith(".validate_argument_spec") else variables.render(task[action] or {})
         name, target = variables.render(task["name"]), keywords.get("delegate_to", host)
-        call = Task(name, action, args, target, variables, keywords.get("timeout"), "async" in task)
-        for retries_left in range(int(variables.render(task.get("retries", 3))) if "until" in task else 0, -1, -1):
-            result = self.perform(call)
-            if result.get("unreachable"):
-                return result
-            result = {"changed": False, "failed": False, **result}
-            after = self._variables(host, scope, **item, **{task.get("register", "_"): result})
-            result.update(
-                {key: after.holds(task[f"{key}_when"]) for key in ("changed", "failed") if f"{key}_when" in task}
-            )
-            if after.holds(task.get("until", [])):
-                return result
-            time.sleep(float(variables.render(task.get("delay", 5))) if retries_left else 0)
-        return {**result, "failed": True}
+        variables_of = functools.partial(self._variables, scope=scope)
+        result = self.perform(Task(name, action, args, target, variables, keywords.get("timeout"), variables_of))
+        if result.get("unreachable"):
+            return result
+        result = {"changed": False, "failed": False, **result}
+        after = self._variables(host, scope, **item, **{task.get("register", "_"): result})
+        return result | {
+            key: after.holds(task[f"{key}_when"]) for key in ("changed", "failed") if f"{key}_when" in task
+        }

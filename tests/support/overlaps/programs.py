@@ -1,6 +1,10 @@
-"""Takes the place of `commands.run`: a program is a function of the simulated machine."""
+"""The `run` of a simulated Host: a program is a function of the simulated machine."""
 
 from __future__ import annotations
+
+import tempfile
+
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.commands import Result
 
 from .faults import AWS, LOCAL, SLURM, SYSTEMD, Fault
 from .scheduler import Unknown, current
@@ -37,29 +41,26 @@ def _cut(text, random):
     return kept[: kept.rfind("\n") + 1] if random.random() < 0.5 else kept
 
 
-def runner(commands):
-    def run(*argv, timeout=60, **_):
-        me = current()
-        machine, scheduler, service = me.machine, me.scheduler, SERVICES.get(argv[0], LOCAL)
-        if argv[0] not in machine.programs:
-            raise Unknown(f"{machine.name} has no program for {argv}")
-        words = [word for word in argv if not word.startswith(("-", "/")) and "=" not in word]
-        details = " ".join(word for word in argv if word not in words[:3] and not word.startswith("/tmp"))
-        fault = me.run.call(service, f"{machine.name}$ {' '.join(words[:3])}", details)
-        if fault in (Fault.ERROR, Fault.EXPIRED):
-            return commands.Result(argv, 1, "", (ERRORS if fault is Fault.ERROR else EXPIRED)[service])
-        if argv[0] in SLOW:
-            child = scheduler.spawn(machine, me.run, lambda: _answer(machine.programs[argv[0]], argv[1:]))
-            for watcher in commands.WATCHERS:
-                watcher(child.pid, timeout)
-            scheduler.join(child)
-            code, out, err = child.result or (-9, "", "")
-        else:
-            code, out, err = _answer(machine.programs[argv[0]], argv[1:])
-            me.run.await_reply()
-        if fault:
-            out = _cut(out, machine.world.random) if fault is Fault.CUT else ""
-            machine.world.log(f"The output ends with {out[-80:]!r}")
-        return commands.Result(argv, code, out, err)
-
-    return run
+def run(*argv, timeout=60, watchers=(), **_):
+    me = current()
+    machine, scheduler, service = me.machine, me.scheduler, SERVICES.get(argv[0], LOCAL)
+    if argv[0] not in machine.programs:
+        raise Unknown(f"{machine.name} has no program for {argv}")
+    words = [word for word in argv if not word.startswith(("-", "/")) and "=" not in word]
+    details = " ".join(word for word in argv if word not in words[:3] and not word.startswith(tempfile.tempdir))
+    fault = me.run.call(service, f"{machine.name}$ {' '.join(words[:3])}", details)
+    if fault in (Fault.ERROR, Fault.EXPIRED):
+        return Result(argv, 1, "", (ERRORS if fault is Fault.ERROR else EXPIRED)[service])
+    if argv[0] in SLOW:
+        child = scheduler.spawn(machine, me.run, lambda: _answer(machine.programs[argv[0]], argv[1:]))
+        for watcher in watchers:
+            watcher(child.pid, timeout)
+        scheduler.join(child)
+        code, out, err = child.result or (-9, "", "")
+    else:
+        code, out, err = _answer(machine.programs[argv[0]], argv[1:])
+        me.run.await_reply()
+    if fault:
+        out = _cut(out, machine.world.random) if fault is Fault.CUT else ""
+        machine.world.log(f"The output ends with {out[-80:]!r}")
+    return Result(argv, code, out, err)

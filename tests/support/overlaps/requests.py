@@ -45,7 +45,7 @@ def _has_new_driver(world, name):
 
 
 def _is_set_up(world, name):
-    return world.machines[name].has_file("/etc/modprobe.d/gpufleet-nouveau.conf")
+    return (world.machines[name].root / "etc/modprobe.d/gpufleet-nouveau.conf").exists()
 
 
 def _is_drained(world, name):

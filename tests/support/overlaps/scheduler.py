@@ -27,8 +27,8 @@ class Process:
     def __init__(self, scheduler, machine, run):
         self.scheduler, self.machine, self.run = scheduler, machine, run
         self.pid, self.alive, self.result = next(scheduler.counter), True, None
-        # What Python keeps in module globals, the files that are open, and who waits for the end.
-        self.memory, self.files, self.waiters = {}, [], []
+        # A module's arguments, who waits for the end, and whether an SSH connection leads here.
+        self.arguments, self.waiters, self.is_connected = None, [], False
         # The task that started it. A thread has the id of the process that it is part of.
         self.task, self.main, self.threads = getattr(current(), "task", ""), self, []
         self.changes = 0
@@ -41,11 +41,11 @@ class Process:
 
 
 class Scheduler:
-    """The thread that makes it becomes its first process. `shared` are module globals that each process has anew."""
+    """The thread that makes it becomes its first process."""
 
-    def __init__(self, after_step, shared=()):
+    def __init__(self, after_step):
         self.now, self.counter, self.error = START, itertools.count(1000), None
-        self._after_step, self._shared, self._due, self._threads = after_step, shared, [], []
+        self._after_step, self._due, self._threads = after_step, [], []
         self.first = _thread.process = Process(self, None, None)
         self.living = {}
 
@@ -82,9 +82,6 @@ class Scheduler:
         _thread.process = me
         if following is me:
             return False
-        for number, values in enumerate(self._shared):
-            me.main.memory[number] = values[:]
-            values[:] = following.main.memory.get(number, ())
         following.gate.release()
         return True
 
@@ -131,8 +128,6 @@ class Scheduler:
                 self.error = self.error or error
             self._end(process)
             process.ticket = None
-            for file in process.files:
-                file.close()
             del self.living[process.pid]
             self._hand_over(process)
 

@@ -1,4 +1,4 @@
-"""Loads one release of the collection, and names every place where a stand-in replaces its code.
+"""Loads the collection, and names every place where a stand-in replaces its code.
 
 Drains, holds, records, claims, Slurm's readers, the rounds and all of the capacity code stay real.
 """
@@ -9,20 +9,16 @@ import contextlib
 import functools
 import importlib
 import pickle
-import pkgutil
-import sys
 import time
 from datetime import datetime
-from pathlib import Path
 from types import SimpleNamespace
 
-import boto3
-from ansible import constants, context
+from ansible import context
 from ansible.module_utils import basic
 from ansible.plugins import action
 from ansible.utils.display import Display
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host import host as real
 from lab.cloud import reservations
 
 from . import actions, aws, programs, threads
@@ -34,74 +30,98 @@ def code(name):
     return importlib.import_module(f"{actions.PLUGINS}.module_utils.{name}")
 
 
-def _run(*argv):
-    code("_host.commands").run(*argv).checked()
+class Host(real.Host):
+    """The machine of the process that makes it."""
+
+    def __init__(self, **helpers):
+        self._process, self._machine = current(), current().machine
+        super().__init__(self._machine.root, name=self._machine.name, is_root=True, **helpers)
+
+    def run(self, *argv, **options):
+        return programs.run(*argv, watchers=self.watchers, **options)
+
+    def path(self, path):
+        """A killed process unwinds, and must change no file as it does."""
+        self._process.check_alive()
+        return super().path(path)
+
+    def peek(self, path):
+        return self._machine.proc_file(str(path)) or super().peek(path)
 
 
-def _install(version):
-    _run("apt-get", "install", "nvidia-driver", version)
+class Constants:
+    """Ansible gives each run a folder."""
+
+    DEFAULT_LOCAL_TMP = property(lambda _: current().run.folder)
+
+
+def _install(host, version):
+    host.run("apt-get", "install", "nvidia-driver", version).checked()
 
 
 def _facts(*_, **__):
-    host = current().machine
-    problems = [] if host.answers else ["Failed to initialize NVML: Driver/library version mismatch"]
-    kernel, card = SimpleNamespace(loaded=host.loaded), SimpleNamespace(pci_id=None)
-    return SimpleNamespace(answers=host.answers, problems=problems, kernel=kernel, own_devices=[card])
+    machine = current().machine
+    problems = [] if machine.answers else ["Failed to initialize NVML: Driver/library version mismatch"]
+    kernel, card = SimpleNamespace(loaded=machine.loaded), SimpleNamespace(pci_id=None)
+    return SimpleNamespace(answers=machine.answers, problems=problems, kernel=kernel, own_devices=[card])
 
 
 def _reboot_cause():
-    host = current().machine
-    return f"{host.loaded} is loaded and {host.installed} is installed" if host.loaded and not host.answers else None
+    machine = current().machine
+    if machine.loaded and not machine.answers:
+        return f"{machine.loaded} is loaded and {machine.installed} is installed"
+    return None
 
 
-def _driver_plan(request, facts, _packages, running_work):
-    host, planner, plan = current().machine, code("_nvidia.driver.driver_plan"), code("_host.plan").Plan()
-    version = request.version or host.installed
-    plan.want_file(Host(), "/etc/modprobe.d/gpufleet-nouveau.conf", "blacklist nouveau\n")
-    plan.values["goal"] = {"version": version, "kernel_module": "open"}
-    if request.allow_reboot:
-        plan.steps.append("may_reboot")
-    if version != host.installed:
+def _driver_plan(request, facts, host, running_work):
+    planner, installed = code("_nvidia.driver.driver_plan"), host.run("dpkg-query").checked()
+    version = request.version or installed
+    goal = code("_nvidia.driver.driver_load").Goal(version, "open")
+    plan = code("_nvidia.driver.driver_changes").DriverPlan(goal=goal, may_reboot=request.allow_reboot)
+    plan.want_file(host, "/etc/modprobe.d/gpufleet-nouveau.conf", "blacklist nouveau\n")
+    if version != installed:
         planner.guard_replacement(plan, request, facts, version, running_work)
         plan.packages.install["nvidia-driver"] = version
-        plan.add_step("load", f"build driver {version}")
+        plan.add_load(f"build driver {version}")
     elif cause := _reboot_cause():
         planner.await_reboot(plan, request, cause, running_work)
-    elif not host.loaded:
-        plan.add_step("load", f"load driver {version}")
+    elif not facts.kernel.loaded:
+        plan.add_load(f"load driver {version}")
     return plan
 
 
-def _bring_up(*_):
-    _run("modprobe", "nvidia")
+def _bring_up(host, *_):
+    host.run("modprobe", "nvidia").checked()
     return _reboot_cause()
 
 
 @contextlib.contextmanager
-def _upgrade_plan(_request, earlier):
-    host, state = current().machine, code("_operations.upgrade.state")
-    versions = host.loaded or host.installed, NEW_DRIVER
+def _upgrade_plan(_host, _request, earlier):
+    machine, state = current().machine, code("_operations.upgrade.state")
+    versions = machine.loaded or machine.installed, NEW_DRIVER
     old, new = (state.SoftwareSet({"version": each, "kernel_module": "open"}, "", {}, {}, {}) for each in versions)
-    intent = state.UpgradePlan(
-        earlier.old if earlier else old, new, state.Before([], [], {}, [], []), True, False, None, [], False
-    )
-    is_there = host.answers and host.loaded == NEW_DRIVER and not earlier
-    yield code("_operations.upgrade.planning").Planned(*versions, intent=None if is_there else intent), None
+    before = state.Before([], [], {}, [], [])
+    plan = state.UpgradePlan(earlier.old if earlier else old, new, before, True, False, None, [], False)
+    is_there = machine.answers and machine.loaded == NEW_DRIVER and not earlier
+    yield code("_operations.upgrade.planning").Planned(*versions, plan=None if is_there else plan), None
 
 
 def _upgrade_steps(steps):
-    def prove():
-        if current().machine.loaded != steps.side.goal.version:
-            raise code("_host.errors").FleetError(f"Driver {current().machine.loaded} is loaded.")
+    def unload():
+        steps.host.run("modprobe", "--remove", "nvidia").checked()
 
     return {
-        "stop": code("_operations.upgrade.gpu_users").require_no_work,
-        "unload": lambda: _run("modprobe", "--remove", "nvidia"),
+        "stop": lambda: code("_operations.upgrade.gpu_users").require_no_work(steps.host),
+        "unload": unload,
         "install": steps.install,
-        "reload": lambda: _run("modprobe", "--remove", "nvidia"),
-        "load": _bring_up,
-        "prove": prove,
+        "reload": unload,
+        "load": lambda: _bring_up(steps.host),
     }
+
+
+def _verify_upgrade(steps):
+    if current().machine.loaded != steps.target.goal.version:
+        raise code("_host.errors").FleetError(f"Driver {current().machine.loaded} is loaded.")
 
 
 def _no_work(*_):
@@ -109,20 +129,29 @@ def _no_work(*_):
 
 
 STAND_INS = {
-    "_host.system:read": lambda: "debian",
-    "_packages.package_manager:planning": contextlib.nullcontext,
-    "_packages.package_manager:carry_out": lambda _, transaction: _install(transaction.install["nvidia-driver"]),
+    # The machine, beyond what a Host reaches.
+    "_host.processes:files": SimpleNamespace(peek=lambda path: current().machine.proc_file(path)),
+    "_aws.session:_session": aws.session,
+    "_pcluster.cli:run": programs.run,
+    "_pcluster.hold:threading": threads,
+    # Packages, the driver and health.
+    "_host.system:read": lambda _: "debian",
+    "_packages.package_manager:planning": lambda host, _: contextlib.nullcontext(host),
+    "_packages.package_manager:carry_out": lambda host, _, wanted: _install(host, wanted.install["nvidia-driver"]),
+    "_nvidia.cuda.cuda_check:verify": lambda *_: [],
     "_nvidia.gpu.facts:read": _facts,
     "_nvidia.driver.driver_plan:plan": _driver_plan,
     "_nvidia.driver.driver_load:bring_up": _bring_up,
+    "_node.ignored_gpus:plan": _no_work,
     "_node.nvidia_container_toolkit:plan": _no_work,
     "_health_agent.install:plan": _no_work,
     "_health_agent.verdict:errors": lambda *_, **__: _facts().problems,
+    "_operations.upgrade.operation:_cards": lambda _: "T4",
     "_operations.upgrade.planning:planning": _upgrade_plan,
-    "_operations.upgrade.software_set:install": lambda side: _install(side.goal.version),
+    "_operations.upgrade.software_set:install": lambda host, software: _install(host, software.goal.version),
     "_operations.upgrade.steps:Steps.in_order": _upgrade_steps,
+    "_operations.upgrade.steps:Steps.verify": _verify_upgrade,
 }
-SINCE_1_2_0 = {"_nvidia.cuda.cuda_check:verify": lambda _: [], "_node.ignored_gpus:plan": _no_work}
 
 
 def replace(place, stand_in):
@@ -143,10 +172,11 @@ class Clock(datetime):
 
 
 def _leave_ansible_out():
-    basic.AnsibleModule, action.ActionBase, boto3.Session = actions.AnsibleModule, actions.ActionBase, aws.session
+    basic.AnsibleModule, action.ActionBase = actions.AnsibleModule, actions.ActionBase
     Display.display = Display.warning = lambda _, text, *__, **___: current().run.say(text)
-    # These are part of a run's name.
-    context.CLIARGS, constants.DEFAULT_LOCAL_TMP = {"args": ["playbook"]}, "/tmp"
+    context.CLIARGS = {"args": ["playbook"]}
+    for name in ("runs", "rollout.workspace"):
+        importlib.import_module(f"{actions.PLUGINS}.plugin_utils.{name}").constants = Constants()
 
 
 def _parse_each_config_once():
@@ -160,25 +190,11 @@ def _parse_each_config_once():
     replace("_yaml.tree:parse", copy_of_data)
 
 
-def install(collection: Path):
-    """Returns the collection's module globals that a process fills as it runs."""
-    _leave_ansible_out()
-    commands = code("_host.commands")
+def install():
     # Before the other files import it by name.
-    commands.run = programs.runner(commands)
+    real.Host = Host
+    _leave_ansible_out()
     code("_host.times").datetime = reservations.datetime = Clock
-    newer = {place: each for place, each in SINCE_1_2_0.items() if importlib.util.find_spec(_module_of(place))}
-    for place, stand_in in (STAND_INS | newer).items():
+    for place, stand_in in STAND_INS.items():
         replace(place, stand_in)
     _parse_each_config_once()
-    for module in pkgutil.iter_modules([str(collection / "plugins/modules")]):
-        if not module.name.startswith(("ec2_capacity_reservation", "eci_", "ecs_")):
-            importlib.import_module(f"{actions.PLUGINS}.modules.{module.name}")
-    loaded = [module for name, module in sys.modules.items() if name.startswith(f"{actions.PLUGINS}.")]
-    for module in (module for module in loaded if hasattr(module, "threading")):
-        module.threading = threads
-    return list({id(each): each for module in loaded for each in vars(module).values() if each == []}.values())
-
-
-def _module_of(place):
-    return f"{actions.PLUGINS}.module_utils.{place.partition(':')[0]}"

@@ -56,21 +56,16 @@ class Variables(Mapping):
                     return self.render(values[name]) if are_templates else values[name]
                 except jinja2.UndefinedError as error:
                     return Undefined(str(error))
-        return self._lookup if name == "lookup" else ENVIRONMENT.globals[name]
+        return ENVIRONMENT.globals[name]
 
     def __contains__(self, name):
-        return name == "lookup" or name in ENVIRONMENT.globals or any(name in values for values, _ in self.layers)
+        return name in ENVIRONMENT.globals or any(name in values for values, _ in self.layers)
 
     def __iter__(self):
         return iter({name for values, _ in self.layers for name in values})
 
     def __len__(self):
         return len(list(iter(self)))
-
-    def _lookup(self, plugin, name):
-        if plugin.rpartition(".")[2] != "vars":
-            raise Unknown(f"The lookup {plugin}")
-        return self[name]
 
     def evaluate(self, expression):
         template = _compiled(f"{{% set result = {expression} %}}")

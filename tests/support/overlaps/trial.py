@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 import random
 import re
 import shutil
 import tempfile
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from . import actions
@@ -40,7 +40,6 @@ class Stage:
 
     collection: Path
     scratch: str
-    shared: list
 
 
 class Claims:
@@ -66,7 +65,7 @@ class Trial:
         self.first = None
         is_stopped = self._is_wanted_by("start")
         folder = tempfile.mkdtemp(dir=stage.scratch)
-        self.world = World(folder, random.Random(case.seed), stage.shared, "STOPPED" if is_stopped else "RUNNING")
+        self.world = World(folder, random.Random(case.seed), "STOPPED" if is_stopped else "RUNNING")
         for node in self.world.slurm.nodes.values():
             if case.first != "replace" and self.world.random.random() < 0.5:
                 self.world.slurm.start_job(node)
@@ -83,8 +82,9 @@ class Trial:
         world, collection = self.world, self.stage.collection
         world.scheduler.sleep(delay)
         world.log(f"{run.name} starts on {run.process.machine.name}")
-        perform = functools.partial(actions.perform, collection, request.variables)
-        playbook = Playbook(collection / "roles", request.groups, request.variables, perform)
+        playbook = Playbook(
+            collection / "roles", request.groups, request.variables, partial(actions.perform, collection)
+        )
         claims = Claims(world, run, request)
         world.watchers.append(claims.watch)
         try:

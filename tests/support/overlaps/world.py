@@ -22,9 +22,9 @@ class Invariant(Enum):
 
 
 class World:
-    def __init__(self, folder, random, shared, fleet_status):
+    def __init__(self, folder, random, fleet_status):
         self.folder, self.random, self.lines, self.broken = folder, random, [], {}
-        self.scheduler, self.watchers = Scheduler(self._step, shared), []
+        self.scheduler, self.watchers = Scheduler(self._step), []
         # Of apt and of CloudFormation. The longer one outlasts a hold's lease.
         self.work_seconds = 700 if random.random() < 0.1 else 20
         self.slurm = Slurm(self, "lab", lambda name: self.machines[name].danger(), random.choice([0, 0, 0.003]))
