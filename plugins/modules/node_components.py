@@ -112,7 +112,7 @@ def _on_node(host: Host, step: str, params: dict[str, Any], report: Report) -> N
     if step == "audit":
         from ..module_utils._audit import host_report
 
-        report.values["row"] = asdict(host_report.audit(host, request, given))
+        report.values["row"] = host_report.audit(host, request, given).as_result()
         return
     run = Run.of(params["owner"])
     if step == "plan":

@@ -12,6 +12,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node impor
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.options import Options
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.registration import (
     Machine,
+    Mode,
     RegistrationRequest,
 )
 
@@ -50,11 +51,11 @@ class Site:
 
     def after_static(self, text):
         machine, node = self._asked(text)
-        return registration.describe_or_refuse(machine, RegistrationRequest(mode="static"), node).gres_conf
+        return registration.describe_or_refuse(machine, RegistrationRequest(mode=Mode.STATIC), node).gres_conf
 
     def passes_verify(self, text):
         machine, node = self._asked(text)
-        return not list(verify.line_problems(machine, RegistrationRequest(mode="verify"), node, "gres.conf"))
+        return not list(verify.line_problems(machine, RegistrationRequest(mode=Mode.VERIFY), node, "gres.conf"))
 
 
 def extra_keys(text):

@@ -10,7 +10,7 @@ import textwrap
 
 from .._host.wording import columns, counted, one_line
 from .fleet import Fleet
-from .row import STATUSES, Problem, Row
+from .row import Problem, Row, Status
 
 FORMAT = 1
 TABLE_ROWS, PROBLEMS_SHOWN, CELL_WIDTH, LINE_WIDTH = 20, 5, 40, 110
@@ -53,9 +53,9 @@ def table(fleet: Fleet) -> list[str]:
         lines.append(f"and {counted(hidden, 'more host')}, in the reports")
     for row in (row for row in shown[:PROBLEMS_SHOWN] if row.problems):
         worst, others = row.problems[0], len(row.problems) - 1
-        more = f" ({counted(others, 'more problem')})" * bool(others)
+        more = f" ({counted(others, 'more problem')})" if others else ""
         lines += ["", *_wrapped(f"{row.name}{more}: {_message(worst)}", ""), *_wrapped(worst.advice, "  -> ")]
-    counts = ", ".join(f"{summary[status]:,} {status}" for status in STATUSES if summary[status])
+    counts = ", ".join(f"{summary[status]:,} {status}" for status in Status if summary[status])
     return [*lines, "", f"{counted(summary['hosts'], 'host')}, {counted(summary['gpus'], 'GPU')}: {counts}"]
 
 

@@ -1,4 +1,4 @@
-"""One look at a host for the audit. A part that cannot be read leaves the rest of the row standing."""
+"""Reads a host's row for the audit. If one part cannot be read, the row still has the others."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ def _inventory(host: Host, found: Facts) -> Row:
 
 
 def settings_for(host: Host, request: NodeRequest, overrides: Mapping[str, Any]) -> Settings:
-    """The role gpu_health's, from the inventory or else from the host, with the audit's own on top."""
+    """The settings of the role gpu_health, from the inventory or else from the host, with the audit's own on top."""
     stated = request.options["gpu_health"] if "gpu_health" in request.chosen else None
     role = install.HealthRequest.of(stated).config if stated else config.usable(host)
     below = role.checks if role else {}

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from .._host import versions
 from .._host.errors import Refusal
 from .._host.versions import Version
-from .row import OUTDATED, Problem, Row
+from .row import Problem, Row, Status
 
 DRIVER, TOOLKIT = "gpu_audit_min_driver_version", "gpu_audit_min_toolkit_version"
 
@@ -38,8 +38,8 @@ class Minimums:
             advice = f"Set nvidia_driver_version to {floor} or later, and run upgrade_driver."
             if installed and installed >= floor:
                 advice = f"Reboot, which loads {installed}."
-            yield Problem(OUTDATED, "min_driver_version", f"Driver {driver} is older than {floor}.", advice)
+            yield Problem(Status.OUTDATED, "min_driver_version", f"Driver {driver} is older than {floor}.", advice)
         if toolkit and self.toolkit and toolkit < self.toolkit:
             advice = f"Set nvidia_container_toolkit_version to {self.toolkit} or later, and run site."
             message = f"Container toolkit {toolkit} is older than {self.toolkit}."
-            yield Problem(OUTDATED, "min_toolkit_version", message, advice)
+            yield Problem(Status.OUTDATED, "min_toolkit_version", message, advice)

@@ -9,10 +9,10 @@ import re
 from collections.abc import Callable, Iterable
 
 from .._host.versions import natural
-from .._host.wording import counted
-from .fleet import Fleet, some
+from .._host.wording import counted, some
+from .fleet import Fleet
 from .page_assets import SCRIPT, STYLE
-from .row import FAILED, OK, OUTDATED, STATUSES, UNREACHABLE, Problem, Row
+from .row import Problem, Row, Status
 
 OPEN_PROBLEMS, OPEN_BARS = 6, 6
 SPREADS: dict[str, Callable[[Row], Iterable[str | None]]] = {
@@ -68,7 +68,7 @@ class _Page:
 
     def tiles(self) -> Markup:
         tiles = []
-        for status in STATUSES:
+        for status in Status:
             if hosts := [number for number, row in enumerate(self.fleet.rows) if row.status == status]:
                 tiles.append(self._button(status, hosts, _tag("b", f"{len(hosts):,}"), status, class_=f"tile {status}"))
         return _tag("nav", *tiles, aria_label="Hosts by their worst status")
@@ -78,8 +78,8 @@ class _Page:
         for number, row in enumerate(self.fleet.rows):
             for problem in row.problems:
                 groups.setdefault(_group_key(problem, row), {}).setdefault(number, problem)
-        ordered = sorted(groups.items(), key=lambda group: (STATUSES.index(group[0][0]), -len(group[1])))
-        lines = [self._problem(hosts) for _, hosts in ordered]
+        ordered = sorted(groups.items(), key=lambda group: (list(Status).index(Status(group[0][0])), -len(group[1])))
+        lines = [self._problem(hosts) for _key, hosts in ordered]
         return _folded(lines, OPEN_PROBLEMS, "more problem") or [_tag("p", "None was found.", class_="quiet")]
 
     def _problem(self, hosts: dict[int, Problem]) -> Markup:
@@ -119,13 +119,13 @@ class _Page:
             _tag("b", f"{len(hosts):,}"),
             # A sliver stays visible: the odd host out is the one to see.
             _tag("svg", _tag("rect", width=f"{max(len(hosts) / total, 0.015):.1%}", height="100%"), aria_hidden="true"),
-            class_=f"bar {OUTDATED}" if old else "bar",
+            class_=f"bar {Status.OUTDATED}" if old else "bar",
         )
 
 
 def _group_key(problem: Problem, row: Row) -> tuple[str, ...]:
     """Problems that differ only in a host's name, an address or a count of messages are one line."""
-    if problem.kind == UNREACHABLE:
+    if problem.kind == Status.UNREACHABLE:
         # ssh ends with the cause.
         return problem.kind, problem.message.rpartition(": ")[2]
     particulars = rf" \([0-9,]+ messages\)|\b[0-9a-f]{{4}}:[0-9a-f:.]+|\b{re.escape(row.name)}\b"
@@ -156,7 +156,7 @@ def _host(row: Row) -> Markup:
     ] + [_tag("li", text, class_="quiet") for text in row.unchecked]
     listed = _tag("ul", *details)
     head = _tag("th", row.name, scope="row"), _tag("td", _badge(row.status))
-    if row.status in (UNREACHABLE, FAILED):
+    if row.status in (Status.UNREACHABLE, Status.FAILED):
         return _tag("tbody", _tag("tr", *head, _tag("td", listed, colspan=len(COLUMNS) - 2)))
     below = _tag("tr", _tag("td"), _tag("td", listed, colspan=len(COLUMNS) - 1), class_="below")
     return _tag("tbody", _tag("tr", *head, *_cells(row)), details and below)
@@ -177,7 +177,7 @@ def render(fleet: Fleet) -> str:
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy"
  content="default-src 'none'; style-src {_digest(STYLE)}; script-src {_digest(SCRIPT)}">
-{_tag("title", f"GPU fleet audit: {summary[OK]:,} of {summary['hosts']:,} ok")}
+{_tag("title", f"GPU fleet audit: {summary[Status.OK]:,} of {summary['hosts']:,} ok")}
 <style>{STYLE}</style>
 <header>{_tag("div", _tag("h1", "GPU fleet audit"), _note(f"{size}. Taken {when}."))}{page.tiles()}</header>
 <h2>Problems</h2>

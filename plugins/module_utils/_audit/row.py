@@ -4,28 +4,35 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from enum import Enum
 from typing import Any
 
-UNHEALTHY, UNREACHABLE, FAILED, OUTDATED, DRIFT, WARNING, OK = STATUSES = (
-    "unhealthy",
-    "unreachable",
-    "failed",
-    "outdated",
-    "drift",
-    "warning",
-    "ok",
-)
+
+class Status(str, Enum):
+    """Worst first."""
+
+    UNHEALTHY = "unhealthy"
+    UNREACHABLE = "unreachable"
+    FAILED = "failed"
+    OUTDATED = "outdated"
+    DRIFT = "drift"
+    WARNING = "warning"
+    OK = "ok"
+
+    __str__ = str.__str__
+
+
 MAX_MESSAGE = 2000
 ADVICE = {
-    UNREACHABLE: "Check that the host is up, and that Ansible can log in to it.",
-    FAILED: "Mend the cause, and run the audit again.",
+    Status.UNREACHABLE: "Check that the host is up, and that Ansible can log in to it.",
+    Status.FAILED: "Fix the cause, and run the audit again.",
 }
 
 
 @dataclass(frozen=True)
 class Problem:
     # Any status but ok.
-    kind: str
+    kind: Status
     check: str
     message: str
     advice: str = ""
@@ -55,12 +62,12 @@ class Row:
     scheduler_reason: str | None = None
 
     @property
-    def kinds(self) -> list[str]:
+    def kinds(self) -> list[Status]:
         """Worst first."""
-        return [kind for kind in STATUSES if any(problem.kind == kind for problem in self.problems)] or [OK]
+        return [kind for kind in Status if any(problem.kind == kind for problem in self.problems)] or [Status.OK]
 
     @property
-    def status(self) -> str:
+    def status(self) -> Status:
         return self.kinds[0]
 
     @property
@@ -69,7 +76,7 @@ class Row:
 
     @property
     def models(self) -> list[str]:
-        """One for each GPU. Without a driver only the PCI id is known, unless a twin tells the name."""
+        """One for each GPU. Without a driver only the PCI id is known, unless another card of that model has a name."""
         names = {gpu["pci_id"]: gpu["name"] for gpu in self.gpus if gpu["name"]}
         return [gpu["name"] or names.get(gpu["pci_id"]) or gpu["pci_id"] or "unknown" for gpu in self.gpus]
 
@@ -77,6 +84,10 @@ class Row:
     def cards(self) -> str:
         models = self.models
         return ", ".join(f"{models.count(model)} x {model}" for model in dict.fromkeys(models))
+
+    def as_result(self) -> dict[str, Any]:
+        """For a module's result, which takes no Enum."""
+        return {**asdict(self), "problems": [{**asdict(each), "kind": each.kind.value} for each in self.problems]}
 
     def as_dict(self) -> dict[str, Any]:
         return {"name": self.name, "status": self.status, **asdict(self)}
@@ -86,11 +97,10 @@ class Row:
         """From what Ansible registered for a host, whether or not the module ran there."""
         name = answer["name"]
         if seen := answer.get("row"):
-            problems = sorted(
-                (Problem(**each) for each in seen["problems"]), key=lambda each: STATUSES.index(each.kind)
-            )
+            problems = [Problem(**{**each, "kind": Status(each["kind"])}) for each in seen["problems"]]
+            problems.sort(key=lambda each: list(Status).index(each.kind))
             return cls(**{**seen, "name": name, "problems": problems})
-        kind = UNREACHABLE if answer.get("unreachable") else FAILED
-        said = " ".join(f"{answer.get('msg', '')} {answer.get('module_stderr', '')}".split())
-        said = said.removeprefix("Task failed: ").rstrip(".") or "It gave no answer"
-        return cls(name, [Problem(kind, kind, f"{said[:MAX_MESSAGE]}.", ADVICE[kind])])
+        kind = Status.UNREACHABLE if answer.get("unreachable") else Status.FAILED
+        message = " ".join(f"{answer.get('msg', '')} {answer.get('module_stderr', '')}".split())
+        message = message.removeprefix("Task failed: ").rstrip(".") or "It gave no answer"
+        return cls(name, [Problem(kind, kind.value, f"{message[:MAX_MESSAGE]}.", ADVICE[kind])])

@@ -26,10 +26,10 @@ CONTAINER, TASK_LABEL = "ecs-agent", "com.amazonaws.ecs.task-arn"
 @dataclass(frozen=True)
 class Agent:
     unit: systemd.Service
-    # Of its registration, which outlives the process.
+    # These two come from its registration, which outlives the process.
     cluster: str | None = None
     arn: str | None = None
-    # These two only while it runs, and has registered.
+    # These two are set only while it runs, and has registered.
     answers: bool = False
     version: Version | None = None
 
@@ -49,12 +49,6 @@ def _introspect(path: str) -> dict[str, Any]:
             raise FleetError(f"The ECS agent gave no whole answer to {path}: {error}") from error
 
 
-def _try_introspect(path: str) -> dict[str, Any]:
-    with contextlib.suppress(FleetError):
-        return _introspect(path)
-    return {}
-
-
 def saved_registration(host: Host) -> tuple[str | None, str | None]:
     """The cluster and the container instance's ARN. The agent cannot use a damaged file, so that holds neither."""
     try:
@@ -67,16 +61,15 @@ def saved_registration(host: Host) -> tuple[str | None, str | None]:
 
 def find(host: Host) -> Agent:
     unit = systemd.service(host, "ecs")
-    said = _try_introspect("/v1/metadata") if unit.active else {}
-    if said.get("ContainerInstanceArn"):
-        return Agent(
-            unit, said.get("Cluster"), said["ContainerInstanceArn"], True, Version.find(said.get("Version", ""))
-        )
+    with contextlib.suppress(FleetError):
+        metadata = _introspect("/v1/metadata") if unit.active else {}
+        if arn := metadata.get("ContainerInstanceArn"):
+            return Agent(unit, metadata.get("Cluster"), arn, True, Version.find(metadata.get("Version", "")))
     return Agent(unit, *saved_registration(host))
 
 
 def known_tasks() -> list[str]:
-    """Also those that have no container yet. Fails if the agent listens and gives no whole answer."""
+    """Includes tasks that have no container yet. Fails if the agent listens and gives no whole answer."""
     return [task["Arn"] for task in _introspect("/v1/tasks").get("Tasks") or () if task.get("KnownStatus") != "STOPPED"]
 
 
@@ -92,7 +85,7 @@ def changed_since_start(host: Host, path: str | Path) -> bool:
 
 
 def gpus_found(host: Host) -> int:
-    """At its latest start. When it finds no device, it leaves the former start's file in place."""
+    """The count at the agent's latest start. When it finds no GPU, it leaves the former start's file in place."""
     try:
         return len(json.loads(host.peek(GPU_INFO))["GPUIDs"]) if changed_since_start(host, GPU_INFO) else 0
     except (ValueError, KeyError, TypeError):
@@ -106,7 +99,7 @@ def in_user_data(host: Host) -> bool:
 
 
 def stop(host: Host) -> None:
-    """Its tasks run on, and no new one arrives."""
+    """The agent's tasks keep running, and no new one arrives."""
     systemd.control(host, "stop", "ecs")
 
 
@@ -132,7 +125,7 @@ def start(host: Host, timeout: float | None) -> Agent:
     def unregistered() -> str | None:
         if find(host).answers:
             return None
-        # It takes a missing network or role in its stride, and exits 5 only where waiting cannot help.
+        # It retries while the network or its role is missing, and exits 5 only where waiting cannot help.
         shown = host.run("systemctl", "show", "--property=ExecMainStatus,SubState", "ecs").out.split()
         if "ExecMainStatus=5" in shown and {"SubState=failed", "SubState=auto-restart"} & set(shown):
             raise FleetError(f"The ECS agent gave up.\n{_recent_errors(host)}")

@@ -36,7 +36,7 @@ def _latest_root(data: bytes) -> tuple[int, int]:
     for start in (0, *PAGE_SIZES):
         meta = data[start + PAGE.size : start + PAGE.size + META.size]
         if len(meta) == META.size:
-            magic, _, page_size, _, root, *_, transaction, checksum = META.unpack(meta)
+            magic, _version, page_size, _flags, root, *_rest, transaction, checksum = META.unpack(meta)
             if magic == MAGIC and start in (0, page_size) and checksum == _fnv1a(meta[:-8]):
                 found.append((transaction, page_size, root))
     if not found:
@@ -48,7 +48,7 @@ def _entries(data: bytes, page_size: int, start: int) -> Iterator[tuple[bytes, i
     """Each key under the page at `start`, with where its value starts and ends."""
     waiting, seen = [start], set()
     while waiting:
-        _, flags, count, _ = PAGE.unpack_from(data, page := waiting.pop())
+        _id, flags, count, _overflow = PAGE.unpack_from(data, page := waiting.pop())
         if page in seen or flags not in (BRANCH, LEAF):
             raise ValueError("its pages form no tree")
         seen.add(page)
@@ -56,7 +56,7 @@ def _entries(data: bytes, page_size: int, start: int) -> Iterator[tuple[bytes, i
             if flags == BRANCH:
                 waiting.append(BRANCH_ELEMENT.unpack_from(data, element)[2] * page_size)
             else:
-                _, offset, key_size, value_size = LEAF_ELEMENT.unpack_from(data, element)
+                _flags, offset, key_size, value_size = LEAF_ELEMENT.unpack_from(data, element)
                 value = element + offset + key_size
                 yield data[element + offset : value], value, value + value_size
 
@@ -65,7 +65,7 @@ def bucket(data: bytes, name: bytes) -> dict[bytes, bytes]:
     """Empty if there is no such bucket. A damaged file raises ValueError."""
     page_size, root = _latest_root(data)
     try:
-        for key, value, _ in _entries(data, page_size, root * page_size):
+        for key, value, _end in _entries(data, page_size, root * page_size):
             if key == name:
                 start = BUCKET.unpack_from(data, value)[0] * page_size or value + BUCKET.size
                 return {each: data[first:end] for each, first, end in _entries(data, page_size, start)}

@@ -46,7 +46,7 @@ def _intended_key(line: str) -> str | None:
 def misreadings(text: str, path: str) -> list[str]:
     found = []
     for number, line in enumerate(text.split("\n"), 1):
-        key, (seen, _, value) = _intended_key(line), line.strip().partition("=")
+        key, (seen, _equals, value) = _intended_key(line), line.strip().partition("=")
         if not key:
             continue
         if seen != key:

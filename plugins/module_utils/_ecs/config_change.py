@@ -34,7 +34,7 @@ class Edit:
 
     @property
     def keys(self) -> list[str]:
-        """Those that the agent will read differently."""
+        """The keys whose values the agent will read differently."""
         before, after = config.parse(self.before or ""), config.parse(self.after)
         return [key for key in self.settings if before.get(key) != after.get(key)]
 
@@ -69,7 +69,7 @@ def needing_registration(before: Settings, after: Settings, registered_in: str |
     if not registered_in:
         return []
     # The agent compares the cluster as text, so a name differs from its own ARN.
-    moved = [CLUSTER] * ((after.get(CLUSTER) or "default") != registered_in)
+    moved = [] if (after.get(CLUSTER) or "default") == registered_in else [CLUSTER]
     return moved + [
         key
         for key, unset in FIXED_BY_REGISTRATION.items()

@@ -71,7 +71,7 @@ def limited_by(needs: Needs, hosts: Sequence[HostResources]) -> list[str]:
 
 
 def _largest_gpu_share(free_mib: Sequence[int], count: int) -> int:
-    """The largest size of which the pots hold `count` between them."""
+    """The largest size of which the GPUs hold `count` between them."""
     low, high = 0, max(free_mib, default=0)
     while low < high:
         middle = (low + high + 1) // 2
@@ -88,7 +88,7 @@ def largest_size(needs: Needs, hosts: Sequence[HostResources], count: int) -> di
         return min(ratios)
 
     rooms, placed = [room(host) for host in hosts], [0] * len(hosts)
-    for _ in range(count if hosts else 0):
+    for _copy in range(count if hosts else 0):
         placed[max(range(len(hosts)), key=lambda at: rooms[at] / (placed[at] + 1))] += 1
     used = [(host, number) for host, number in zip(hosts, placed) if number]
     return {

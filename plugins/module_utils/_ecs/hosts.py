@@ -33,7 +33,7 @@ def given(host: Mapping[str, Any], sharing: str | None) -> HostResources:
         host["cpu"],
         host["memory_mib"],
         gpus,
-        gpu_memory_mib=(gpu_memory,) * gpus * (sharing in (None, MPS)),
+        gpu_memory_mib=(gpu_memory,) * gpus if sharing in (None, MPS) else (),
         network_interfaces=None if total_interfaces is None else max(0, total_interfaces - 1),
     )
 
@@ -46,7 +46,7 @@ def estimated(
         cpu=kind.vcpus * 1024,
         memory_mib=max(0, int(kind.memory_mib * shares["memory"]) - reserved_mib),
         gpus=kind.gpus,
-        gpu_memory_mib=(int(kind.gpu_memory_mib * shares["gpu_memory"]),) * kind.gpus * takes_mps,
+        gpu_memory_mib=(int(kind.gpu_memory_mib * shares["gpu_memory"]),) * kind.gpus if takes_mps else (),
         gpu_fraction=kind.gpu_fraction,
         name=kind.name,
     )

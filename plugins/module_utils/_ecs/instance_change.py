@@ -52,10 +52,11 @@ def _await_empty(aws: Aws, request: InstanceRequest, arn: str, report: Report) -
         return instances.describe(report.values["tasks"])
 
     if poll(left, request.wait_timeout):
-        standalone = [task for task in report.values["tasks"] if not task["service"]]
-        serving = [task for task in report.values["tasks"] if task["service"]]
-        causes = [f"Draining never stops {instances.describe(standalone)}, which no service runs."] * bool(standalone)
-        causes += [f"{instances.describe(serving)} may be waiting for room on another instance."] * bool(serving)
+        causes = []
+        if standalone := [task for task in report.values["tasks"] if not task["service"]]:
+            causes.append(f"Draining never stops {instances.describe(standalone)}, which no service runs.")
+        if serving := [task for task in report.values["tasks"] if task["service"]]:
+            causes.append(f"{instances.describe(serving)} may be waiting for room on another instance.")
         raise FleetError(
             f"{request.instance_id} is not empty after {request.wait_timeout} seconds, and stays DRAINING. "
             f"{' '.join(causes)}"

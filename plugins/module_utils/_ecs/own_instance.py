@@ -12,8 +12,8 @@ ACTIVE, DRAINING = "ACTIVE", "DRAINING"
 
 class OwnInstance:
     def __init__(self, cluster: str, arn: str, environment: Mapping[str, str]) -> None:
-        _, partition, _, region, *_ = arn.split(":")
-        usual = f"https://ecs.{region}.amazonaws.com{'.cn' * (partition == 'aws-cn')}"
+        partition, _service, region = arn.split(":")[1:4]
+        usual = f"https://ecs.{region}.amazonaws.{'com.cn' if partition == 'aws-cn' else 'com'}"
         url = environment.get("AWS_ENDPOINT_URL_ECS") or environment.get("AWS_ENDPOINT_URL") or usual
         keys, bundle = signed.credentials(environment), environment.get("AWS_CA_BUNDLE")
         self.cluster, self.arn, self.id = cluster, arn, arn.rpartition("/")[2]

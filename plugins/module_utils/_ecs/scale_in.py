@@ -6,10 +6,16 @@ launch a replacement for a standby instance, but cannot shrink either: there, pr
 
 from __future__ import annotations
 
+from enum import Enum
+
 from .._aws.session import Aws, AwsError, Reply
 from .._host.errors import FleetError
 
-STANDBY, PROTECTED, UNTOUCHED = "standby", "protected", "untouched"
+
+class Protection(str, Enum):
+    STANDBY = "standby"
+    PROTECTED = "protected"
+    UNTOUCHED = "untouched"
 
 
 def _member(aws: Aws, instance_id: str) -> Reply | None:
@@ -19,40 +25,40 @@ def _member(aws: Aws, instance_id: str) -> Reply | None:
     return found[0] if found else None
 
 
-def way_to_keep(aws: Aws, instance_id: str) -> str:
+def choose(aws: Aws, instance_id: str) -> Protection:
     member = _member(aws, instance_id)
     if not member or "Standby" in member["LifecycleState"]:
-        return UNTOUCHED
+        return Protection.UNTOUCHED
     if member["LifecycleState"] != "InService":
         raise FleetError(f"{instance_id} is {member['LifecycleState']} in its Auto Scaling group.")
     names = [member["AutoScalingGroupName"]]
     group = aws.call("autoscaling:DescribeAutoScalingGroups", AutoScalingGroupNames=names)["AutoScalingGroups"][0]
     if group["DesiredCapacity"] > group["MinSize"]:
-        return STANDBY
-    return UNTOUCHED if member["ProtectedFromScaleIn"] else PROTECTED
+        return Protection.STANDBY
+    return Protection.UNTOUCHED if member["ProtectedFromScaleIn"] else Protection.PROTECTED
 
 
-def set_kept(aws: Aws, instance_id: str, way: str, kept: bool) -> None:
-    member = None if way == UNTOUCHED else _member(aws, instance_id)
+def set_protected(aws: Aws, instance_id: str, protection: str, protected: bool) -> None:
+    member = None if protection == Protection.UNTOUCHED else _member(aws, instance_id)
     if not member:
         return
     target = {"InstanceIds": [instance_id], "AutoScalingGroupName": member["AutoScalingGroupName"]}
     standing_by = "Standby" in member["LifecycleState"]
-    if way == PROTECTED:
-        aws.call("autoscaling:SetInstanceProtection", **target, ProtectedFromScaleIn=kept)
-    elif kept and not standing_by:
+    if protection == Protection.PROTECTED:
+        aws.call("autoscaling:SetInstanceProtection", **target, ProtectedFromScaleIn=protected)
+    elif protected and not standing_by:
         aws.call("autoscaling:EnterStandby", **target, ShouldDecrementDesiredCapacity=True)
-    elif standing_by and not kept:
+    elif standing_by and not protected:
         aws.call("autoscaling:ExitStandby", **target)
 
 
-def let_go(aws: Aws, instance_id: str, way: str) -> None:
+def unprotect(aws: Aws, instance_id: str, protection: str) -> None:
     try:
-        set_kept(aws, instance_id, way, False)
+        set_protected(aws, instance_id, protection, False)
     except AwsError as error:
-        state = "in Standby" if way == STANDBY else "protected from scale-in"
+        state = "in Standby" if protection == Protection.STANDBY else "protected from scale-in"
         advice = "Run resume_nodes on it once that is fixed."
-        if way == STANDBY and error.code == "ValidationError":
+        if protection == Protection.STANDBY and error.code == "ValidationError":
             advice = (
                 "If its group is full, raise the group's maximum size and run resume_nodes on it, "
                 "or terminate it while it is drained and empty."

@@ -47,11 +47,9 @@ def options_apply(host: Host, docker: systemd.Service) -> bool:
 
 def mps_differs(host: Host, wanted: bool) -> bool:
     unit = systemd.service(host, MPS)
-    return (
-        not (unit.exists and unit.runs_and_returns)
-        if wanted
-        else unit.exists and (unit.active or not (unit.disabled or unit.masked))
-    )
+    if wanted:
+        return not (unit.exists and unit.runs_and_returns)
+    return unit.exists and (unit.active or not (unit.disabled or unit.masked))
 
 
 def set_mps(host: Host, wanted: bool) -> None:

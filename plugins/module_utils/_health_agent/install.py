@@ -37,7 +37,7 @@ class HealthRequest:
 
 
 def _wanted(host: Host, request: HealthRequest) -> dict[str, bytes | None]:
-    """In an order in which nothing calls what is not there yet."""
+    """The files, in an order in which none calls one that is not there yet. None removes a file."""
     texts = {str(config.PATH): request.config.text, **layout.scripts(host), **layout.units()}
     if not request.present:
         # slurm.conf may still name the hooks. Without the command they do nothing.
@@ -143,7 +143,7 @@ def plan(host: Host, request: HealthRequest) -> Plan:
 
 
 def _set_baseline(host: Host) -> None:
-    """What an old message tells of may have been repaired long ago. If not, nvidia-smi still shows the fault."""
+    """The fault behind an old message may have been repaired long ago. If not, nvidia-smi still shows the fault."""
     if not _state_is_usable(host):
         host.remove(state.PATH)
     with state.changing(host) as known:

@@ -16,7 +16,7 @@ PROLOG, HEALTH_CHECK = HOOKS = ("/usr/local/sbin/gpufleet-prolog", "/usr/local/s
 SERVICE, TIMER = "gpufleet-health.service", "gpufleet-health.timer"
 UNIT_FOLDER = "/etc/systemd/system"
 
-# No setting shows in a unit, since a changed unit would need a daemon-reload.
+# No setting shows in a unit, since a changed unit would need a daemon-reload. So their wording stays too.
 _SERVICE = f"""{MANAGED}
 [Unit]
 Description=Check the GPUs, and drain this host if one is sick
@@ -63,7 +63,7 @@ exit 0
 
 
 def _python(host: Host) -> str:
-    """The one that Ansible uses, under a name that depends on no virtual environment and outlasts upgrades."""
+    """The Python that Ansible uses, under a name that depends on no virtual environment and outlasts upgrades."""
     real, usual = os.path.realpath(sys.executable), "/usr/bin/python3"
     return usual if host.realpath(usual) == real else real
 

@@ -15,7 +15,7 @@ UNHEALTHY, FAILED = 1, 2
 COMMANDS = {
     "status": "print the findings, and exit with 1 if one is an error",
     "repaired": "the same, and if only old kernel messages are left, stop counting them",
-    "check": "drain the host if it is sick, as the timer does",
+    "check": "drain the host if it is unhealthy, as the timer does",
     "prolog": "what Slurm's prolog runs",
 }
 
@@ -60,7 +60,7 @@ def main(host: Host, arguments: list[str]) -> int:
             return 0
         return _show(host, repaired=command == "repaired")
     except (FleetError, OSError) as error:
-        message = f"{error}{' Run it as root.' * isinstance(error, PermissionError)}"
+        message = f"{error} Run it as root." if isinstance(error, PermissionError) else str(error)
         print(message, file=sys.stderr)
         if command == "prolog":
             _log(message)

@@ -1,4 +1,4 @@
-"""A quick look before a Slurm job starts. On a sick node the job goes back to the queue."""
+"""A quick check before a Slurm job starts. On an unhealthy node the job goes back to the queue."""
 
 from __future__ import annotations
 

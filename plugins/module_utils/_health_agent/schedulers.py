@@ -1,4 +1,4 @@
-"""How a sick host leaves Slurm's or ECS's service, and how it learns that it is back."""
+"""How an unhealthy host leaves Slurm's or ECS's service, and how it learns that it is back."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from .._slurm.node import site_drain
 from .config import AUTO, Config
 from .state import State
 
-# Faults of one card. Any other can come from a package, a setting or a job, and so reach every host at once.
+# Any other fault can come from a package, a setting or a job, and so reach every host at once.
 SINGLE_CARD_FAULTS = (
     "gpu_lost",
     "ecc_uncorrectable",
@@ -32,7 +32,7 @@ SINGLE_CARD_FAULTS = (
 class Outcome:
     message: str
     out_of_service: bool = False
-    # A person will end the drain, which then stands for a repair.
+    # A person will end the drain, which then counts as a repair.
     awaits_repair: bool = False
     is_ours: bool = False
     tasks: tuple[str, ...] = ()
@@ -95,7 +95,7 @@ class Ecs:
         if len(draining) >= limit:
             raise full
         self.instance.set_status(DRAINING)
-        # Others may have counted at the same moment. Who finds too many steps back, and tries at its next check.
+        # Others may have counted at the same moment. If there are too many now, this host tries again later.
         with contextlib.suppress(FleetError):
             draining = self.instance.listed(DRAINING)
         if len(draining | {self.instance.id}) > limit:

@@ -34,11 +34,11 @@ class State:
     drained_for: str | None = None
     # The ECS tasks that the host had then. Any other shows that it is in service again.
     tasks: tuple[str, ...] = ()
-    # The host was sick and drained, by the check or by a person, and has not been seen in service since.
+    # The host was unhealthy and drained, by the check or by a person, and has not been seen in service since.
     awaits_resume: bool = False
 
     def resumed(self) -> State:
-        """When the resume came is unknown, so what was logged since the last look at the drain stays new."""
+        """When the resume came is unknown, so what was logged since the last check of the drain stays new."""
         return State(self.handled_at, self.handled_at)
 
     def has_new_task(self, tasks: Iterable[str]) -> bool:
@@ -65,7 +65,7 @@ def load(host: Host) -> State:
 
 
 def load_or_default(host: Host) -> State:
-    """A damaged file must not keep a sick host in service. Without it, all of this boot's messages count."""
+    """A damaged file must not keep an unhealthy host in service. Without it, all of this boot's messages count."""
     try:
         return load(host)
     except stored.Damaged:

@@ -30,7 +30,7 @@ def sentence(finding: Finding) -> str:
 
 
 def known_state(host: Host) -> State:
-    """With a resume that the next check has yet to record. Only that check asks ECS itself."""
+    """The stored state, with any resume that the next check has yet to record. Only that check asks ECS itself."""
     stored = state.load(host)
     if stored.awaits_resume:
         with contextlib.suppress(FleetError):

@@ -1,4 +1,4 @@
-"""One check of the host, which drains it if it is sick."""
+"""One check of the host, which drains it if it is unhealthy."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from .config import REPORT, Config
 from .schedulers import Outcome
 from .state import State
 
-# A sound host shows these for a while as it boots, gets packages, or restarts fabric manager.
+# A healthy host shows these for a while as it boots, gets packages, or restarts fabric manager.
 TRANSIENT = ("driver_not_loaded", "version_mismatch", "smi_failed", "smi_hung", "fabric_not_ready")
 UNREADABLE = "smi_unreadable"
 TRANSIENT_SECONDS, BOOT_SECONDS = 120, 600
@@ -32,7 +32,7 @@ def in_maintenance(host: Host) -> bool:
     try:
         unfinished = record.load(host)
     except FleetError:
-        # A power loss can empty the file. A sick host must still drain, and a live driver change has its lock.
+        # A power loss can empty the file. An unhealthy host must still drain, and a live driver change has its lock.
         return False
     # Only the phase is read: the rest may be from a later release than this copy on the host.
     upgrading = isinstance(unfinished.upgrade, dict) and unfinished.upgrade.get("phase") == "working"
@@ -41,15 +41,16 @@ def in_maintenance(host: Host) -> bool:
 
 @contextlib.contextmanager
 def checks_allowed(host: Host) -> Iterator[bool]:
-    """False while the driver is being changed. While true, an upgrade waits."""
+    """Yields false while the driver is being changed. Otherwise an upgrade waits until the check has ended."""
     with locks.holding(host, locks.DRIVER, shared=True) as had:
         yield had and not in_maintenance(host)
 
 
 def reason_for(errors: Sequence[Finding]) -> str:
     text = wording.one_line(verdict.sentence(errors[0])).replace("|", " ")
-    others = ", ".join(dict.fromkeys(finding.check for finding in errors[1:]))
-    return f"{' '.join(text.split())}{f' Also: {others}.' * bool(others)}"[:MAX_REASON].strip()
+    if others := ", ".join(dict.fromkeys(finding.check for finding in errors[1:])):
+        text += f" Also: {others}."
+    return " ".join(text.split())[:MAX_REASON].strip()
 
 
 def new_errors(host: Host, seen: Observation, config: Config) -> list[Finding]:
@@ -94,12 +95,13 @@ def drain(host: Host, errors: Sequence[Finding], config: Config, timeout: float 
 
 
 def check(host: Host, config: Config) -> Iterator[str]:
-    """Yields what is worth a line in the journal. A sound host has nothing."""
+    """Yields what is worth a line in the journal. A healthy host has nothing."""
     with checks_allowed(host) as allowed:
         # A drained host's GPUs are left alone: nvidia-smi would hinder a reset, and pile up on a driver that hangs.
         if not allowed or _still_drained(host, config):
             host.remove(FIRST_SEEN)
-            yield from ["Not checked: the host is in maintenance."] * (not allowed)
+            if not allowed:
+                yield "Not checked: the host is in maintenance."
         else:
             seen = observation.read(host, config.settings, errors_only=True)
             errors = new_errors(host, seen, config)

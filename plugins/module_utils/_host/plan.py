@@ -92,6 +92,13 @@ class Pause(Exception):
         self.need, self.values = need, values
 
 
+class Topic(Enum):
+    """What a warning is about, where the audit also reports that by itself."""
+
+    PENDING_REBOOT = "pending_reboot"
+    SLURM_STATE = "slurm_state"
+
+
 SomeStep = TypeVar("SomeStep", bound=Step)
 
 
@@ -100,6 +107,7 @@ class Plan:
     # For people. Empty means that the role has nothing to do.
     changes: list[Change] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    topics: dict[str, Topic | None] = field(default_factory=dict)
     diffs: list[FileChange] = field(default_factory=list)
     # The rest is for the executor, in its order. With a reason, a Slurm node is drained, and any work ends the run.
     drain_reason: str = ""
@@ -118,6 +126,10 @@ class Plan:
             self.changes.append(change)
         if step and step not in self.steps:
             self.steps.append(step)
+
+    def warn(self, topics: Mapping[str, Topic | None]) -> None:
+        self.warnings += topics
+        self.topics.update(topics)
 
     def show(self, change: FileChange) -> None:
         self.add(f"write {change.path}")

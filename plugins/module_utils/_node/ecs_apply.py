@@ -1,4 +1,4 @@
-"""Carries out the ecs_agent role's steps, and proves that the agent has registered with every GPU."""
+"""Applies the ecs_agent role's changes, and verifies that the agent has registered with every GPU."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from .ecs_changes import AgentChanges, EcsAgentRequest
 
 
 def _set_runtime(host: Host, wanted: RuntimeRequest) -> bool:
-    """Whether only a restart can apply it."""
+    """Returns whether Docker needs a restart for it."""
     change = runtime_change.prepare(host, wanted)
     runtime_change.apply(host, change)
     return change.decision.needs_restart

@@ -32,15 +32,13 @@ class EcsAgentRequest:
     allow_restart: bool
     timeout: int
 
-    @staticmethod
-    def of(options: Mapping[str, Any]) -> EcsAgentRequest:
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> EcsAgentRequest:
         source = package.Source(
             str(options["version"]), options["repo_url"], options["key_url"], options["repo_fingerprint"]
         )
         flags = options["allow_reregister"], options["allow_restart"]
-        return EcsAgentRequest(
-            AgentOptions.of(options, options["settings"]), source, *flags, int(options["wait_timeout"])
-        )
+        return cls(AgentOptions.of(options, options["settings"]), source, *flags, int(options["wait_timeout"]))
 
     @property
     def runtime(self) -> RuntimeRequest | None:
@@ -83,19 +81,18 @@ def require_idle(host: Host, request: EcsAgentRequest, changes: AgentChanges) ->
     if request.allow_restart or not (changes.restart_docker or changes.mps is False):
         return
     others = [each for each in daemon.containers(host, daemon.find(host)) if each.name != agent.CONTAINER]
-    hurt = [each.name for each in others if changes.restart_docker or each.uses_gpu]
-    if hurt := hurt or (_running_tasks(host) if changes.restart_docker else []):
+    affected = [each.name for each in others if changes.restart_docker or each.uses_gpu]
+    if affected := affected or (_running_tasks(host) if changes.restart_docker else []):
         what = "Restarting Docker for its new flags" if changes.restart_docker else "Stopping the MPS daemon"
-        raise Refusal(f"{what} would stop {wording.some(hurt)}. Drain the host first, or set ecs_agent_allow_restart.")
+        raise Refusal(
+            f"{what} would stop {wording.some(affected)}. Drain the host first, or set ecs_agent_allow_restart."
+        )
 
 
 def _settings(host: Host, request: EcsAgentRequest, found: Agent) -> tuple[Edit, bool, list[str]]:
     """The edit of the user's file, whether the host registers anew, and warnings."""
     edit = Edit.of(host, config.USER_FILE, request.options.settings)
-    before, after = (
-        config_change.effective_settings(host, edit.path, edit.before),
-        config_change.effective_settings(host, edit.path, edit.after),
-    )
+    before, after = (config_change.effective_settings(host, edit.path, text) for text in (edit.before, edit.after))
     if not (after.get(config.CLUSTER) or found.cluster):
         raise Refusal("Set ecs_agent_cluster. Without it the agent would join the cluster `default`, and create it.")
     needing = config_change.needing_registration(before, after, found.cluster)
@@ -113,15 +110,10 @@ def _settings(host: Host, request: EcsAgentRequest, found: Agent) -> tuple[Edit,
 
 
 def _check_mps(
-    host: Host,
-    request: EcsAgentRequest,
-    found: Agent,
-    facts: Facts,
-    settings: Mapping[str, str],
-    planned: Collection[str],
+    host: Host, request: EcsAgentRequest, found: Agent, facts: Facts, edit: Edit, planned: Collection[str]
 ) -> None:
     version = found.version if found.is_installed(host) else Version.find(request.source.version)
-    if settings.get("ECS_EXTERNAL") == "true":
+    if config_change.effective_settings(host, edit.path, edit.after).get("ECS_EXTERNAL") == "true":
         raise Refusal("ECS Anywhere does not share GPUs by MPS. Use default_runtime.")
     if sliced := [device.name for device in facts.own_devices if re.search(r"-[0-9]+[ABCQ]$", device.name or "")]:
         raise Refusal(f"{sliced[0]} is a slice of a GPU, which ECS does not share by MPS. Use default_runtime.")
@@ -134,7 +126,7 @@ def _check_mps(
 def _docker(
     host: Host, request: EcsAgentRequest, planned: Collection[str]
 ) -> tuple[FileChange | None, runtime_change.Change | None, bool]:
-    """The change of its flags, the change of its runtimes, and whether it must restart."""
+    """Returns the change of Docker's flags, the change of its runtimes, and whether it must restart."""
     wanted, found = request.runtime, daemon.find(host)
     if not host.which("dockerd") and "dockerd" not in planned:
         raise Refusal("Docker is not installed. Run site, or the role nvidia_container_toolkit, first.")
@@ -180,11 +172,10 @@ def decide(host: Host, request: EcsAgentRequest, facts: Facts, planned: Collecti
     if found.unit.masked:
         raise Refusal("Someone has masked ecs.service.")
     edit, reregister, warnings = _settings(host, request, found)
-    edits = tuple(
-        each for each in (edit, Edit.of(host, config.INSTANCE_FILE, options.instance_settings)) if each.changed
-    )
+    instance_edit = Edit.of(host, config.INSTANCE_FILE, options.instance_settings)
+    edits = tuple(each for each in (edit, instance_edit) if each.changed)
     if options.sharing == MPS:
-        _check_mps(host, request, found, facts, config_change.effective_settings(host, edit.path, edit.after), planned)
+        _check_mps(host, request, found, facts, edit, planned)
     mps = options.sharing == MPS if options.sharing and sharing.mps_differs(host, options.sharing == MPS) else None
     flags, runtime, restart_docker = _docker(host, request, planned)
     start = _restart_reason(host, found, len(facts.own_devices) if options.gpu_support else 0)

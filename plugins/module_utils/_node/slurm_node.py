@@ -13,6 +13,7 @@ from .._host.report import Report
 from .._nvidia.gpu import facts
 from .._slurm.node import node_plan, shared_config, slurmd_setup, verify
 from .._slurm.node.node_plan import SlurmNodeRequest, SlurmPlan
+from .._slurm.node.registration import Mode
 from . import ignored_gpus, nvidia_driver
 from .cards import cards_of, expected_cards
 from .node import Node
@@ -92,9 +93,9 @@ def plan(options: Mapping[str, Any], node: Node) -> Plan:
     result = _registration(request, node)
     if not result.changes:
         return result
-    if request.registration.mode == "verify":
+    if request.registration.mode is Mode.VERIFY:
         result.steps.append(Verify(request))
-    elif result.fetches or request.registration.mode == "static":
+    elif result.fetches or request.registration.mode is Mode.STATIC:
         result.steps.append(AwaitController(result.fetches))
     else:
         result.steps.append(Join(request))

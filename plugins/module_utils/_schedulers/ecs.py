@@ -112,15 +112,15 @@ class Cluster:
 
     def _end_protection(self, instance: Instance) -> None:
         if way := instance.marks.get(KEPT):
-            scale_in.let_go(self.aws, instance.raw["ec2InstanceId"], way)
+            scale_in.unprotect(self.aws, instance.raw["ec2InstanceId"], way)
         self._set_marks(instance, instance.marks_without(KEPT))
 
     def _keep(self, instance: Instance) -> None:
         machine = instance.raw.get("ec2InstanceId", "")
-        way = instance.marks.get(KEPT) or scale_in.way_to_keep(self.aws, machine)
+        way = instance.marks.get(KEPT) or scale_in.choose(self.aws, machine).value
         # The mark first, so that a run which dies here is undone by the next.
         self._set_marks(instance, {**instance.marks, KEPT: way})
-        scale_in.set_kept(self.aws, machine, way, True)
+        scale_in.set_protected(self.aws, machine, way, True)
 
     def _drain(self, instance: Instance, reason: str) -> None:
         node, mark = instance.seen(), _mark(self.requests.owner, reason)

@@ -59,12 +59,12 @@ def lines(text: str) -> Iterator[tuple[str, dict[str, str]]]:
 
 def records(text: str, key: str) -> list[dict[str, str]]:
     """The settings of the lines that start with this key."""
-    return [settings for _, settings in lines(text) if next(iter(settings), None) == key]
+    return [settings for _text, settings in lines(text) if next(iter(settings), None) == key]
 
 
 def fingerprint(text: str) -> str:
     """A digest that comments, spacing, the order of lines and the case of keys do not change."""
-    stated = sorted(str(sorted(settings.items())) for _, settings in lines(text) if settings)
+    stated = sorted(str(sorted(settings.items())) for _text, settings in lines(text) if settings)
     return str(files.digest(encode("\n".join([*stated, *includes(text)]))))
 
 

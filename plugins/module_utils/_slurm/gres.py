@@ -48,7 +48,7 @@ def describes(settings: Mapping[str, str], resource: str, node: str) -> bool:
 
 
 def records(text: str, resource: str, node: str) -> list[dict[str, str]]:
-    return [settings for _, settings in conf.lines(text) if describes(settings, resource, node)]
+    return [settings for _text, settings in conf.lines(text) if describes(settings, resource, node)]
 
 
 def files_of(settings: Mapping[str, str]) -> list[str]:
@@ -76,7 +76,7 @@ def autodetect(text: str, node: str) -> str:
     """A node's own setting beats the one for all. On a Name= line, it counts only after NodeName=."""
     stated = [
         line
-        for _, line in conf.lines(text)
+        for _text, line in conf.lines(text)
         if "autodetect" in line and applies(line, node) and ("nodename" in line or "name" not in line)
     ]
     return max(stated, key=lambda line: "nodename" in line)["autodetect"].lower() if stated else "off"

@@ -53,7 +53,7 @@ def fold(names: Iterable[str]) -> str:
     runs: dict[str, list[list[str]]] = {}
     split = [(name, re.fullmatch(r"(.*?)([0-9]{1,18})", name)) for name in set(names)]
     for prefix, digits in sorted(
-        ((found[1], found[2]) for _, found in split if found), key=lambda n: (n[0], len(n[1]), n[1])
+        ((found[1], found[2]) for _name, found in split if found), key=lambda n: (n[0], len(n[1]), n[1])
     ):
         spans = runs.setdefault(prefix, [])
         # A range is as wide as its first number is written.

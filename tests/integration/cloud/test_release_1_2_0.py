@@ -75,8 +75,8 @@ def test_an_unfinished_update_is_known(cloud, file, expected):
 
 @reads_as(
     {
-        "aws/instance-upgrade-standby.json": ("upgrade", "driver 550.107.02 to 580.65.06", scale_in.STANDBY),
-        "aws/instance-user-protected.json": ("user", "new fan", scale_in.PROTECTED),
+        "aws/instance-upgrade-standby.json": ("upgrade", "driver 550.107.02 to 580.65.06", scale_in.Protection.STANDBY),
+        "aws/instance-user-protected.json": ("user", "new fan", scale_in.Protection.PROTECTED),
     }
 )
 def test_a_drained_container_instance_has_its_owner_and_reason(file, expected):

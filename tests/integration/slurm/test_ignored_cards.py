@@ -11,6 +11,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node impor
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.options import Options
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.registration import (
     Machine,
+    Mode,
     RegistrationRequest,
 )
 
@@ -62,7 +63,7 @@ def test_verify_finds_a_sites_line_that_still_counts_the_ignored_card():
     def findings(gpus):
         host = machine("/dev", [A100, A100, T400], {2}, AUTODETECT)
         return " ".join(
-            verify.line_problems(host, RegistrationRequest(mode="verify"), registered(gpus, False), "gres.conf")
+            verify.line_problems(host, RegistrationRequest(mode=Mode.VERIFY), registered(gpus, False), "gres.conf")
         )
 
     assert findings({"a100": 2}) == ""

@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import re
-from dataclasses import asdict, replace
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import pytest
@@ -23,7 +23,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._audit.minimums i
 from ansible_collections.gpufleet.cluster.plugins.module_utils._audit.row import Problem, Row
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host.plan import Change, Plan
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.plan import Change, Plan, Topic
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.systemd import Service
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node import planner
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node.node import NodeRequest
@@ -63,7 +63,7 @@ def machine(tmp_path, monkeypatch):
 
 def look(machine, requests=NO_ROLES, toolkit=""):
     seen = host_report.read_row(machine.host, requests, Settings.of({}), Minimums.of("", toolkit))
-    return Row.of({"name": "gpu1", "row": asdict(seen)})
+    return Row.of({"name": "gpu1", "row": seen.as_result()})
 
 
 def test_a_healthy_hosts_row(machine):
@@ -141,8 +141,9 @@ def test_the_plan_is_the_drift_and_nothing_is_said_twice():
     drained = slurmd_action.warnings_for(Node("gpu1", flags=("DRAIN",), partitions=("gpu",)))
     roles = {
         "nvidia_driver": Plan([Change("write a"), Change("load b")], ["It is old."]),
-        "slurm_node": Plan(warnings=drained),
+        "slurm_node": Plan(),
     }
+    roles["slurm_node"].warn(drained)
     found = problems.of_plan(planner.NodePlan(roles, ["ecs_agent: No."], True), healthy_row("gpu1", scheduler="slurm"))
     assert [(each.kind, each.message) for each in found] == [
         ("drift", "site would refuse. ecs_agent: No."),
@@ -150,6 +151,20 @@ def test_the_plan_is_the_drift_and_nothing_is_said_twice():
         ("warning", "It is old."),
         ("drift", "An earlier run of site left the Slurm node drained."),
     ]
+
+
+@pytest.mark.parametrize(("pending", "count"), [("kernel 7 is installed", 1), (None, 2)])
+def test_a_warning_is_left_out_by_its_topic_and_not_by_its_words(pending, count):
+    planned = Plan(warnings=["A reboot is due, in other words."])
+    planned.warn({"Restart it.": Topic.PENDING_REBOOT})
+    found = problems.of_plan(planner.NodePlan({"nvidia_driver": planned}), healthy_row("gpu1", pending_reboot=pending))
+    assert [each.message for each in found] == planned.warnings[:count]
+
+
+def test_a_modules_result_has_only_plain_strings(machine):
+    machine.log(xid(79))
+    row = look(machine)
+    assert {type(each) for each in (row.as_result()["problems"][0]["kind"], *fleet(row).summary)} == {str}
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import pytest
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.controller.controller_info import Controller
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node import requirements
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.registration import RegistrationRequest
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.registration import Mode, RegistrationRequest
 
 READY = {
     "AuthType": "auth/munge",
@@ -36,8 +36,10 @@ def test_missing_lines_keep_what_the_site_has():
 
 def test_a_static_node_needs_only_what_it_asks_for():
     plain = controller(SelectType="select/linear", MaxNodeCount="2", SlurmctldParameters="idle_on_node_suspend")
-    assert requirements.missing_lines(plain, "g1", RegistrationRequest(mode="static")) == []
-    assert requirements.missing_lines(plain, "g1", RegistrationRequest(mode="static", shards=2), configless=True) == [
+    assert requirements.missing_lines(plain, "g1", RegistrationRequest(mode=Mode.STATIC)) == []
+    assert requirements.missing_lines(
+        plain, "g1", RegistrationRequest(mode=Mode.STATIC, shards=2), configless=True
+    ) == [
         "GresTypes=gpu,shard",
         "SlurmctldParameters=idle_on_node_suspend,enable_configless",
         "SelectType=select/cons_tres",

@@ -19,12 +19,13 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.membe
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.options import Options
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.registration import (
     Machine,
+    Mode,
     RegistrationRequest,
 )
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.slurmd_action import Action
 from tests.support.gres_files import WITH_NVML
 
-STATIC, VERIFY = RegistrationRequest(mode="static"), RegistrationRequest(mode="verify")
+STATIC, VERIFY = RegistrationRequest(mode=Mode.STATIC), RegistrationRequest(mode=Mode.VERIFY)
 GRES = "Name=gpu Type=t4 File=/dev/nvidia1\nName=gpu Type=t4 File=/dev/nvidia0\n"
 CARDS = [Card("Tesla T4", "/dev/nvidia1"), Card("Tesla T4", "/dev/nvidia0")]
 SITES = Machine("g1", CARDS, 128517, Options(), GRES, layout={"CPUs": "8"})

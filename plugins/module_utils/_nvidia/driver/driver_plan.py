@@ -8,7 +8,7 @@ from dataclasses import replace
 from ..._host import files, systemd, wording
 from ..._host.errors import Refusal
 from ..._host.host import Host
-from ..._host.plan import Transaction
+from ..._host.plan import Topic, Transaction
 from ..._host.versions import natural
 from ..._packages.packages import Packages
 from .. import table
@@ -166,7 +166,7 @@ def await_reboot(result: DriverPlan, request: DriverRequest, cause: str, running
         result.add_load(f"reboot, because {cause}", disturbs=True)
     else:
         advice = f"It waits for {wording.some(work)}." if work else "Reboot, or set nvidia_driver_allow_reboot."
-        result.warnings.append(f"A reboot is due: {cause}. {advice}")
+        result.warn({f"A reboot is due: {cause}. {advice}": Topic.PENDING_REBOOT})
 
 
 def _bring_up(

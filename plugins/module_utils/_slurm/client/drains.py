@@ -41,8 +41,8 @@ def checked_reason(reason: str) -> str:
 
 def to_drain(node: Node, prefix: str, reason: str) -> Update | None:
     # A user's drain takes over a role's or an upgrade's, which would otherwise end behind the user's back.
-    yielding = (prefix, BY_ROLE, *[BY_UPGRADE] * (prefix == BY_USER))
-    if node.has_drain and not any(owns(node, each) for each in yielding):
+    replaceable = (BY_USER, BY_ROLE, BY_UPGRADE) if prefix == BY_USER else (prefix, BY_ROLE)
+    if node.has_drain and not any(owns(node, each) for each in replaceable):
         return None
     if node.has_drain:
         carried = "".join((node.reason or "").partition(WAS_DOWN)[1:])
@@ -107,9 +107,8 @@ def _wait(host: Host, names: Sequence[str], timeout: float, interval: float, dra
             return str(error)
 
     if names and (left := wait_for(obstacle, timeout, interval)):
-        raise FleetError(
-            f"After {timeout:g} seconds {left}. {'The drain stays, and no job was touched.' * drained}".strip()
-        )
+        ending = " The drain stays, and no job was touched." if drained else ""
+        raise FleetError(f"After {timeout:g} seconds {left}.{ending}")
 
 
 def wait_until_empty(host: Host, names: Sequence[str], timeout: float) -> None:

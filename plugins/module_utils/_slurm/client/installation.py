@@ -88,7 +88,7 @@ def of(host: Host, unit: systemd.Service) -> Installation:
 
 
 def adopt(host: Host, unit: systemd.Service) -> Installation:
-    """Have the host's Slurm commands be those of the daemon, with its config."""
+    """Sets the host's environment, so that its Slurm commands are those of the daemon and read its config."""
     found = of(host, unit) if unit.exists else Installation()
     if found.prefix not in ("/", "/usr") and host.which("scontrol") != f"{found.prefix}/bin/scontrol":
         host.environment["PATH"] = f"{found.prefix}/bin:{found.prefix}/sbin:{host.variable('PATH') or os.defpath}"

@@ -102,12 +102,8 @@ def describe(jobs: list[Job]) -> str:
 
 def refuse_stranding(host: Host, partitions: Collection[str]) -> None:
     """Slurm drops a waiting job whose partition is gone."""
-    waiting = (
-        [job for job in unfinished(host) if job.pending and set(job.partitions) <= set(partitions)]
-        if partitions
-        else []
-    )
-    if waiting:
+    found = unfinished(host) if partitions else []
+    if waiting := [job for job in found if job.pending and set(job.partitions) <= set(partitions)]:
         raise Refusal(
             f"Removing {', '.join(partitions)} would lose the waiting jobs {describe(waiting)}. Move them first "
             "(scontrol update JobId=ID Partition=OTHER), or keep the queue."

@@ -22,15 +22,9 @@ CLOSED_RESERVATIONS = ("gpufleet-", "pcluster-")
 
 def _close_partitions_if_reserved(host: Host, nodes: frozenset[str], report: Report) -> None:
     """A job that asks for someone else's reservation could start on a node in spite of ours."""
-    others = [
-        found.name
-        for found in reservations.find(host).values()
-        if found.nodes & nodes and not found.name.startswith(CLOSED_RESERVATIONS)
-    ]
-    if others:
-        names = [
-            found.name for found in partitions.find(host).values() if nodes.intersection(hostlist.expand(found.nodes))
-        ]
+    overlapping = [name for name, found in reservations.find(host).items() if found.nodes & nodes]
+    if others := [name for name in overlapping if not name.startswith(CLOSED_RESERVATIONS)]:
+        names = [name for name, found in partitions.find(host).items() if nodes & set(hostlist.expand(found.nodes))]
         partitions.ensure(host, partitions.PartitionRequest(names, "closed", {}, by_holder=True), Report())
         report.warnings.append(
             f"All of {', '.join(names)} is closed, since {others[0]} also reserves a node that goes."
@@ -39,12 +33,9 @@ def _close_partitions_if_reserved(host: Host, nodes: frozenset[str], report: Rep
 
 def empty(host: Host, names: Collection[str], timeout: float, report: Report) -> None:
     nodes, listed = frozenset(names), hostlist.fold(names)
-    held = Report()
-    flags = frozenset({"ignore_jobs", "overlap"})
-    reservations.present(
-        host, reservations.ReservationRequest(RESERVATION, nodes, None, None, frozenset({"root"}), flags), held
-    )
-    report.changed |= held.changed
+    users, flags, reserved = frozenset({"root"}), frozenset({"ignore_jobs", "overlap"}), Report()
+    reservations.present(host, reservations.ReservationRequest(RESERVATION, nodes, None, None, users, flags), reserved)
+    report.changed |= reserved.changed
     _close_partitions_if_reserved(host, nodes, report)
 
     def working() -> str:
@@ -66,9 +57,8 @@ def close(host: Host, state: str, queues: Sequence[str], nodes: Collection[str],
             empty(host, nodes, 0, report)
     try:
         if queues:
-            partitions.ensure(
-                host, partitions.PartitionRequest(queues, state, {}, timeout=timeout, by_holder=True), report
-            )
+            request = partitions.PartitionRequest(queues, state, {}, timeout=timeout, by_holder=True)
+            partitions.ensure(host, request, report)
         if nodes:
             empty(host, nodes, timeout, report)
     except partitions.StillRunning as busy:

@@ -66,7 +66,8 @@ class Node:
 
     @property
     def work(self) -> str:
-        return f"Slurm job{'s' * (len(self.jobs) > 1)} {wording.some(self.jobs)}" if self.jobs else "a Slurm job"
+        noun = "jobs" if len(self.jobs) > 1 else "job"
+        return f"Slurm {noun} {wording.some(self.jobs)}" if self.jobs else "a Slurm job"
 
     @property
     def summary(self) -> str:
@@ -80,10 +81,7 @@ class Node:
             "available": self.responding and not self.out_of_service and not self.invalid,
         }
         shown = {key: value for key, value in asdict(self).items() if key != "has_allocation"}
-        return {
-            **{key: list(value) if isinstance(value, tuple) else value for key, value in shown.items()},
-            **derived,
-        }
+        return {key: list(value) if isinstance(value, tuple) else value for key, value in (shown | derived).items()}
 
 
 def gres_items(gres: str) -> list[str]:
@@ -106,7 +104,7 @@ def _fields(record: str) -> dict[str, str]:
     fields: dict[str, str] = {}
     text_key = None
     for line in record.rstrip("\r\n").replace("\r\n", "\n").split("\n"):
-        key, _, value = line.removeprefix("   ").partition("=")
+        key, _equals, value = line.removeprefix("   ").partition("=")
         if line.startswith("   ") and key in FREE_TEXT and key not in fields:
             fields[key], text_key = value, key
         elif text_key in ("Reason", "Comment") and not re.match(r"   [A-Z]\w*=", line):

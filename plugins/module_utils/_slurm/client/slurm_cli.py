@@ -148,7 +148,7 @@ def config(host: Host) -> dict[str, str]:
 
 def update(host: Host, names: Iterable[str], state: str | None = None, reason: str | None = None) -> None:
     # scontrol strips one quote from each end of a reason.
-    settings = [f"state={state}"] * bool(state) + [f'reason="{reason}"'] * bool(reason)
+    settings = filter(None, [state and f"state={state}", reason and f'reason="{reason}"'])
     slurm(host, "scontrol", "update", f"nodename={hostlist.fold(names)}", *settings).checked()
 
 

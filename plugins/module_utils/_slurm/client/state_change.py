@@ -20,14 +20,14 @@ class StateChange:
 
     @property
     def left_alone(self) -> list[Node]:
-        """Out of service by someone else's hand."""
+        """The nodes that someone else took out of service."""
         untouched = (node for node in self.before if node.name not in self.updates)
         return [node for node in untouched if node.out_of_service and not drains.owns(node, BY_USER)]
 
     def diff(self) -> dict[str, str]:
         changed = [(node, self.updates[node.name]) for node in self.before if node.name in self.updates]
         return {
-            "before": "".join(f"{node.name}: {node.summary}\n" for node, _ in changed),
+            "before": "".join(f"{node.name}: {node.summary}\n" for node, _update in changed),
             "after": "".join(
                 f"{node.name}: {to.state}{f' ({to.reason})' if to.reason else ''}\n" for node, to in changed
             ),

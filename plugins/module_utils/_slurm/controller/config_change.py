@@ -1,4 +1,4 @@
-"""Changes the controller's config for many nodes at once: edit, have it read, confirm, or put it back."""
+"""Changes the controller's config for many nodes at once: edit, have it read, verify, or put it back."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ def _with_address(definition: Definition) -> Definition:
 
 
 def declined_nodes(read: conf.Reader, wanted: Sequence[Definition], live: Mapping[str, Node]) -> dict[str, str]:
-    """Each node looked at itself a while ago, and more than one host may claim a name."""
+    """Returns the cause by node. A node may have got a job since its own check, and two hosts may claim one name."""
     theirs = own_files.names(conf.flatten("slurm.conf", read, [NODES]))
     lines, gres_lines = (own_files.lines_by_node(read(name)) for name in (NODES, GRES))
     first: dict[str, Definition] = {}
@@ -80,7 +80,7 @@ def edited(read: conf.Reader, wanted: Sequence[Definition]) -> dict[str, str]:
 def _await_answer(host: Host) -> None:
     def obstacle() -> str | None:
         if not systemd.service(host, "slurmctld").active:
-            raise FleetError(f"slurmctld has stopped. Its last words:\n{systemd.recent_log(host, 'slurmctld')}")
+            raise FleetError(f"slurmctld has stopped. Its log ends with:\n{systemd.recent_log(host, 'slurmctld')}")
         try:
             settings = slurm_cli.config(host)
         except FleetError as error:
@@ -113,7 +113,7 @@ def _verify(host: Host, wanted: Sequence[Definition], before: Mapping[str, Node]
         raise FleetError(f"slurmctld does not show {hostlist.fold(lost)}.")
     for each in wanted:
         for line in conf.records(each.line or "", "nodename"):
-            # The node confirms its GRES itself, once slurmd has registered.
+            # The node verifies its GRES itself, once slurmd has registered.
             node = after[each.name]
             if node.memory_mib != int(line["realmemory"]):
                 raise FleetError(f"slurmctld shows {node.name} with {node.memory_mib} MiB.")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import contextlib
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -50,13 +49,13 @@ FIRST_TO_SERVE_INCLUDES = Version.of("23.11")
 # Programs that a node runs around each job. Newer releases number them.
 JOB_SCRIPT = re.compile(r"(Task)?(Prolog|Epilog)(\[[0-9]+\])?")
 LOCK, LOCK_SECONDS = "slurm-config", 900
-# There from before our edit of the config until slurmctld has read it.
+# It exists from before our edit of the config until slurmctld has read it.
 UNFINISHED = Path("/var/lib/gpufleet/slurm-config-unread")
 
 
 @dataclass(frozen=True)
 class Controller:
-    """Small, and free of secrets: every host gets a copy."""
+    """Every host gets a copy of this, so it is small and has no secrets."""
 
     settings: Mapping[str, str]
     # Config files by the name that slurm.conf gives them.
@@ -69,7 +68,7 @@ class Controller:
     obstacles: Sequence[str] = ()
     unfinished: bool = False
     host_lines: Sequence[Mapping[str, str]] = ()
-    # Of the companions, by conf.meaning.
+    # Of the optional files, by conf.fingerprint.
     fingerprints: Mapping[str, str] = field(default_factory=dict)
     constrains_devices: bool = False
     # PluginDir, if slurm.conf states it.
@@ -137,12 +136,8 @@ def _config_files(host: Host, settings: Mapping[str, str], *roots: str) -> dict[
     return found
 
 
-def _plugstack_files(host: Host, settings: Mapping[str, str]) -> dict[str, str]:
-    return plugstack.Stack(host, os.path.dirname(settings["SLURM_CONF"]), plugstack.main_name(settings)).texts()
-
-
 def constrains_devices(cgroup_conf: str) -> bool:
-    stated = {key: value.lower() for _, line in conf.lines(cgroup_conf) for key, value in line.items()}
+    stated = {key: value.lower() for _text, line in conf.lines(cgroup_conf) for key, value in line.items()}
     return stated.get("constraindevices") in ("yes", "up", "true", "1") and stated.get("cgroupplugin") != "disabled"
 
 
@@ -184,10 +179,11 @@ def _between_changes(host: Host) -> contextlib.AbstractContextManager[None]:
 def read(host: Host, with_texts: bool = False) -> Controller:
     with _between_changes(host), host.snapshot():
         settings, found = live_settings(host), slurm_cli.find(host, jobs=False)
-        config = conf.flatten("slurm.conf", _lenient_reader(host, settings))
+        peek = _lenient_reader(host, settings)
+        config = conf.flatten("slurm.conf", peek)
         shared = _config_files(host, settings, "slurm.conf", *OPTIONAL_FILES)
         texts = {name: conf.decode(data) for name, data in shared.items()}
-        stack, layout = _plugstack_files(host, settings), topology.read(host, settings, _lenient_reader(host, settings))
+        stack, layout = plugstack.read(host, settings["SLURM_CONF"], settings, {}), topology.read(host, settings, peek)
         wanted = {*SETTINGS.split(), *NODE_PLUGINS}
         return Controller(
             {key: value for key, value in settings.items() if key in wanted or JOB_SCRIPT.fullmatch(key)},
@@ -200,8 +196,8 @@ def read(host: Host, with_texts: bool = False) -> Controller:
             host.exists(UNFINISHED),
             naming.host_lines(config),
             fingerprints={name: conf.fingerprint(text) for name, text in texts.items() if name in OPTIONAL_FILES},
-            constrains_devices=constrains_devices(conf.flatten("cgroup.conf", _lenient_reader(host, settings))),
-            plugin_dir="".join([line["plugindir"] for _, line in conf.lines(config) if "plugindir" in line][-1:]),
+            constrains_devices=constrains_devices(conf.flatten("cgroup.conf", peek)),
+            plugin_dir="".join([line["plugindir"] for _text, line in conf.lines(config) if "plugindir" in line][-1:]),
             plugstack={name: conf.without_secrets(text) for name, text in stack.items()},
             plugstack_digests={name: str(files.digest(conf.encode(text))) for name, text in stack.items()},
             topology=asdict(layout) if layout else None,
@@ -219,13 +215,11 @@ def contents(host: Host) -> dict[str, object]:
 
     with _between_changes(host):
         settings = live_settings(host)
+        stack = plugstack.read(host, settings["SLURM_CONF"], settings, {})
         return {
             "files": encoded("slurm.conf", *OPTIONAL_FILES),
             "gres_files": encoded("gres.conf") if reload_risks.serves_config(settings) else {},
-            "plugstack_files": {
-                name: base64.b64encode(conf.encode(text)).decode()
-                for name, text in _plugstack_files(host, settings).items()
-            },
+            "plugstack_files": {name: base64.b64encode(conf.encode(text)).decode() for name, text in stack.items()},
             "munge_key": base64.b64encode(host.read_bytes(MUNGE_KEY) or b"").decode(),
             "unfinished": host.exists(UNFINISHED),
         }

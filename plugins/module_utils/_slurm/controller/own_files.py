@@ -56,7 +56,7 @@ def with_nodes(text: str, wanted: Mapping[str, Sequence[str]]) -> str:
 
 
 def with_partitions(text: str, new: Collection[str]) -> str:
-    """None is ever removed, since Slurm drops the jobs that wait in a partition that is gone."""
+    """No partition is ever removed, since Slurm drops the jobs that wait in a partition that is gone."""
     return text + "".join(line + files.newline_of(text) for name in sorted(new) for line in membership.new_lines(name))
 
 

@@ -22,20 +22,17 @@ SECONDS_BEFORE_KEY = 2
 
 
 def _recorded(host: Host) -> dict[str, list[str]]:
-    values = stored.load(
-        host, RECORD, FORMAT, {"digests": stored.OBJECT}, "Remove it; the copies then count as your own."
-    )
+    advice = "Remove it; the copies then count as your own."
+    values = stored.load(host, RECORD, FORMAT, {"digests": stored.OBJECT}, advice)
     return dict(values["digests"]) if values else {}
 
 
 def _is_from_first_join(host: Host, path: str) -> bool:
     try:
-        drop_in_time, copy_time, key_time = (
-            host.path(each).stat().st_mtime for each in (drop_in.PATH, path, MUNGE_KEY)
-        )
+        unit_time, copy_time, key_time = (host.path(each).stat().st_mtime for each in (drop_in.PATH, path, MUNGE_KEY))
     except OSError:
         return False
-    return drop_in_time <= copy_time <= key_time <= copy_time + SECONDS_BEFORE_KEY
+    return unit_time <= copy_time <= key_time <= copy_time + SECONDS_BEFORE_KEY
 
 
 def _digest(host: Host, path: str) -> str | None:
@@ -50,22 +47,20 @@ def is_ours(host: Host, path: str) -> bool:
 
 
 def record_copies(setup: SlurmdSetup, planned: Mapping[str, bytes]) -> None:
-    """Before these files are written. It also notes the copies of 1.2.0, while their times still tell."""
-    recorded = _recorded(setup.host)
-    unrecorded = (
-        path for path in map(setup.config_path, OPTIONAL_FILES) if path not in recorded and is_ours(setup.host, path)
-    )
-    digests = {**recorded, **{path: [str(_digest(setup.host, path))] for path in unrecorded}}
+    """Call it before the files are written. It also records the copies of 1.2.0, which only their times identify."""
+    host, recorded = setup.host, _recorded(setup.host)
+    former = (path for path in map(setup.config_path, OPTIONAL_FILES) if path not in recorded and is_ours(host, path))
+    digests = {**recorded, **{path: [str(_digest(host, path))] for path in former}}
     for name, data in planned.items():
         path = setup.config_path(name)
-        digests[path] = list(filter(None, [_digest(setup.host, path), files.digest(data)]))
+        digests[path] = list(filter(None, [_digest(host, path), files.digest(data)]))
     if digests != recorded:
-        stored.save(setup.host, RECORD, FORMAT, {"digests": digests})
+        stored.save(host, RECORD, FORMAT, {"digests": digests})
 
 
 @dataclass(frozen=True)
 class Outdated:
-    """Running jobs read these files at each step, so they change only on an idle node."""
+    """The copies to write and to remove. Jobs read them at each step, so they change only on an idle node."""
 
     written: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
@@ -85,24 +80,24 @@ def plugstack_texts(setup: SlurmdSetup, controller: Controller, written: Iterabl
     if setup.configless and controller.serves_includes:
         served += [name for name in controller.plugstack if not os.path.isabs(name)]
     planned = {name: controller.plugstack[name] for name in (*written, *served) if name in controller.plugstack}
-    return plugstack.Stack(
-        setup.host, os.path.dirname(setup.config_in_use), plugstack.main_name(controller.settings), planned
-    ).texts()
+    return plugstack.read(setup.host, setup.config_in_use, controller.settings, planned)
 
 
 def _outdated_plugstack(setup: SlurmdSetup, controller: Controller) -> Outdated:
     wanted, present = plugstack.plugins(controller.plugstack), plugstack_texts(setup, controller)
     ours = [name for name in present if is_ours(setup.host, setup.config_path(name))]
-    sites = {plugin.name for name in present.keys() - ours for plugin in plugstack.plugins_in(present[name])}
-    is_complete = {plugin.name for plugin in wanted} <= sites
+    site_plugins = {plugin.name for name in present.keys() - ours for plugin in plugstack.plugins_in(present[name])}
+    is_complete = {plugin.name for plugin in wanted} <= site_plugins
 
     def may_write(name: str) -> bool:
         if name in ours:
             return True
-        if is_complete or any(plugin.name in sites for plugin in plugstack.plugins_in(controller.plugstack[name])):
+        if is_complete or any(
+            plugin.name in site_plugins for plugin in plugstack.plugins_in(controller.plugstack[name])
+        ):
             return False
         # Debian's package brings a file that loads nothing.
-        return not sites or not setup.host.exists(setup.config_path(name))
+        return not site_plugins or not setup.host.exists(setup.config_path(name))
 
     local = [name for name in controller.plugstack if os.path.isabs(name) or setup.keeps_config]
     written = list(filter(may_write, differing(setup, controller.plugstack_digests, local)))
@@ -118,18 +113,13 @@ def find_outdated(setup: SlurmdSetup, controller: Controller | None) -> Outdated
         return Outdated()
     changed = differing(setup, controller.digests, OPTIONAL_FILES if setup.keeps_config else ())
     stack = _outdated_plugstack(setup, controller)
-    return Outdated(
-        [*(name for name in changed if is_ours(setup.host, setup.config_path(name))), *stack.written], stack.removed
-    )
+    ours = [name for name in changed if is_ours(setup.host, setup.config_path(name))]
+    return Outdated([*ours, *stack.written], stack.removed)
 
 
 def own_versions(setup: SlurmdSetup, controller: Controller, outdated: Outdated) -> list[str]:
     """The node's own files that say something else than the controller's."""
     names = [] if setup.configless else differing(setup, controller.digests, OPTIONAL_FILES)
-    return [
-        name
-        for name in names
-        if name not in outdated.written
-        and setup.host.exists(setup.config_path(name))
-        and conf.fingerprint(conf.read(setup.host, setup.config_path(name))) != controller.fingerprints.get(name)
-    ]
+    paths = {name: setup.config_path(name) for name in names if name not in outdated.written}
+    texts = {name: conf.read(setup.host, path) for name, path in paths.items() if setup.host.exists(path)}
+    return [name for name, text in texts.items() if conf.fingerprint(text) != controller.fingerprints.get(name)]

@@ -11,7 +11,7 @@ def layout(host: Host) -> dict[str, str]:
         (host.peek(path.with_name("physical_package_id")), host.peek(path))
         for path in host.path("/sys/devices/system/cpu").glob("cpu[0-9]*/topology/thread_siblings_list")
     ]
-    sockets, cores = len({socket for socket, _ in threads}), len(set(threads))
+    sockets, cores = len({socket for socket, _siblings in threads}), len(set(threads))
     if not threads:
         return {}
     if cores % sockets or len(threads) % cores:

@@ -32,7 +32,7 @@ def flags_of(line: Mapping[str, str]) -> frozenset[str]:
 
 
 def _is_readable(text: str, lines: Sequence[Mapping[str, str]], hardware: Hardware) -> bool:
-    """slurmd does not start on any of these."""
+    """Whether slurmd starts with these lines."""
     if text.startswith(conf.BOM) or gres.autodetect(text, hardware.node) in hardware.detection.fails:
         return False
     has_files, has_types = {bool(gres.files_of(line)) for line in lines}, {"type" in line for line in lines}
@@ -53,7 +53,7 @@ def _is_readable(text: str, lines: Sequence[Mapping[str, str]], hardware: Hardwa
 
 
 def _merged(lines: Sequence[Mapping[str, str]], counts: Mapping[str, int]) -> list[Gpu]:
-    """For each type of Gres=, its lines. A GPU that no line gives a file has none."""
+    """Takes the GPUs of each type in Gres= from its lines. A GPU for which no line names a file gets an empty one."""
     taken: list[Gpu] = []
     for kind, count in counts.items():
         matching = [line for line in lines if kind.lower() in ("", line.get("type", "").lower())]

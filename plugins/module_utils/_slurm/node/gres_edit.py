@@ -28,7 +28,7 @@ def _with_line_end(line: str, newline: str) -> str:
 
 
 def _prefix(text: str, node: str) -> str:
-    return f"NodeName={node} " if any("nodename" in settings for _, settings in conf.lines(text)) else ""
+    return f"NodeName={node} " if any("nodename" in settings for _text, settings in conf.lines(text)) else ""
 
 
 def _gpu_line(gpu: Gpu, former: str, flags: str, dropped: Sequence[str], unused: Sequence[str]) -> str:
@@ -74,7 +74,9 @@ def _gpu_lines(
         for file in gres.files_of(settings):
             line_of.setdefault(file, line)
     order = list(line_of)
-    if any("links" in settings or "link" in settings for _, settings in former) and {g.file for g in gpus} <= {*order}:
+    if any("links" in settings or "link" in settings for _text, settings in former) and {g.file for g in gpus} <= {
+        *order
+    }:
         # Links= counts GPUs by their place.
         gpus = sorted(gpus, key=lambda gpu: order.index(gpu.file))
     flags = next(iter(stated_flags.values()), "")
@@ -84,7 +86,7 @@ def _gpu_lines(
 
 
 def advised_lines(text: str, hardware: Hardware, gpus: Sequence[Gpu]) -> list[str]:
-    """For a person to put in the place of the node's GPU lines."""
+    """Returns the lines that a person should put in place of the node's GPU lines."""
     lines = [conf.printable(line) for line in _gpu_lines(text, hardware, gpus, ["autodetect"], ())[0]]
     return lines if gres.autodetect(text, hardware.node) == "off" else ["AutoDetect=off", *lines]
 
@@ -94,7 +96,7 @@ def _as_comment(line: str) -> Iterator[str]:
 
 
 def _rewritten(text: str, hardware: Hardware, gpus: Sequence[Gpu], unused: Sequence[str] = ()) -> str:
-    """With one line for each GPU, in the place of the node's former ones."""
+    """Writes one line for each GPU, in place of the node's former ones."""
     node, newline = hardware.node, newline_of(text)
     is_unusable = gres.autodetect(text, node) == "nvml" and not hardware.detects(text)
     new, left = _gpu_lines(text, hardware, gpus, ["autodetect"] if is_unusable else [], unused)
@@ -169,7 +171,7 @@ def with_shards(text: str, node: str, count: int | None) -> str:
 
 
 def with_moved_files(text: str, node: str, moves: Mapping[str, str]) -> str:
-    """For cards that have come back under other minor numbers. A line that other nodes share cannot follow."""
+    """Follows cards that have come back under other minor numbers. A line that other nodes share is not changed."""
     if any(gres.is_shared(line) for line in gres.records(text, "gpu", node)):
         return text
     newline = newline_of(text)

@@ -23,7 +23,7 @@ from ..gres import Card
 from . import copies, drop_in, readiness, registration, requirements, shared_config, site_drain, slurmd_action
 from .copies import Outdated
 from .options import TEMPORARY_REASON
-from .registration import Description, Machine, RegistrationRequest
+from .registration import Description, Machine, Mode, RegistrationRequest
 from .slurmd_action import Action, Decision
 from .slurmd_setup import SlurmdSetup
 
@@ -34,7 +34,6 @@ BURN_IN = "burn-in"
 @dataclass(frozen=True)
 class JoinResult:
     changed: bool
-    node: Node | None
     warnings: list[str] = field(default_factory=list)
     # What the controller must take before the node can go on.
     definition: Definition | None = None
@@ -42,16 +41,16 @@ class JoinResult:
 
 @dataclass(frozen=True)
 class JoinPass:
-    """A static node that needs a change on the controller is visited twice: before that change and after it."""
+    """A static node that needs a change on the controller joins in two passes: before that change and after it."""
 
     shared: Mapping[str, Any]
     is_second: bool = False
-    # Why the controller did not make it.
+    # Why the controller did not make the change.
     refusal: str = ""
     controller: Controller | None = None
 
     def outdated(self, setup: SlurmdSetup) -> Outdated:
-        """Of the files that were fetched."""
+        """Counts only the files that were fetched."""
         found = copies.find_outdated(setup, self.controller if self.shared else None)
         return replace(found, written=[name for name in found.written if name in self._copies])
 
@@ -89,7 +88,7 @@ def _write(setup: SlurmdSetup, wanted: Description, decision: Decision, edits: f
 def _await_registration(host: Host, name: str, wanted: Description | None, former: Node | None) -> None:
     def obstacle() -> str | None:
         if not systemd.service(host, "slurmd").active:
-            raise FleetError(f"slurmd has stopped. Its last words:\n{systemd.recent_log(host, 'slurmd')}")
+            raise FleetError(f"slurmd has stopped. Its log ends with:\n{systemd.recent_log(host, 'slurmd')}")
         node = slurm_cli.node(host, name)
         if not node or (former and node.slurmd_started == former.slurmd_started):
             return "has not heard from it (is there room in MaxNodeCount?)"
@@ -128,30 +127,30 @@ def _restore_drain(setup: SlurmdSetup, wanted: Description) -> None:
 
 
 def _apply(setup: SlurmdSetup, join_pass: JoinPass, wanted: Description, decision: Decision, node: Node | None) -> bool:
+    host, edits = setup.host, setup.host.edits()
     if node and decision.action is Action.REGISTER_ANEW:
-        _delete_node(setup.host, node)
+        _delete_node(host, node)
         node = None
     if decision.action not in (Action.NOTHING, Action.RELOAD):
-        record.update(setup.host, stale_services=("slurmd",))
-    edits = setup.host.edits()
+        record.update(host, stale_services=("slurmd",))
     _write(setup, wanted, decision, edits)
     if decision.write_copies:
         join_pass.write_copies(setup, edits)
     if decision.action is Action.RELOAD:
-        systemd.control(setup.host, "reload", "slurmd")
+        systemd.control(host, "reload", "slurmd")
     elif decision.action is not Action.NOTHING:
         if not setup.keeps_config:
-            systemd.reload_for(setup.host, "slurmd")
+            systemd.reload_for(host, "slurmd")
         try:
-            systemd.control(setup.host, "start" if decision.action is Action.START else "restart", "slurmd")
-            _await_registration(setup.host, setup.name, None if decision.postponed else wanted, node)
+            systemd.control(host, "start" if decision.action is Action.START else "restart", "slurmd")
+            _await_registration(host, setup.name, None if decision.postponed else wanted, node)
         except FleetError:
             # A node that was valid gets its old files back. A new one keeps them, to be looked at.
             if node and not node.invalid and decision.action is Action.RESTART:
                 edits.undo()
-                systemd.control(setup.host, "restart", "slurmd")
+                systemd.control(host, "restart", "slurmd")
             raise
-    record.update(setup.host, stale_services=())
+    record.update(host, stale_services=())
     return edits.changed or decision.action is not Action.NOTHING
 
 
@@ -168,9 +167,8 @@ def _check_new_node(setup: SlurmdSetup, request: RegistrationRequest, join_pass:
     """The plan could not look at a Slurm that was yet to be installed, nor at the health check's hooks."""
     problems = requirements.script_problems(setup.host, requirements.job_scripts(slurm_cli.config(setup.host)))
     if join_pass.controller and not join_pass.is_second and not readiness.is_member(setup, join_pass.controller):
-        problems += readiness.find(
-            setup, join_pass.controller, request.mode == "dynamic", join_pass.outdated(setup)
-        ).problems
+        found = readiness.find(setup, join_pass.controller, request.mode is Mode.DYNAMIC, join_pass.outdated(setup))
+        problems += found.problems
     if problems:
         raise Refusal("\n".join(dict.fromkeys(problems)))
 
@@ -184,28 +182,19 @@ def _drain_for_burn_in(host: Host, node: Node | None) -> None:
 
 
 def _own_address(host: Host) -> str:
-    """The one that leads to the controller. Connecting a datagram socket sends nothing."""
+    """Returns the address from which this host reaches the controller. Connecting a datagram socket sends nothing."""
     with contextlib.suppress(OSError):
-        family, kind, _, _, controller = socket.getaddrinfo(*address(slurm_cli.config(host)), type=socket.SOCK_DGRAM)[0]
+        family, kind, *_rest, controller = socket.getaddrinfo(*address(slurm_cli.config(host)), type=socket.SOCK_DGRAM)[
+            0
+        ]
         with socket.socket(family, kind) as probe:
             probe.connect(controller)
             return str(probe.getsockname()[0])
     return ""
 
 
-def _definition(
-    host: Host, machine: Machine, request: RegistrationRequest, wanted: Description, node: Node | None, lines: bool
-) -> Definition:
-    new = [name for name in request.partitions or () if name not in machine.config.partitions]
-    if not lines:
-        return Definition(machine.name, partitions=new)
-    line = None if registration.is_site_defined(machine, request, node) else wanted.line
-    hostname = machine.layout.get("NodeHostname", machine.name)
-    return Definition(machine.name, line, wanted.gres_lines, new, hostname, _own_address(host))
-
-
 def _abort(setup: SlurmdSetup, node: Node | None, refusal: str) -> FleetError:
-    """The node goes back to work as it was."""
+    """Puts the node back in service as it was, and returns the error to raise."""
     if node and not setup.slurmd.active and not _is_new(setup, node):
         systemd.control(setup.host, "start", "slurmd")
         _await_registration(setup.host, setup.name, None, node)
@@ -218,9 +207,8 @@ def _awaits_slurmd(setup: SlurmdSetup, join_pass: JoinPass, wanted: Description)
     read = join_pass.reader
     if not read or join_pass.refusal or setup.slurmd.active:
         return False
-    return any(
-        line.startswith(wanted.line) for line in own_files.lines_by_node(read(own_files.NODES)).get(setup.name, ())
-    )
+    lines = own_files.lines_by_node(read(own_files.NODES)).get(setup.name, ())
+    return any(line.startswith(wanted.line) for line in lines)
 
 
 def _is_stale(setup: SlurmdSetup, machine: Machine) -> bool:
@@ -233,12 +221,9 @@ def _is_stale(setup: SlurmdSetup, machine: Machine) -> bool:
 
 
 def join(setup: SlurmdSetup, cards: Sequence[Card], request: RegistrationRequest, join_pass: JoinPass) -> JoinResult:
-    machine, node, unfinished = (
-        setup.machine(cards, request, join_pass.reader),
-        slurm_cli.node(setup.host, setup.name),
-        record.load(setup.host),
-    )
-    outdated, static = join_pass.outdated(setup).names, request.mode == "static"
+    host, machine = setup.host, setup.machine(cards, request, join_pass.reader)
+    node, unfinished = slurm_cli.node(host, setup.name), record.load(host)
+    outdated, static = join_pass.outdated(setup).names, request.mode is Mode.STATIC
     try:
         wanted = registration.describe_or_refuse(machine, request, node)
     except Refusal as error:
@@ -246,45 +231,41 @@ def join(setup: SlurmdSetup, cards: Sequence[Card], request: RegistrationRequest
             raise _abort(setup, node, join_pass.refusal or str(error)) from error
         raise
     if node and drains.owns(node, drains.BY_ROLE):
-        record.update(setup.host, held_node=node.name)
+        record.update(host, held_node=node.name)
     stale = _is_stale(setup, machine)
     decision = slurmd_action.decide(machine, wanted, node, setup.slurmd.active, stale, outdated)
     if join_pass.is_second and decision.action is Action.DEFINE and node and _awaits_slurmd(setup, join_pass, wanted):
         decision = Decision(Action.START)
     if join_pass.is_second and decision.action is Action.DEFINE:
         if setup.slurmd.active and not join_pass.refusal:
-            return JoinResult(False, node, [f"{setup.name} has become free for the change that waited. Run again."])
+            return JoinResult(False, [f"{setup.name} has become free for the change that waited. Run again."])
         raise _abort(setup, node, join_pass.refusal)
     is_new = _is_new(setup, node)
     if is_new:
         _check_new_node(setup, request, join_pass)
     if is_new and request.joins_drained and (node or not static):
-        _drain_for_burn_in(setup.host, node)
-        node = slurm_cli.node(setup.host, setup.name)
-    if node and decision.action in (Action.RESTART, Action.REGISTER_ANEW, Action.DEFINE):
-        node = site_drain.take(setup.host, node, "registering again")
+        _drain_for_burn_in(host, node)
+        node = slurm_cli.node(host, setup.name)
+    if node and decision.action in slurmd_action.NEED_DRAIN:
+        node = site_drain.take(host, node, "registering again")
         decision = slurmd_action.decide(machine, wanted, node, setup.slurmd.active, stale, outdated)
+    partitions = [name for name in request.partitions or () if name not in machine.config.partitions]
     if decision.action is Action.DEFINE:
         # With its former GPUs it would register as invalid, and Slurm would overwrite the reason of its drain.
-        systemd.control(setup.host, "stop", "slurmd")
-        return JoinResult(True, node, definition=_definition(setup.host, machine, request, wanted, node, lines=True))
-    changed = setup.configless and drop_in.allow_configless(setup.host)
+        systemd.control(host, "stop", "slurmd")
+        line = None if registration.is_site_defined(machine, request, node) else wanted.line
+        hostname = machine.layout.get("NodeHostname", setup.name)
+        definition = Definition(setup.name, line, wanted.gres_lines, partitions, hostname, _own_address(host))
+        return JoinResult(True, definition=definition)
+    changed = setup.configless and drop_in.allow_configless(host)
     changed |= _apply(setup, join_pass, wanted, decision, node)
     _restore_drain(setup, wanted)
-    changed |= systemd.keep_running(setup.host, "slurmd") or unfinished != record.Record()
-    changed |= site_drain.release(setup.host) is not None
-    drains.wait_until_responding(setup.host, [setup.name], REGISTRATION_SECONDS)
-    joined, rest = (
-        drains.known(setup.host, [setup.name])[0],
-        _definition(setup.host, machine, request, wanted, node, lines=False),
-    )
-    if (
-        static
-        and not decision.postponed
-        and not join_pass.is_second
-        and (rest.partitions or join_pass.shared.get("unfinished"))
-    ):
-        return JoinResult(changed, joined, definition=rest)
+    changed |= systemd.keep_running(host, "slurmd") or unfinished != record.Record()
+    changed |= site_drain.release(host) is not None
+    drains.wait_until_responding(host, [setup.name], REGISTRATION_SECONDS)
+    joined, needs_controller = drains.known(host, [setup.name])[0], partitions or join_pass.shared.get("unfinished")
+    if static and needs_controller and not decision.postponed and not join_pass.is_second:
+        return JoinResult(changed, definition=Definition(setup.name, partitions=partitions))
     if join_pass.refusal:
         raise FleetError(join_pass.refusal)
-    return JoinResult(changed, joined, [*filter(None, [decision.postponed]), *slurmd_action.warnings_for(joined)])
+    return JoinResult(changed, list(slurmd_action.warnings_for(joined, decision.postponed)))

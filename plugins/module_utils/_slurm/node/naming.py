@@ -25,7 +25,7 @@ def _hostnames(host: Host) -> Iterator[str]:
     full = host.name
     yield from dict.fromkeys([short_hostname(host), full])
     with contextlib.suppress(OSError, UnicodeError):
-        canonical, aliases, _ = socket.gethostbyname_ex(full)
+        canonical, aliases, _addresses = socket.gethostbyname_ex(full)
         yield from (name for name in (canonical, *aliases) if name not in (short_hostname(host), full))
     yield LOCALHOST
 
@@ -63,7 +63,7 @@ def host_lines(config: str) -> list[dict[str, str]]:
 
 def _is_this_host(address: str) -> bool:
     with contextlib.suppress(OSError, UnicodeError):
-        family, kind, _, _, resolved = socket.getaddrinfo(address, 0, type=socket.SOCK_DGRAM)[0]
+        family, kind, *_rest, resolved = socket.getaddrinfo(address, 0, type=socket.SOCK_DGRAM)[0]
         with socket.socket(family, kind) as probe:
             probe.bind(resolved)
             return True

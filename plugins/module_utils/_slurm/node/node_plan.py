@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import socket
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from ..._host import record, systemd
@@ -30,7 +30,7 @@ from . import (
     verify,
 )
 from .copies import Outdated
-from .registration import Description, RegistrationRequest
+from .registration import Description, Mode, RegistrationRequest
 from .slurmd_action import Action
 from .slurmd_setup import SlurmdSetup
 
@@ -90,40 +90,37 @@ def plan(
     """`cards` is None while the driver does not answer. The diff then shows those that are expected `on_bus`."""
     if not request.controller_name:
         raise Refusal("Set slurm_node_controller to the host that runs slurmctld.")
-    result, setup, key = (
-        SlurmPlan(),
-        slurmd_setup.read(packages.host, request.registration, request.controller),
-        shared_config.decode_key(request.munge_key),
-    )
+    host, controller, result = packages.host, request.controller, SlurmPlan()
+    setup, key = slurmd_setup.read(host, request.registration, controller), shared_config.decode_key(request.munge_key)
     registration.check(request.registration, setup.memory_mib)
-    if request.registration.mode == "verify":
+    if request.registration.mode is Mode.VERIFY:
         return _plan_verification(request, setup, cards)
-    if not request.controller:
+    if not controller:
         _without_controller(result, request, setup)
     slurmd_version = _plan_packages(result, packages, setup)
-    missing = shared_config.missing(setup, request.controller, key)
-    outdated = copies.find_outdated(setup, request.controller)
-    if request.controller:
-        _check_controller(result, request.controller, request.registration, setup, slurmd_version, missing, outdated)
+    missing = shared_config.missing(setup, controller, key)
+    outdated = copies.find_outdated(setup, controller)
+    if controller:
+        _check_controller(result, controller, request.registration, setup, slurmd_version, missing, outdated)
     for name in missing.config_files:
-        result.add_copy(preview.copy(result, setup, request.controller, request.controller_name, name))
+        result.add_copy(preview.copy(result, setup, controller, request.controller_name, name))
     if missing.munge_key:
         (result.add if key else result.add_copy)(f"write {MUNGE_KEY} and restart munged")
-    munge = systemd.service(packages.host, "munge")
+    munge = systemd.service(host, "munge")
     if munge.exists and not munge.runs_and_returns:
         result.add("start and enable munge")
-    if result.packages or missing.munge_key or not munge.active or not packages.host.exists(setup.config_in_use):
+    if result.packages or missing.munge_key or not munge.active or not host.exists(setup.config_in_use):
         result.add(_join_text(request.registration, setup))
         _plan_copies(result, request, setup, outdated)
-        preview.first_join(result, setup, request.registration, request.controller, cards, on_bus)
+        preview.first_join(result, setup, request.registration, controller, cards, on_bus)
     elif cards is not None:
         _plan_registration(result, setup, cards, request, outdated)
-    if request.controller and (setup.configless or request.registration.mode == "static"):
+    if controller and (setup.configless or request.registration.mode is Mode.STATIC):
         # Their lines are on the controller, so the join reads its files even if none is to be copied.
         result.fetches = True
-    if request.controller and setup.keeps_config:
+    if controller and setup.keeps_config:
         result.follows = request.controller_name
-    if request.registration.mode == "static":
+    if request.registration.mode is Mode.STATIC:
         result.static_on = request.controller_name
     return result
 
@@ -138,8 +135,9 @@ def _plan_copies(result: SlurmPlan, request: SlurmNodeRequest, setup: SlurmdSetu
 
 
 def _join_text(request: RegistrationRequest, setup: SlurmdSetup) -> str:
-    places = [setup.options_file, *[setup.gres_file] * (not setup.configless)]
-    places += ["the controller's config"] * (request.mode == "static")
+    places = [setup.options_file] if setup.configless else [setup.options_file, setup.gres_file]
+    if request.mode is Mode.STATIC:
+        places.append("the controller's config")
     return f"describe this host's GPUs in {' and '.join(places)}, and register it"
 
 
@@ -148,7 +146,8 @@ def _plan_verification(request: SlurmNodeRequest, setup: SlurmdSetup, cards: Seq
     if cards is None:
         result.add("verify the node's lines once the driver answers")
         return result
-    wrong, result.warnings = verify.findings(setup, cards, request.registration, request.controller)
+    wrong, warnings = verify.findings(setup, cards, request.registration, request.controller)
+    result.warn(warnings)
     for finding in wrong:
         result.add(finding)
     if not request.controller:
@@ -173,24 +172,24 @@ def _plan_drop_in(result: SlurmPlan, setup: SlurmdSetup, installs: bool) -> None
 
 def _plan_packages(result: SlurmPlan, packages: Packages, setup: SlurmdSetup) -> str:
     """Returns the version that slurmd will have. A Slurm that the site installed itself is used as it is."""
-    names = APT_PACKAGES if packages.system.uses_apt else RPM_PACKAGES
+    host, names = setup.host, APT_PACKAGES if packages.system.uses_apt else RPM_PACKAGES
     missing = [
         name
         for program, name in names.items()
-        if not setup.host.which(program) or (name in packages.installed and not packages.has(name))
+        if not host.which(program) or (name in packages.installed and not packages.has(name))
     ]
     if setup.prefix != "/usr":
         missing = [name for name in missing if name == names["munged"]]
-        if not setup.host.which("scontrol") or not setup.host.which("slurmd"):
+        if not host.which("scontrol") or not host.which("slurmd"):
             raise Refusal(f"slurmd's unit names a Slurm in {setup.prefix}, which lacks bin/scontrol or sbin/slurmd.")
     _plan_drop_in(result, setup, installs=names["slurmd"] in missing)
     if names["slurmd"] not in missing and not setup.slurmd.exists:
-        raise Refusal(f"{setup.host.which('slurmd')} has no systemd unit. Install slurmd.service from the same build.")
+        raise Refusal(f"{host.which('slurmd')} has no systemd unit. Install slurmd.service from the same build.")
     if missing and isinstance(packages, Dnf):
         packages.require(result, missing, "epel-release", "Add EPEL or a repository of your own Slurm, or install it.")
     installs = packages.install(result, any_version(missing)).installs
     packages.finish_interrupted(result)
-    return installs.get(names["slurmd"]) or setup.host.run("slurmd", "-V").checked()
+    return installs.get(names["slurmd"]) or host.run("slurmd", "-V").checked()
 
 
 def _uid_of(host: Host, user: str) -> int | None:
@@ -213,32 +212,24 @@ def _slurm_uid(host: Host, result: SlurmPlan, controller: Controller) -> int | N
 
 
 def _check_readiness(
-    result: SlurmPlan,
-    controller: Controller,
-    request: RegistrationRequest,
-    setup: SlurmdSetup,
-    outdated: Outdated,
+    result: SlurmPlan, controller: Controller, request: RegistrationRequest, setup: SlurmdSetup, outdated: Outdated
 ) -> list[str]:
-    """Returns what is refused."""
+    """Adds the warnings to the plan, and returns the causes to refuse."""
     is_member = readiness.is_member(setup, controller)
-    refused, warnings = readiness.find(setup, controller, request.mode == "dynamic", outdated).for_node(is_member)
+    refused, warnings = readiness.find(setup, controller, request.mode is Mode.DYNAMIC, outdated).for_node(is_member)
     result.warnings += warnings
     if not controller.knows(setup.name):
         features = request.features or (setup.options.get("Feature") or "").split(",")
         if not request.partitions and not any(rule.takes(setup.name, features) for rule in controller.rules.values()):
             result.warnings.append(slurmd_action.in_no_partition(setup.name))
-        if controller.layout and request.mode == "dynamic":
+        if controller.layout and request.mode is Mode.DYNAMIC:
             result.warnings.append(readiness.PLACE_DYNAMIC_NODE)
     return refused
 
 
 def _new_config_problems(controller: Controller, setup: SlurmdSetup) -> list[str]:
     """What the node lacks for a slurm.conf that it is about to get."""
-    scripts = requirements.job_scripts(controller.settings)
-    # The role gpu_health may bring its own in this very run, so the join looks for those.
-    problems = requirements.script_problems(
-        setup.host, (path for path in scripts if not requirements.is_health_hook(path))
-    )
+    problems = requirements.site_script_problems(setup.host, controller.settings)
     former = conf.flatten("slurm.conf", setup.read_config)
     if new := [name for name in readiness.missing_plugins(setup, controller) if name.partition("/")[2] not in former]:
         problems.append(readiness.plugin_problem(new))
@@ -271,21 +262,17 @@ def _check_controller(
 def _plan_controller(
     result: SlurmPlan, request: SlurmNodeRequest, wanted: Description, decision: slurmd_action.Decision
 ) -> None:
-    controller, defines = request.controller, decision.action is slurmd_action.Action.DEFINE
+    controller, defines = request.controller, decision.action is Action.DEFINE
     if not controller:
         if defines:
             raise Refusal(f"The node's lines on {request.controller_name} must change, and Ansible cannot reach it.")
         return
-    new = (
-        []
-        if decision.postponed
-        else [name for name in request.registration.partitions or () if name not in controller.rules]
-    )
+    asked = None if decision.postponed else request.registration.partitions
+    new = [name for name in asked or () if name not in controller.rules]
     if (defines or new) and controller.obstacles:
         raise Refusal(obstacles_message(controller.obstacles))
     if defines:
-        lines = "".join(f"{line}\n" for line in (wanted.line, *(wanted.gres_lines or ())))
-        result.diffs.append(FileChange(f"its lines on {request.controller_name}", None, lines))
+        result.diffs.append(FileChange(f"its lines on {request.controller_name}", None, wanted.controller_lines))
     for name in new:
         result.add(f"add the partition {name} on the controller")
     if controller.unfinished and not controller.obstacles:
@@ -303,45 +290,35 @@ def _plan_registration(
             result.add("check the node's registration")
             return
         raise Refusal(f"This node cannot talk to its controller. {error}") from error
-    machine = setup.machine(cards, request.registration)
-    if controller:
-        machine = replace(machine, config=replace(machine.config, partitions=controller.rules))
+    machine = setup.machine(cards, request.registration, controller=controller)
     try:
         wanted = registration.describe_or_refuse(machine, request.registration, node)
     except Refusal:
         # The files that it was judged by are about to be replaced.
-        if not result.copies or not node or node.dynamic or request.registration.mode != "static":
+        if not result.copies or not node or node.dynamic or request.registration.mode is not Mode.STATIC:
             raise
         result.add("check the node's registration")
         return
     stale = result.copies or bool(unfinished.stale_services)
     decision = slurmd_action.decide(machine, wanted, node, setup.slurmd.active, stale, outdated.names)
-    if request.registration.mode == "static":
+    if request.registration.mode is Mode.STATIC:
         _plan_controller(result, request, wanted, decision)
     if decision.write_gres and wanted.gres_conf != machine.gres_conf:
         setup.check_gres_is_own()
-    edits = (
-        (decision.write_gres, preview.change(setup.gres_file, machine.gres_conf, wanted.gres_conf)),
-        (
-            decision.write_options,
-            preview.change(setup.options_file, setup.options_text, setup.with_options(wanted.options)),
-        ),
-    )
-    for change in (change for allowed, change in edits if allowed and change.before != change.after):
-        result.show(change)
+        result.show(preview.change(setup.gres_file, machine.gres_conf, wanted.gres_conf))
+    if decision.write_options and (text := setup.with_options(wanted.options)) != setup.options_text:
+        result.show(preview.change(setup.options_file, setup.options_text, text))
     if decision.write_copies:
         _plan_copies(result, request, setup, outdated)
-    if controller and controller.layout and decision.action is slurmd_action.Action.REGISTER_ANEW:
+    if controller and controller.layout and decision.action is Action.REGISTER_ANEW:
         result.warnings.append(readiness.PLACE_DYNAMIC_NODE)
-    if decision.action is not slurmd_action.Action.NOTHING:
+    if decision.action is not Action.NOTHING:
         differences = "; ".join(wanted.differences(node)) if node and not decision.postponed else ""
-        disturbs = decision.action in (Action.RESTART, Action.REGISTER_ANEW, Action.DEFINE)
-        result.add(
-            decision.action.value + (f" ({differences})" if differences else ""), disturbs=bool(node and disturbs)
-        )
+        text = slurmd_action.TEXTS[decision.action] + (f" ({differences})" if differences else "")
+        result.add(text, disturbs=bool(node) and decision.action in slurmd_action.NEED_DRAIN)
     elif setup.slurmd.disabled:
         result.add("enable slurmd")
     elif unfinished.reason_to_restore or (node and drains.owns(node, drains.BY_ROLE) and not unfinished.held_node):
         result.add("finish registering the node")
     if node and not result.changes and not unfinished.held_node:
-        result.warnings += [*filter(None, [decision.postponed]), *slurmd_action.warnings_for(node)]
+        result.warn(slurmd_action.warnings_for(node, decision.postponed))

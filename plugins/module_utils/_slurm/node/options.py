@@ -83,7 +83,7 @@ class Options:
 
     def __str__(self) -> str:
         conf = " ".join(f"{name}={value}" for name, value in self.conf.items())
-        return shlex.join([*self.others, *["-Z"] * self.dynamic, *(["--conf", conf] if conf else [])])
+        return shlex.join([*self.others, *(["-Z"] if self.dynamic else []), *(["--conf", conf] if conf else [])])
 
 
 def _plain(key: str) -> str:

@@ -8,7 +8,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..._host.errors import Refusal
@@ -37,11 +37,6 @@ class Plugin:
         return self.is_required or self.is_pyxis
 
 
-def main_name(settings: Mapping[str, str]) -> str:
-    stated = settings.get("PlugStackConfig", "")
-    return stated if stated.startswith("/") else USUAL_NAME
-
-
 def _entries(text: str) -> Iterator[tuple[str, str]]:
     for line in text.split("\n"):
         words = line.partition("#")[0].split()
@@ -53,37 +48,29 @@ def plugins_in(text: str) -> list[Plugin]:
     return [Plugin(path, kind == "required") for kind, path in _entries(text) if kind in ("required", "optional")]
 
 
-@dataclass(frozen=True)
-class Stack:
-    """The files of one host. Each is named as slurm.conf's are: from the folder of that file, or by its whole path."""
+def read(host: Host, slurm_conf: str, settings: Mapping[str, str], planned: Mapping[str, str]) -> dict[str, str]:
+    """Returns the texts by their names: relative to slurm.conf, or absolute. `planned` overrides what is on disk."""
+    folder, main = os.path.dirname(slurm_conf), settings.get("PlugStackConfig", "")
+    main = main if main.startswith("/") else USUAL_NAME
 
-    host: Host
-    folder: str
-    main: str
-    # Texts that stand in for what is on the disk.
-    planned: Mapping[str, str] = field(default_factory=dict)
+    def matching(pattern: str) -> list[str]:
+        paths = host.glob(os.path.join(glob.escape(folder), pattern))
+        names = paths if os.path.isabs(pattern) else [os.path.relpath(path, folder) for path in paths]
+        return sorted({*names, *(name for name in planned if fnmatch.fnmatchcase(name, pattern))})
 
-    def _matching(self, pattern: str) -> list[str]:
-        found = self.host.glob(os.path.join(glob.escape(self.folder), pattern))
-        names = found if os.path.isabs(pattern) else [os.path.relpath(path, self.folder) for path in found]
-        return sorted({*names, *(name for name in self.planned if fnmatch.fnmatchcase(name, pattern))})
-
-    def texts(self) -> dict[str, str]:
-        found: dict[str, str] = {}
-        waiting = self._matching(glob.escape(self.main))
-        while waiting:
-            name = waiting.pop(0)
-            if name in found or self.host.path(os.path.join(self.folder, name)).is_dir():
-                continue
-            if len(found) == conf.MAX_FILES:
-                raise Refusal(f"{self.main} includes more than the limit of {conf.MAX_FILES} files.")
-            found[name] = (
-                self.planned[name] if name in self.planned else conf.read(self.host, os.path.join(self.folder, name))
-            )
-            for kind, pattern in _entries(found[name]):
-                if kind == "include":
-                    waiting += self._matching(os.path.normpath(os.path.join(os.path.dirname(name), pattern)))
-        return found
+    found: dict[str, str] = {}
+    waiting = matching(glob.escape(main))
+    while waiting:
+        name = waiting.pop(0)
+        if name in found or host.path(path := os.path.join(folder, name)).is_dir():
+            continue
+        if len(found) == conf.MAX_FILES:
+            raise Refusal(f"{main} includes more than the limit of {conf.MAX_FILES} files.")
+        found[name] = planned[name] if name in planned else conf.read(host, path)
+        for kind, pattern in _entries(found[name]):
+            if kind == "include":
+                waiting += matching(os.path.normpath(os.path.join(os.path.dirname(name), pattern)))
+    return found
 
 
 def plugins(texts: Mapping[str, str]) -> list[Plugin]:
@@ -105,7 +92,7 @@ def _load_error(host: Host, plugin: Plugin, folders: Sequence[str]) -> str | Non
 
 
 def problem(host: Host, plugin: Plugin, folders: Sequence[str]) -> str | None:
-    """Why this host cannot use the plugin. With no `folders`, one that is named without its path cannot be sought."""
+    """Why this host cannot use the plugin. With no `folders`, one that is named without its path is not looked for."""
     places = [plugin.path] if os.path.isabs(plugin.path) else [os.path.join(each, plugin.path) for each in folders]
     if places and not any(map(host.exists, places)):
         return "is not on this host"

@@ -11,7 +11,7 @@ from .. import conf
 from ..controller.controller_info import Controller
 from ..gres import Card
 from . import readiness, registration
-from .registration import RegistrationRequest
+from .registration import Mode, RegistrationRequest
 from .slurmd_setup import SlurmdSetup
 
 
@@ -35,10 +35,10 @@ def first_join(
     cards: Sequence[Card] | None,
     on_bus: Sequence[Card],
 ) -> None:
-    """For a node that has yet to start. The lines of one that has follow the controller's record of it."""
+    """Adds the diffs of a new node. Those of a member depend on the controller's record, which cannot be read yet."""
     if not controller or not (cards or on_bus) or readiness.is_member(setup, controller):
         return
-    # The join has the controller's files, and the last word.
+    # The join decides again with the controller's files, and refuses then.
     with contextlib.suppress(Refusal):
         machine = setup.machine(cards or on_bus, request)
         wanted = registration.describe(machine, request, None)
@@ -47,7 +47,6 @@ def first_join(
             change(setup.gres_file + note, machine.gres_conf, wanted.gres_conf),
             change(setup.options_file + note, setup.options_text, setup.with_options(wanted.options)),
         ]
-        if request.mode == "static" and not controller.knows(setup.name):
-            lines = "".join(f"{line}\n" for line in (wanted.line, *(wanted.gres_lines or ())))
-            changes.append(change(f"its lines on the controller{note}", "", lines))
+        if request.mode is Mode.STATIC and not controller.knows(setup.name):
+            changes.append(change(f"its lines on the controller{note}", "", wanted.controller_lines))
         result.diffs += (each for each in changes if each.before != each.after)

@@ -90,7 +90,7 @@ def _check_plugstack(found: Findings, setup: SlurmdSetup, controller: Controller
 
 
 def missing_plugins(setup: SlurmdSetup, controller: Controller) -> list[str]:
-    """Such as task/cgroup. Empty while Slurm is not installed."""
+    """Returns names such as task/cgroup, and none while Slurm is not installed."""
     folders, missing = setup.plugin_folders(controller), []
     for key, kind in NODE_PLUGINS.items() if folders else ():
         for stated in re.findall(r"[\w/]+", controller.settings.get(key, "").replace("(null)", "")):
@@ -106,17 +106,11 @@ def plugin_problem(missing: list[str]) -> str:
 
 
 def _check_programs(found: Findings, setup: SlurmdSetup, controller: Controller) -> None:
-    # The role gpu_health may bring its own in this very run.
-    scripts = [path for path in requirements.job_scripts(controller.settings) if not requirements.is_health_hook(path)]
-    found.problems += requirements.script_problems(setup.host, scripts)
+    found.problems += requirements.site_script_problems(setup.host, controller.settings)
     if missing := missing_plugins(setup, controller):
         found.problems.append(plugin_problem(missing))
     check = controller.settings.get("HealthCheckProgram", "")
-    if (
-        check.startswith("/")
-        and not requirements.is_health_hook(check)
-        and not os.access(setup.host.path(check), os.X_OK)
-    ):
+    if check.startswith("/") and not (requirements.is_health_hook(check) or os.access(setup.host.path(check), os.X_OK)):
         found.warnings.append(f"slurm.conf names {check} as HealthCheckProgram, and it cannot be run here.")
 
 
@@ -129,7 +123,7 @@ def _is_confined(setup: SlurmdSetup, controller: Controller, outdated: Outdated)
 
 
 def find(setup: SlurmdSetup, controller: Controller, dynamic: bool, outdated: Outdated) -> Findings:
-    """Of the node as it will be with the files that are `outdated`."""
+    """Judges the node as it will be once its `outdated` copies are replaced."""
     found = Findings()
     _check_name(found, setup, controller)
     _check_topology(found, setup, controller, dynamic)
@@ -146,6 +140,6 @@ def find(setup: SlurmdSetup, controller: Controller, dynamic: bool, outdated: Ou
 
 
 def is_member(setup: SlurmdSetup, controller: Controller) -> bool:
-    """Also one that a run has deleted to register it anew."""
+    """Whether the node has joined before. One that a run has deleted to register it anew counts too."""
     is_known = controller.knows(setup.name) or record.load(setup.host).held_node == setup.name
     return is_known and (setup.slurmd.active or setup.has_run(controller.settings))

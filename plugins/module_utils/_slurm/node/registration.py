@@ -1,4 +1,4 @@
-"""Decides how a dynamic node describes itself, and whether the controller's record of it still holds."""
+"""Decides how a node is described to Slurm, and whether the controller's record of it is still right."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from enum import Enum
 from typing import Any
 
 from ..._host.errors import Refusal
@@ -25,6 +26,12 @@ MAX_SHARDS = 1024
 
 # As Ansible reads a bool.
 YES, NO = ("true", "t", "yes", "y", "on", "1", "1.0"), ("false", "f", "no", "n", "off", "0", "0.0")
+
+
+class Mode(str, Enum):
+    DYNAMIC = "dynamic"
+    STATIC = "static"
+    VERIFY = "verify"
 
 
 def _words(given: Sequence[str] | None) -> list[str] | None:
@@ -54,7 +61,7 @@ class RegistrationRequest:
 
     features: Sequence[str] | None = None
     real_memory: int | None = None
-    mode: str = "dynamic"
+    mode: Mode = Mode.DYNAMIC
     partitions: Sequence[str] | None = None
     # For each GPU.
     shards: int | None = None
@@ -66,7 +73,7 @@ class RegistrationRequest:
         return cls(
             _words(params["features"]),
             _number(params["real_memory"], "real_memory") or None,
-            params["registration"],
+            Mode(params["registration"]),
             _words(params["partitions"]),
             _number(params["shards"], "shards"),
             params["initial_state"] == "drained",
@@ -118,6 +125,10 @@ class Description:
     line: str = ""
     # What a configless node needs in the controller's gres.conf, beside the site's lines.
     gres_lines: Sequence[str] | None = None
+
+    @property
+    def controller_lines(self) -> str:
+        return "".join(f"{line}\n" for line in (self.line, *(self.gres_lines or ())))
 
     def differences(self, node: Node) -> list[str]:
         """The controller silently ignores these when a known node registers again."""
@@ -172,8 +183,8 @@ def _refuse_lost_hardware(machine: Machine, request: RegistrationRequest, node: 
 
 
 def is_site_defined(machine: Machine, request: RegistrationRequest, node: Node | None) -> bool:
-    """The site wrote the node's description, so whatever works in it is right."""
-    return bool(node and (request.mode == "verify" or not (node.dynamic or machine.config.own_line)))
+    """Whether the site wrote the node's description. Whatever works in such a description is kept."""
+    return bool(node and (request.mode is Mode.VERIFY or not (node.dynamic or machine.config.own_line)))
 
 
 def _devices(machine: Machine, node: Node | None, former_gres: str) -> list[Gpu]:
@@ -182,9 +193,8 @@ def _devices(machine: Machine, node: Node | None, former_gres: str) -> list[Gpu]
     registered = node.gpus if node else nodes.gpu_counts(former_gres)
     if not node and not gres_check.offered(machine.whole_gres, machine.hardware, registered):
         registered = {}
-    return gres_check.choose_types(
-        machine.whole_gres, machine.hardware, registered, may_be_outdated, bool(node and node.invalid)
-    )
+    is_rejected = bool(node and node.invalid)
+    return gres_check.choose_types(machine.whole_gres, machine.hardware, registered, may_be_outdated, is_rejected)
 
 
 def _counts(gpus: Sequence[Gpu], former_gres: str) -> dict[str, int]:
@@ -209,9 +219,8 @@ def covers(text: str, machine: Machine, wanted: Description) -> bool:
 def _own_gres_conf(machine: Machine, wanted: Description, node: Node | None) -> str:
     if machine.gres_with_includes is not None:
         if not covers(machine.gres_with_includes, machine, wanted):
-            raise Refusal(
-                gres_correction(machine, wanted, "gres.conf, whose Include lines keep the role from editing it,")
-            )
+            place = "gres.conf, whose Include lines keep the role from editing it,"
+            raise Refusal(gres_correction(machine, wanted, place))
         return machine.gres_conf
     text = gres_edit.fixed(machine.gres_conf, machine.hardware, wanted.devices, _rejected_keys(machine, node))
     if node and node.shards == wanted.shards and gres_check.has_shards(text, machine.name, wanted.shards):
@@ -248,9 +257,9 @@ def _options(machine: Machine, dynamic: bool, resources: Mapping[str, str]) -> O
 
 def describe(machine: Machine, request: RegistrationRequest, node: Node | None) -> Description:
     check(request, machine.memory_mib)
-    sites, verifies = is_site_defined(machine, request, node), request.mode == "verify"
-    dynamic = machine.options.dynamic if verifies else request.mode == "dynamic"
-    if node and not sites:
+    by_site, verifies = is_site_defined(machine, request, node), request.mode is Mode.VERIFY
+    dynamic = machine.options.dynamic if verifies else request.mode is Mode.DYNAMIC
+    if node and not by_site:
         _refuse_lost_hardware(machine, request, node)
     former_gres = (node.gres if node and not node.dynamic else machine.options.get("Gres")) or ""
     gpus = _devices(machine, node, former_gres)
@@ -259,11 +268,10 @@ def describe(machine: Machine, request: RegistrationRequest, node: Node | None) 
     asked = None if request.shards is None else request.shards * len(gpus)
     shards = sum(nodes.gpu_counts(former_gres, "shard").values()) if asked is None else asked
     others = [item for item in nodes.gres_items(former_gres) if item.partition(":")[0] not in ("gpu", "shard")]
-    resources = {
-        "RealMemory": str(memory),
-        "Gres": ",".join([gres_text(counts), *[f"shard:{shards}"] * bool(shards), *others]),
-        "Feature": ",".join(features),
-    }
+    if shards:
+        others.insert(0, f"shard:{shards}")
+    gres_value = ",".join([gres_text(counts), *others])
+    resources = {"RealMemory": str(memory), "Gres": gres_value, "Feature": ",".join(features)}
     stated = {"NodeName": machine.name, **machine.layout, **resources}
     cpus = int(machine.layout.get("CPUs", 0))
     described = Description(
@@ -274,7 +282,7 @@ def describe(machine: Machine, request: RegistrationRequest, node: Node | None) 
         features,
         gpus,
         shards=shards or asked,
-        cpus=None if dynamic or (node and sites and node.cpus <= cpus) else cpus,
+        cpus=None if dynamic or (node and by_site and node.cpus <= cpus) else cpus,
         line=" ".join(f"{key}={value}" for key, value in stated.items() if value),
     )
     if machine.configless:
@@ -286,11 +294,9 @@ def describe(machine: Machine, request: RegistrationRequest, node: Node | None) 
 
 
 def correction(machine: Machine, wanted: Description, node: Node | None) -> str:
-    place, line = (
-        ("slurmd's options", f'SLURMD_OPTIONS="{wanted.options}"')
-        if wanted.options.dynamic
-        else ("the controller's slurm.conf", wanted.line)
-    )
+    place, line = "the controller's slurm.conf", wanted.line
+    if wanted.options.dynamic:
+        place, line = "slurmd's options", f'SLURMD_OPTIONS="{wanted.options}"'
     if node is None:
         return f"The controller does not know {machine.name}. This belongs in {place}:{conf.indented([line])}"
     differences = "; ".join(wanted.differences(node))
@@ -310,16 +316,17 @@ def gres_correction(machine: Machine, wanted: Description, place: str) -> str:
     return f"{place} does not describe the GPUs of {machine.name}. These should be its only lines for them:{shown}"
 
 
-def partition_problems(machine: Machine, request: RegistrationRequest, wanted: Description) -> Iterator[str]:
-    known, creates = machine.config.partitions, request.mode == "static"
-    if lines := membership.missing_lines(machine.name, wanted.features, request.partitions or (), known, creates):
+def partition_problems(
+    name: str, features: Sequence[str], request: RegistrationRequest, known: Mapping[str, membership.Rule]
+) -> Iterator[str]:
+    if lines := membership.missing_lines(name, features, request.partitions or (), known, request.mode is Mode.STATIC):
         yield f"For slurm_node_partitions, the controller's slurm.conf lacks:{conf.indented(lines)}"
 
 
 def mode_problem(name: str, is_dynamic: bool, request: RegistrationRequest) -> str | None:
-    if request.mode == "dynamic" and not is_dynamic:
+    if request.mode is Mode.DYNAMIC and not is_dynamic:
         return f"{name} is a static node of slurm.conf. Set slurm_node_registration to static or verify."
-    if request.mode == "static" and is_dynamic:
+    if request.mode is Mode.STATIC and is_dynamic:
         return (
             f"{name} is a dynamic node. To make it static, drain it, stop slurmd, run `scontrol delete "
             f"nodename={name}`, and run this again."
@@ -328,16 +335,16 @@ def mode_problem(name: str, is_dynamic: bool, request: RegistrationRequest) -> s
 
 
 def describe_or_refuse(machine: Machine, request: RegistrationRequest, node: Node | None) -> Description:
-    """The description, or a refusal with the lines that only the site may write."""
+    """Refuses if lines are wrong that only the site may write, and prints the right ones."""
     if node and (problem := mode_problem(node.name, node.dynamic, request)):
         raise Refusal(problem)
     wanted = describe(machine, request, node)
-    found = list(partition_problems(machine, request, wanted))
+    found = list(partition_problems(machine.name, wanted.features, request, machine.config.partitions))
     if node and is_site_defined(machine, request, node) and wanted.differences(node):
         found.append(correction(machine, wanted, node))
     if machine.configless:
         config = replace(machine.config, own_gres=wanted.gres_lines or ())
-        text = config.gres if request.mode == "static" else machine.gres_conf
+        text = config.gres if request.mode is Mode.STATIC else machine.gres_conf
         if not covers(text, machine, wanted):
             found.append(gres_correction(machine, wanted, "The controller's gres.conf"))
     if found:

@@ -11,8 +11,8 @@ from ..._host.versions import Version
 from .. import conf, hostlist
 from ..controller import reload_risks
 from ..controller.controller_info import JOB_SCRIPT, Controller, obstacles_message
-from . import membership, registration
-from .registration import RegistrationRequest
+from . import registration
+from .registration import Mode, RegistrationRequest
 
 RELEASES = list(map(Version.of, ("22.05", "23.02", "23.11", "24.05", "24.11", "25.05", "25.11", "26.05")))
 FIRST_DYNAMIC, FIRST_WIDER_WINDOW = Version.of("22.05"), Version.of("24.11")
@@ -33,13 +33,12 @@ def missing_lines(
 ) -> list[str]:
     settings, lines = controller.settings, []
     kinds = _listed(controller, "GresTypes")
-    if lacking := [kind for kind in ("gpu", *["shard"] * bool(request.shards)) if kind not in kinds]:
+    if lacking := [kind for kind in (("gpu", "shard") if request.shards else ("gpu",)) if kind not in kinds]:
         lines.append(f"GresTypes={','.join([*kinds, *lacking])}")
     if configless and not reload_risks.serves_config(settings):
-        lines.append(
-            f"SlurmctldParameters={','.join([*_listed(controller, 'SlurmctldParameters'), 'enable_configless'])}"
-        )
-    joins_dynamically = request.mode == "dynamic" and node not in hostlist.expand(controller.dynamic_nodes)
+        parameters = [*_listed(controller, "SlurmctldParameters"), "enable_configless"]
+        lines.append(f"SlurmctldParameters={','.join(parameters)}")
+    joins_dynamically = request.mode is Mode.DYNAMIC and node not in hostlist.expand(controller.dynamic_nodes)
     if (joins_dynamically or request.shards) and settings.get("SelectType") != "select/cons_tres":
         lines.append("SelectType=select/cons_tres")
     if not joins_dynamically:
@@ -68,16 +67,6 @@ def version_problem(node_version: str, controller_version: str) -> str | None:
     return None
 
 
-def _new_node_problems(controller: Controller, node: str, request: RegistrationRequest) -> Iterator[str]:
-    static = request.mode == "static"
-    if lines := membership.missing_lines(
-        node, request.features or (), request.partitions or (), controller.rules, static
-    ):
-        yield f"For slurm_node_partitions, the controller's slurm.conf lacks:{conf.indented(lines)}"
-    if static and controller.obstacles:
-        yield obstacles_message(controller.obstacles)
-
-
 def problems(
     controller: Controller,
     node: str,
@@ -88,8 +77,10 @@ def problems(
 ) -> Iterator[str]:
     settings = controller.settings
     is_dynamic = node in hostlist.expand(controller.dynamic_nodes)
-    if not is_dynamic and node not in hostlist.expand(controller.static_nodes):
-        yield from _new_node_problems(controller, node, request)
+    if not controller.knows(node):
+        yield from registration.partition_problems(node, request.features or (), request, controller.rules)
+        if request.mode is Mode.STATIC and controller.obstacles:
+            yield obstacles_message(controller.obstacles)
     elif problem := registration.mode_problem(node, is_dynamic, request):
         yield problem
     if request.shards and "mps" in _listed(controller, "GresTypes"):
@@ -98,8 +89,8 @@ def problems(
         yield f"The controller uses {settings.get('AuthType')}, and this role sets up munge only."
     if problem := version_problem(slurmd_version, settings["SLURM_VERSION"]):
         yield problem
-    if slurm_user(controller)[1] != slurm_uid:
-        name, uid = slurm_user(controller)
+    name, uid = slurm_user(controller)
+    if uid != slurm_uid:
         yield f"SlurmUser {name} needs the controller's uid here, {uid}, and would have {slurm_uid or 'none'}."
     if lines := missing_lines(controller, node, request, configless):
         yield f"Set these in the controller's slurm.conf, and restart slurmctld:{conf.indented(lines)}"
@@ -119,7 +110,12 @@ def is_health_hook(path: str) -> bool:
 def script_problems(host: Host, paths: Iterable[str]) -> list[str]:
     missing = [path for path in paths if not any(os.access(host.path(found), os.X_OK) for found in host.glob(path))]
     advice = "Run the role gpu_health first." if any(map(is_health_hook, missing)) else "Install that here first."
-    return [f"slurm.conf runs {', '.join(missing)} with each job. {advice}"] * bool(missing)
+    return [f"slurm.conf runs {', '.join(missing)} with each job. {advice}"] if missing else []
+
+
+def site_script_problems(host: Host, settings: Mapping[str, str]) -> list[str]:
+    """The role gpu_health may install its hooks in this same run, so only the join looks for those."""
+    return script_problems(host, (path for path in job_scripts(settings) if not is_health_hook(path)))
 
 
 def slurm_user(controller: Controller) -> tuple[str, int]:

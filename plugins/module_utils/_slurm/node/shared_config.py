@@ -59,7 +59,7 @@ def _lacks(setup: SlurmdSetup, name: str, digest: str | None) -> bool:
 
 @contextlib.contextmanager
 def temporary_config(setup: SlurmdSetup, shared: Mapping[str, str]) -> Iterator[None]:
-    """A configless node has a config only while slurmd runs, so Slurm's commands get a passing copy."""
+    """A configless node has a config only while slurmd runs, so Slurm's commands get a temporary copy."""
     if setup.keeps_config or not shared:
         yield
         return
@@ -80,17 +80,17 @@ def _verify_credential(host: Host, name: str) -> None:
 
 
 def install(setup: SlurmdSetup, shared: Mapping[str, str], key: bytes | None) -> bool:
-    """Write what differs and prove that the controller answers, or put it all back. True if anything changed."""
-    decoded = {name: base64.b64decode(encoded) for name, encoded in shared.items()}
+    """Writes what differs and verifies that the controller answers, or puts it all back. True if anything changed."""
+    host, decoded = setup.host, {name: base64.b64decode(encoded) for name, encoded in shared.items()}
     contents = {
         name: data for name, data in decoded.items() if setup.keeps_config and _lacks(setup, name, files.digest(data))
     }
-    key = key if key != setup.host.read_bytes(MUNGE_KEY) else None
-    formerly_stale = record.load(setup.host).stale_services
-    stale = {*formerly_stale, *["slurmd"] * bool(contents or key), *["munge"] * bool(key)}
-    record.update(setup.host, stale_services=tuple(sorted(stale)))
+    key = key if key != host.read_bytes(MUNGE_KEY) else None
+    formerly_stale = record.load(host).stale_services
+    stale = {*formerly_stale, *(("munge", "slurmd") if key else ("slurmd",) if contents else ())}
+    record.update(host, stale_services=tuple(sorted(stale)))
     copies.record_copies(setup, {name: data for name, data in contents.items() if name in OPTIONAL_FILES})
-    edits = setup.host.edits()
+    edits = host.edits()
     try:
         for name, data in contents.items():
             edits.write(setup.config_path(name), data, mode_of(name))
@@ -98,17 +98,17 @@ def install(setup: SlurmdSetup, shared: Mapping[str, str], key: bytes | None) ->
             edits.write(MUNGE_KEY, key, 0o400, "munge")
         # munged reads its key only when it starts. Jobs do not notice a restart.
         if "munge" in stale:
-            systemd.control(setup.host, "restart", "munge")
-        started = systemd.keep_running(setup.host, "munge")
-        _verify_credential(setup.host, setup.name)
+            systemd.control(host, "restart", "munge")
+        started = systemd.keep_running(host, "munge")
+        _verify_credential(host, setup.name)
     except FleetError as error:
         edits.undo()
         if key:
-            setup.host.run("systemctl", "restart", "munge")
-        record.update(setup.host, stale_services=formerly_stale)
+            host.run("systemctl", "restart", "munge")
+        record.update(host, stale_services=formerly_stale)
         raise FleetError(
             f"This node cannot talk to its controller; slurm.conf and the munge key are as they were. {error}\n"
             "Check that the controller's munged was restarted after its key changed, and that the clocks agree."
         ) from error
-    record.update(setup.host, stale_services=tuple(stale - {"munge"}))
+    record.update(host, stale_services=tuple(stale - {"munge"}))
     return bool(contents or started or "munge" in stale)

@@ -13,11 +13,11 @@ from ..client.nodes import Node
 from . import naming
 from .options import Options
 
-CONFIG_FILES = ("/etc/slurm/slurm.conf", "/run/slurm/conf/slurm.conf", "/opt/slurm/etc/slurm.conf")
+CONFIG_FILES = (installation.USUAL_CONFIG, installation.CACHED_CONFIG, "/opt/slurm/etc/slurm.conf")
 
 
 def this_node(host: Host) -> Node | None:
-    """None on a host that takes no Slurm jobs. Refuses if it may, and the controller cannot say."""
+    """Returns None on a host that takes no Slurm jobs. Refuses if slurmd runs and the controller does not answer."""
     unit = systemd.service(host, "slurmd")
     found = installation.adopt(host, unit)
     # With no config, Slurm's commands would search DNS for a controller.
@@ -48,7 +48,7 @@ def check_allowed(host: Host) -> None:
 
 
 def take(host: Host, node: Node, reason: str) -> Node:
-    """Drain, and return the node as it is then: a job may have started since the plan."""
+    """Drains the node, and returns it as it is then: a job may have started since the plan."""
     if update := drains.to_drain(node, BY_ROLE, reason):
         check_allowed(host)
         record.update(host, held_node=node.name)
@@ -57,7 +57,7 @@ def take(host: Host, node: Node, reason: str) -> Node:
 
 
 def release(host: Host) -> Node | None:
-    """Resume the node if the drain is still ours. Returns the node that was held, as it is now."""
+    """Resumes the node if the drain is still ours. Returns the node that a role had drained, as it is now."""
     name = record.load(host).held_node
     if name:
         installation.adopt(host, systemd.service(host, "slurmd"))

@@ -2,24 +2,36 @@
 
 from __future__ import annotations
 
-import enum
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum
 
+from ..._host.plan import Topic
 from .. import gres
 from ..client import drains
 from ..client.nodes import Node
 from .registration import Description, Machine
 
 
-class Action(enum.Enum):
-    NOTHING = ""
-    REGISTER = "start slurmd and register the node"
-    START = "start slurmd"
-    RELOAD = "have slurmd read its config again"
-    RESTART = "restart slurmd, keeping new jobs away meanwhile"
-    REGISTER_ANEW = "register the node anew, keeping any drain"
-    DEFINE = "write the node's lines on the controller, have slurmctld read them, and start slurmd"
+class Action(Enum):
+    NOTHING = "nothing"
+    REGISTER = "register"
+    START = "start"
+    RELOAD = "reload"
+    RESTART = "restart"
+    REGISTER_ANEW = "register_anew"
+    DEFINE = "define"
+
+
+NEED_DRAIN = (Action.RESTART, Action.REGISTER_ANEW, Action.DEFINE)
+TEXTS = {
+    Action.REGISTER: "start slurmd and register the node",
+    Action.START: "start slurmd",
+    Action.RELOAD: "have slurmd read its config again",
+    Action.RESTART: "restart slurmd, keeping new jobs away meanwhile",
+    Action.REGISTER_ANEW: "register the node anew, keeping any drain",
+    Action.DEFINE: "write the node's lines on the controller, have slurmctld read them, and start slurmd",
+}
 
 
 @dataclass(frozen=True)
@@ -54,7 +66,8 @@ def decide(
         return Decision(Action.NOTHING if running else Action.START)
     # Jobs know their GPUs by line number, so under a job the file is written only if it has lost its lines.
     write_gres = not differences and not gres.listed(machine.gres_conf, machine.name)
-    differences += ["where slurmd gets its config"] * source_changes
+    if source_changes:
+        differences.append("where slurmd gets its config")
     waiting = "; ".join(differences) or ("gres.conf" if gres_changes and not write_gres else "")
     waiting = "; ".join(filter(None, [waiting, *outdated]))
     cause = node.work if node.busy else "a reservation"
@@ -70,19 +83,16 @@ def in_no_partition(name: str) -> str:
     )
 
 
-def warnings_for(node: Node) -> list[str]:
-    """What keeps jobs from a registered node, and is not ours to change."""
-    found = []
+def warnings_for(node: Node, postponed: str | None = None) -> dict[str, Topic | None]:
+    """Tells what keeps jobs from a registered node, and is not ours to change."""
+    found: dict[str, Topic | None] = {postponed: None} if postponed else {}
+    stays = f"{node.name} stays {node.summary}"
     if drains.owns(node, drains.BY_USER):
-        found.append(
-            f"{node.name} stays {node.summary}, until the playbook resume_nodes or slurm_node_state ends that."
-        )
+        found[f"{stays}, until the playbook resume_nodes or slurm_node_state ends that."] = None
     elif node.out_of_service:
-        found.append(
-            f"{node.name} stays {node.summary}. To end that: scontrol update nodename={node.name} state=resume"
-        )
+        found[f"{stays}. To end that: scontrol update nodename={node.name} state=resume"] = Topic.SLURM_STATE
     elif not node.responding:
-        found.append(f"The controller gets no answer from {node.name}. Check that it can reach slurmd's port.")
+        found[f"The controller gets no answer from {node.name}. Check that it can reach slurmd's port."] = None
     if not node.partitions:
-        found.append(in_no_partition(node.name))
+        found[in_no_partition(node.name)] = None
     return found

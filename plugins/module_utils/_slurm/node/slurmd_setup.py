@@ -7,7 +7,7 @@ import glob
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..._host import envfile, system, systemd
 from ..._host.errors import FleetError, Refusal
@@ -20,7 +20,7 @@ from ..gres import Card, Detection
 from . import cpus, naming
 from .cluster_config import ClusterConfig
 from .options import TEMPORARY_REASON, Options
-from .registration import Machine, RegistrationRequest
+from .registration import Machine, Mode, RegistrationRequest
 
 VARIABLE = "SLURMD_OPTIONS"
 
@@ -36,7 +36,7 @@ class SlurmdSetup:
     options: Options
     memory_mib: int
     config_file: str = installation.USUAL_CONFIG
-    # As it is to be.
+    # Whether it is configless once the role has run.
     configless: bool = False
     # What --conf-server is to be set to.
     conf_server: str | None = None
@@ -82,11 +82,19 @@ class SlurmdSetup:
         alias = {"NodeHostname": hostname} if hostname != self.name else {}
         return {**alias, **cpus.layout(self.host)}
 
-    def machine(self, cards: Sequence[Card], request: RegistrationRequest, read: conf.Reader | None = None) -> Machine:
-        """`read` gives the controller's files, where they have been fetched."""
+    def machine(
+        self,
+        cards: Sequence[Card],
+        request: RegistrationRequest,
+        read: conf.Reader | None = None,
+        controller: Controller | None = None,
+    ) -> Machine:
+        """`read` gives the controller's files, where they have been fetched. Its partitions come from `controller`."""
         config = ClusterConfig.of(read or self.read_config, self.name, self.configless)
+        config = replace(config, partitions=controller.rules) if controller else config
         text = config.gres if self.configless else conf.read(self.host, self.gres_file)
         whole = conf.flatten("gres.conf", self.read_config) if conf.includes(text) else None
+        detects = "autodetect" in (whole or text).lower()
         return Machine(
             self.name,
             cards,
@@ -94,19 +102,16 @@ class SlurmdSetup:
             self.options,
             text,
             gres_with_includes=whole,
-            detection=installation.detection(self.host, self.prefix)
-            if "autodetect" in (whole or text).lower()
-            else Detection(),
-            layout={} if request.mode == "dynamic" else self._layout(),
+            detection=installation.detection(self.host, self.prefix) if detects else Detection(),
+            layout={} if request.mode is Mode.DYNAMIC else self._layout(),
             config=config,
             configless=self.configless,
             conf_server=self.conf_server,
         )
 
     def check_gres_is_own(self) -> None:
-        kind = self.host.run(
-            "stat", "--file-system", "--format=%T", os.path.dirname(self.host.realpath(self.gres_file))
-        ).out.strip()
+        folder = os.path.dirname(self.host.realpath(self.gres_file))
+        kind = self.host.run("stat", "--file-system", "--format=%T", folder).out.strip()
         if kind.startswith(("nfs", "lustre", "gpfs", "ceph", "fhgfs", "smb", "cifs")):
             raise Refusal(
                 f"{self.gres_file} needs a change, but it is on {kind}, where other nodes may share it. With "
@@ -115,7 +120,7 @@ class SlurmdSetup:
 
 
 def _options_source(host: Host, unit: systemd.Service, must_be_writable: bool) -> tuple[str, Options]:
-    """The file that has the last word on slurmd's options, and their value."""
+    """Returns the last file that sets slurmd's options, and their value."""
     if not unit.exists:
         usual = "/etc/default/slurmd" if system.read(host).uses_apt else "/etc/sysconfig/slurmd"
         return usual, Options.parse(envfile.parse(host.peek(usual)).get(VARIABLE, ""))
@@ -140,14 +145,14 @@ def _name(
                 return naming.ask_slurm(host, hostname)
         return controller.nodes_on(hostname) if controller else ()
 
-    return naming.node_name(host, options, lookup, joins_dynamically=request.mode == "dynamic")
+    return naming.node_name(host, options, lookup, joins_dynamically=request.mode is Mode.DYNAMIC)
 
 
 def read(host: Host, request: RegistrationRequest, controller: Controller | None = None) -> SlurmdSetup:
     # Questions time out while slurmctld reads its config.
     host.slurm_attempts = 6
     unit = systemd.service(host, "slurmd")
-    found, verifies = installation.adopt(host, unit), request.mode == "verify"
+    found, verifies = installation.adopt(host, unit), request.mode is Mode.VERIFY
     path, options = _options_source(host, unit, must_be_writable=not verifies)
     # With neither the option nor a file, slurmd has found its controller in DNS.
     by_dns = host.exists(installation.CACHED_CONFIG) and not host.exists(found.config_file)
