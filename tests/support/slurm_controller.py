@@ -21,6 +21,7 @@ SlurmUser={user}
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 PluginDir={plugins}
 StateSaveLocation={folder}
+SlurmdSpoolDir={folder}/spool
 SlurmctldPidFile={folder}/pid
 MailProg=/bin/true
 AuthType=auth/none
@@ -57,6 +58,22 @@ class Controller:
         self.programs, self.folder = programs, folder
         self.environment = {"SLURM_CONF": str(folder / "slurm.conf")}
 
+    def start(self):
+        """Returns whether it answers."""
+        with (self.folder / "log").open("a") as log:
+            self.daemon = subprocess.Popen([*self.programs.argv("slurmctld"), "-D"], env=self.environment, stderr=log)
+        wait_for(lambda: self.is_running and "is UP" not in self.run("scontrol", "ping").stdout, 30, 0.1)
+        return self.is_running
+
+    def stop(self):
+        """It saves its state."""
+        self.daemon.terminate()
+        self.daemon.wait(30)
+
+    @property
+    def is_running(self):
+        return self.daemon.poll() is None
+
     def run(self, program, *arguments, env=None):
         argv, env = [*self.programs.argv(program), *arguments], {**(env or {}), **self.environment}
         return subprocess.run(argv, env=env, capture_output=True, text=True, timeout=60, check=False)
@@ -71,20 +88,18 @@ class Controller:
 
 
 @contextlib.contextmanager
-def running(programs, folder):
+def running(programs, folder, more_lines=""):
     controller = Controller(programs, folder)
     # slurmctld's calls to the nodes go to a port that is ours and takes no connection.
-    with socket.socket() as closed, (folder / "log").open("w") as log:
+    with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         with socket.create_server(("127.0.0.1", 0)) as free:
             ports = {"port": free.getsockname()[1], "closed_port": closed.getsockname()[1]}
         places = {"plugins": programs.plugins, "folder": folder, "addresses": ",".join(["127.0.0.1"] * 6)}
-        (folder / "slurm.conf").write_text(CONFIG.format(user=getpass.getuser(), **ports, **places))
-        daemon = subprocess.Popen([*programs.argv("slurmctld"), "-D"], env=controller.environment, stderr=log)
+        (folder / "slurm.conf").write_text(CONFIG.format(user=getpass.getuser(), **ports, **places) + more_lines)
         try:
-            silent = wait_for(lambda: "" if "is UP" in controller.run("scontrol", "ping").stdout else "down", 30, 0.1)
-            assert not silent, (folder / "log").read_text()
+            assert controller.start(), (folder / "log").read_text()
             yield controller
         finally:
-            daemon.kill()
-            daemon.wait()
+            controller.daemon.kill()
+            controller.daemon.wait()

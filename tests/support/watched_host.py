@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent import watch
 from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent.config import Config
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client import slurm_cli
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client.nodes import Node
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node import site_drain
@@ -22,7 +21,7 @@ class WatchedHost(GpuHost):
         super().__init__(root)
         self.gpus({}, {})
         self.node, self.slurm_conf, self.questions, self.logged, self.aws = Node("gpu1"), {}, 0, [], {}
-        self.host = Host(root, {"PATH": self.path}, name="gpu1", is_root=True)
+        self.host.name = "gpu1"
         monkeypatch.setattr(site_drain, "this_node", self._this_node)
         monkeypatch.setattr(slurm_cli, "config", lambda _host: self.slurm_conf)
         monkeypatch.setattr(slurm_cli, "update", lambda _host, _names, _state, reason: self.drain(reason))

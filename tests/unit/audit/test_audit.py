@@ -56,7 +56,6 @@ def machine(tmp_path, monkeypatch):
     made = GpuHost(tmp_path)
     made.gpus({}, {})
     made.program("nvidia-ctk", "echo 'NVIDIA Container Toolkit CLI version 1.19.1'")
-    made.host = Host(tmp_path, {"PATH": made.path}, is_root=True)
     monkeypatch.setattr(software, "default_runtime", lambda _host: {"default_runtime": "nvidia"})
     return made
 

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import pytest
+from ansible.module_utils.parsing.convert_bool import boolean
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -81,6 +82,40 @@ def test_a_sites_own_options_stay():
     assert str(ours) == "-v -N big1 -Z --conf 'RealMemory=980 Gres=gpu:t4:1,shard:8 Feature=ib Weight=5'"
     assert ours.node_name == "big1"
     assert Options.parse(str(ours.drained())) == ours
+
+
+def request_with(**options):
+    usual = dict.fromkeys(["features", "real_memory", "partitions", "shards", "configless"])
+    return RegistrationRequest.of({**usual, "registration": "dynamic", "initial_state": "idle", **options})
+
+
+@pytest.mark.parametrize(
+    ("given", "number"), [(None, None), ("", None), (0, 0), (4, 4), (" 4 ", 4), (4.0, 4), ("4.0", 4)]
+)
+def test_a_number_may_come_as_text_and_only_real_memory_takes_0_for_unset(given, number):
+    request = request_with(shards=given, real_memory=given)
+    assert (request.shards, request.real_memory) == (number, number or None)
+
+
+@pytest.mark.parametrize("option", ["shards", "real_memory"])
+@pytest.mark.parametrize(
+    "given", [4.5, "4G", "four", True, False, [4], "\u0664", "9" * 5000], ids=lambda each: repr(each)[:9]
+)
+def test_what_is_no_whole_number_is_refused(option, given):
+    with pytest.raises(Refusal, match=f"^slurm_node_{option} must be a whole number, not .{{1,81}}$"):
+        request_with(**{option: given})
+
+
+@pytest.mark.parametrize("given", [True, False, "Yes", "NO", "on", "off", "t", "n", " true ", 1, 0, 1.0, 0.0, "1", "0"])
+def test_a_flag_is_read_as_ansible_reads_it(given):
+    assert request_with(configless=given).configless is boolean(given)
+
+
+def test_an_empty_flag_keeps_what_the_node_has_and_a_wrong_one_is_refused():
+    assert [request_with(configless=given).configless for given in (None, "", "None")] == [None] * 3
+    for wrong in ("maybe", 2, []):
+        with pytest.raises(Refusal, match="slurm_node_configless must be true, false or empty"):
+            request_with(configless=wrong)
 
 
 @pytest.mark.parametrize("feature", ["a b", "x'; reboot", "a State=DOWN", "a,b"])
