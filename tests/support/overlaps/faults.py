@@ -20,7 +20,7 @@ class Fault(Enum):
     KILL = "kill"
     # Of that and its module. A program that the module has started goes on.
     KILL_MODULE = "kill-module"
-    # The SSH connection is lost while a module runs. The playbook goes on, and so does the module unless SIGHUP ends it.
+    # The SSH connection is lost under a module. The playbook goes on, and so does the module unless SIGHUP ends it.
     HANG_UP = "hang-up"
     ERROR = "error"
     # Of the SSH certificate, the munge credential or the AWS session, for the rest of the run.
