@@ -18,11 +18,12 @@ options:
     description:
       - On a node, V(plan) and V(audit) only read. V(apply) may pause for a reboot or for the Slurm controller, and
         V(resume) goes on from there. V(refresh) passes a change of that controller on, and V(release) ends a pause.
+      - V(confirm_idle) comes right before a reboot, and fails if work has started during the pause.
       - V(read_controller), V(read_secrets) and V(define_nodes) run on the Slurm controller.
       - The action plugin carries out two more steps by itself, which check the variables and show the plans.
     type: str
     required: true
-    choices: [plan, audit, apply, resume, refresh, release, read_controller, read_secrets, define_nodes]
+    choices: [plan, audit, apply, confirm_idle, resume, refresh, release, read_controller, read_secrets, define_nodes]
   request:
     description: The roles' options, without their secrets.
     type: dict
@@ -85,7 +86,7 @@ from ..module_utils._host.report import Report, reporting
 
 ONLY_READ = ("plan", "audit", "read_controller", "read_secrets")
 ON_CONTROLLER = ("read_controller", "read_secrets", "define_nodes")
-STEPS = ("plan", "audit", "apply", "resume", "refresh", "release", *ON_CONTROLLER)
+STEPS = ("plan", "audit", "apply", "confirm_idle", "resume", "refresh", "release", *ON_CONTROLLER)
 
 # Each step imports only what it needs: Ansible ships sources, and compiling them is much of a run's time.
 
@@ -119,6 +120,8 @@ def _on_node(host: Host, step: str, params: dict[str, Any], report: Report) -> N
         converge.show(host, request, run, report, given["with_diffs"])
     elif step == "apply":
         converge.apply(host, request, run, report)
+    elif step == "confirm_idle":
+        converge.confirm_idle(host, run, report)
     elif step == "release":
         site_hold.end_site(host, run, report)
     else:

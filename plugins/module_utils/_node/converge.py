@@ -10,9 +10,9 @@ from .._host import node_holds, record
 from .._host.errors import FleetError, Refusal
 from .._host.host import Host
 from .._host.ownership import Held, Run
-from .._host.plan import Pause, Plan
+from .._host.plan import Need, Pause, Plan
 from .._host.report import Report
-from . import components, executor, planner, site_hold
+from . import components, executor, planner, site_hold, workload
 from .node import Node, NodeRequest
 from .planner import NodePlan
 
@@ -86,6 +86,16 @@ def apply(host: Host, request: NodeRequest, run: Run, report: Report) -> None:
     planner.check_start(host)
     site_hold.take_for_site(host, run)
     _while_held(host, run, report, lambda: _apply_all(host, _accepted(_plan(host, request)).roles, report))
+
+
+def confirm_idle(host: Host, run: Run, report: Report) -> None:
+    """A reboot waits for the other hosts' plans to be applied, and a drain keeps only Slurm's jobs away meanwhile."""
+
+    def work() -> None:
+        executor.drain_or_refuse(host, workload.REBOOT_REASON)
+        raise Pause(Need.REBOOT, {})
+
+    _while_held(host, run, report, work)
 
 
 def resume(host: Host, request: NodeRequest, run: Run, report: Report, role: str, values: Mapping[str, Any]) -> None:

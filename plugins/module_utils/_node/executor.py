@@ -16,7 +16,7 @@ from .._packages.dnf import versionlock
 from . import workload
 
 
-def _drain(host: Host, reason: str) -> None:
+def drain_or_refuse(host: Host, reason: str) -> None:
     if work := workload.drain_if_idle(host, reason):
         raise Refusal(
             f"Work has started here since the plan, which rules out {reason}: {', '.join(work)}. "
@@ -46,7 +46,7 @@ def apply(
 ) -> None:
     """A step that needs Ansible's help raises Pause, and the steps after it are left."""
     if plan.drain_reason:
-        _drain(host, plan.drain_reason)
+        drain_or_refuse(host, plan.drain_reason)
     report.changed |= bool(plan.changes)
     for step in plan.first_steps:
         step.run(host, report)

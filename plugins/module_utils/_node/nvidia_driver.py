@@ -54,7 +54,7 @@ class LoadDriver(Step):
             raise FleetError(f"After the reboot {cause}. The initramfs may hold another module.")
         if not self.may_reboot:
             report.warnings.append(f"A reboot is due: {cause}.")
-        elif work := workload.drain_if_idle(host, "rebooting for the NVIDIA driver"):
+        elif work := workload.drain_if_idle(host, workload.REBOOT_REASON):
             report.warnings.append(f"A reboot is due: {cause}. The reboot waits for {', '.join(work)}.")
         else:
             raise Pause(Need.REBOOT, {"goal": self.goal and asdict(self.goal)})

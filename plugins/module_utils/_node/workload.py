@@ -15,6 +15,7 @@ from .._slurm.client.nodes import Node
 from .._slurm.node import site_drain
 
 RESUME_SECONDS = 120
+REBOOT_REASON = "rebooting for the NVIDIA driver"
 
 
 def _gpu_containers(host: Host) -> list[str]:

@@ -1,4 +1,8 @@
 ---
+- name: Check that no work has started while the other hosts were changed
+  gpufleet.cluster.node_components:
+    step: confirm_idle
+
 - name: Reboot the idle host
   block:
     - name: Reboot

@@ -128,6 +128,17 @@ def test_a_pause_keeps_the_host_and_the_later_roles_wait_for_the_resume(made, ho
     assert (made.done, made.reopened, holder(host)) == (["resumed", "ecs_agent"], 1, None)
 
 
+def test_a_container_that_starts_while_the_reboot_waits_its_turn_rules_the_reboot_out(made, host):
+    made.node = None
+    node_holds.take(host, FIRST)
+    converge.confirm_idle(host, FIRST, Report())
+    assert (made.reopened, holder(host)) == (0, FIRST)
+    workload.daemon.containers = lambda *_: [SimpleNamespace(name="train", uses_gpu=True)]
+    with pytest.raises(Refusal, match="rules out rebooting for the NVIDIA driver: container train"):
+        converge.confirm_idle(host, FIRST, Report())
+    assert (made.reopened, holder(host)) == (1, None)
+
+
 def test_a_second_site_does_not_even_plan_a_node_that_the_first_has_drained(made, host):
     node_holds.take(host, FIRST)
     record.update(host, held_node="gpu1")
