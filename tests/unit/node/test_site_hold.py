@@ -30,6 +30,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._node import (
 )
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node.node import NodeRequest
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client.nodes import Node
+from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.node_plan import SlurmPlan
 from tests.support.on_lab import eventually
 from tests.support.runs import FIRST, SECOND
 from tests.support.watched_host import WatchedHost
@@ -126,6 +127,12 @@ def test_a_pause_keeps_the_host_and_the_later_roles_wait_for_the_resume(made, ho
     made.work = made.done.append
     converge.resume(host, REQUEST, FIRST, Report(), "slurm_node", {})
     assert (made.done, made.reopened, holder(host)) == (["resumed", "ecs_agent"], 1, None)
+
+
+def test_a_static_node_with_other_work_may_come_to_wait_for_its_controller(made, host, monkeypatch):
+    roles = {"gpu_health": Plan([Change("install it")]), "slurm_node": SlurmPlan(static_on="controller")}
+    monkeypatch.setattr(planner, "make", lambda *_: planner.NodePlan(roles))
+    assert show(host, FIRST).values["may_change"] == "controller"
 
 
 def test_a_container_that_starts_while_the_reboot_waits_its_turn_rules_the_reboot_out(made, host):

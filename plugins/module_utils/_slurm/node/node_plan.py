@@ -74,7 +74,8 @@ class SlurmPlan(Plan):
         self.copies = self.fetches = True
 
     def for_tasks(self) -> dict[str, object]:
-        return {"follows": self.follows, "may_change": self.static_on if self.changes else ""}
+        # Even with no change now: the host is planned again when it is applied, and its job may have ended by then.
+        return {"follows": self.follows, "may_change": self.static_on}
 
 
 def plan_image(packages: Packages) -> SlurmPlan:
