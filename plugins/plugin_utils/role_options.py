@@ -35,6 +35,15 @@ def validated(spec: Spec, given: Mapping[str, Any]) -> dict[str, Any]:
     return dict(result.validated_parameters)
 
 
+def _plain(value: Any, omitted: object) -> Any:
+    """Before ansible-core 2.19, the templar neither drops what is omitted nor decrypts a vaulted value."""
+    if isinstance(value, Mapping):
+        return {key: _plain(each, omitted) for key, each in value.items() if each != omitted}
+    if isinstance(value, list):
+        return [_plain(each, omitted) for each in value if each != omitted]
+    return str(value) if getattr(value, "__ENCRYPTED__", False) else value
+
+
 class RoleOptions:
     """`variables` are those of a task. They may refer to the defaults of any of the `roles`."""
 
@@ -52,9 +61,7 @@ class RoleOptions:
     def values(self, names: Iterable[str]) -> dict[str, Any]:
         """Those of these variables that are set, with their templates evaluated."""
         found = self._templar.template({name: self.variables[name] for name in names if name in self.variables})
-        # From ansible-core 2.19, the templar itself drops what is omitted.
-        omitted = self.variables.get("omit", object())
-        return {name: value for name, value in found.items() if not (isinstance(value, str) and value == omitted)}
+        return dict(_plain(found, self.variables.get("omit", object())))
 
     def of(self, role: str, only: Iterable[str] = ()) -> dict[str, Any]:
         """By their names without the role's prefix. A wrong value raises Refusal."""
