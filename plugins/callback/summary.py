@@ -27,7 +27,9 @@ from ..module_utils._host import wording
 from ..plugin_utils.plan_report import folded
 
 DEBUG = ("debug", "ansible.builtin.debug", "ansible.legacy.debug")
-FAILED, UNREACHABLE, SAID = "FAILED on", "UNREACHABLE:", ""
+FAILED = "FAILED on"
+UNREACHABLE = "UNREACHABLE:"
+SAID = ""
 
 
 def _parts(result: Any) -> tuple[str, Any, dict[str, Any]]:
@@ -55,6 +57,8 @@ class CallbackModule(CallbackBase):
         super().__init__()
         # Of the present task: the hosts that have each kind of message and its text.
         self._hosts: dict[tuple[str, str], list[str]] = {}
+        # Ansible counts the failure of a task with run_once against the first host, which may be healthy.
+        self._failed_for_all: set[str] = set()
 
     def _note(self, kind: str, text: str, host: str) -> None:
         """A failure is shown at once, since its task may go on for an hour on other hosts."""
@@ -94,13 +98,22 @@ class CallbackModule(CallbackBase):
             variable = task.args.get("var")
             self._note(SAID, f"{variable}: {values.get(variable)}" if variable else _text(values), host)
 
-    v2_runner_item_on_ok = v2_runner_item_on_failed = lambda self, result: self._handle_warnings(_parts(result)[2])
+    def v2_runner_item_on_ok(self, result: Any) -> None:
+        self._handle_warnings(_parts(result)[2])
+
+    v2_runner_item_on_failed = v2_runner_item_on_ok
 
     def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
         host, task, values = _parts(result)
         self._handle_warnings(values)
-        if not ignore_errors:
-            self._note(FAILED, _text(values) or f"The task '{task.get_name()}' failed.", host)
+        if ignore_errors:
+            return
+        text = _text(values) or f"The task '{task.get_name()}' failed."
+        if task.run_once:
+            self._failed_for_all.add(host)
+            self._display.display(f"FAILED: {text}", color="red")
+        else:
+            self._note(FAILED, text, host)
 
     def v2_runner_on_unreachable(self, result: Any) -> None:
         host, task, values = _parts(result)
@@ -109,9 +122,12 @@ class CallbackModule(CallbackBase):
 
     def v2_playbook_on_stats(self, stats: Any) -> None:
         self._end_task()
+        failed = set(stats.failures) - self._failed_for_all
         outcomes = folded(
-            ("Unreachable" if host in stats.dark else "Failed" if host in stats.failures else "", host)
+            ("Unreachable" if host in stats.dark else "Failed" if host in failed else "", host)
             for host in stats.processed
         )
         bad = [f"{outcome}: {hosts}." for outcome, hosts in sorted(outcomes.items()) if outcome]
+        if stats.failures and not failed:
+            bad.insert(0, "The run has failed.")
         self._display.display(" ".join(bad) or "The run has ended without a failure.", color="red" if bad else "green")
