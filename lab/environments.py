@@ -1,20 +1,20 @@
-"""Python environments apart from .venv: the oldest and the newest supported ansible-core, and galaxy-importer."""
+"""Python environments apart from .venv: the supported ansible-cores, a node's oldest Python, and galaxy-importer."""
 
 from __future__ import annotations
 
-import fcntl
 import os
 import shutil
 import sys
 from pathlib import Path
 
 from lab.settings import CACHE, CHECKOUT, digest
-from lab.shell import run
+from lab.shell import locked, run
 
 UV = CHECKOUT / ".tools/bin/uv"
 STORE = CACHE / "environments"
 # Each with a Python that it supports.
 CORES = {"oldest": ("3.11", "ansible-core==2.16.*"), "newest": ("3.13", "ansible-core==2.22.*")}
+OLDEST_NODE_PYTHON = "3.9"
 
 
 def _python(version: str) -> str | Path:
@@ -32,19 +32,23 @@ def _python(version: str) -> str | Path:
 def ensure(python: str, *requirements: str) -> Path:
     """The bin folder of an environment that has these requirements and nothing else."""
     folder = STORE / digest(python, *requirements)
-    STORE.mkdir(parents=True, exist_ok=True)
-    with (STORE / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(STORE / "lock"):
         if not (folder / "complete").exists():
             shutil.rmtree(folder, ignore_errors=True)
             run(UV, "venv", "--no-config", "--python", _python(python), folder)
-            run(UV, "pip", "install", "--no-config", "--compile-bytecode", "--python", folder, *requirements)
+            if requirements:
+                run(UV, "pip", "install", "--no-config", "--compile-bytecode", "--python", folder, *requirements)
             (folder / "complete").touch()
     return folder / "bin"
 
 
 def core(name: str, *requirements: str) -> Path:
     return ensure(*CORES[name], *requirements)
+
+
+def node_python() -> Path:
+    """The oldest Python that a node may have, with nothing from pip."""
+    return ensure(OLDEST_NODE_PYTHON) / f"python{OLDEST_NODE_PYTHON}"
 
 
 def variables(programs: Path, *collections: Path) -> dict[str, str]:
