@@ -15,6 +15,8 @@ import zipfile
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from .._host.errors import FleetError
+
 if TYPE_CHECKING:
     # Ansible ships to the host what an import names.
     from . import program  # noqa: F401  # pylint: disable=unused-import
@@ -64,6 +66,8 @@ def build() -> bytes:
             members |= {f"gpufleet/{name[: slash.end()]}__init__.py": "" for slash in re.finditer("/", name)}
             waiting += _imports(name, code)
         seen.add(name)
+    if "gpufleet/_health_agent/program.py" not in members:
+        raise FleetError(f"The health check's sources cannot be read beside {__file__}.")
     packed = io.BytesIO()
     # A bare ZipInfo has a fixed date, and is not compressed, so zlib's version does not matter.
     with zipfile.ZipFile(packed, "w") as archive:

@@ -21,6 +21,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._audit import (
 )
 from ansible_collections.gpufleet.cluster.plugins.module_utils._audit.minimums import Minimums
 from ansible_collections.gpufleet.cluster.plugins.module_utils._audit.row import Problem, Row
+from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent import state as health_state
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.plan import Change, Plan, Topic
@@ -35,7 +36,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client.nod
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node import slurmd_action
 from lab.settings import CHECKOUT
 from tests.support.fleets import fleet, healthy_row, made_up
-from tests.support.gpu_host import GpuHost, xid
+from tests.support.gpu_host import NO_UNITS, GpuHost, xid
 
 NO_ROLES = NodeRequest({}, [])
 
@@ -127,6 +128,13 @@ def test_slurms_state(machine, monkeypatch, state, flags, shown, raised):
     row = look(machine)
     assert (row.scheduler, row.scheduler_state) == ("slurm", shown)
     assert [each.message for each in row.problems] == [f"The Slurm node is {shown}: why"] * raised
+
+
+def test_a_drained_hosts_scheduler_is_asked_once(machine):
+    health_state.save(machine.host, health_state.State(awaits_resume=True))
+    machine.program("systemctl", NO_UNITS)
+    look(machine)
+    assert [call.split()[-1] for call in machine.calls("systemctl")].count("slurmd") == 1
 
 
 def test_a_silent_controller_and_a_stopped_agent_are_warnings(machine, monkeypatch):

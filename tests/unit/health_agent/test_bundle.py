@@ -73,6 +73,12 @@ def test_code_changes_the_zipapp(tmp_path):
     assert built_from(tmp_path, {**SOURCES, WATCH: changed}) != bundle.build()
 
 
+def test_sources_that_cannot_be_read_give_no_empty_zipapp(tmp_path, capfd):
+    with pytest.raises(subprocess.CalledProcessError):
+        built_from(tmp_path, {name: text for name, text in SOURCES.items() if name != "_health_agent/program.py"})
+    assert "sources cannot be read" in capfd.readouterr().err
+
+
 def test_the_zipapp_needs_nothing_else_and_has_no_planner(tmp_path):
     (tmp_path / "health.pyz").write_bytes(packed := bundle.build())
     assert b"repaired" in subprocess.check_output([sys.executable, "-I", "-S", tmp_path / "health.pyz", "--help"])

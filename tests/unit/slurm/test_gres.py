@@ -138,7 +138,7 @@ def test_what_only_the_site_can_decide_is_refused(text, cause):
 
 def test_a_comment_in_latin_1_keeps_its_bytes(tmp_path):
     (tmp_path / "gres.conf").write_bytes(b"# Z\xfcrich\n")
-    after = described(conf.read(Host(), tmp_path / "gres.conf")).gres_conf
+    after = described(conf.read(Host(tmp_path), "/gres.conf")).gres_conf
     assert conf.encode(after).startswith(b"# Z\xfcrich\nName=gpu")
 
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import ctypes
 import glob
 import os
 import re
+import sys
 from dataclasses import dataclass
 
 from ..._host import systemd
@@ -57,18 +57,14 @@ def plugin_folders(host: Host, prefix: str) -> list[str]:
     return sorted({host.realpath(library.parent) for libraries in found for library in libraries})
 
 
-def _loads(library: str) -> bool:
-    try:
-        ctypes.CDLL(library)
-    except OSError:
-        return False
-    return True
+def _loads(host: Host, library: str) -> bool:
+    return host.run(sys.executable, "-I", "-c", f"import ctypes; ctypes.CDLL({library!r})").ok
 
 
 def detection(host: Host, prefix: str) -> Detection:
     release, has_plugin = Version.find(host.run("slurmd", "-V").out) or FIRST_TO_DETECT_ALONE, has_nvml(host, prefix)
     finds_gpus = set()
-    if has_plugin and (release >= FIRST_TO_TAKE_NVML_1 or _loads("libnvidia-ml.so")):
+    if has_plugin and (release >= FIRST_TO_TAKE_NVML_1 or _loads(host, "libnvidia-ml.so")):
         finds_gpus.add("nvml")
     if release >= FIRST_TO_DETECT_ALONE:
         finds_gpus.add("nvidia")
