@@ -17,8 +17,6 @@ nvidia_driver_cuda_version: "12.4"
 # For hosts with no way to NVIDIA's repository.
 # nvidia_driver_repo_url: https://mirror.example.org/cuda/repos
 
-slurm_node_controller: head01
-
 # upgrade_driver has at most this many nodes out at once.
 # driver_upgrade_max_unavailable: 2
 

@@ -1,0 +1,2 @@
+---
+slurm_node_controller: head01
