@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from enum import Enum
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from .host import Host
 from .report import Report
@@ -62,6 +62,8 @@ class Transaction:
 
 class Step(ABC):
     """Work beyond whole files and packages. One that can be refused reads the host again before it changes anything."""
+
+    only_reads: ClassVar[bool] = False
 
     @abstractmethod
     def run(self, host: Host, report: Report) -> None: ...

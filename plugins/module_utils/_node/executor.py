@@ -47,7 +47,8 @@ def apply(
     """A step that needs Ansible's help raises Pause, and the steps after it are left."""
     if plan.drain_reason:
         drain_or_refuse(host, plan.drain_reason)
-    report.changed |= bool(plan.changes)
+    only_reads = plan.steps and all(step.only_reads for step in plan.steps)
+    report.changed |= bool(plan.changes) and not only_reads
     for step in plan.first_steps:
         step.run(host, report)
     _write_files(host, plan)

@@ -48,7 +48,7 @@ def plan(host: Host, wanted: IgnoreList, found: Facts | None, health: Config | N
         _check_count(host, found, wanted.keys != before.keys, health)
         result.warnings += wanted.warnings([*found.devices, *ignored])
         result.warnings += _display_card_warnings(found)
-    text, former = wanted.text(ignored), host.read_bytes(host.root / ignore_list.PATH.lstrip("/"))
+    text, former = wanted.text(ignored), host.read_bytes(ignore_list.PATH)
     if former == (text and text.encode()):
         return result
     addresses, former_addresses = ({card.pci_address for card in cards} for cards in (ignored, before.cards))

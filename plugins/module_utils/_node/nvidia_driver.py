@@ -9,7 +9,7 @@ from typing import Any
 
 from .._host.errors import FleetError, Refusal
 from .._host.host import Host
-from .._host.plan import Need, Pause, Plan, Step
+from .._host.plan import Change, Need, Pause, Plan, Step
 from .._host.report import Report
 from .._nvidia.driver import driver_load, driver_plan
 from .._nvidia.driver.driver_changes import DriverPlan
@@ -82,7 +82,7 @@ def plan(options: Mapping[str, Any], node: Node) -> Plan:
         raise Refusal(ignored_gpus.with_way_out(str(refusal), node.facts)) from refusal
     if result.replaces:
         text = f"give up the loaded driver {result.replaces}; a Slurm node stays drained until one answers"
-        result.add(text, disturbs=True)
+        result.changes.insert(0, Change(text, disturbs=True))
         result.drain_reason = "replacing the NVIDIA driver"
     if result.resets:
         result.drain_reason = "resetting the GPUs"

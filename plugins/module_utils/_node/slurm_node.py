@@ -22,6 +22,7 @@ from .node import Node
 @dataclass(frozen=True)
 class Verify(Step):
     request: SlurmNodeRequest
+    only_reads = True
 
     def run(self, host: Host, report: Report) -> None:
         if (cards := cards_of(facts.read(host))) is None:

@@ -94,7 +94,7 @@ def test_a_display_card_beside_four_compute_cards_is_pointed_out_and_then_left_o
     host.ignore("T400")
     found = facts.read(Host(host.root))
     assert [card.file for card in cards_of(found) if not card.ignored] == [f"/dev/nvidia{n}" for n in range(4)]
-    assert [gpu.uuid for gpu in gpu_settings.save(Host(), found)] == [uuid(index) for index in range(4)]
+    assert [gpu.uuid for gpu in gpu_settings.save(host.host, found)] == [uuid(index) for index in range(4)]
     assert (found.kernel.display_gpu, ignored_gpus.cuda_number_warnings(found)) == (False, [])
     assert [each["name"] for each in found.as_dict()["ignored_devices"]] == [T400[0]]
     assert host.plan("T400").texts == []
