@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from lab.settings import CACHE, digest
-from lab.shell import LabError, run
+from lab.shell import LabError, locked, run
 
 CONDA_PACKAGES = ("kubernetes-server=1.34.3", "etcd=3.4.16", "argo-cli=4.0.4")
 TOOLS = CACHE / f"kubernetes-{digest(*CONDA_PACKAGES)}"
@@ -34,11 +34,12 @@ def problem() -> str | None:
 
 
 def install() -> None:
-    if (TOOLS / "complete").exists():
-        return
-    shutil.rmtree(TOOLS, ignore_errors=True)
-    run("micromamba", "create", "-y", "-p", BIN.parent, "--override-channels", "-c", "conda-forge", *CONDA_PACKAGES)
-    (TOOLS / "complete").touch()
+    with locked(CACHE / "kubernetes.lock"):
+        if (TOOLS / "complete").exists():
+            return
+        shutil.rmtree(TOOLS, ignore_errors=True)
+        run("micromamba", "create", "-y", "-p", BIN.parent, "--override-channels", "-c", "conda-forge", *CONDA_PACKAGES)
+        (TOOLS / "complete").touch()
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from lab.settings import CACHE, CHECKOUT
-from lab.shell import LabError, run
+from lab.shell import LabError, locked, run
 
 COMMITS = {"1.2.0": "be20b4e"}
 
@@ -14,10 +14,11 @@ COMMITS = {"1.2.0": "be20b4e"}
 def ensure(version: str) -> Path:
     """A folder for ANSIBLE_COLLECTIONS_PATH in which that release is gpufleet.cluster."""
     folder = CACHE / "releases" / version
-    if not folder.exists():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            _unpack(version, Path(scratch)).rename(folder)
+    with locked(CACHE / "releases.lock"):
+        if not folder.exists():
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+                _unpack(version, Path(scratch)).rename(folder)
     return folder
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lab import debian, tools
 from lab.settings import CACHE
-from lab.shell import run
+from lab.shell import locked, run
 
 PACKAGES = ["slurmd", "slurm-client", "slurmctld"]
 
@@ -40,14 +40,15 @@ class Programs:
 def unpacked(suite: str) -> Programs:
     root = CACHE / f"slurm-{suite}"
     complete = root / "+".join(PACKAGES)
-    if not complete.exists():
-        shutil.rmtree(root, ignore_errors=True)
-        root.mkdir(parents=True)
-        with tempfile.TemporaryDirectory() as name:
-            scratch = Path(name)
-            (scratch / "status").touch()
-            debian.Archive(scratch, scratch / "status", [suite]).download(PACKAGES, scratch / "debs")
-            for deb in (scratch / "debs").iterdir():
-                run("dpkg-deb", "--extract", deb, root)
-        complete.touch()
+    with locked(CACHE / "slurm.lock"):
+        if not complete.exists():
+            shutil.rmtree(root, ignore_errors=True)
+            root.mkdir(parents=True)
+            with tempfile.TemporaryDirectory() as name:
+                scratch = Path(name)
+                (scratch / "status").touch()
+                debian.Archive(scratch, scratch / "status", [suite]).download(PACKAGES, scratch / "debs")
+                for deb in (scratch / "debs").iterdir():
+                    run("dpkg-deb", "--extract", deb, root)
+            complete.touch()
     return Programs(root)
