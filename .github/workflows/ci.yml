@@ -22,7 +22,7 @@ jobs:
           python-version: "3.11"
       - run: make check
 
-  # Most of these download their tools, so make check leaves them out.
+  # make check runs them on one ansible-core only, and each core has rules of its own.
   sanity:
     runs-on: ubuntu-24.04
     timeout-minutes: 30
@@ -45,5 +45,6 @@ jobs:
         run: |
           ansible-galaxy collection build
           ansible-galaxy collection install -p "$RUNNER_TEMP/collections" gpufleet-cluster-*.tar.gz
+          install -D tests/config.yml "$RUNNER_TEMP/collections/ansible_collections/gpufleet/cluster/tests/config.yml"
       - run: ansible-test sanity --venv --python ${{ matrix.python }}
         working-directory: ${{ runner.temp }}/collections/ansible_collections/gpufleet/cluster

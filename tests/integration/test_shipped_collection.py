@@ -1,20 +1,13 @@
-"""The collection as it is built and installed, under Ansible's own checks and on this machine."""
+"""The collection as it is built and installed, under the checks of its docs and on this machine."""
 
 import json
 import os
 import subprocess
 import sys
-import sysconfig
-from pathlib import Path
 
-import ansible_test
 import pytest
 
 from lab import environments, package
-
-# The others download pip from the internet first.
-OFFLINE_SANITY = """action-plugin-docs compile empty-init ignores line-endings no-assert no-get-exception
-no-illegal-filenames no-smart-quotes replace-urlopen shebang symlinks use-argspec-type-path use-compat-six"""
 
 
 @pytest.fixture(scope="module")
@@ -48,18 +41,6 @@ def test_the_tarball_holds_the_collection_and_nothing_else(installed):
         "roles",
     }
     assert [*installed.rglob("__pycache__"), *installed.glob("inventories/lab")] == []
-
-
-def test_offline_sanity(run):
-    tests = [f"--test={name}" for name in OFFLINE_SANITY.split()]
-    assert "no-assert" in run("ansible-test", "sanity", "--local", "--python", sysconfig.get_python_version(), *tests)
-
-
-def test_module_docs_match_their_argument_specs(run, installed):
-    script = Path(ansible_test.__file__).parent / "_util/controller/sanity/validate-modules/validate.py"
-    modules = sorted(str(path.relative_to(installed)) for path in installed.glob("plugins/modules/*.py"))
-    collection = ["--collection", "ansible_collections/gpufleet/cluster", "--collection-version", "1.3.0"]
-    assert json.loads(run(sys.executable, script, "--format", "json", "--arg-spec", *collection, *modules)) == {}
 
 
 def test_docs_and_changelog_lint(run):
