@@ -7,16 +7,17 @@ import os
 import subprocess
 import sys
 
-from lab import cluster, demo, settings, tools
+from lab import cluster, demo, environments, settings, tools
 from lab.bench import measures
 from lab.cloud import control
-from lab.shell import LabError
+from lab.shell import LabError, step
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m lab")
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("demo", help="take bare nodes to a GPU job, and a Capacity Block from search to release")
+    tour = commands.add_parser("demo", help="take bare nodes to a GPU job, and a Capacity Block from search to release")
+    tour.add_argument("--core", choices=environments.CORES, help="use this ansible-core, and not the installed one")
     bench = commands.add_parser("bench", help="print the collection's costs as ratios")
     bench.add_argument("--only", nargs="+", choices=measures.MEASURES, default=list(measures.MEASURES))
     cloud = commands.add_parser("cloud", help="start a cloud with no Slurm, or move its time on")
@@ -33,7 +34,8 @@ def _molecule(scenarios: list[str]) -> None:
         tools.leave_out(f"the Molecule scenarios {', '.join(scenarios)}")
         return
     for scenario in scenarios:
-        subprocess.run(["molecule", "test", "--scenario-name", scenario], check=True, timeout=3600)
+        with step(f"The scenario {scenario}"):
+            subprocess.run(["molecule", "test", "--scenario-name", scenario], check=True, timeout=3600)
 
 
 def main() -> None:
@@ -42,6 +44,9 @@ def main() -> None:
     if arguments.command == "run":
         os.execvp(arguments.argv[0], arguments.argv)
     elif arguments.command == "demo":
+        if arguments.core:
+            programs = environments.core(arguments.core, "boto3", "ruamel.yaml")
+            os.environ["PATH"] = os.pathsep.join([str(programs), *os.get_exec_path()])
         demo.main()
     elif arguments.command == "molecule":
         _molecule(arguments.scenarios)
