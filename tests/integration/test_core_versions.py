@@ -6,7 +6,9 @@ Each node is a folder with a fake GPU and a fake systemd. The roles, the plugins
 import json
 import os
 import re
+import shutil
 import subprocess
+import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -152,6 +154,27 @@ def test_a_wrong_value_fails_the_run_though_no_other_host_has_work(fleet):
     assert "gpu_health_timeout" in failures["gpu2:"]
     assert "'typo' is undefined" in " ".join(run.lines)
     assert any(line.startswith("Plan: 0 of 3 hosts to change") for line in run.lines)
+
+
+@pytest.mark.thorough
+def test_the_manuals_new_component_needs_only_its_role_its_planner_and_the_list(fleet, collections):
+    shutil.copytree(collections, fleet.folder / "copy")
+    fleet.environment["ANSIBLE_COLLECTIONS_PATH"] = str(fleet.folder / "copy")
+    collection = fleet.folder / "copy/ansible_collections/gpufleet/cluster"
+    spec = {"argument_specs": {"main": {"options": {"gpu_motd_text": {"type": "str", "default": ""}}}}}
+    (collection / "roles/gpu_motd/meta").mkdir(parents=True)
+    (collection / "roles/gpu_motd/meta/argument_specs.yml").write_text(json.dumps(spec))
+    example = re.search(r"(?s)```python\n(.*?)```", (CHECKOUT / "docs/contributing.md").read_text())[1]
+    imports = "from __future__ import annotations\nfrom .._host.plan import Plan\n"
+    (collection / "plugins/module_utils/_node/gpu_motd.py").write_text(imports + textwrap.dedent(example))
+    listed = collection / "plugins/module_utils/_node/components.py"
+    text = listed.read_text().replace("COMPONENTS = (", 'COMPONENTS = (Component("gpu_motd"),')
+    listed.write_text(text.replace("if TYPE_CHECKING:\n", "if TYPE_CHECKING:\n    from . import gpu_motd\n"))
+
+    asking, other = fleet.add("gpu1", "gpu_motd_text: Welcome."), fleet.add("gpu2", "gpu_motd_txt: Welcome.")
+    run = fleet.play("site", "--tags", "gpu_motd")
+    assert (run.code, "The nearest name is gpu_motd_text." in run.warnings) == (0, True)
+    assert ((asking.root / "etc/motd.d/gpufleet").read_text(), (other.root / "etc").exists()) == ("Welcome.", False)
 
 
 def test_each_module_and_its_helpers_import_on_a_node_with_nothing_from_pip(collections, tmp_path):

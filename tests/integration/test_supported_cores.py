@@ -1,4 +1,7 @@
-"""The playbooks on the oldest and the newest ansible-core. The scenario install runs those that need nodes."""
+"""The playbooks on the oldest and the newest ansible-core.
+
+test_core_versions.py has the quicker tests with fake nodes, and the scenario install runs the playbooks on real ones.
+"""
 
 import json
 import os
@@ -104,10 +107,11 @@ def test_only_secrets_are_hidden(play, tmp_path):
     ],
     ids=["site", "role"],
 )
-def test_a_request_sees_its_roles_defaults_and_no_other_roles_variables(play, tmp_path, own):
-    """The severity is refused before the module looks at this machine."""
+def test_a_value_may_refer_to_a_default_and_the_variables_of_unused_roles_are_not_evaluated(play, tmp_path, own):
+    """The module refuses the severity, and so shows the value that it got."""
     (tmp_path / "ansible.cfg").write_text("[defaults]\nprivate_role_vars = true\n")
     here = {"ansible_connection": "local", "ansible_become": False, "ansible_python_interpreter": sys.executable}
+    here["gpufleet_roles"] = ["gpu_health"]
     (tmp_path / "hosts.json").write_text(json.dumps({"gpu_nodes": {"hosts": {"here": here}}}))
     (tmp_path / "own.yml").write_text(json.dumps([own]))
     run = ("own.yml", "-i", "hosts.json", "--check")
