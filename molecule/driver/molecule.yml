@@ -1,4 +1,4 @@
 ---
-# The driver and toolkit roles on their own, on one node with stand-in packages.
+# The driver and toolkit roles on their own, on one node with fake packages.
 scenario:
   test_sequence: [destroy, create, converge, idempotence, verify, destroy]

@@ -1,5 +1,5 @@
 ---
-# site on stand-ins for Rocky 9, Amazon Linux 2023 and Ubuntu 24.04, with real dnf and apt.
+# site on simulated Rocky 9, Amazon Linux 2023 and Ubuntu 24.04, with real dnf and apt.
 scenario:
   test_sequence: [destroy, create, prepare, converge, idempotence, verify, destroy]
 ansible:

@@ -1,5 +1,5 @@
 ---
-# The upgrade on single nodes: Debian with Slurm and Docker, and stand-ins for Ubuntu and Rocky.
+# The upgrade on single nodes: Debian with Slurm and Docker, and simulated Ubuntu and Rocky.
 scenario:
   test_sequence: [destroy, create, prepare, converge, verify, destroy]
 ansible:
