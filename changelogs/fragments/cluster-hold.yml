@@ -1,7 +1,7 @@
 ---
 bugfixes:
   - >-
-    use_capacity_block, release_capacity_block - a closed queue stays closed until the stack and the fleet are at rest and
+    use_capacity_block, release_capacity_block - a closed queue stays closed until the stack and the fleet are stable and
     the replaced nodes are gone. It used to reopen after a timeout or with expired credentials, and a job could then start
     on a node that was terminated.
   - >-

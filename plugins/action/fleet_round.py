@@ -15,8 +15,8 @@ from ansible.utils.display import Display
 
 from ..module_utils._host import ownership, wording
 from ..module_utils._host.errors import FleetError
+from ..module_utils._host.operation_states import Action
 from ..module_utils._host.ownership import Held, Run
-from ..module_utils._operations.model import Action
 from ..plugin_utils import runs, unknown_variables
 from ..plugin_utils.operations.upgrade import DriverUpgrade
 from ..plugin_utils.role_options import RoleOptions

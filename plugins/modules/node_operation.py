@@ -74,9 +74,9 @@ answers:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._host.ansible_host import host_of
+from ..module_utils._host.operation_states import Action
 from ..module_utils._host.report import reporting
 from ..module_utils._operations.actions import Call
-from ..module_utils._operations.model import Action
 
 
 def main() -> None:

@@ -4,8 +4,8 @@ import time
 from dataclasses import dataclass
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.progress import Progress
 from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.operation import Operation
-from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.progress import Progress
 
 
 @dataclass

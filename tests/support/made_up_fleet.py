@@ -10,9 +10,9 @@ from unittest import mock
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host import ownership
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.operation_states import Action
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.processes import Process
 from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.actions import SKIPPED_WITHOUT_HOLD
-from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.model import Action
 from ansible_collections.gpufleet.cluster.plugins.module_utils._schedulers import slurm
 from ansible_collections.gpufleet.cluster.plugins.module_utils._schedulers.model import DrainRequests, Membership, Work
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client.nodes import Node

@@ -9,3 +9,7 @@ class FleetError(Exception):
 
 class Refusal(FleetError):
     """The request cannot be met, and nothing was changed."""
+
+
+class Occupied(FleetError):
+    """The host has work, or may have. The operation waits, and has not failed."""

@@ -12,12 +12,12 @@ from .._host.host import Host
 from .._nvidia.driver import clients, driver_load
 from .._nvidia.gpu import fabric, fabric_state, facts, gpu_settings
 from .._nvidia.gpu.gpu_settings import Saved
-from .._operations.upgrade import gpu_users, steps
+from . import gpu_users
 
 FORMAT = 1
 LOCK_SECONDS, RESET_SECONDS = 600, 600
 # The last to start, since they let work in.
-SCHEDULERS = (steps.SLURMD, steps.ECS)
+SCHEDULERS = (gpu_users.SLURMD, gpu_users.ECS)
 
 
 def _note() -> Path:
@@ -52,9 +52,9 @@ def _start_users(host: Host, services: list[str]) -> None:
 
 
 def _stop_reset_start(host: Host) -> None:
-    running = steps.to_stop(host)
+    running = gpu_users.to_stop(host)
     gpu_users.require_no_work(host, any_container="docker" in running)
-    if held := gpu_users.holders(host, but=[*steps.KNOWN_CLIENTS, *running]):
+    if held := gpu_users.holders(host, but=[*gpu_users.KNOWN_CLIENTS, *running]):
         raise FleetError(f"The GPUs cannot be reset: {held}. Stop that, and run again.")
     services, gpus = _note_what_returns(host, running)
     try:
@@ -68,11 +68,11 @@ def _stop_reset_start(host: Host) -> None:
             systemd.control(host, "restart", name)
     except FleetError:
         # ECS has no drain of ours, so its agent would take tasks that cannot run.
-        _start_users(host, [name for name in services if name != steps.ECS])
+        _start_users(host, [name for name in services if name != gpu_users.ECS])
         raise
     _start_users(host, services)
-    if steps.ECS in services:
-        agent.start(host, steps.AGENT_SECONDS)
+    if gpu_users.ECS in services:
+        agent.start(host, gpu_users.AGENT_SECONDS)
     host.remove(_note())
     fabric_state.note_fresh_gpus(host)
 

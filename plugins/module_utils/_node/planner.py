@@ -6,13 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._host import record
+from .._host import progress, record
 from .._host.errors import FleetError, Refusal
 from .._host.host import Host
 from .._host.plan import Change, Plan
 from .._nvidia.gpu.facts import Facts
 from .._nvidia.gpu.ignore_list import VARIABLE
-from .._operations import progress
 from . import components, ignored_gpus, workload
 from .node import Node, NodeRequest
 

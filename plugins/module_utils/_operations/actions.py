@@ -12,12 +12,12 @@ from .._host import node_holds
 from .._host.errors import FleetError, Refusal
 from .._host.host import Host
 from .._host.node_holds import Subject
+from .._host.operation_states import Action
 from .._host.ownership import Held, Run
 from .._host.report import Report
 from .._node import site_hold
 from .._schedulers import host_membership
 from . import runner
-from .model import Action
 from .operation import Operation
 from .upgrade.operation import DriverUpgrade
 

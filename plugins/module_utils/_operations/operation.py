@@ -6,16 +6,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Generic
 
-from .._host.errors import FleetError
 from .._host.host import Host
-from .progress import Record
+from .._host.progress import Record
 
 # By their stored names, in order. Each can be run again from wherever it was cut short.
 Steps = dict[str, Callable[[], None]]
-
-
-class Occupied(FleetError):
-    """The host has work, or may have. The operation waits, and has not failed."""
 
 
 class Operation(ABC, Generic[Record]):

@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from .._host import locks, node_holds, orphans, systemd
+from .._host import locks, node_holds, orphans, progress, systemd
 from .._host import record as maintenance_record
-from .._host.errors import FleetError, Refusal
+from .._host.errors import FleetError, Occupied, Refusal
 from .._host.host import Host
+from .._host.operation_states import Phase
 from .._host.ownership import Run
-from . import progress
-from .model import Phase
-from .operation import Occupied, Operation, Steps
-from .progress import PLAN, Progress, Record
+from .._host.progress import PLAN, Progress, Record
+from .operation import Operation, Steps
 
 # Enough to outlast a look by `status`, and a health check.
 ALIVE_SECONDS, DRIVER_SECONDS = 1, 600

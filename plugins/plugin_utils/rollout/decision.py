@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...module_utils._operations.model import Action
+from ...module_utils._host.operation_states import Action
 from ...module_utils._schedulers.model import DrainRequests
 from . import engine, holds, maintenance, preview, report
 from .operation import Operation

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from ...module_utils._host import wording
-from ...module_utils._operations.model import Action, Phase
+from ...module_utils._host.operation_states import Action, Phase
 from ...module_utils._schedulers.model import NodeStatus
 from . import host_state, ownership, replies, transitions, waves
 from .operation import Operation

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from ...module_utils._host.operation_states import Action
 from ...module_utils._host.ownership import LEASE_SECONDS, Held
-from ...module_utils._operations.model import Action
 from .run_state import HostState, RunState
 from .tick import Answer, Tick, error_of
 

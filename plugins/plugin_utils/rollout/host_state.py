@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...module_utils._operations.model import Phase
+from ...module_utils._host.operation_states import Phase
 from ...module_utils._schedulers.model import NodeStatus, is_operation
 from .run_state import HostState, Outcome, Stage
 from .tick import Tick

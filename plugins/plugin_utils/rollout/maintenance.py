@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ...module_utils._host import wording
 from ...module_utils._host.errors import Refusal
-from ...module_utils._operations.model import Action, Phase, playbook_of
+from ...module_utils._host.operation_states import Action, Phase, playbook_of
 from ...module_utils._schedulers.model import HEALTH, OTHER, SLURM, USER, Membership, NodeStatus, is_operation
 from ...module_utils._slurm.client import drains
 from . import holds

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...module_utils._operations.model import Action, Phase
+from ...module_utils._host.operation_states import Action, Phase
 from ...module_utils._schedulers.model import OTHER, NodeStatus
 from . import holds, host_state
 from .host_state import RETRY_AFTER

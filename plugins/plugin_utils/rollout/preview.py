@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...module_utils._host import wording
 from ...module_utils._host.errors import Refusal
-from ...module_utils._operations.model import Action, Phase
+from ...module_utils._host.operation_states import Action, Phase
 from ...module_utils._schedulers.model import Membership
 from . import engine, replies, report, waves
 from .operation import Operation

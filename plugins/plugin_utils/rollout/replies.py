@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ...module_utils._operations.model import Action, Phase, playbook_of
+from ...module_utils._host.operation_states import Action, Phase, playbook_of
 from ...module_utils._schedulers.model import Membership
 from .host_state import RETRY_AFTER, fail_change, finish
 from .operation import Operation

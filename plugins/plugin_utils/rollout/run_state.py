@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
-from ...module_utils._operations.model import Phase
+from ...module_utils._host.operation_states import Phase
 from ...module_utils._schedulers.model import USER
 from .operation import Operation, PlanSummary
 

@@ -11,7 +11,7 @@ from typing import Any
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.action import ActionBase
 
-from ...module_utils._operations.model import Action
+from ...module_utils._host.operation_states import Action
 from . import preview
 from .decision import Decision
 from .run_state import Job, RunState

@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Mapping
 from typing import Any
 
-from ...module_utils._operations.model import Action
+from ...module_utils._host.operation_states import Action
 from ...module_utils._schedulers.model import SLURM, DrainRequests, Membership, NodeStatus
 from .run_state import Cluster, HostState, Outcome, RunState, Stage
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...module_utils._operations.model import Action, Phase
+from ...module_utils._host.operation_states import Action, Phase
 from ...module_utils._schedulers.model import OTHER, NodeStatus
 from . import holds, host_state, ownership
 from .host_state import LEFT_DRAINED, RETRY_AFTER, awaits_restart, is_marked

@@ -15,7 +15,7 @@ from typing import Any
 
 from ansible import constants
 
-from ...module_utils._operations.model import Action
+from ...module_utils._host.operation_states import Action
 from .decision import NodeCall
 from .tick import Answer
 

@@ -111,7 +111,7 @@ def _upgrade_steps(steps):
         steps.host.run("modprobe", "--remove", "nvidia").checked()
 
     return {
-        "stop": lambda: code("_operations.upgrade.gpu_users").require_no_work(steps.host),
+        "stop": lambda: code("_node.gpu_users").require_no_work(steps.host),
         "unload": unload,
         "install": steps.install,
         "reload": unload,

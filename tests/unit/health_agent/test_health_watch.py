@@ -18,9 +18,9 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent imp
 from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent.config import Config
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host import locks, record
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError, Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.operation_states import Phase
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node.node import NodeRequest
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.health.findings import Finding
-from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.model import Phase
 from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.upgrade.state import Upgrade
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client import drains, slurm_cli
 from tests.support.gpu_host import A100_PCIE, B200, H100, xid

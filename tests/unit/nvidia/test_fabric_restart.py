@@ -7,11 +7,11 @@ import pytest
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError, Refusal
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.plan import Transaction
-from ansible_collections.gpufleet.cluster.plugins.module_utils._node import fabric_reset
+from ansible_collections.gpufleet.cluster.plugins.module_utils._node import fabric_reset, gpu_users
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver import fabric_plan
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver.driver_changes import DriverPlan
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import fabric_state, facts
-from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.upgrade import gpu_users, state, steps
+from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.upgrade import state, steps
 from tests.support.gpu_host import H100, GpuHost
 
 MANAGER = "nvidia-fabricmanager"

@@ -15,18 +15,18 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._host import (
     locks,
     node_holds,
     orphans,
+    progress,
     record,
     systemd,
 )
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError, Refusal
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError, Occupied, Refusal
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.report import Report
+from ansible_collections.gpufleet.cluster.plugins.module_utils._node import gpu_users
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import gpu_settings, mig, smi
-from ansible_collections.gpufleet.cluster.plugins.module_utils._operations import progress, runner
+from ansible_collections.gpufleet.cluster.plugins.module_utils._operations import runner
 from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.actions import Call
-from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.operation import Occupied
 from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.upgrade import (
-    gpu_users,
     planning,
     software_set,
     state,

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host import ownership
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
-from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.model import Action
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host.operation_states import Action
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils.rollout.operation import Operation, PlanSummary
 from tests.support.made_up_fleet import CHANGE_SECONDS, NEW, OLD, Fleet, Machine, Playbook, side_by_side
 from tests.support.runs import FIRST

@@ -12,11 +12,11 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._audit.fleet impo
 from ansible_collections.gpufleet.cluster.plugins.module_utils._audit.row import Row
 from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent import config, watch
 from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent import state as health_state
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host import record
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host import progress, record
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import gpu_settings, mig, smi
-from ansible_collections.gpufleet.cluster.plugins.module_utils._operations import progress, runner
+from ansible_collections.gpufleet.cluster.plugins.module_utils._operations import runner
 from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.upgrade import software_set, state
 from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.upgrade.operation import DriverUpgrade
 from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.store import Store

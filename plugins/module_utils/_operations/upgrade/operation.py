@@ -9,12 +9,12 @@ from typing import Any
 from ..._health_agent import verdict
 from ..._host.errors import FleetError
 from ..._host.host import Host
-from ..._node import ignored_gpus
+from ..._host.operation_states import Phase
+from ..._node import gpu_users, ignored_gpus
 from ..._nvidia.gpu import hardware, ignore_list, kernel
 from ..._schedulers.model import ECS, UPGRADE
-from ..model import Phase
 from ..operation import Operation, Steps
-from . import gpu_users, planning, software_set, steps
+from . import planning, software_set, steps
 from .planning import Planned
 from .request import UpgradeRequest
 from .state import Upgrade, UpgradePlan
@@ -81,7 +81,7 @@ class DriverUpgrade(Operation[Upgrade]):
             return False
         gpu_users.require_no_work(host, any_container=bool(plan.reboot_cause) or steps.stops_docker(host, plan))
         if plan.reloads:
-            gpu_users.require_no_holder(host, but=steps.KNOWN_CLIENTS)
+            gpu_users.require_no_holder(host, but=gpu_users.KNOWN_CLIENTS)
         record.intent = plan
         return True
 

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..._host.progress import Progress
 from ..._nvidia.gpu.gpu_settings import Saved
 from ..._nvidia.toolkit.cdi_choices import Choices
-from ..progress import Progress
 from .software_set import SoftwareSet
 
 

@@ -9,12 +9,13 @@ from pathlib import Path
 
 from ..._ecs import agent
 from ..._health_agent import verdict
-from ..._host import systemd, wording
-from ..._host.errors import FleetError
+from ..._host import progress, systemd, wording
+from ..._host.errors import FleetError, Occupied
 from ..._host.host import Host
 from ..._host.plan import Plan
 from ..._host.report import Report
-from ..._node import executor
+from ..._node import executor, gpu_users
+from ..._node.gpu_users import AGENT_SECONDS, ECS, SLURMD, to_stop
 from ..._node.nvidia_container_toolkit import EnableDocker, SetRuntime
 from ..._nvidia.driver import clients, driver_load, loaded_modules, module_files
 from ..._nvidia.gpu import fabric, fabric_state, facts, gpu_settings, kernel
@@ -22,25 +23,13 @@ from ..._nvidia.toolkit import cdi
 from ..._slurm import conf, gres
 from ..._slurm.client import installation
 from ..._slurm.node import gres_edit, site_drain
-from .. import progress
-from ..operation import Occupied
-from . import gpu_users, planning, software_set
+from . import planning, software_set
 from .request import UpgradeRequest
 from .software_set import SoftwareSet
 from .state import Upgrade, UpgradePlan
 
-ECS, SLURMD = "ecs", "slurmd"
-KNOWN_CLIENTS = (ECS, SLURMD, *clients.USERS, *clients.DAEMONS)
-SHUTDOWN_SECONDS, AGENT_SECONDS = 900, 300
+SHUTDOWN_SECONDS = 900
 LOAD = "load"
-
-
-def to_stop(host: Host) -> list[str]:
-    """slurmd only if it holds a GPU: the controller sets a node down that stays silent for some minutes."""
-    schedulers = [ECS] if systemd.service(host, ECS).active else []
-    if clients.holders(host) != clients.holders(host, [SLURMD]):
-        schedulers.append(SLURMD)
-    return list(dict.fromkeys([*schedulers, *clients.running(host)]))
 
 
 def stops_docker(host: Host, plan: UpgradePlan) -> bool:

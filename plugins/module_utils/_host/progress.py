@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, TypeVar
 
-from .._host import node_holds, record
-from .._host.errors import Refusal
-from .._host.host import Host
-from .._host.stored import Damaged
-from .model import Phase, playbook_of
+from . import node_holds, record
+from .errors import Refusal
+from .host import Host
+from .operation_states import Phase, playbook_of
+from .stored import Damaged
 
 FORMAT = 1
 # The step before anything is disturbed, the one that ends with the process, and the last.

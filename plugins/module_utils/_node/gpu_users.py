@@ -4,19 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from ..._docker import daemon
-from ..._ecs import agent
-from ..._host import systemd, wording
-from ..._host.commands import wait_for
-from ..._host.errors import FleetError
-from ..._host.host import Host
-from ..._node import workload
-from ..._nvidia.driver import clients
-from ..._slurm.node import site_drain
-from ..operation import Occupied
+from .._docker import daemon
+from .._ecs import agent
+from .._host import systemd, wording
+from .._host.commands import wait_for
+from .._host.errors import FleetError, Occupied
+from .._host.host import Host
+from .._nvidia.driver import clients
+from .._slurm.node import site_drain
+from . import workload
 
 # Time for a program that was only passing, such as a monitor's nvidia-smi.
 PASSING_SECONDS = 5
+ECS, SLURMD = "ecs", "slurmd"
+KNOWN_CLIENTS = (ECS, SLURMD, *clients.USERS, *clients.DAEMONS)
+AGENT_SECONDS = 300
+
+
+def to_stop(host: Host) -> list[str]:
+    """slurmd only if it holds a GPU: the controller sets a node down that stays silent for some minutes."""
+    schedulers = [ECS] if systemd.service(host, ECS).active else []
+    if clients.holders(host) != clients.holders(host, [SLURMD]):
+        schedulers.append(SLURMD)
+    return list(dict.fromkeys([*schedulers, *clients.running(host)]))
 
 
 def containers(host: Host) -> list[str]:
