@@ -79,3 +79,14 @@ def test_the_tag_of_a_users_own_play_keeps_site_off_the_hosts_and_that_play_runs
     (tmp_path / "own.yml").write_text(json.dumps([{"import_playbook": "gpufleet.cluster.site"}, own]))
     code, lines, _, runs = site({"a1": "drifted", "a2": "drifted"}, "--tags", "own", playbook="own.yml")
     assert (code, runs, lines[-2]) == (0, 0, "a[1-2]: Hello.")
+
+
+def test_a_controller_that_cannot_be_reached_is_left_to_each_nodes_plan(site, tmp_path):
+    head = {"ansible_connection": "ssh", "ansible_ssh_executable": str(tmp_path / "ssh")}
+    (tmp_path / "ssh").write_text(
+        "#!/bin/sh\necho 'ssh: connect to host head port 22: No route to host' >&2\nexit 255\n"
+    )
+    (tmp_path / "ssh").chmod(0o755)
+    (tmp_path / "head.json").write_text(json.dumps({"slurm_controller": {"hosts": {"head": head}}}))
+    code, lines, _, runs = site({"a1": "converged", "a2": "converged"}, "-i", "head.json", group="slurm_nodes")
+    assert (code, runs, lines[1]) == (0, 2, "Plan: 0 of 2 hosts to change.")

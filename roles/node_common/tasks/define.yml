@@ -7,6 +7,8 @@
   loop: "{{ __node_plans['changing_controllers'] }}"
   run_once: true
   ignore_unreachable: true
+  # Without this, run_once ends the play when the controller is unreachable.
+  ignore_errors: true
   failed_when: false
   register: __slurm_written
 

@@ -13,5 +13,7 @@
   loop: "{{ __node_variables['controllers'] }}"
   run_once: true
   ignore_unreachable: true
+  # Without this, run_once ends the play when the controller is unreachable.
+  ignore_errors: true
   failed_when: false
   register: __slurm_controllers
