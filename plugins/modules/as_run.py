@@ -13,21 +13,10 @@ description:
     module that takes or needs a hold.
   - If another run has the hold, it judges whether that run lives, and then fails, waits or takes the hold over.
 author: gpufleet (@gpufleet)
-attributes:
-  check_mode:
-    description: Waits for no other run.
-    support: full
 """
 
 EXAMPLES = r"""
 - name: Use the role instead
   ansible.builtin.include_role:
     name: gpufleet.cluster.pcluster_capacity
-"""
-
-RETURN = r"""
-held:
-  description: The other run's hold, beside the module's own results.
-  returned: when another run has it
-  type: dict
 """

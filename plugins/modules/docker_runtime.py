@@ -15,6 +15,7 @@ description:
     program, and nothing is written that would keep Docker from starting.
   - A file that is not plain JSON, has a key twice, or is over 4 MiB or 32 levels deep is refused and left as it is.
 author: gpufleet (@gpufleet)
+extends_documentation_fragment: gpufleet.cluster.attributes.check_and_diff
 options:
   name:
     description: The runtime's name.
@@ -43,12 +44,8 @@ options:
     choices: [present, absent]
     default: present
 attributes:
-  check_mode:
-    description: Reports what would change.
-    support: full
   diff_mode:
     description: Shows the keys C(runtimes) and C(default-runtime) only, since others may hold secrets.
-    support: full
 """
 
 EXAMPLES = r"""
@@ -84,32 +81,27 @@ restart_needed:
   type: bool
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils._docker import runtime_change
 from ..module_utils._docker.runtime import RuntimeRequest
 from ..module_utils._host.host import Host
-from ..module_utils._host.report import reporting
+from ..module_utils._host.module import running
+
+ARGUMENTS = {
+    "name": {"type": "str", "default": "nvidia"},
+    "executable": {"type": "path"},
+    "default": {"type": "bool"},
+    "config_file": {"type": "path"},
+    "reload": {"type": "bool", "default": True},
+    "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+}
 
 
 def main() -> None:
     host = Host()
-    module = AnsibleModule(
-        argument_spec={
-            "name": {"type": "str", "default": "nvidia"},
-            "executable": {"type": "path"},
-            "default": {"type": "bool"},
-            "config_file": {"type": "path"},
-            "reload": {"type": "bool", "default": True},
-            "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
-        },
-        supports_check_mode=True,
-    )
-    params = module.params
-    request = RuntimeRequest(params["name"], params["executable"], params["default"], params["state"] == "present")
-    with reporting(module) as report:
+    with running(ARGUMENTS) as (params, report):
+        request = RuntimeRequest(params["name"], params["executable"], params["default"], params["state"] == "present")
         change = runtime_change.prepare(host, request, params["config_file"], params["reload"])
-        if not module.check_mode:
+        if not report.check_mode:
             runtime_change.apply(host, change)
         report.changed, report.warnings = change.changed, list(change.decision.warnings)
         report.values.update(

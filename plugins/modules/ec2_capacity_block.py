@@ -19,6 +19,7 @@ description:
 author: gpufleet (@gpufleet)
 extends_documentation_fragment:
   - gpufleet.cluster.aws
+  - gpufleet.cluster.attributes.check_and_diff
   - gpufleet.cluster.block_search
 options:
   name:
@@ -71,10 +72,8 @@ options:
 attributes:
   check_mode:
     description: Shows what would be bought, and claims nothing.
-    support: full
   diff_mode:
     description: Shows what is bought.
-    support: full
 """
 
 EXAMPLES = r"""
@@ -121,25 +120,20 @@ region:
   type: str
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils._aws import session
 from ..module_utils._capacity import block
-from ..module_utils._host.report import reporting
+from ..module_utils._host.module import running
+
+ARGUMENTS = {
+    **session.ARGUMENTS,
+    **block.ARGUMENTS,
+    "wait": {"type": "bool", "default": True},
+    "wait_timeout": {"type": "int", "default": 1800},
+}
 
 
 def main() -> None:
-    module = AnsibleModule(
-        argument_spec={
-            **session.ARGUMENTS,
-            **block.ARGUMENTS,
-            "wait": {"type": "bool", "default": True},
-            "wait_timeout": {"type": "int", "default": 1800},
-        },
-        supports_check_mode=True,
-    )
-    params = module.params
-    with reporting(module) as report:
+    with running(ARGUMENTS) as (params, report):
         request = block.BlockRequest.of(params)
         block.ensure(session.Aws(params), request, params["wait"], params["wait_timeout"], report)
 

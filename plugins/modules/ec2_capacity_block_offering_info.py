@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: ec2_capacity_block_offering_info
-short_description: Search the EC2 Capacity available Blocks
+short_description: Search the available EC2 Capacity Blocks
 version_added: 1.1.0
 description:
   - EC2 gives a few offers a search, up to 8 weeks ahead, and limits how often an account may search.
@@ -14,14 +14,8 @@ description:
 author: gpufleet (@gpufleet)
 extends_documentation_fragment:
   - gpufleet.cluster.aws
+  - gpufleet.cluster.attributes.info
   - gpufleet.cluster.block_search
-attributes:
-  check_mode:
-    description: It changes nothing.
-    support: full
-  diff_mode:
-    description: It changes nothing.
-    support: N/A
 """
 
 EXAMPLES = r"""
@@ -77,19 +71,18 @@ offerings:
       type: float
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils._aws import session
 from ..module_utils._capacity import offerings
 from ..module_utils._host import times
-from ..module_utils._host.report import reporting
+from ..module_utils._host.module import running
+
+ARGUMENTS = {**session.ARGUMENTS, **offerings.ARGUMENTS}
 
 
 def main() -> None:
-    module = AnsibleModule(argument_spec={**session.ARGUMENTS, **offerings.ARGUMENTS}, supports_check_mode=True)
-    with reporting(module) as report:
-        search = offerings.Search.of(module.params)
-        found = offerings.of_blocks(session.Aws(module.params), search)
+    with running(ARGUMENTS) as (params, report):
+        search = offerings.Search.of(params)
+        found = offerings.of_blocks(session.Aws(params), search)
         report.values["offerings"] = [offer.as_dict() for offer in found.in_zone]
         report.warnings += search.past_start_warnings(times.now())
         if elsewhere := found.better_elsewhere(search):

@@ -16,6 +16,7 @@ description:
 author: gpufleet (@gpufleet)
 extends_documentation_fragment:
   - gpufleet.cluster.aws
+  - gpufleet.cluster.attributes.check_and_diff
 options:
   name:
     description: Its identity, and its tag C(Name). Ended reservations of this name are ignored. None is created beside
@@ -78,12 +79,8 @@ options:
     type: int
     default: 600
 attributes:
-  check_mode:
-    description: Reports what would change.
-    support: full
   diff_mode:
     description: Shows the reservation before and after.
-    support: full
 """
 
 EXAMPLES = r"""
@@ -123,38 +120,33 @@ region:
   type: str
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils._aws import session
 from ..module_utils._capacity import on_demand
-from ..module_utils._host.report import reporting
+from ..module_utils._host.module import running
+
+ARGUMENTS = {
+    **session.ARGUMENTS,
+    "name": {"type": "str"},
+    "reservation_id": {"type": "str"},
+    "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+    "instance_type": {"type": "str"},
+    "instance_count": {"type": "int"},
+    "availability_zone": {"type": "str"},
+    "platform": {"type": "str"},
+    "tenancy": {"type": "str", "choices": ["default", "dedicated"]},
+    "placement_group_arn": {"type": "str"},
+    "instance_match_criteria": {"type": "str", "choices": ["open", "targeted"]},
+    "end_date": {"type": "str"},
+    "max_monthly_cost": {"type": "raw"},
+    "tags": {"type": "dict"},
+    "purge_tags": {"type": "bool", "default": False},
+    "wait": {"type": "bool", "default": True},
+    "wait_timeout": {"type": "int", "default": 600},
+}
 
 
 def main() -> None:
-    module = AnsibleModule(
-        argument_spec={
-            **session.ARGUMENTS,
-            "name": {"type": "str"},
-            "reservation_id": {"type": "str"},
-            "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
-            "instance_type": {"type": "str"},
-            "instance_count": {"type": "int"},
-            "availability_zone": {"type": "str"},
-            "platform": {"type": "str"},
-            "tenancy": {"type": "str", "choices": ["default", "dedicated"]},
-            "placement_group_arn": {"type": "str"},
-            "instance_match_criteria": {"type": "str", "choices": ["open", "targeted"]},
-            "end_date": {"type": "str"},
-            "max_monthly_cost": {"type": "raw"},
-            "tags": {"type": "dict"},
-            "purge_tags": {"type": "bool", "default": False},
-            "wait": {"type": "bool", "default": True},
-            "wait_timeout": {"type": "int", "default": 600},
-        },
-        supports_check_mode=True,
-    )
-    params = module.params
-    with reporting(module) as report:
+    with running(ARGUMENTS) as (params, report):
         request, aws = on_demand.OnDemandRequest.of(params), session.Aws(params)
         report.values.update(aws.account_and_region)
         ensure = on_demand.present if params["state"] == "present" else on_demand.absent

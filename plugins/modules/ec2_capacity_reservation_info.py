@@ -13,6 +13,7 @@ description:
 author: gpufleet (@gpufleet)
 extends_documentation_fragment:
   - gpufleet.cluster.aws
+  - gpufleet.cluster.attributes.info
 options:
   name:
     description: Only those with this tag C(Name).
@@ -34,13 +35,6 @@ options:
     description: Only those in these states, such as V(active) or V(scheduled). EC2 lists ended ones for a while.
     type: list
     elements: str
-attributes:
-  check_mode:
-    description: It changes nothing.
-    support: full
-  diff_mode:
-    description: It changes nothing.
-    support: N/A
 """
 
 EXAMPLES = r"""
@@ -118,40 +112,30 @@ capacity_reservations:
       type: dict
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils._aws import session
 from ..module_utils._capacity import reservations
-from ..module_utils._host.report import reporting
+from ..module_utils._host.module import running
+
+FILTERS = ("name", "reservation_type", "instance_type", "availability_zone")
+ARGUMENTS = {
+    **session.ARGUMENTS,
+    "name": {"type": "str"},
+    "reservation_id": {"type": "str"},
+    "reservation_type": {"type": "str", "choices": ["capacity-block", "default"]},
+    "instance_type": {"type": "str"},
+    "availability_zone": {"type": "str"},
+    "state": {"type": "list", "elements": "str"},
+}
 
 
 def main() -> None:
-    module = AnsibleModule(
-        argument_spec={
-            **session.ARGUMENTS,
-            "name": {"type": "str"},
-            "reservation_id": {"type": "str"},
-            "reservation_type": {"type": "str", "choices": ["capacity-block", "default"]},
-            "instance_type": {"type": "str"},
-            "availability_zone": {"type": "str"},
-            "state": {"type": "list", "elements": "str"},
-        },
-        supports_check_mode=True,
-    )
-    params = module.params
-    with reporting(module) as report:
+    with running(ARGUMENTS) as (params, report):
         aws, wanted_id = session.Aws(params), params["reservation_id"]
         found = [reservations.find(aws, wanted_id)] if wanted_id else reservations.list_all(aws)
         described = sorted((item.as_dict() for item in found if item), key=lambda item: str(item["start_date"]))
-        report.values["capacity_reservations"] = [
-            item
-            for item in described
-            if all(
-                params[key] in (None, item[key])
-                for key in ("name", "reservation_type", "instance_type", "availability_zone")
-            )
-            and (not params["state"] or item["state"] in params["state"])
-        ]
+        matching = [item for item in described if all(params[key] in (None, item[key]) for key in FILTERS)]
+        states = params["state"]
+        report.values["capacity_reservations"] = [item for item in matching if not states or item["state"] in states]
         listed = {item["capacity_reservation_id"] for item in report.values["capacity_reservations"]}
         report.warnings += [text for item in found if item and item.id in listed for text in item.state_warnings]
 

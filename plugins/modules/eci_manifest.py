@@ -17,6 +17,7 @@ description:
     O(instance_types) nor O(gpu_model), they are for the pods that already name a GPU type.
   - The collection's C(docs/eci.md) lists the findings. None of this has run against Alibaba Cloud.
 author: gpufleet (@gpufleet)
+extends_documentation_fragment: gpufleet.cluster.attributes.check_and_diff
 requirements:
   - ruamel.yaml, where the module runs
 options:
@@ -119,10 +120,8 @@ options:
 attributes:
   check_mode:
     description: It writes nothing, and returns the same.
-    support: full
   diff_mode:
     description: It shows how O(dest) changes, without the Secrets.
-    support: full
 """
 
 EXAMPLES = r"""

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: eci_workload_plan
-short_description: Decide what the role eci_workload applies (private)
+short_description: Private. Decide what the role eci_workload applies
 version_added: 1.2.0
 description:
   - Private to this collection, and free to change. It asks no cluster.
@@ -14,11 +14,11 @@ description:
 author: gpufleet (@gpufleet)
 options:
   definitions:
-    description: From M(gpufleet.cluster.eci_manifest); the second time, RV(objects).
+    description: From M(gpufleet.cluster.eci_manifest); the second time, C(objects).
     type: list
     elements: dict
   secrets_from:
-    description: Gives the Secrets of this file or folder as RV(objects). Use it only with C(no_log).
+    description: Gives the Secrets of this file or folder as C(objects). Use it only with C(no_log).
     type: path
   dest:
     description: A folder within O(secrets_from) that is not read.
@@ -31,11 +31,11 @@ options:
     type: bool
     default: false
   answers:
-    description: What a dry run said to each of RV(dry_run).
+    description: What a dry run said to each of C(dry_run).
     type: list
     elements: dict
   live:
-    description: Those of RV(look_up) that exist.
+    description: Those of C(look_up) that exist.
     type: list
     elements: dict
     default: []
@@ -43,13 +43,6 @@ options:
     description: Whether an object may be deleted and made again.
     type: bool
     default: false
-attributes:
-  check_mode:
-    description: It changes nothing. In check mode it reports a change if the plan has one.
-    support: full
-  diff_mode:
-    description: It shows no diff.
-    support: N/A
 """
 
 EXAMPLES = r"""
@@ -59,54 +52,26 @@ EXAMPLES = r"""
   register: prepared
 """
 
-RETURN = r"""
-objects:
-  description: Each with a name and a namespace, in the order to apply them.
-  returned: without O(answers)
-  type: list
-  elements: dict
-look_up:
-  description: The objects to read from the cluster.
-  returned: without O(answers)
-  type: list
-  elements: dict
-dry_run:
-  description: The objects to apply in a dry run.
-  returned: without O(answers)
-  type: list
-  elements: dict
-plan:
-  description: The C(prerequisites), what to C(delete), C(apply) and C(patch), and the C(actions) by object.
-  returned: with O(answers)
-  type: dict
-"""
-
 from dataclasses import asdict
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils._eci import apply_plan, manifests, objects
-from ..module_utils._host.report import reporting
+from ..module_utils._host.module import running
+
+ARGUMENTS = {
+    "definitions": {"type": "list", "elements": "dict"},
+    "secrets_from": {"type": "path"},
+    "dest": {"type": "path"},
+    "namespace": {"type": "str"},
+    "resubmit": {"type": "bool", "default": False},
+    "answers": {"type": "list", "elements": "dict"},
+    "live": {"type": "list", "elements": "dict", "default": []},
+    "allow_replace": {"type": "bool", "default": False},
+}
 
 
 def main() -> None:
-    module = AnsibleModule(
-        argument_spec={
-            "definitions": {"type": "list", "elements": "dict"},
-            "secrets_from": {"type": "path"},
-            "dest": {"type": "path"},
-            "namespace": {"type": "str"},
-            "resubmit": {"type": "bool", "default": False},
-            "answers": {"type": "list", "elements": "dict"},
-            "live": {"type": "list", "elements": "dict", "default": []},
-            "allow_replace": {"type": "bool", "default": False},
-        },
-        required_one_of=[("definitions", "secrets_from")],
-        supports_check_mode=True,
-    )
-    params = module.params
-    definitions, namespace = params["definitions"], params["namespace"]
-    with reporting(module) as report:
+    with running(ARGUMENTS, required_one_of=[("definitions", "secrets_from")]) as (params, report):
+        definitions, namespace = params["definitions"], params["namespace"]
         if params["secrets_from"]:
             files = manifests.read(params["secrets_from"], params["dest"])
             secrets = [entry.data for file in files for entry in file.entries() if entry.is_object and entry.is_secret]
@@ -119,7 +84,7 @@ def main() -> None:
             )
         else:
             plan = apply_plan.DryRun(definitions, params["answers"], params["live"]).plan(params["allow_replace"])
-            report.changed = module.check_mode and bool(plan.prerequisites or plan.apply)
+            report.changed = report.check_mode and bool(plan.prerequisites or plan.apply)
             summary = [f"{each['object']}: {each['action']}" for each in plan.actions]
             report.values.update(plan=asdict(plan), summary=summary)
 

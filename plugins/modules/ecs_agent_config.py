@@ -10,11 +10,11 @@ short_description: Set values in the ECS agent's config file
 version_added: 1.1.0
 description:
   - Reads the file as the agent does, which is not as a shell does. Other lines stay, and those that the agent would
-    misread
-    get a warning.
+    misread get a warning.
   - Another cluster on a registered host is refused before anything is written, since the agent would not start.
   - A restart leaves tasks running. If the agent then does not register, the file is put back.
 author: gpufleet (@gpufleet)
+extends_documentation_fragment: gpufleet.cluster.attributes.check_and_diff
 options:
   config_file:
     description: The file. One that is not the agent's own is only edited.
@@ -35,12 +35,8 @@ options:
     type: int
     default: 300
 attributes:
-  check_mode:
-    description: Reports what would change.
-    support: full
   diff_mode:
     description: Shows the given keys.
-    support: full
 """
 
 EXAMPLES = r"""

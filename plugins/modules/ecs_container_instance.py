@@ -14,6 +14,7 @@ description:
 author: gpufleet (@gpufleet)
 extends_documentation_fragment:
   - gpufleet.cluster.aws
+  - gpufleet.cluster.attributes.check_and_diff
 options:
   cluster:
     description: The cluster's name or ARN.
@@ -48,10 +49,8 @@ options:
 attributes:
   check_mode:
     description: Reports what would change, and does not wait.
-    support: full
   diff_mode:
     description: Shows the status and attributes.
-    support: full
 """
 
 EXAMPLES = r"""
@@ -78,34 +77,25 @@ tasks:
   elements: dict
 """
 
-from dataclasses import fields
-
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils._aws import session
 from ..module_utils._ecs import instance_change
-from ..module_utils._host.report import reporting
+from ..module_utils._host.module import request_of, running
+
+ARGUMENTS = {
+    **session.ARGUMENTS,
+    "cluster": {"type": "str", "required": True},
+    "instance_id": {"type": "str", "required": True},
+    "state": {"type": "str", "choices": ["active", "draining", "absent"]},
+    "attributes": {"type": "dict", "default": {}},
+    "force": {"type": "bool", "default": False},
+    "wait": {"type": "bool", "default": False},
+    "wait_timeout": {"type": "int", "default": 600},
+}
 
 
 def main() -> None:
-    module = AnsibleModule(
-        argument_spec={
-            **session.ARGUMENTS,
-            "cluster": {"type": "str", "required": True},
-            "instance_id": {"type": "str", "required": True},
-            "state": {"type": "str", "choices": ["active", "draining", "absent"]},
-            "attributes": {"type": "dict", "default": {}},
-            "force": {"type": "bool", "default": False},
-            "wait": {"type": "bool", "default": False},
-            "wait_timeout": {"type": "int", "default": 600},
-        },
-        supports_check_mode=True,
-    )
-    params = module.params
-    with reporting(module) as report:
-        request = instance_change.InstanceRequest(
-            **{field.name: params[field.name] for field in fields(instance_change.InstanceRequest)}
-        )
+    with running(ARGUMENTS) as (params, report):
+        request = request_of(instance_change.InstanceRequest, params)
         instance_change.ensure(session.Aws(params), request, report)
 
 

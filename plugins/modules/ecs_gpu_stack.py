@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: ecs_gpu_stack
-short_description: Deploy or remove the stack of the role ecs_gpu_cluster (private)
+short_description: Private. Deploy or remove the stack of the role ecs_gpu_cluster
 version_added: 1.1.0
 description:
   - Private to this collection, and free to change.
@@ -40,27 +40,12 @@ options:
       count: {description: How many run., type: int, default: 1}
       task_definition: {description: A task definition as text or as data., type: raw}
       task_definition_file: {description: A file with it in JSON or YAML., type: path}
-attributes:
-  check_mode:
-    description: Reports what would change.
-    support: full
-  diff_mode:
-    description: Shows the template.
-    support: full
 """
 
 EXAMPLES = r"""
 - name: Use the role instead
   ansible.builtin.include_role:
     name: gpufleet.cluster.ecs_gpu_cluster
-"""
-
-RETURN = r"""
-changes:
-  description: The resources that are added, changed or removed.
-  returned: success
-  type: list
-  elements: str
 """
 
 from ansible.module_utils.basic import AnsibleModule  # noqa: F401 - validate-modules looks for it

@@ -16,6 +16,7 @@ description:
 author: gpufleet (@gpufleet)
 extends_documentation_fragment:
   - gpufleet.cluster.aws
+  - gpufleet.cluster.attributes.info
 options:
   task_definition:
     description: A task definition from the console or from C(describe-task-definition), or Terraform's list of
@@ -70,12 +71,8 @@ options:
         description: How many it can have, its own included. Unset, they do not limit awsvpc tasks.
         type: int
 attributes:
-  check_mode:
-    description: It changes nothing.
-    support: full
   diff_mode:
     description: It shows no diff.
-    support: N/A
 """
 
 EXAMPLES = r"""

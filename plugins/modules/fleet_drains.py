@@ -28,10 +28,6 @@ options:
     description: Which nodes to drain and to resume.
     type: dict
     default: {}
-attributes:
-  check_mode:
-    description: Only lists.
-    support: full
 """
 
 EXAMPLES = r"""
@@ -40,50 +36,29 @@ EXAMPLES = r"""
     name: gpufleet.cluster.node_maintenance
 """
 
-RETURN = r"""
-nodes:
-  description: Every GPU node afterwards, with its drain and its work.
-  returned: success
-  type: list
-  elements: dict
-problems:
-  description: Why a request failed, by node.
-  returned: success
-  type: dict
-notes:
-  description: Warnings for the user.
-  returned: success
-  type: list
-  elements: str
-"""
-
 from dataclasses import asdict
-
-from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._aws import session
 from ..module_utils._host.host import Host
-from ..module_utils._host.report import reporting
+from ..module_utils._host.module import running
 from ..module_utils._schedulers import ecs, slurm
 from ..module_utils._schedulers.model import ECS, SLURM, DrainRequests
 
+ARGUMENTS = {
+    **session.ARGUMENTS,
+    "scheduler": {"type": "str", "choices": [SLURM, ECS], "default": SLURM},
+    "cluster": {"type": "str", "default": ""},
+    "requests": {"type": "dict", "default": {}},
+}
+
 
 def main() -> None:
-    module = AnsibleModule(
-        argument_spec={
-            **session.ARGUMENTS,
-            "scheduler": {"type": "str", "choices": [SLURM, ECS], "default": SLURM},
-            "cluster": {"type": "str", "default": ""},
-            "requests": {"type": "dict", "default": {}},
-        },
-        supports_check_mode=True,
-    )
-    params, requests = module.params, DrainRequests(**module.params["requests"])
-    with reporting(module) as report:
+    with running(ARGUMENTS) as (params, report):
+        requests = DrainRequests(**params["requests"])
         if params["scheduler"] == ECS:
-            status = ecs.carry_out(session.Aws(params), params["cluster"], requests, module.check_mode)
+            status = ecs.carry_out(session.Aws(params), params["cluster"], requests, report.check_mode)
         else:
-            status = slurm.carry_out(Host(), DrainRequests(names=requests.names) if module.check_mode else requests)
+            status = slurm.carry_out(Host(), DrainRequests(names=requests.names) if report.check_mode else requests)
         report.values = asdict(status)
         report.changed = report.values.pop("changed")
 

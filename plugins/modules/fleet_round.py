@@ -21,25 +21,10 @@ options:
   operation:
     description: For V(begin), the operation to roll out. Without one, the run is a drain or a resume.
     type: str
-attributes:
-  check_mode:
-    description: Says what would be done.
-    support: full
 """
 
 EXAMPLES = r"""
 - name: Upgrade through the role
   ansible.builtin.import_role:
     name: gpufleet.cluster.driver_upgrade
-"""
-
-RETURN = r"""
-over:
-  description: Whether no round is left. Otherwise, further keys hold the items of the round's tasks.
-  returned: when a round is decided
-  type: bool
-failure:
-  description: Why the playbook should fail.
-  returned: when a round is decided
-  type: str
 """

@@ -37,10 +37,6 @@ options:
     elements: str
     choices: [unhealthy, unreachable, drift, outdated, warning]
     default: []
-attributes:
-  check_mode:
-    description: Writes and uploads nothing.
-    support: full
 """
 
 EXAMPLES = r"""
@@ -49,55 +45,28 @@ EXAMPLES = r"""
     name: gpufleet.cluster.gpu_audit
 """
 
-RETURN = r"""
-table:
-  description: Lines that the action plugin prints.
-  returned: unless O(check_only)
-  type: list
-  elements: str
-summary:
-  description: As in the JSON report.
-  returned: unless O(check_only)
-  type: dict
-reports:
-  description: The paths and URLs that were written.
-  returned: unless O(check_only)
-  type: list
-  elements: str
-failures:
-  description: Why the run should fail, once the table is shown.
-  returned: unless O(check_only)
-  type: list
-  elements: str
-"""
-
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils._audit import delivery, fleet, formats
 from ..module_utils._audit.row import Row
 from ..module_utils._aws import session
 from ..module_utils._host import times
-from ..module_utils._host.report import reporting
+from ..module_utils._host.module import running
+
+ARGUMENTS = {
+    **session.ARGUMENTS,
+    "check_only": {"type": "bool", "default": False},
+    "answers": {"type": "list", "elements": "dict", "default": []},
+    "output_dir": {"type": "str", "default": ""},
+    "upload_to": {"type": "str", "default": ""},
+    "fail_on": {"type": "list", "elements": "str", "choices": list(fleet.FAIL_ON), "default": []},
+}
 
 
 def main() -> None:
-    module = AnsibleModule(
-        argument_spec={
-            **session.ARGUMENTS,
-            "check_only": {"type": "bool", "default": False},
-            "answers": {"type": "list", "elements": "dict", "default": []},
-            "output_dir": {"type": "str", "default": ""},
-            "upload_to": {"type": "str", "default": ""},
-            "fail_on": {"type": "list", "elements": "str", "choices": list(fleet.FAIL_ON), "default": []},
-        },
-        supports_check_mode=True,
-    )
-    params = module.params
-    with reporting(module) as report:
+    with running(ARGUMENTS) as (params, report):
         destinations = delivery.destinations(params)
         if not params["check_only"]:
             audit = fleet.Fleet.of(map(Row.of, params["answers"]), times.iso(times.now()) or "")
-            written, errors = delivery.deliver(audit, [] if module.check_mode else destinations)
+            written, errors = delivery.deliver(audit, [] if report.check_mode else destinations)
             report.changed = bool(written)
             report.values |= {"table": formats.table(audit), "summary": audit.summary, "reports": written}
             report.values["failures"] = [*errors, *audit.failures(params["fail_on"])]

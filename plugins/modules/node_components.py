@@ -44,32 +44,12 @@ options:
     description: What else the step needs.
     type: dict
     default: {}
-attributes:
-  check_mode:
-    description: The steps that only read support it.
-    support: partial
-    details: [The roles run no other step in check mode.]
 """
 
 EXAMPLES = r"""
 - name: Use it through a role
   ansible.builtin.import_role:
     name: gpufleet.cluster.nvidia_driver
-"""
-
-RETURN = r"""
-roles:
-  description: The changes, warnings and diffs of each role.
-  returned: for plan
-  type: dict
-waits_for:
-  description: What must happen before V(resume).
-  returned: after a pause
-  type: str
-row:
-  description: The host as the JSON report has it, without its name and status.
-  returned: for audit
-  type: dict
 """
 
 from dataclasses import asdict

@@ -51,10 +51,6 @@ options:
     description: V(health) disregards what the kernel has logged so far. If no error is left, that is recorded.
     type: bool
     default: false
-attributes:
-  check_mode:
-    description: Only reads. A hold that another run has is reported all the same.
-    support: full
 """
 
 EXAMPLES = r"""
@@ -62,13 +58,6 @@ EXAMPLES = r"""
   gpufleet.cluster.node_operation:
     purpose: upgrade
     actions: [status]
-"""
-
-RETURN = r"""
-answers:
-  description: By action. One that failed has an C(error), and C(held) if another run has the host.
-  returned: success
-  type: dict
 """
 
 from ansible.module_utils.basic import AnsibleModule

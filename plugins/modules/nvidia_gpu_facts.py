@@ -82,21 +82,18 @@ ansible_facts:
           type: bool
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils._host.host import Host
-from ..module_utils._host.report import reporting
+from ..module_utils._host.module import running
 from ..module_utils._nvidia.gpu import facts, ignore_list
+
+ARGUMENTS = {"timeout": {"type": "int", "default": 30}, **ignore_list.ARGUMENTS}
 
 
 def main() -> None:
     host = Host()
-    module = AnsibleModule(
-        argument_spec={"timeout": {"type": "int", "default": 30}, **ignore_list.ARGUMENTS}, supports_check_mode=True
-    )
-    with reporting(module) as report:
-        ignoring = ignore_list.stated(host, module.params["ignored_gpus"])
-        found = facts.read(host, module.params["timeout"], ignoring=ignoring)
+    with running(ARGUMENTS) as (params, report):
+        ignoring = ignore_list.stated(host, params["ignored_gpus"])
+        found = facts.read(host, params["timeout"], ignoring=ignoring)
         report.warnings += ignoring.warnings([*found.devices, *found.ignored])
         report.values["ansible_facts"] = {"nvidia_gpu": found.as_dict()}
 

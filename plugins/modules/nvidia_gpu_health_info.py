@@ -106,30 +106,26 @@ unchecked:
 from dataclasses import asdict, replace
 from functools import partial
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils._host.host import Host
-from ..module_utils._host.report import reporting
+from ..module_utils._host.module import running
 from ..module_utils._node import workload
 from ..module_utils._nvidia.gpu import ignore_list
 from ..module_utils._nvidia.health import observation, rules, settings
 
+ARGUMENTS = {
+    **settings.ARGUMENTS,
+    **ignore_list.ARGUMENTS,
+    "dcgm_level": {"type": "int", "choices": [0, 1, 2, 3, 4], "default": 0},
+}
+
 
 def main() -> None:
     host = Host()
-    module = AnsibleModule(
-        argument_spec={
-            **settings.ARGUMENTS,
-            **ignore_list.ARGUMENTS,
-            "dcgm_level": {"type": "int", "choices": [0, 1, 2, 3, 4], "default": 0},
-        },
-        supports_check_mode=True,
-    )
-    with reporting(module) as report:
-        ignoring = ignore_list.stated(host, module.params["ignored_gpus"])
-        chosen = replace(settings.Settings.of(module.params), ignoring=ignoring)
-        obstacles = (lambda: ["check mode"]) if module.check_mode else partial(workload.gpu_owners, host)
-        seen = observation.read(host, chosen, module.params["dcgm_level"], obstacles)
+    with running(ARGUMENTS) as (params, report):
+        ignoring = ignore_list.stated(host, params["ignored_gpus"])
+        chosen = replace(settings.Settings.of(params), ignoring=ignoring)
+        obstacles = (lambda: ["check mode"]) if report.check_mode else partial(workload.gpu_owners, host)
+        seen = observation.read(host, chosen, params["dcgm_level"], obstacles)
         health = rules.judge(seen, chosen)
         report.warnings += ignoring.warnings([*seen.facts.devices, *seen.facts.ignored])
         findings = [{**asdict(each), "severity": each.severity.value} for each in health.findings]

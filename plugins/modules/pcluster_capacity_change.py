@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: pcluster_capacity_change
-short_description: Plan or make the change to a cluster for the role pcluster_capacity (private)
+short_description: Private. Plan or make the change to a cluster for the role pcluster_capacity
 version_added: 1.1.0
 description:
   - Private to this collection, and free to change. Its options are the role's variables.
@@ -44,13 +44,6 @@ options:
   wait_timeout: {description: See the role., type: int, default: 3600}
   executable: {description: See the role., type: path, default: pcluster}
   suppress_validators: {description: See the role., type: list, elements: str, default: []}
-attributes:
-  check_mode:
-    description: Plans, and reports the change.
-    support: full
-  diff_mode:
-    description: Shows the config.
-    support: full
 """
 
 EXAMPLES = r"""
@@ -59,36 +52,17 @@ EXAMPLES = r"""
     name: gpufleet.cluster.pcluster_capacity
 """
 
-RETURN = r"""
-to_empty:
-  description: The queues that would lose all their nodes.
-  returned: success
-  type: list
-  elements: str
-nodes_to_empty:
-  description: The nodes that would go from other queues.
-  returned: success
-  type: list
-  elements: str
-summary:
-  description: Lines for people. C(notice) has those to show before nodes are terminated.
-  returned: success
-  type: list
-  elements: str
-"""
-
 from contextlib import AbstractContextManager
-from dataclasses import fields
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from ..module_utils._aws import session
 from ..module_utils._capacity import block
 from ..module_utils._host.errors import Refusal
+from ..module_utils._host.module import request_of, running
 from ..module_utils._host.ownership import LEASE_SECONDS, Run
-from ..module_utils._host.report import Report, reporting
+from ..module_utils._host.report import Report
 from ..module_utils._pcluster import attach, capacity_change, config, hold, release_block, stack, use_block
 
 STEPS = ["change", "finish", "renew", "await_stable", "release"]
@@ -100,6 +74,31 @@ LAYOUT = {
     "custom_ami": {"type": "str"},
     "gpu_health_checks": {"type": "bool"},
     "default_time": {"type": "raw"},
+}
+ARGUMENTS = {
+    **session.ARGUMENTS,
+    "owner": {"type": "dict"},
+    "step": {"type": "str", "choices": STEPS, "default": "change"},
+    "cluster_name": {"type": "str", "required": True},
+    "release_to": {"type": "str", "choices": ["block", "ondemand", "spot", "inactive", "removed"]},
+    "next_block": {"type": "str"},
+    "release_instance_type": {"type": "str"},
+    "block": {"type": "dict", "default": {}},
+    "block_answers": {"type": "dict", "default": {}},
+    "layout": {"type": "dict", "default": {}},
+    "emptied": {"type": "list", "elements": "str"},
+    "emptied_nodes": {"type": "list", "elements": "str", "default": []},
+    "finish_later": {"type": "bool", "default": False},
+    "finished": {"type": "bool", "default": False},
+    "config_file": {"type": "path"},
+    "executable": {"type": "path", "default": "pcluster"},
+    "suppress_validators": {"type": "list", "elements": "str", "default": []},
+    "allow_fleet_stop": {"type": "bool", "default": False},
+    "allow_terminate": {"type": "bool", "default": False},
+    "allow_repoint": {"type": "bool", "default": False},
+    "manage_slurm": {"type": "bool", "default": True},
+    "patience": {"type": "int"},
+    "wait_timeout": {"type": "int", "default": 3600},
 }
 
 
@@ -148,46 +147,15 @@ def _on_hold(params: dict[str, Any], report: Report) -> None:
 
 
 def main() -> None:
-    module = AnsibleModule(
-        argument_spec={
-            **session.ARGUMENTS,
-            "owner": {"type": "dict"},
-            "step": {"type": "str", "choices": STEPS, "default": "change"},
-            "cluster_name": {"type": "str", "required": True},
-            "release_to": {"type": "str", "choices": ["block", "ondemand", "spot", "inactive", "removed"]},
-            "next_block": {"type": "str"},
-            "release_instance_type": {"type": "str"},
-            "block": {"type": "dict", "default": {}},
-            "block_answers": {"type": "dict", "default": {}},
-            "layout": {"type": "dict", "default": {}},
-            "emptied": {"type": "list", "elements": "str"},
-            "emptied_nodes": {"type": "list", "elements": "str", "default": []},
-            "finish_later": {"type": "bool", "default": False},
-            "finished": {"type": "bool", "default": False},
-            "config_file": {"type": "path"},
-            "executable": {"type": "path", "default": "pcluster"},
-            "suppress_validators": {"type": "list", "elements": "str", "default": []},
-            "allow_fleet_stop": {"type": "bool", "default": False},
-            "allow_terminate": {"type": "bool", "default": False},
-            "allow_repoint": {"type": "bool", "default": False},
-            "manage_slurm": {"type": "bool", "default": True},
-            "patience": {"type": "int"},
-            "wait_timeout": {"type": "int", "default": 3600},
-        },
-        required_if=[("step", step, ["owner"]) for step in ("renew", "await_stable", "release")],
-        supports_check_mode=True,
-    )
-    params = module.params
-    with reporting(module) as report:
-        request = capacity_change.CapacityChangeRequest(
-            **{key.name: params[key.name] for key in fields(capacity_change.CapacityChangeRequest)}
-        )
+    needs_owner = [("step", step, ["owner"]) for step in ("renew", "await_stable", "release")]
+    with running(ARGUMENTS, required_if=needs_owner) as (params, report):
+        request = request_of(capacity_change.CapacityChangeRequest, params)
         if params["step"] == "change":
             _change(params, request, report)
         elif params["step"] == "finish":
             with _holding(session.Aws(params), params, report) as held:
                 capacity_change.finish(held, request, report)
-        elif not module.check_mode:
+        elif not report.check_mode:
             _on_hold(params, report)
 
 

@@ -19,6 +19,7 @@ description:
 author: gpufleet (@gpufleet)
 extends_documentation_fragment:
   - gpufleet.cluster.aws
+  - gpufleet.cluster.attributes.check_and_diff
 options:
   cluster_name:
     description: The cluster.
@@ -66,10 +67,8 @@ options:
 attributes:
   check_mode:
     description: Runs the dry runs, and changes no cluster.
-    support: full
   diff_mode:
     description: Shows the stored config against the file.
-    support: full
 """
 
 EXAMPLES = r"""
@@ -108,38 +107,28 @@ region:
   type: str
 """
 
-from dataclasses import fields
-
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils._aws import session
-from ..module_utils._host.report import reporting
+from ..module_utils._host.module import request_of, running
 from ..module_utils._pcluster import config, lifecycle
+
+ARGUMENTS = {
+    **session.ARGUMENTS,
+    "cluster_name": {"type": "str", "required": True},
+    "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+    "config_file": {"type": "path"},
+    "executable": {"type": "path", "default": "pcluster"},
+    "suppress_validators": {"type": "list", "elements": "str", "default": []},
+    "allow_fleet_stop": {"type": "bool", "default": False},
+    "allow_terminate": {"type": "bool", "default": False},
+    "allow_drop_blocks": {"type": "list", "elements": "str", "default": []},
+    "wait": {"type": "bool", "default": True},
+    "wait_timeout": {"type": "int", "default": 3600},
+}
 
 
 def main() -> None:
-    module = AnsibleModule(
-        argument_spec={
-            **session.ARGUMENTS,
-            "cluster_name": {"type": "str", "required": True},
-            "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
-            "config_file": {"type": "path"},
-            "executable": {"type": "path", "default": "pcluster"},
-            "suppress_validators": {"type": "list", "elements": "str", "default": []},
-            "allow_fleet_stop": {"type": "bool", "default": False},
-            "allow_terminate": {"type": "bool", "default": False},
-            "allow_drop_blocks": {"type": "list", "elements": "str", "default": []},
-            "wait": {"type": "bool", "default": True},
-            "wait_timeout": {"type": "int", "default": 3600},
-        },
-        required_if=[("state", "present", ["config_file"])],
-        supports_check_mode=True,
-    )
-    params = module.params
-    with reporting(module) as report:
-        request = lifecycle.ClusterRequest(
-            **{field.name: params[field.name] for field in fields(lifecycle.ClusterRequest)}
-        )
+    with running(ARGUMENTS, required_if=[("state", "present", ["config_file"])]) as (params, report):
+        request = request_of(lifecycle.ClusterRequest, params)
         file = config.load(params["config_file"]) if params["config_file"] or params["state"] == "present" else None
         aws = session.Aws(params, file.get("Region") if file else None)
         if file and params["state"] == "present":

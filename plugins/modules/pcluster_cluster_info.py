@@ -13,18 +13,12 @@ description:
 author: gpufleet (@gpufleet)
 extends_documentation_fragment:
   - gpufleet.cluster.aws
+  - gpufleet.cluster.attributes.info
 options:
   cluster_name:
     description: The cluster.
     type: str
     required: true
-attributes:
-  check_mode:
-    description: It changes nothing.
-    support: full
-  diff_mode:
-    description: It changes nothing.
-    support: N/A
 """
 
 EXAMPLES = r"""
@@ -76,11 +70,11 @@ config:
   type: str
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils._aws import session, stacks
-from ..module_utils._host.report import reporting
+from ..module_utils._host.module import running
 from ..module_utils._pcluster import fleet, stack
+
+ARGUMENTS = {**session.ARGUMENTS, "cluster_name": {"type": "str", "required": True}}
 
 
 def _describe(aws: session.Aws, name: str) -> dict[str, object]:
@@ -101,11 +95,8 @@ def _describe(aws: session.Aws, name: str) -> dict[str, object]:
 
 
 def main() -> None:
-    module = AnsibleModule(
-        argument_spec={**session.ARGUMENTS, "cluster_name": {"type": "str", "required": True}}, supports_check_mode=True
-    )
-    with reporting(module) as report:
-        report.values.update(_describe(session.Aws(module.params), module.params["cluster_name"]))
+    with running(ARGUMENTS) as (params, report):
+        report.values.update(_describe(session.Aws(params), params["cluster_name"]))
 
 
 if __name__ == "__main__":

@@ -10,14 +10,14 @@ short_description: Point a queue in a ParallelCluster config file at a block, a 
 version_added: 1.1.0
 description:
   - Edits the file in place, and asks AWS nothing. An option that is left out stays as it is, and so does every line
-    that
-    need not change. An alias that would carry the edit into another queue is written out first.
+    that need not change. An alias that would carry the edit into another queue is written out first.
   - A queue or compute resource that is not there is added. A new queue copies the network, roles, image, storage and
     custom actions of O(like_queue).
   - It also makes the changes that follow from the capacity type. The collection's C(docs/parallelcluster.md) lists
     them.
   - Needs ruamel.yaml. The file must be UTF-8, at most 1 MiB, and nested at most 40 deep.
 author: gpufleet (@gpufleet)
+extends_documentation_fragment: gpufleet.cluster.attributes.check_and_diff
 options:
   config_file:
     description: The file.
@@ -75,12 +75,8 @@ options:
       any letter case.
     type: str
 attributes:
-  check_mode:
-    description: Reports what would change.
-    support: full
   diff_mode:
     description: Shows the lines.
-    support: full
 """
 
 EXAMPLES = r"""
@@ -108,40 +104,33 @@ config_file:
   type: str
 """
 
-from dataclasses import fields
-
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils._host.errors import Refusal
-from ..module_utils._host.report import reporting
+from ..module_utils._host.module import request_of, running
 from ..module_utils._pcluster import config, queue_edit
+
+ARGUMENTS = {
+    "config_file": {"type": "path", "required": True},
+    "queue": {"type": "str"},
+    "compute_resource": {"type": "str"},
+    "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+    "capacity_type": {"type": "str"},
+    "reservation_id": {"type": "str"},
+    "instance_type": {"type": "str"},
+    "count": {"type": "int"},
+    "min_count": {"type": "int"},
+    "efa": {"type": "bool"},
+    "custom_ami": {"type": "str"},
+    "gpu_health_checks": {"type": "bool"},
+    "default_time": {"type": "raw"},
+    "subnet_id": {"type": "str"},
+    "like_queue": {"type": "str"},
+    "queue_update_strategy": {"type": "str"},
+}
 
 
 def main() -> None:
-    module = AnsibleModule(
-        argument_spec={
-            "config_file": {"type": "path", "required": True},
-            "queue": {"type": "str"},
-            "compute_resource": {"type": "str"},
-            "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
-            "capacity_type": {"type": "str"},
-            "reservation_id": {"type": "str"},
-            "instance_type": {"type": "str"},
-            "count": {"type": "int"},
-            "min_count": {"type": "int"},
-            "efa": {"type": "bool"},
-            "custom_ami": {"type": "str"},
-            "gpu_health_checks": {"type": "bool"},
-            "default_time": {"type": "raw"},
-            "subnet_id": {"type": "str"},
-            "like_queue": {"type": "str"},
-            "queue_update_strategy": {"type": "str"},
-        },
-        supports_check_mode=True,
-    )
-    params = module.params
-    with reporting(module) as report:
-        edit = queue_edit.QueueEdit(**{field.name: params[field.name] for field in fields(queue_edit.QueueEdit)})
+    with running(ARGUMENTS) as (params, report):
+        edit = request_of(queue_edit.QueueEdit, params)
         strategy = params["queue_update_strategy"]
         if not edit.queue and (not strategy or params["state"] == "absent" or edit != queue_edit.QueueEdit(edit.queue)):
             raise Refusal("queue is required, unless only queue_update_strategy is set.")
@@ -153,7 +142,7 @@ def main() -> None:
             report.warnings += queue_edit.apply(after, edit)
         report.values["config_file"] = before.source
         if after.text != before.text:
-            if not module.check_mode:
+            if not report.check_mode:
                 config.save(after, before.source)
             report.changed, report.values["diff"] = True, config.diff(before, after)
 

@@ -17,6 +17,7 @@ description:
 author: gpufleet (@gpufleet)
 extends_documentation_fragment:
   - gpufleet.cluster.aws
+  - gpufleet.cluster.attributes.check_and_diff
 options:
   cluster_name:
     description: The cluster.
@@ -46,10 +47,8 @@ options:
 attributes:
   check_mode:
     description: Reports what would change, and does not wait.
-    support: full
   diff_mode:
     description: Shows the status before and after.
-    support: full
 """
 
 EXAMPLES = r"""
@@ -72,28 +71,23 @@ summary:
   version_added: 1.3.0
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils._aws import session
-from ..module_utils._host.report import reporting
+from ..module_utils._host.module import running
 from ..module_utils._pcluster import fleet, hold, stack
+
+ARGUMENTS = {
+    **session.ARGUMENTS,
+    "cluster_name": {"type": "str", "required": True},
+    "state": {"type": "str", "choices": ["running", "stopped"], "required": True},
+    "allow_terminate": {"type": "bool", "default": False},
+    "restart_protected": {"type": "bool", "default": False},
+    "wait": {"type": "bool", "default": True},
+    "wait_timeout": {"type": "int", "default": 1800},
+}
 
 
 def main() -> None:
-    module = AnsibleModule(
-        argument_spec={
-            **session.ARGUMENTS,
-            "cluster_name": {"type": "str", "required": True},
-            "state": {"type": "str", "choices": ["running", "stopped"], "required": True},
-            "allow_terminate": {"type": "bool", "default": False},
-            "restart_protected": {"type": "bool", "default": False},
-            "wait": {"type": "bool", "default": True},
-            "wait_timeout": {"type": "int", "default": 1800},
-        },
-        supports_check_mode=True,
-    )
-    params = module.params
-    with reporting(module) as report:
+    with running(ARGUMENTS) as (params, report):
         timeout = params["wait_timeout"] if params["wait"] else None
         aws, name = session.Aws(params), params["cluster_name"]
         stack.existing(aws, name)

@@ -66,18 +66,17 @@ unknown:
   elements: str
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils._host.host import Host
-from ..module_utils._host.report import reporting
+from ..module_utils._host.module import running
 from ..module_utils._slurm.client import slurm_cli
+
+ARGUMENTS = {"name": {"type": "list", "elements": "str"}}
 
 
 def main() -> None:
     host = Host()
-    module = AnsibleModule(argument_spec={"name": {"type": "list", "elements": "str"}}, supports_check_mode=True)
-    with reporting(module) as report:
-        names = None if module.params["name"] is None else slurm_cli.names_in(module.params["name"])
+    with running(ARGUMENTS) as (params, report):
+        names = None if params["name"] is None else slurm_cli.names_in(params["name"])
         found = slurm_cli.find(host, names)
         unknown = sorted(set(names or ()) - {node.name for node in found})
         report.values.update(nodes=[node.as_dict() for node in found], unknown=unknown)

@@ -14,6 +14,7 @@ description:
     out of service keeps its state and its reason."
   - If the controller does not know one of the nodes, none is changed.
 author: gpufleet (@gpufleet)
+extends_documentation_fragment: gpufleet.cluster.attributes.check_and_diff
 options:
   name:
     description: Names, or host lists such as C(gpu[01-04]).
@@ -49,10 +50,8 @@ options:
 attributes:
   check_mode:
     description: Reports what would change, and does not wait.
-    support: full
   diff_mode:
     description: Shows each changed node's state and reason.
-    support: full
 """
 
 EXAMPLES = r"""
@@ -88,36 +87,31 @@ left_alone:
   elements: str
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils._host.host import Host
-from ..module_utils._host.report import reporting
+from ..module_utils._host.module import running
 from ..module_utils._slurm.client import slurm_cli, state_change
+
+ARGUMENTS = {
+    "name": {"type": "list", "elements": "str", "required": True},
+    "state": {"type": "str", "choices": ["drained", "resumed"], "required": True},
+    "reason": {"type": "str"},
+    "force": {"type": "bool", "default": False},
+    "allow_terminate": {"type": "bool", "default": False},
+    "wait": {"type": "bool", "default": False},
+    "wait_timeout": {"type": "int", "default": 600},
+}
 
 
 def main() -> None:
-    module = AnsibleModule(
-        argument_spec={
-            "name": {"type": "list", "elements": "str", "required": True},
-            "state": {"type": "str", "choices": ["drained", "resumed"], "required": True},
-            "reason": {"type": "str"},
-            "force": {"type": "bool", "default": False},
-            "allow_terminate": {"type": "bool", "default": False},
-            "wait": {"type": "bool", "default": False},
-            "wait_timeout": {"type": "int", "default": 600},
-        },
-        required_if=[("state", "drained", ["reason"])],
-        supports_check_mode=True,
-    )
-    host, params = Host(), module.params
-    with reporting(module) as report:
+    host = Host()
+    with running(ARGUMENTS, required_if=[("state", "drained", ["reason"])]) as (params, report):
         names = slurm_cli.names_in(params["name"])
         if params["state"] == "drained":
             change = state_change.drain(host, names, params["reason"] or "", params["allow_terminate"])
         else:
             change = state_change.resume(host, names, params["force"])
         report.changed = bool(change.updates)
-        if not module.check_mode:
+        if not report.check_mode:
             change.apply(host, params["wait_timeout"] if params["wait"] else None)
         report.values.update(
             diff=change.diff(),

@@ -13,6 +13,7 @@ description:
   - Slurm forgets these changes at a reconfigure or a restart, unless C(ReconfigFlags) keeps them. ParallelCluster keeps
     the state and not the limits, which belong in the queue's C(CustomSlurmSettings).
 author: gpufleet (@gpufleet)
+extends_documentation_fragment: gpufleet.cluster.attributes.check_and_diff
 options:
   name:
     description: The partitions. With O(state=reopened), the default is all that were closed from this host.
@@ -52,10 +53,8 @@ options:
 attributes:
   check_mode:
     description: Reports what would change, and does not wait.
-    support: full
   diff_mode:
     description: Shows each changed partition.
-    support: full
 """
 
 EXAMPLES = r"""
@@ -81,6 +80,7 @@ from ..module_utils._host import times
 from ..module_utils._host.ansible_host import host_of
 from ..module_utils._host.report import reporting
 from ..module_utils._slurm.client import partitions
+from ..module_utils._slurm.client.partitions import PartitionRequest
 
 
 def main() -> None:
@@ -101,9 +101,7 @@ def main() -> None:
         given = [key for key in partitions.LIMITS if params[key] is not None]
         limits = {key: times.limit_text(times.limit_minutes(params[key], key)) for key in given}
         timeout = params["wait_timeout"] if params["wait"] else None
-        request = partitions.PartitionRequest(
-            params["name"], params["state"], limits, params["allow_terminate"], timeout
-        )
+        request = PartitionRequest(params["name"], params["state"], limits, params["allow_terminate"], timeout)
         partitions.ensure(host, request, report)
 
 

@@ -14,6 +14,7 @@ description:
     are never touched. Both kinds are listed.
   - A reservation that has begun is moved by replacing it, with no moment at which its nodes are free.
 author: gpufleet (@gpufleet)
+extends_documentation_fragment: gpufleet.cluster.attributes.check_and_diff
 options:
   name:
     description: Its name. Those that start with C(pcluster-) are ParallelCluster's, and are refused.
@@ -49,12 +50,8 @@ options:
     choices: [ignore_jobs, overlap, maint]
     default: [ignore_jobs]
 attributes:
-  check_mode:
-    description: Reports what would change.
-    support: full
   diff_mode:
     description: Shows the reservation before and after.
-    support: full
 """
 
 EXAMPLES = r"""
@@ -83,34 +80,30 @@ unlimited_jobs:
   elements: dict
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils._host import times
 from ..module_utils._host.host import Host
-from ..module_utils._host.report import reporting
+from ..module_utils._host.module import running
 from ..module_utils._slurm.client import reservations, slurm_cli
+
+ARGUMENTS = {
+    "name": {"type": "str", "required": True},
+    "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+    "nodes": {"type": "list", "elements": "str", "default": []},
+    "start_time": {"type": "str"},
+    "duration": {"type": "raw", "default": "UNLIMITED"},
+    "users": {"type": "list", "elements": "str", "default": ["root"]},
+    "flags": {
+        "type": "list",
+        "elements": "str",
+        "choices": list(reservations.FLAGS),
+        "default": ["ignore_jobs"],
+    },
+}
 
 
 def main() -> None:
-    module = AnsibleModule(
-        argument_spec={
-            "name": {"type": "str", "required": True},
-            "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
-            "nodes": {"type": "list", "elements": "str", "default": []},
-            "start_time": {"type": "str"},
-            "duration": {"type": "raw", "default": "UNLIMITED"},
-            "users": {"type": "list", "elements": "str", "default": ["root"]},
-            "flags": {
-                "type": "list",
-                "elements": "str",
-                "choices": list(reservations.FLAGS),
-                "default": ["ignore_jobs"],
-            },
-        },
-        supports_check_mode=True,
-    )
-    host, params = Host(), module.params
-    with reporting(module) as report:
+    host = Host()
+    with running(ARGUMENTS) as (params, report):
         if params["state"] == "absent":
             reservations.absent(host, params["name"], report)
         else:

@@ -63,5 +63,5 @@ def test_a_reservation_lists_jobs_and_moves_after_it_has_begun():
 
 
 def test_another_clusters_controller_is_not_taken_for_the_head_node():
-    refused = module("slurm_head_node_info", "controller", ok=False, cluster_name="research")
+    refused = module("slurm_head_node", "controller", ok=False, cluster_name="research")
     assert "Slurm cluster is lab, not research" in refused["msg"]

@@ -59,7 +59,7 @@ def test_a_node_in_someone_elses_reservation_closes_its_partition():
     job = running("wide", "--time=20")
     module("slurm_reservation", "controller", name="team", nodes=node, users="admin", flags=["ignore_jobs", "overlap"])
     with controller.undoing("for name in team gpufleet-leaving; do scontrol delete ReservationName=$name; done"):
-        waited = module("slurm_leaving_nodes", "controller", nodes=node, wait_timeout=0)
+        waited = module("slurm_head_node", "controller", state="closed", nodes=node, wait_timeout=0)
         assert (f"{node} still runs the jobs {job} " in waited["running"], partition_state("wide")) == (True, "DOWN")
     module("slurm_partition", "controller", name="wide", state="reopened")
     assert partition_state("wide") == "UP"

@@ -18,7 +18,7 @@
       when: __pcluster_capacity_slurm | bool and (__pcluster_capacity_closed + __pcluster_capacity_closed_nodes) | length > 0
 
     - name: Check that no job waits in a queue that will be removed
-      gpufleet.cluster.slurm_head_node_info:
+      gpufleet.cluster.slurm_head_node:
         cluster_name: "{{ __pcluster_capacity_change['slurm_cluster_name'] }}"
         to_remove: "{{ __pcluster_capacity_change['to_remove'] }}"
       delegate_to: "{{ __pcluster_capacity_head }}"

@@ -8,7 +8,7 @@
   when: not __pcluster_capacity_named_head
 
 - name: Check that the head node answers, allows sudo, and belongs to this cluster
-  gpufleet.cluster.slurm_head_node_info:
+  gpufleet.cluster.slurm_head_node:
     cluster_name: "{{ __pcluster_capacity_change['slurm_cluster_name'] }}"
     to_remove: "{{ __pcluster_capacity_change['to_remove'] }}"
   register: __pcluster_capacity_slurm_state

@@ -22,7 +22,7 @@
       when: __pcluster_capacity_failures | length > 0
 
     - name: Reopen the queues and the single nodes
-      gpufleet.cluster.slurm_leaving_nodes:
+      gpufleet.cluster.slurm_head_node:
         state: reopened
       delegate_to: "{{ __pcluster_capacity_head }}"
       become: true

@@ -8,7 +8,7 @@
       ansible.builtin.import_tasks: renew.yml
 
     - name: Close the nodes that will be terminated, and wait for their jobs
-      gpufleet.cluster.slurm_leaving_nodes:
+      gpufleet.cluster.slurm_head_node:
         state: "{{ __pcluster_capacity_emptying['state'] }}"
         queues: "{{ __pcluster_capacity_emptying['queues'] }}"
         nodes: "{{ __pcluster_capacity_emptying['nodes'] }}"

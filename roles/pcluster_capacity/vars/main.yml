@@ -14,7 +14,7 @@ __pcluster_capacity_answers:
   extend_to: "{{ pcluster_capacity_block_extend_to }}"
   max_total_price: "{{ pcluster_capacity_block_max_total_price }}"
   approved_offering: "{{ pcluster_capacity_approved_offering }}"
-# The Slurm reservation in which slurm_leaving_nodes holds nodes.
+# The Slurm reservation in which slurm_head_node holds nodes.
 __pcluster_capacity_leaving: gpufleet-leaving
 __pcluster_capacity_reservations: "{{ __pcluster_capacity_slurm_state['reservations'] | map(attribute='name') | list }}"
 __pcluster_capacity_to_reopen: >-
