@@ -1,11 +1,9 @@
 """Hosts that start from something else than a plain bare system."""
 
 import json
-from functools import partial
 
 import pytest
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from lab import cluster
 from lab.settings import DEBIAN, KERNELS, RPM_KERNELS
 from tests.support.on_lab import gpu1, module, role
@@ -60,7 +58,7 @@ def test_an_nvswitch_host_with_cuda_keyring_and_nouveau_on_its_console():
 def test_a_b200_without_mlx5_ib_and_ib_umad_gets_them_and_nvlsm_and_ends_with_its_fabric_up():
     cluster.replace_node("gpu1", {"gpus": ["b200", "b200"], "nvswitch": True})
     driver()
-    assert partial(gpu1.host.package("nvlsm").is_installed, Host())
+    assert gpu1.host.package("nvlsm").is_installed
     assert {"ib_umad", "mlx5_ib"} <= set(gpu1.sh("ls /sys/module").split())
     assert "<state>Completed" in gpu1.sh("nvidia-smi -q -x")
     assert not driver().changed

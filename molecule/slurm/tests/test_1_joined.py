@@ -1,9 +1,7 @@
 """What site leaves behind. The files of a scenario run in order, on the same nodes."""
 
 import re
-from functools import partial
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from lab import cluster
 from tests.support.on_lab import controller, gpu1, gpu2, shown, state
 from tests.support.on_slurm import GRES, gpu3, job, line_of, site
@@ -37,7 +35,7 @@ def test_a_shard_job_gets_one_gpu():
 
 
 def test_the_sites_own_slurm_is_used_where_it_is_and_the_node_waits_for_burn_in():
-    assert not partial(gpu3.host.package("slurmd").is_installed, Host())
+    assert not gpu3.host.package("slurmd").is_installed
     assert not gpu3.host.file("/etc/slurm/slurm.conf").exists
     assert gpu3.text("/opt/site-slurm/etc/gres.conf") == "Name=gpu Type=t4 File=/dev/nvidia0\nName=shard Count=2\n"
     assert "Reason=gpufleet: burn-in [" in shown(gpu3)
