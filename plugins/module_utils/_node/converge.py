@@ -9,7 +9,7 @@ from typing import Any
 from .._host import node_holds, record
 from .._host.errors import FleetError, Refusal
 from .._host.host import Host
-from .._host.ownership import Held, Run
+from .._host.ownership import Held, Lost, Run
 from .._host.plan import Need, Pause, Plan
 from .._host.report import Report
 from . import components, executor, planner, site_hold, workload
@@ -72,6 +72,8 @@ def _while_held(host: Host, run: Run, report: Report, work: Callable[[], None]) 
     except Pause as pause:
         report.values.update(waits_for=pause.need.value, values=pause.values, run=run.id)
         return
+    except Lost:
+        raise
     except Exception:
         try:
             site_hold.end_site(host, run, report)

@@ -16,4 +16,4 @@
 
 - name: Change the controller's config where static nodes need it
   ansible.builtin.include_tasks: define.yml
-  when: __node_plan['controller'] in __node_plans['changing_controllers']
+  when: "'waits_for' in __node_apply or __node_plan['controller'] in __node_plans['changing_controllers']"

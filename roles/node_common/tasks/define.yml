@@ -4,7 +4,9 @@
   gpufleet.cluster.node_components:
     step: define_nodes
   delegate_to: "{{ item }}"
-  loop: "{{ __node_plans['changing_controllers'] }}"
+  loop: >-
+    {{ ansible_play_batch | map('extract', hostvars) | selectattr('__node_apply.waits_for', 'defined')
+       | map(attribute='__node_plan.controller') | unique | list }}
   run_once: true
   ignore_unreachable: true
   # Without this, run_once ends the play when the controller is unreachable.
@@ -15,7 +17,7 @@
 - name: Give the new config to the nodes that wait for it, and to those that keep a copy
   vars:
     __slurm_waits: "{{ 'waits_for' in __node_apply }}"
-    __slurm_changed: "{{ __slurm_written['results'] | select('changed') | map(attribute='item') | list }}"
+    __slurm_changed: "{{ __slurm_written['results'] | default([]) | select('changed') | map(attribute='item') | list }}"
   when: __slurm_waits | bool or __node_plan['follows'] | default('') in __slurm_changed
   block:
     - name: Fetch the controller's files
