@@ -97,6 +97,7 @@ def test_a_job_and_a_task_finish_while_the_other_nodes_are_upgraded(ecs):
     assert not play("site", nvidia_driver_version=SECOND).changed
 
 
+@pytest.mark.thorough
 def test_a_full_tmp_on_the_controller_hides_no_node_and_no_job(ecs):
     last = {node.name: node for node in NODES}[re.findall(r"NodeName=(\S+)", controller.sh("scontrol show node"))[-1]]
     describe = "scontrol update nodename=gpu[1-3] comment={0} extra={0}".format

@@ -6,7 +6,7 @@ from tests.support import fleet_simulation as simulation
 SCENARIO = simulation.Scenario(seed=1, longest_job_days=2, round_seconds=10 * simulation.MINUTE)
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_2000_nodes_are_upgraded_within_the_budget_and_sooner_than_in_batches():
     """The simulation itself fails on a drain over the budget, a change under a job, or a node left behind."""
     waves = simulation.simulate(simulation.in_waves, SCENARIO)
