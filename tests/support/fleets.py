@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._audit import delivery, problems
 from ansible_collections.gpufleet.cluster.plugins.module_utils._audit.fleet import Fleet
-from ansible_collections.gpufleet.cluster.plugins.module_utils._audit.minimums import Minimums
+from ansible_collections.gpufleet.cluster.plugins.module_utils._audit.problems import Minimums
 from ansible_collections.gpufleet.cluster.plugins.module_utils._audit.row import Problem, Row
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.health import kernel_log, xids
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.health.findings import Health

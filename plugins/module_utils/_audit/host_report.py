@@ -18,8 +18,8 @@ from .._nvidia.gpu import ignore_list
 from .._nvidia.gpu.facts import Facts
 from .._nvidia.health import observation, rules
 from .._nvidia.health.settings import Settings
-from . import problems, scheduler, software
-from .minimums import Minimums
+from . import problems, software
+from .problems import Minimums
 from .row import Row
 
 GPU_FIELDS = ("name", "uuid", "pci_address", "pci_id", "memory_mib")
@@ -41,7 +41,7 @@ def _inventory(host: Host, found: Facts) -> Row:
     readers: dict[str, Callable[[], dict[str, Any]]] = {
         "The packages": lambda: software.packages(host, found),
         "Docker's default runtime": partial(software.default_runtime, host),
-        "The scheduler's state": partial(scheduler.read, host),
+        "The scheduler's state": partial(software.scheduler, host),
     }
     fields, unchecked = {}, []
     for subject, reader in readers.items():

@@ -1,4 +1,4 @@
-"""What a host has installed around its driver. Each reader gives fields of the row."""
+"""What a host has installed around its driver, and its scheduler's state. Each reader gives fields of the row."""
 
 from __future__ import annotations
 
@@ -7,7 +7,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._docker import daemon
+from .._ecs import agent
 from .._host import system
+from .._host.errors import FleetError
 from .._host.host import Host
 from .._host.versions import Version, natural
 from .._nvidia.driver import driver_install, driver_load
@@ -18,6 +20,11 @@ from .._packages import package_manager
 from .._packages.apt import apt_plan
 from .._packages.dnf import versionlock
 from .._packages.packages import Installed
+from .._schedulers.model import ECS, SLURM
+from .._slurm.client.nodes import Node
+from .._slurm.node import site_drain
+
+IN_SERVICE = ("idle", "mixed", "allocated", "registered")
 
 
 def _installed(host: Host) -> Mapping[str, Installed]:
@@ -60,3 +67,28 @@ def pending_reboot(host: Host, found: Facts) -> str | None:
     if following and natural(following) > natural(seen.release):
         return f"kernel {following} is installed"
     return "the package manager asks for it" if host.exists("/run/reboot-required") else None
+
+
+def slurm_state(node: Node) -> str:
+    if node.invalid:
+        return "invalid"
+    if node.has_drain:
+        return "draining" if node.busy else "drained"
+    return node.state.lower() if node.responding or node.state == "DOWN" else "not responding"
+
+
+def _scheduler_fields(scheduler: str, state: str, reason: str | None = None) -> dict[str, Any]:
+    return {"scheduler": scheduler, "scheduler_state": state, "scheduler_reason": reason}
+
+
+def scheduler(host: Host) -> dict[str, Any]:
+    try:
+        node = site_drain.this_node(host)
+    except FleetError as error:
+        return _scheduler_fields(SLURM, "unknown", str(error))
+    if node:
+        return _scheduler_fields(SLURM, slurm_state(node), node.reason)
+    ecs = agent.find(host)
+    if not ecs.unit.exists:
+        return {}
+    return _scheduler_fields(ECS, "registered" if ecs.answers else "not registered" if ecs.unit.active else "stopped")

@@ -12,10 +12,9 @@ from .._aws.session import Aws
 from .._host import times
 from .._host.errors import FleetError, Refusal
 from .._host.report import Report
-from . import extension, offerings, overlaps, purchase, reservations, tagging
-from .approval import Approval
+from . import extension, offerings, overlaps, purchase, reservations
 from .claims import Attempt, Claim
-from .offerings import Offering, Search
+from .offerings import Approval, Offering, Search
 from .reservations import Reservation
 
 ARGUMENTS: dict[str, dict[str, Any]] = {
@@ -68,7 +67,7 @@ class BlockRequest:
             prefer=options["prefer"],
             extend_to=times.moment(extend_to, "extend_to") if extend_to else None,
             buy_again=options["buy_again"],
-            tags=tagging.checked(options["tags"], options["name"] or None),
+            tags=reservations.checked_tags(options["tags"], options["name"] or None),
             approval=None if options["approved_offering"] is None else Approval.of(options["approved_offering"]),
         )
 
@@ -227,11 +226,11 @@ def ensure(aws: Aws, request: BlockRequest, wait: bool, timeout: float, report: 
             report.warnings.append(
                 f"{block.id} has this name already. It starts {times.iso(block.start)}, outside the window."
             )
-        tags = tagging.merged(block, request.tags)
+        tags = reservations.merged_tags(block, request.tags)
         if tags != block.tags:
             report.change({"tags": block.tags}, {"tags": tags})
             if not report.check_mode:
-                tagging.write(aws, block, tags)
+                reservations.write_tags(aws, block, tags)
         is_new = bool(report.values["offering"])
         block = _extend(aws, replace(block, tags=tags), request, wait, timeout, report)
         report.values["summary"] = _summary(aws, block, report.values["offering"], is_new, report.check_mode)

@@ -13,9 +13,8 @@ from .._host import times
 from .._host.errors import FleetError, Refusal
 from .._host.report import Report
 from . import claims, offerings, reservations
-from .approval import Approval
 from .claims import Attempt, Claim
-from .offerings import Offering
+from .offerings import Approval, Offering
 from .reservations import Reservation
 
 EVENT = "PurchaseCapacityBlockExtension"

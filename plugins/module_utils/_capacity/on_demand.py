@@ -13,7 +13,7 @@ from .._aws.session import Aws, AwsError, poll, tag_list
 from .._host import times
 from .._host.errors import FleetError, Refusal
 from .._host.report import Report
-from . import names, offerings, on_demand_price, reservations, tagging
+from . import names, offerings, on_demand_price, reservations
 from .reservations import Reservation
 
 # Options, and the fields that they ask for.
@@ -46,7 +46,7 @@ class OnDemandRequest:
             raise Refusal(f"instance_count is {fields['size']}. EC2 takes 1 to 1000.")
         if end := options["end_date"]:
             fields["end"] = None if end.lower() == "never" else times.moment(end, "end_date")
-        tags = tagging.checked(options["tags"], options["name"])
+        tags = reservations.checked_tags(options["tags"], options["name"])
         purge = options["purge_tags"] and options["tags"] is not None
         given = options["max_monthly_cost"]
         limit = None if given in (None, "") else offerings.money(given, "max_monthly_cost")
@@ -59,7 +59,9 @@ def _committed(current: Reservation, now: datetime) -> bool:
 
 def changed(current: Reservation, request: OnDemandRequest, now: datetime) -> Reservation:
     """The reservation as it should be. Refuses what EC2 could do only by replacing it."""
-    wanted = replace(current, **request.fields, tags=tagging.merged(current, request.tags, request.purge_tags))
+    wanted = replace(
+        current, **request.fields, tags=reservations.merged_tags(current, request.tags, request.purge_tags)
+    )
     for option, key in FIXED.items():
         if getattr(wanted, key) != getattr(current, key):
             raise Refusal(
@@ -224,7 +226,7 @@ def present(aws: Aws, request: OnDemandRequest, timeout: float | None, report: R
         if not report.check_mode:
             report.changed = wanted != current
             _modify(aws, current, wanted, timeout)
-            tagging.write(aws, current, wanted.tags)
+            reservations.write_tags(aws, current, wanted.tags)
         _report_change(report, current, replace(wanted, used=min(wanted.used, wanted.size)))
     if wanted.state == "pending" and timeout is not None and not report.check_mode:
         wanted = replace(reservations.await_decision(aws, wanted.id, timeout), tags=wanted.tags)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from .._aws.session import Aws, AwsError, Reply, poll_until, tags_of
+from .._aws.session import Aws, AwsError, Reply, poll_until, tag_list, tags_of
 from .._host import times
 from .._host.errors import FleetError, Refusal
 
@@ -18,6 +18,7 @@ SIZE_TAG = "aws:ec2capacityreservation:incrementalRequestedQuantity"
 TYPE_TAG = "aws:ec2capacityreservation:capacityReservationType"
 ULTRASERVERS = ("p6e-", "trn2u.")
 LINUX = "Linux/UNIX"
+RESERVED_TAGS = ("aws:", "gpufleet:")
 
 
 @dataclass(frozen=True)
@@ -189,3 +190,26 @@ def await_decision(aws: Aws, reservation_id: str, timeout: float) -> Reservation
         return found
     state = "not shown by EC2" if not found else found.state if found.size else f"{found.state}, with no size shown,"
     raise FleetError(f"{reservation_id} is still {state} after {timeout:g} seconds. Run again to wait for it.")
+
+
+def checked_tags(given: Mapping[str, object] | None, name: str | None) -> dict[str, str]:
+    tags = {str(key): str(value) for key, value in (given or {}).items()}
+    if name is not None and (not name.strip() or tags.setdefault("Name", name) != name):
+        raise Refusal("name must not be empty, and is the tag Name: leave that out of tags.")
+    if reserved := [key for key in tags if key.startswith(RESERVED_TAGS)]:
+        raise Refusal(f"The tag {reserved[0]} has a reserved prefix.")
+    return tags
+
+
+def merged_tags(current: Reservation, tags: Mapping[str, str], purge: bool = False) -> dict[str, str]:
+    kept = {
+        key: value for key, value in current.tags.items() if not purge or key == "Name" or key.startswith(RESERVED_TAGS)
+    }
+    return {**kept, **tags}
+
+
+def write_tags(aws: Aws, current: Reservation, wanted: Mapping[str, str]) -> None:
+    if added := {key: value for key, value in wanted.items() if current.tags.get(key) != value}:
+        aws.call("ec2:CreateTags", Resources=[current.id], Tags=tag_list(added))
+    if removed := [{"Key": key} for key in current.tags if key not in wanted]:
+        aws.call("ec2:DeleteTags", Resources=[current.id], Tags=removed)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +11,7 @@ from .._aws import instance_types
 from .._aws.instance_types import InstanceType
 from .._aws.session import DENIED, Aws, AwsError, Reply
 from .._host.errors import Refusal
-from . import instances, interfaces
+from . import instances
 from .agent_request import MPS
 from .fit import HostResources
 from .task_definition import Needs
@@ -80,17 +81,49 @@ def reported(instance: Reply) -> HostResources:
     )
 
 
+def task_interfaces(kind: InstanceType) -> int | None:
+    """For awsvpc tasks, since the instance itself has the first. None is not known, as with a trunk interface."""
+    return kind.network_interfaces - 1 if kind.network_interfaces else None
+
+
+def account_trunks(aws: Aws) -> bool:
+    """The caller's setting, which is the account's unless the caller has its own."""
+    found = aws.items("ecs:ListAccountSettings", "settings", name="awsvpcTrunking", effectiveSettings=True)
+    return any(setting["value"] == "enabled" for setting in found)
+
+
+def _free_interfaces(aws: Aws, cluster: str, registered: Sequence[Reply]) -> list[int | None]:
+    taken = Counter(
+        task.get("containerInstanceArn")
+        for task in instances.live_tasks(aws, cluster)
+        if any(attachment.get("type") == "ElasticNetworkInterface" for attachment in task.get("attachments", ()))
+    )
+    limits: dict[str, int | None] = {}
+
+    def free(instance: Reply) -> int | None:
+        attributes = {item["name"]: item.get("value") for item in instance.get("attributes", ())}
+        name = attributes.get("ecs.instance-type")
+        if not name or "ecs.awsvpc-trunk-id" in attributes or "ecs.capability.external" in attributes:
+            return None
+        if name not in limits:
+            limits[name] = task_interfaces(instance_types.describe(aws, name))
+        limit = limits[name]
+        return None if limit is None else max(0, limit - taken[instance["containerInstanceArn"]])
+
+    return [free(instance) for instance in registered]
+
+
 def of_type(aws: Aws, options: Mapping[str, Any], needs: Needs, warnings: list[str]) -> HostResources:
     kind = instance_types.describe(aws, options["instance_type"])
     host, trunked = estimated(kind, options["gpu_sharing"], options["reserved_memory"]), options["eni_trunking"]
     if needs.network_interface and trunked is None:
         try:
-            trunked = interfaces.account_trunks(aws)
+            trunked = account_trunks(aws)
         except AwsError as error:
             if error.code not in DENIED:
                 raise
             warnings.append(f"Network interfaces are counted as without trunking. Set eni_trunking to choose. {error}")
-    return host if trunked else replace(host, network_interfaces=interfaces.of_type(kind))
+    return host if trunked else replace(host, network_interfaces=task_interfaces(kind))
 
 
 def of_cluster(aws: Aws, cluster: str, needs: Needs, warnings: list[str]) -> list[HostResources]:
@@ -99,7 +132,7 @@ def of_cluster(aws: Aws, cluster: str, needs: Needs, warnings: list[str]) -> lis
     if not needs.network_interface:
         return found
     try:
-        free = interfaces.free_in_cluster(aws, cluster, active)
+        free = _free_interfaces(aws, cluster, active)
     except AwsError as error:
         if error.code not in DENIED:
             raise

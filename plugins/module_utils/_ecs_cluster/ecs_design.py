@@ -10,7 +10,7 @@ from .._aws import instance_types
 from .._aws.instance_types import InstanceType
 from .._aws.session import Aws, AwsError
 from .._capacity import reservations
-from .._ecs import config, fit, hosts, interfaces, services, task_definition, user_data
+from .._ecs import config, fit, hosts, services, task_definition, user_data
 from .._ecs.agent_request import MPS, AgentOptions
 from .._ecs.template import Design
 from .._host.errors import Refusal
@@ -86,7 +86,7 @@ def _reserved(aws: Aws, design: Design, reservation_id: str, warnings: list[str]
 
 def _task_interfaces(aws: Aws, kind: InstanceType, warnings: list[str]) -> int | None:
     try:
-        return None if interfaces.account_trunks(aws) else interfaces.of_type(kind)
+        return None if hosts.account_trunks(aws) else hosts.task_interfaces(kind)
     except AwsError as error:
         warnings.append(f"The network interfaces of awsvpc tasks are not counted. {error}")
         return None

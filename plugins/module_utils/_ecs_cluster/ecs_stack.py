@@ -10,12 +10,12 @@ from typing import Any
 from .._aws import stacks
 from .._aws.session import Aws, AwsError
 from .._aws.stacks import Stack
-from .._ecs import start_failures, template
+from .._ecs import template
 from .._ecs.template import Json
 from .._host import times
 from .._host.errors import FleetError, Refusal
 from .._host.report import Report
-from . import ecs_design
+from . import ecs_design, ecs_stack_watch
 from .ecs_stack_watch import StackWatcher
 
 MAX_TEMPLATE_BYTES = 51200
@@ -106,7 +106,7 @@ def _clean_up(watcher: StackWatcher, stack: Stack) -> str:
 def _warn_of_scaling(aws: Aws, group: str, report: Report) -> None:
     """A policy that does not allow this call still deploys."""
     with contextlib.suppress(AwsError):
-        if failure := start_failures.of_group(aws, group):
+        if failure := ecs_stack_watch.scaling_failure(aws, group):
             report.warnings.append(failure)
 
 

@@ -8,14 +8,52 @@ from datetime import datetime
 from typing import Any
 
 from .._aws import stacks
-from .._aws.session import DENIED, Aws, AwsError, poll_until
+from .._aws.session import DENIED, Aws, AwsError, Reply, poll_until
 from .._aws.stacks import Stack
-from .._ecs import instances, start_failures
+from .._ecs import instances
 from .._host.errors import FleetError, Refusal
 from .._host.report import Report
 
 GROUP = "Instances"
 GROUP_IS_BUSY = ("ScalingActivityInProgress", "ResourceInUse", "ResourceContention")
+NO_QUOTA = "current vCPU limit of 0 "
+QUOTA_ADVICE = "Ask for more in Service Quotas, under EC2's Running On-Demand G and VT instances, or P instances."
+FAILED_STOPS = ("TaskFailedToStart", "EssentialContainerExited")
+MOST_TASKS = 100
+
+
+def scaling_failure(aws: Aws, group: str) -> str:
+    """Empty unless the group's latest activity has failed. CloudFormation's events say only that a service did."""
+    for activity in aws.items("autoscaling:DescribeScalingActivities", "Activities", 1, AutoScalingGroupName=group):
+        if activity["StatusCode"] in ("Failed", "Cancelled"):
+            said = f"The latest scaling activity of {group} failed: {activity.get('StatusMessage', '').rstrip('.')}."
+            return f"{said} {QUOTA_ADVICE}" if "vCPU limit" in said else said
+    return ""
+
+
+def _stop_reason(task: Reply) -> str:
+    reasons = [task.get("stoppedReason", "")]
+    for container in task.get("containers", ()):
+        if container.get("reason"):
+            reasons.append(container["reason"])
+        elif container.get("exitCode"):
+            reasons.append(f"{container['name']} exited with {container['exitCode']}")
+    return ". ".join(dict.fromkeys(reason.rstrip(".") for reason in reasons if reason))
+
+
+def _task_failures(aws: Aws, cluster: str, services: Collection[str], since: datetime | None) -> dict[str, str]:
+    """For each service with failed tasks, why the latest one stopped."""
+    arns = aws.items("ecs:ListTasks", "taskArns", MOST_TASKS, cluster=cluster, desiredStatus="STOPPED")
+    failed = [
+        task
+        for task in instances.read(aws, "Tasks", cluster, [str(arn) for arn in arns])
+        if task.get("stopCode") in FAILED_STOPS and (since is None or task["createdAt"] >= since)
+    ]
+    return {
+        service: f"A task of {service} stopped: {_stop_reason(task)}."
+        for task in sorted(failed, key=lambda task: task["createdAt"])
+        if (service := instances.service_of(task)) and service in services
+    }
 
 
 class StackWatcher:
@@ -79,11 +117,11 @@ class StackWatcher:
     def _note_causes(self, stack: Stack) -> None:
         with self._if_readable():
             if group := self._find_group(stack):
-                failure = start_failures.of_group(self.aws, group)
+                failure = scaling_failure(self.aws, group)
                 # A rollback's own activities say nothing of what went wrong.
                 self._scaling_failure = failure or (self._scaling_failure if "ROLLBACK" in stack.status else "")
         with self._if_readable():
-            self._task_failures |= start_failures.of_services(self.aws, self.name, self.services, self.since)
+            self._task_failures |= _task_failures(self.aws, self.name, self.services, self.since)
 
     def _end_instances(self, stack: Stack) -> None:
         """CloudFormation cannot delete a group whose instances ECS has protected, and would try for hours."""
@@ -115,7 +153,7 @@ class StackWatcher:
             self._note_causes(stack)
         if self._removing or stack.status == "ROLLBACK_IN_PROGRESS":
             self._end_instances(stack)
-        elif stack.status == "CREATE_IN_PROGRESS" and start_failures.NO_QUOTA in self._scaling_failure:
+        elif stack.status == "CREATE_IN_PROGRESS" and NO_QUOTA in self._scaling_failure:
             # No instance can start, and CloudFormation would wait for one for hours.
             self.start_removal(stack)
         return stack

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from enum import Enum
 from pathlib import Path
 
-from . import locks, orphans, ownership, package_locks, record, stored, systemd
+from . import locks, orphans, ownership, record, stored, systemd
 from .errors import FleetError
 from .host import Host
 from .ownership import LEASE_SECONDS, Hold, Run
@@ -68,7 +68,7 @@ def _work(host: Host, subject: Subject, found: Hold | None) -> str:
     if (work := own_work(host)) or not (found or record.load(host).held_node):
         return work
     # 1.2.0 left no trace of its commands, and a reboot has none.
-    return package_locks.holder(host) or ("a reboot" if systemd.shutting_down(host) else "")
+    return orphans.package_manager(host) or ("a reboot" if systemd.shutting_down(host) else "")
 
 
 @contextlib.contextmanager

@@ -3,14 +3,25 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import os
 import signal
+import struct
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from . import commands, processes
 from .host import Host
+
+PACKAGE_LOCKS = (
+    "/var/lib/dpkg/lock-frontend",
+    "/var/lib/dpkg/lock",
+    "/var/lib/rpm/.rpm.lock",
+    "/usr/lib/sysimage/rpm/.rpm.lock",
+)
+# struct flock: type, whence, start, length, process id.
+FLOCK = struct.Struct("hhqqi4x")
 
 
 def _orphan(host: Host, trace: Path) -> tuple[int, float] | None:
@@ -49,3 +60,17 @@ def awaited(host: Host, trace: Path) -> Iterator[None]:
         yield
     finally:
         host.watchers.remove(note)
+
+
+def package_manager(host: Host) -> str | None:
+    """Names a running apt, dpkg or rpm. It only asks, since taking the lock for a moment could make that one fail."""
+    for path in PACKAGE_LOCKS:
+        try:
+            with host.path(path).open("rb") as file:
+                answer = fcntl.fcntl(file, fcntl.F_GETLK, FLOCK.pack(fcntl.F_RDLCK, 0, 0, 0, 0))
+        except FileNotFoundError:
+            continue
+        kind, *_span, pid = FLOCK.unpack(answer)
+        if kind != fcntl.F_UNLCK:
+            return processes.describe(pid)
+    return None

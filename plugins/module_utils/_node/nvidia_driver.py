@@ -12,8 +12,7 @@ from .._host.host import Host
 from .._host.plan import Change, Need, Pause, Plan, Step
 from .._host.report import Report
 from .._nvidia.driver import driver_load, driver_plan
-from .._nvidia.driver.driver_changes import DriverPlan
-from .._nvidia.driver.driver_load import Goal
+from .._nvidia.driver.driver_load import DriverPlan, Goal
 from .._nvidia.driver.driver_request import DriverRequest
 from . import ignored_gpus, preinstalled, workload
 from .node import Node

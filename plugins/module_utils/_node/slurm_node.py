@@ -10,13 +10,38 @@ from .._host.errors import FleetError, Refusal
 from .._host.host import Host
 from .._host.plan import Need, Pause, Plan, Step
 from .._host.report import Report
-from .._nvidia.gpu import facts
+from .._nvidia.gpu import facts, hardware
+from .._nvidia.gpu.facts import Facts
+from .._slurm.gres import Card
 from .._slurm.node import node_plan, shared_config, slurmd_setup, verify
 from .._slurm.node.node_plan import SlurmNodeRequest, SlurmPlan
 from .._slurm.node.registration import Mode
 from . import ignored_gpus, nvidia_driver
-from .cards import cards_of, expected_cards
 from .node import Node
+
+
+def cards_of(facts: Facts, before_reboot: bool = False) -> list[Card] | None:
+    """As Slurm is told of them. None unless the driver answers: a node that cannot run a job must not get one."""
+    if not facts.answers:
+        return None
+    if any(device.mig_enabled for device in facts.own_devices):
+        raise Refusal("A GPU has MIG enabled, and slurm_node registers whole GPUs only.")
+    if any(device.minor is None for device in facts.own_devices):
+        raise Refusal("nvidia-smi gives no minor number for a GPU, so its device file is unknown.")
+    if not before_reboot:
+        ignored_gpus.check_cuda_numbers(facts)
+    cards = [Card(device.name or "", f"/dev/nvidia{device.minor}") for device in facts.own_devices]
+    for device in facts.ignored:
+        if device.minor is not None:
+            name = device.name if device in facts.listed_ignored else None
+            cards.append(Card(name or "", f"/dev/nvidia{device.minor}", ignored=True))
+    return cards
+
+
+def expected_cards(facts: Facts) -> list[Card]:
+    """A guess, for a diff: without the driver, a card has only its PCI id."""
+    models = (hardware.label_of(int(device.pci_id[-4:], 16)) if device.pci_id else "" for device in facts.own_devices)
+    return [Card("" if ":" in model else model, f"/dev/nvidia{minor}") for minor, model in enumerate(models)]
 
 
 @dataclass(frozen=True)

@@ -9,17 +9,19 @@ from dataclasses import dataclass
 from .._aws.session import Aws
 from .._aws.stacks import Stack
 from .._capacity.reservations import Reservation
-from .._host import wording
+from .._host import times, wording
 from .._host.errors import Refusal
 from .._host.ownership import LEASE_SECONDS
 from .._host.report import Report
-from . import attach, block_rules, completion, config, fleet, guards, prepaid, stack, summary, terminations, update_plan
+from . import attach, block_rules, completion, config, fleet, stack, summary, terminations, update_plan
 from .cli import Cli
 from .config import Config
 from .hold import ClusterHold
 from .terminations import Terminations
 from .update import Updater, stored_config
 from .update_plan import Method, UpdatePlan
+
+GUARD_PREFIX = "gpufleet-end-"
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,28 @@ class CapacityChangeRequest:
         return self.allow_repoint or self.allow_fleet_stop
 
 
+def describe_guards(
+    aws: Aws, config: Config, block_id: str | None, unguarded: Collection[str]
+) -> list[dict[str, object]]:
+    """The Slurm reservations that keep jobs from running past each block's end. This run is about `block_id`."""
+    guards: list[dict[str, object]] = []
+    for block in block_rules.look_up(aws, config).values():
+        held = [resource for resource in config.resources() if resource.reservation_id == block.id]
+        if block.is_block and block.seconds_left:
+            nodes = [f"{found.queue}-st-{found.name}-[1-{config.count(found, 'MinCount')}]" for found in held]
+            guards.append(
+                {
+                    "name": GUARD_PREFIX + block.id,
+                    "start_time": times.iso(block.termination),
+                    "nodes": nodes,
+                    "queues": sorted({resource.queue for resource in held}),
+                    "requested": block.id == block_id,
+                    "unguarded": block.id in unguarded,
+                }
+            )
+    return guards
+
+
 def finish(hold: ClusterHold, request: CapacityChangeRequest, report: Report) -> None:
     """Starts the fleet that an update stopped, and puts back the QueueUpdateStrategy that it borrowed."""
     aws = hold.aws
@@ -65,7 +89,7 @@ def await_stable(hold: ClusterHold, timeout: float) -> list[dict[str, object]]:
     with hold.renewing():
         completion.wait(hold, timeout)
     live = stored_config(hold.aws, stack.usable(hold.aws, hold.name))
-    found = guards.describe(hold.aws, live, None, hold.state.unguarded)
+    found = describe_guards(hold.aws, live, None, hold.state.unguarded)
     hold.renew(leaving=None)
     return found
 
@@ -175,13 +199,13 @@ class Change:
             needs_fleet_stop=plan.method is Method.FLEET_STOP,
         )
         report.values["to_remove"] = sorted(set(updater.live.queues()) - set(wanted.queues()))
-        report.values["guards"] = guards.describe(self.aws, wanted, block_id, self.hold.state.unguarded)
-        report.values["guards_to_keep"] = sorted(guards.PREFIX + found for found in wanted.reservation_ids())
+        report.values["guards"] = describe_guards(self.aws, wanted, block_id, self.hold.state.unguarded)
+        report.values["guards_to_keep"] = sorted(GUARD_PREFIX + found for found in wanted.reservation_ids())
         if self.fleet_status == fleet.PROTECTED:
             report.warnings.append(fleet.protected_message(updater.cluster))
         elif fleet.STOP.includes(self.fleet_status) and not updater.pending.start_fleet:
             report.warnings.append(f"The fleet is {self.fleet_status}: no node starts until it is set running.")
-            idle = prepaid.idle_warnings(self.aws, updater.cluster)
+            idle = fleet.idle_warnings(self.aws, updater.cluster)
             report.warnings += idle
             self.costs += idle
         self._summarize(wanted, plan, terminated, block_id)

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from .._aws.session import Aws, AwsError, poll
 from .._aws.stacks import Stack
+from .._capacity import purchase, reservations
 from .._host import times
 from .._host.errors import FleetError, Refusal
 from .._host.report import Report
-from . import prepaid, stack
+from . import stack
 from .hold import ClusterHold
 
 KEY = {"Id": {"S": "COMPUTE_FLEET"}}
@@ -116,12 +119,35 @@ def await_status(aws: Aws, cluster: Stack, direction: Direction, timeout: float)
         )
 
 
+def idle_warnings(aws: Aws, cluster: Stack) -> list[str]:
+    """What a stopped fleet goes on costing. Never fails, since a role that may only start and stop cannot read it."""
+    try:
+        # Searched as text, since stopping a fleet needs no YAML library.
+        text = re.sub(r"(?m)(^|\s)#.*", "", stack.config_text(aws, cluster) or "")
+        ids = set(re.findall(r"\bcr-[0-9a-f]+\b", text))
+        named = [found for found in reservations.list_all(aws) if found.id in ids] if ids else []
+    except AwsError as error:
+        return [
+            f"Whether {cluster.name} has reserved nodes, which are paid for while it is stopped, is unknown. {error}"
+        ]
+    warnings = []
+    for found in (each for each in named if each.seconds_left != 0):
+        cost = ""
+        with suppress(FleetError):
+            cost = purchase.cost_of_time_left(aws, found) if found.is_block else ""
+        warnings.append(
+            f"The stopped fleet leaves the {'block' if found.is_block else 'reservation'} {found.label} idle. It is "
+            f"paid for all the same, until {times.iso(found.end) or 'it is cancelled'}.{cost}"
+        )
+    return warnings
+
+
 def ensure(held: ClusterHold, options: Mapping[str, Any], timeout: float | None, report: Report) -> None:
     direction = START if options["state"] == "running" else STOP
     aws, name = held.aws, held.name
     cluster = stack.usable(aws, name, None if report.check_mode else timeout)
     seen = report.values["status"] = status(aws, cluster)
-    idle = prepaid.idle_warnings(aws, cluster) if direction == STOP else []
+    idle = idle_warnings(aws, cluster) if direction == STOP else []
     report.warnings += idle
     subject = f"The whole compute fleet of {name}, in {aws},"
     if seen == direction.reached:

@@ -77,7 +77,7 @@ def _driver_plan(request, facts, host, running_work):
     planner, installed = code("_nvidia.driver.driver_plan"), host.run("dpkg-query").checked()
     version = request.version or installed
     goal = code("_nvidia.driver.driver_load").Goal(version, "open")
-    plan = code("_nvidia.driver.driver_changes").DriverPlan(goal=goal, may_reboot=request.allow_reboot)
+    plan = code("_nvidia.driver.driver_load").DriverPlan(goal=goal, may_reboot=request.allow_reboot)
     plan.want_file(host, "/etc/modprobe.d/gpufleet-nouveau.conf", "blacklist nouveau\n")
     if version != installed:
         planner.guard_replacement(plan, request, facts, version, running_work)

@@ -16,10 +16,9 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._audit import (
     host_report,
     page,
     problems,
-    scheduler,
     software,
 )
-from ansible_collections.gpufleet.cluster.plugins.module_utils._audit.minimums import Minimums
+from ansible_collections.gpufleet.cluster.plugins.module_utils._audit.problems import Minimums
 from ansible_collections.gpufleet.cluster.plugins.module_utils._audit.row import Problem, Row
 from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent import state as health_state
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError
@@ -123,7 +122,7 @@ def test_the_pin_is_read_as_the_roles_write_it(tmp_path):
 )
 def test_slurms_state(machine, monkeypatch, state, flags, shown, raised):
     monkeypatch.setattr(
-        scheduler.site_drain, "this_node", lambda _host: Node("gpu1", state, flags, "why" if raised else None)
+        software.site_drain, "this_node", lambda _host: Node("gpu1", state, flags, "why" if raised else None)
     )
     row = look(machine)
     assert (row.scheduler, row.scheduler_state) == ("slurm", shown)
@@ -138,9 +137,9 @@ def test_a_drained_hosts_scheduler_is_asked_once(machine):
 
 
 def test_a_silent_controller_and_a_stopped_agent_are_warnings(machine, monkeypatch):
-    monkeypatch.setattr(scheduler.agent, "find", lambda _host: scheduler.agent.Agent(Service("ecs", exists=True)))
+    monkeypatch.setattr(software.agent, "find", lambda _host: software.agent.Agent(Service("ecs", exists=True)))
     assert [each.message for each in look(machine).problems] == ["The ECS agent is stopped."]
-    monkeypatch.setattr(scheduler.site_drain, "this_node", raising(FleetError("no answer")))
+    monkeypatch.setattr(software.site_drain, "this_node", raising(FleetError("no answer")))
     assert [each.message for each in look(machine).problems] == ["The Slurm node is unknown: no answer"]
 
 

@@ -12,7 +12,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._health_agent.con
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import Refusal
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import Host
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node import ignored_gpus
-from ansible_collections.gpufleet.cluster.plugins.module_utils._node.cards import cards_of
+from ansible_collections.gpufleet.cluster.plugins.module_utils._node.slurm_node import cards_of
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.cuda import cuda_check
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import (
     facts,

@@ -10,12 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._host import (
-    node_holds,
-    package_locks,
-    record,
-    systemd,
-)
+from ansible_collections.gpufleet.cluster.plugins.module_utils._host import node_holds, orphans, record, systemd
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError, Refusal
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.node_holds import Subject
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.ownership import Held, Lost
@@ -202,9 +197,9 @@ with node_holds.site_step(made, FIRST):
 
 def test_a_drain_that_1_2_0_left_is_taken_over_once_its_apt_has_ended(made, host):
     record.update(host, held_node="gpu1")
-    lock = made.write(package_locks.LOCK_FILES[0][1:], "")
+    lock = made.write(orphans.PACKAGE_LOCKS[0][1:], "")
     apt = f"import fcntl, time; lock = open('{lock}', 'w'); fcntl.lockf(lock, fcntl.LOCK_EX); time.sleep(60)"
-    with python(apt, partial(package_locks.holder, host)) as process, pytest.raises(Held) as held:
+    with python(apt, partial(orphans.package_manager, host)) as process, pytest.raises(Held) as held:
         converge.apply(host, REQUEST, FIRST, Report())
     assert "held by an earlier run" in str(held.value)
     assert f"(process {process.pid})" in str(held.value)

@@ -9,7 +9,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors impo
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.plan import Transaction
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node import fabric_reset, gpu_users
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver import fabric_plan
-from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver.driver_changes import DriverPlan
+from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.driver.driver_load import DriverPlan
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import fabric_state, facts
 from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.upgrade import state, steps
 from tests.support.gpu_host import H100, GpuHost

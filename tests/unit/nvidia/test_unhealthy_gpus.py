@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._node.cards import cards_of
+from ansible_collections.gpufleet.cluster.plugins.module_utils._node.slurm_node import cards_of
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.cuda import cuda_check
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.gpu import facts, ignore_list, smi, smi_errors
 from ansible_collections.gpufleet.cluster.plugins.module_utils._nvidia.health import observation, rules

@@ -9,9 +9,9 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._host.host import
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client.nodes import Node
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.gres import Card, Detection
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node import (
-    cpus,
     registration,
     slurmd_action,
+    slurmd_setup,
     verify,
 )
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node.cluster_config import ClusterConfig
@@ -109,7 +109,7 @@ def test_the_cpu_layout_and_that_of_unequal_cores(tmp_path, cores, expected):
         (folder := cpu_folder / f"cpu{number}" / "topology").mkdir(parents=True)
         (folder / "physical_package_id").write_text(f"{socket}\n")
         (folder / "thread_siblings_list").write_text(f"{siblings}\n")
-    assert " ".join(cpus.layout(Host(tmp_path)).values()) == expected
+    assert " ".join(slurmd_setup.cpu_layout(Host(tmp_path)).values()) == expected
 
 
 def test_a_lost_gpu_never_shrinks_our_line():

@@ -20,7 +20,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._operations impor
 from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.upgrade import software_set, state
 from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.upgrade.operation import DriverUpgrade
 from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.store import Store
-from ansible_collections.gpufleet.cluster.plugins.module_utils._pcluster import guards
+from ansible_collections.gpufleet.cluster.plugins.module_utils._pcluster import capacity_change
 from ansible_collections.gpufleet.cluster.plugins.module_utils._schedulers import slurm as slurm_pool
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.client import (
     drains,
@@ -202,7 +202,7 @@ def test_a_drain_is_ended_only_by_its_owner(file, expected):
 @reads("slurm/reservation.txt")
 def test_the_reservation_at_a_blocks_end_is_known_by_its_name(file):
     [found] = map(reservations.parse, slurm_cli.parse_records(" ".join(file.read_text().split())))
-    assert (found.name, found.nodes) == (f"{guards.PREFIX}cr-0123456789abcdef0", {"gpu1"})
+    assert (found.name, found.nodes) == (f"{capacity_change.GUARD_PREFIX}cr-0123456789abcdef0", {"gpu1"})
 
 
 def audited():

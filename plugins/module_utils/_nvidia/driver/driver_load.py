@@ -1,4 +1,4 @@
-"""Takes an installed driver to one that answers, or finds that only a reboot will."""
+"""The planned driver, and taking an installed one to one that answers, or finding that only a reboot will."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from ..._host import systemd
 from ..._host.commands import wait_for
 from ..._host.errors import FleetError
 from ..._host.host import Host
+from ..._host.plan import Plan
 from ..._host.report import Report
 from ..._host.versions import Version
 from ..cuda import cuda_check
@@ -45,6 +46,25 @@ class Goal:
         """Asked again after the install, which may bring what peer memory needs."""
         release = (kernel.next_release(host) if self.on_builder else None) or seen.release
         return [*self.fabric_modules, *module_files.peer_modules(host, seen, release, self.peermem)]
+
+
+@dataclass
+class DriverPlan(Plan):
+    """`site` and an upgrade each bring the driver up in their own way."""
+
+    # None if the driver is removed.
+    goal: Goal | None = None
+    # The loaded driver that is given up.
+    replaces: Driver | None = None
+    resets: bool = False
+    loads: bool = False
+    sets_up_uvm: bool = False
+    may_reboot: bool = False
+    fabric_manager_ran: bool = False
+
+    def add_load(self, text: str, disturbs: bool = False) -> None:
+        self.add(text, disturbs=disturbs)
+        self.loads = True
 
 
 def reboot_cause(host: Host, seen: Kernel, driver: Driver, new_options: bool = False) -> str | None:

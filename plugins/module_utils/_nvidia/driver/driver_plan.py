@@ -29,8 +29,7 @@ from . import (
     uvm,
 )
 from .choice import Driver, DriverRequirements
-from .driver_changes import DriverPlan
-from .driver_load import Goal
+from .driver_load import DriverPlan, Goal
 from .driver_packages import PERSISTENCE, is_driver_package
 from .driver_request import DriverRequest, RunningWork
 from .driver_source import Source

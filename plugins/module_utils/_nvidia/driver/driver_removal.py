@@ -9,7 +9,7 @@ from ..._packages.packages import Packages
 from ..cuda import cuda_plan
 from ..gpu.facts import Facts
 from . import compiler, driver_install, driver_plan, driver_set, kernel_packages, module_files, preinstalled_driver, uvm
-from .driver_changes import DriverPlan
+from .driver_load import DriverPlan
 from .driver_request import DriverRequest, RunningWork
 
 LABELS = (driver_install.LABEL, driver_install.FABRIC_LABEL, kernel_packages.LABEL, cuda_plan.LABEL)

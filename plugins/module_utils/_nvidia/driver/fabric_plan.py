@@ -7,7 +7,7 @@ from ..._host.errors import Refusal
 from ..._host.host import Host
 from ..gpu import fabric, fabric_state
 from ..gpu.facts import Facts
-from .driver_changes import DriverPlan
+from .driver_load import DriverPlan
 from .driver_request import DriverRequest, RunningWork
 
 

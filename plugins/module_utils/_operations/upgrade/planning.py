@@ -27,8 +27,7 @@ from ..._nvidia.driver import (
     module_files,
 )
 from ..._nvidia.driver.choice import Driver
-from ..._nvidia.driver.driver_changes import DriverPlan
-from ..._nvidia.driver.driver_load import Goal
+from ..._nvidia.driver.driver_load import DriverPlan, Goal
 from ..._nvidia.driver.driver_packages import goes_with_driver
 from ..._nvidia.gpu import facts, gpu_settings, kernel
 from ..._nvidia.gpu.facts import Facts

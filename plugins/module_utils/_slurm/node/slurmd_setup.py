@@ -17,7 +17,7 @@ from ..client import installation
 from ..controller import own_files
 from ..controller.controller_info import Controller, address
 from ..gres import Card, Detection
-from . import cpus, naming
+from . import naming
 from .cluster_config import ClusterConfig
 from .options import TEMPORARY_REASON, Options
 from .registration import Machine, Mode, RegistrationRequest
@@ -80,7 +80,7 @@ class SlurmdSetup:
         own_files.check_name(self.name)
         hostname = naming.short_hostname(self.host)
         alias = {"NodeHostname": hostname} if hostname != self.name else {}
-        return {**alias, **cpus.layout(self.host)}
+        return {**alias, **cpu_layout(self.host)}
 
     def machine(
         self,
@@ -169,3 +169,19 @@ def read(host: Host, request: RegistrationRequest, controller: Controller | None
     return SlurmdSetup(
         host, name, unit, path, text, options, memory, found.config_file, configless, server, found.prefix
     )
+
+
+def cpu_layout(host: Host) -> dict[str, str]:
+    """For a NodeName line. Not from `slurmd -C`, which from 24.11 probes the GPUs and can crash there."""
+    # A CPU that is offline has no topology.
+    threads = [
+        (host.peek(path.with_name("physical_package_id")), host.peek(path))
+        for path in host.path("/sys/devices/system/cpu").glob("cpu[0-9]*/topology/thread_siblings_list")
+    ]
+    sockets, cores = len({socket for socket, _siblings in threads}), len(set(threads))
+    if not threads:
+        return {}
+    if cores % sockets or len(threads) % cores:
+        return {"CPUs": str(len(threads))}
+    counts = {"CPUs": len(threads), "Sockets": sockets, "CoresPerSocket": cores // sockets}
+    return {key: str(count) for key, count in {**counts, "ThreadsPerCore": len(threads) // cores}.items()}
