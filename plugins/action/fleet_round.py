@@ -74,9 +74,8 @@ class ActionModule(RoundAction):
         detach_for = CHANGE_SECONDS if Action.RUN in call.actions else 0
 
         def attempt(run: Run) -> None:
-            reply = self.run_module(
-                "node_operation", {**arguments, "actions": actions, "owner": asdict(run)}, detach_for
-            )
+            given = {**arguments, "actions": actions, "owner": asdict(run)}
+            reply = self.run_module("node_operation", given, detach_for)
             if detach_for:
                 return
             answers = dict.fromkeys(actions, reply) if "error" in reply else reply["answers"]
@@ -101,9 +100,8 @@ class ActionModule(RoundAction):
                 own = options.of(MAINTENANCE_ROLE)
                 arguments = {"repaired": own["repaired"], "override_drain": own["override_drain"] or own["force"]}
         except (FleetError, AnsibleError) as error:
-            self.workspace.save(
-                "node answers", {action: {"error": plain(str(error))} for action in call.actions}, call.host
-            )
+            answers = {action: {"error": plain(str(error))} for action in call.actions}
+            self.workspace.save("node answers", answers, call.host)
             return {}
         if not controller and "__gpufleet_uses_groups" in self.variables:
             controller = next(iter(self.variables["groups"].get("slurm_controller", ())), "")
@@ -120,9 +118,8 @@ class ActionModule(RoundAction):
 
     def _download(self) -> dict[str, Any]:
         name = self.variables["inventory_hostname"]
-        return self._ask(
-            NodeCall(name, (Action.DOWNLOAD,)), scheduler=self.workspace.load("membership", name)["scheduler"]
-        )
+        scheduler = self.workspace.load("membership", name)["scheduler"]
+        return self._ask(NodeCall(name, (Action.DOWNLOAD,)), scheduler=scheduler)
 
     def _release(self) -> dict[str, Any]:
         name = self.variables["inventory_hostname"]

@@ -21,12 +21,10 @@ class ActionModule(ActionBase):
         variables, arguments = task_vars or {}, dict(self._task.args)
         if not arguments.get("check_only"):
             # A host that an earlier task of the play has failed has no answer.
-            answers = {
-                name: variables["hostvars"][name].get(ANSWER, {}) for name in variables["ansible_play_hosts_all"]
-            }
+            names = variables["ansible_play_hosts_all"]
+            answers = {name: variables["hostvars"][name].get(ANSWER, {}) for name in names}
             arguments["answers"] = [
-                {"name": name, **{key: answer[key] for key in KEPT if key in answer}}
-                for name, answer in answers.items()
+                {"name": name, **{key: each[key] for key in KEPT if key in each}} for name, each in answers.items()
             ]
         result: dict[str, Any] = self._execute_module(module_args=arguments, task_vars=variables)
         # It would repeat every row.

@@ -58,10 +58,8 @@ def _matches(stored: Node, wanted: Node, identifiers: Mapping[int, str], templat
     if "approval" in wanted:
         same_job = template.get("unified_job_type") == "workflow_approval"
     else:
-        same_job = (template.get("unified_job_type"), template.get("name")) == (
-            "job",
-            template_names[wanted["template"]],
-        )
+        name = template_names[wanted["template"]]
+        same_job = template.get("unified_job_type") == "job" and template.get("name") == name
     same_links = all(
         {identifiers.get(child) for child in stored[f"{link}_nodes"]} == set(wanted.get(link, ())) for link in LINKS
     )

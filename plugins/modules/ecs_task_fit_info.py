@@ -168,9 +168,8 @@ def main() -> None:
             found = [hosts.of_type(session.Aws(params), params, needs, report.warnings)]
         else:
             found = hosts.of_cluster(session.Aws(params), params["cluster"], needs, report.warnings)
-        report.values.update(
-            fit.answer(needs, found, sharing, params["count"]), estimated=bool(params["instance_type"])
-        )
+        report.values.update(fit.answer(needs, found, sharing, params["count"]))
+        report.values["estimated"] = bool(params["instance_type"])
 
 
 if __name__ == "__main__":

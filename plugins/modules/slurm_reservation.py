@@ -92,12 +92,7 @@ ARGUMENTS = {
     "start_time": {"type": "str"},
     "duration": {"type": "raw", "default": "UNLIMITED"},
     "users": {"type": "list", "elements": "str", "default": ["root"]},
-    "flags": {
-        "type": "list",
-        "elements": "str",
-        "choices": list(reservations.FLAGS),
-        "default": ["ignore_jobs"],
-    },
+    "flags": {"type": "list", "elements": "str", "choices": list(reservations.FLAGS), "default": ["ignore_jobs"]},
 }
 
 

@@ -67,9 +67,8 @@ class NodeVariables:
             return list(stated), list(stated)
         own = [each.name for each in COMPONENTS if each.group in ("all", *self._variables["group_names"])]
         wanted = self.options.values(["gpufleet_roles"]).get("gpufleet_roles")
-        chosen = (
-            own if wanted in (None, "") else [name for name in _named_roles(wanted, "gpufleet_roles") if name in own]
-        )
+        named = own if wanted in (None, "") else _named_roles(wanted, "gpufleet_roles")
+        chosen = [name for name in named if name in own]
         if self.given == "site":
             chosen = [name for name in chosen if _passes({name, *self.tags}, self._variables)]
         return own, chosen
@@ -109,9 +108,8 @@ class NodeVariables:
             from ..module_utils._nvidia.health.settings import ARGUMENTS
 
             try:
-                options["health"] = validated(
-                    {name: {"type": ARGUMENTS[name]["type"]} for name in ARGUMENTS}, options["health"]
-                )
+                spec = {name: {"type": option["type"]} for name, option in ARGUMENTS.items()}
+                options["health"] = validated(spec, options["health"])
             except Refusal as refusal:
                 raise Refusal(f"gpu_audit_health: {refusal}") from refusal
         return options

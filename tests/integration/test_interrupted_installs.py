@@ -9,7 +9,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._docker import en
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.errors import FleetError, Refusal
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.plan import Plan, Transaction
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host.system import System
-from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.upgrade.planning import package_sides
+from ansible_collections.gpufleet.cluster.plugins.module_utils._operations.upgrade.planning import package_versions
 from ansible_collections.gpufleet.cluster.plugins.module_utils._packages import package_manager
 from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.apt import dpkg
 from ansible_collections.gpufleet.cluster.plugins.module_utils._packages.packages import any_version
@@ -195,7 +195,7 @@ def upgrade_plan(apt):
     with package_manager.planning(apt.host, DEBIAN) as packages:
         packages.drained_first = True
         packages.install(Plan(), Transaction({"tool": "2"}))
-        _, new = package_sides(packages.installed, packages.planned_versions, {})
+        _, new = package_versions(packages.installed, packages.planned_versions, {})
         store = Store(apt.host, DEBIAN, apt.root / "store")
         store.fill(packages, [(name, version) for name, version in new.items() if version])
     return SimpleNamespace(install=lambda: store.bring_to(new))

@@ -21,13 +21,8 @@ DRIVER, TOOLKIT = "gpu_audit_min_driver_version", "gpu_audit_min_toolkit_version
 
 def of_health(health: Health) -> Iterator[Problem]:
     for each in health.findings:
-        yield Problem(
-            Status.UNHEALTHY if each.severity == ERROR else Status.WARNING,
-            each.check,
-            each.message,
-            each.advice,
-            each.gpu,
-        )
+        kind = Status.UNHEALTHY if each.severity == ERROR else Status.WARNING
+        yield Problem(kind, each.check, each.message, each.advice, each.gpu)
 
 
 def of_state(row: Row) -> Iterator[Problem]:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from .._host.errors import Refusal
-from .session import Aws, AwsError, Reply
+from .session import Aws, Reply, ignoring
 
 FORMAT = 1
 
@@ -39,12 +39,9 @@ def content(parameter: Reply, keys: Collection[str], added: Collection[str] = ()
 
 
 def read(aws: Aws, name: str, keys: Collection[str], added: Collection[str] = ()) -> dict[str, Any] | None:
-    try:
+    with ignoring("ParameterNotFound"):
         return content(aws.call("ssm:GetParameter", Name=name)["Parameter"], keys, added)
-    except AwsError as error:
-        if error.code == "ParameterNotFound":
-            return None
-        raise
+    return None
 
 
 def read_folder(aws: Aws, folder: str, keys: Collection[str], added: Collection[str] = ()) -> dict[str, dict[str, Any]]:
@@ -60,8 +57,5 @@ def write(aws: Aws, name: str, record: Mapping[str, object], overwrite: bool) ->
 
 def delete(aws: Aws, name: str) -> None:
     """Sent once: a repeat could delete the record that another run has written meanwhile."""
-    try:
+    with ignoring("ParameterNotFound"):
         aws.call_once("ssm:DeleteParameter", Name=name)
-    except AwsError as error:
-        if error.code != "ParameterNotFound":
-            raise

@@ -69,6 +69,15 @@ def _as_aws_error(action: str) -> Iterator[None]:
         raise AwsError(f"{action} failed: {error}", rejected=isinstance(error, never_sent)) from error
 
 
+@contextmanager
+def ignoring(code: str) -> Iterator[None]:
+    try:
+        yield
+    except AwsError as error:
+        if error.code != code:
+            raise
+
+
 def _variables(options: Mapping[str, Any]) -> dict[str, str | None]:
     """The options as changes to boto3's environment variables. None removes one."""
     env = os.environ

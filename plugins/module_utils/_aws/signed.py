@@ -117,8 +117,7 @@ class Client:
                 return dict(json.load(reply))
         except urllib.error.HTTPError as error:
             message = error.read(1000).decode(errors="replace")
-            raise (Denied if "AccessDenied" in message else FleetError)(
-                f"{name} failed: {error.code} {message}"
-            ) from error
+            kind = Denied if "AccessDenied" in message else FleetError
+            raise kind(f"{name} failed: {error.code} {message}") from error
         except (*NO_ANSWER, TypeError) as error:
             raise FleetError(f"{name} got no answer from {self.url}: {error}.") from error

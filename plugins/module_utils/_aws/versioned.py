@@ -12,7 +12,7 @@ from typing import Any
 
 from .._host.errors import FleetError
 from . import records
-from .session import Aws, AwsError
+from .session import Aws, AwsError, ignoring
 
 Record = dict[str, Any]
 ATTEMPTS = 10
@@ -47,10 +47,7 @@ def change(aws: Aws, name: str, keys: Collection[str], edit: Callable[[Record | 
         newest, found = read(aws, name, keys)
         if (wanted := edit(found)) is None:
             return
-        try:
+        with ignoring("TooManyUpdates"):
             if records.write(aws, name, {**wanted, "follows": newest}, overwrite=True) == newest + 1:
                 return
-        except AwsError as error:
-            if error.code != "TooManyUpdates":
-                raise
     raise FleetError(f"Other writes to the SSM parameter {name} came first {ATTEMPTS} times. Run again.")

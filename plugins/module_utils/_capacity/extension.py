@@ -121,9 +121,8 @@ def plan(
         raise Refusal(
             f"EC2 offers no extension of {block.id} by {hours} hours from {times.iso(end)}. Try an earlier date."
         )
-    return ExtensionPlan(
-        block, offer=offerings.affordable(approval.among(fitting) if approval else fitting, limit), former=taken
-    )
+    offer = offerings.affordable(approval.among(fitting) if approval else fitting, limit)
+    return ExtensionPlan(block, offer=offer, former=taken)
 
 
 def _planned_after(block: Reservation, claim: Claim, target: datetime) -> ExtensionPlan:
@@ -138,15 +137,9 @@ def buy(
     aws: Aws, planned: ExtensionPlan, offer: Offering, target: datetime, timeout: float, report: Report
 ) -> ExtensionPlan:
     block = planned.block
-    attempt = claims.spend(
-        aws,
-        _folder(block, offer.start),
-        planned.former,
-        offer,
-        lambda _claim: aws.call_once(
-            f"ec2:{EVENT}", CapacityReservationId=block.id, CapacityBlockExtensionOfferingId=offer.id
-        ),
-    )
+    what = {"CapacityReservationId": block.id, "CapacityBlockExtensionOfferingId": offer.id}
+    folder = _folder(block, offer.start)
+    attempt = claims.spend(aws, folder, planned.former, offer, lambda _claim: aws.call_once(f"ec2:{EVENT}", **what))
     if attempt.sent:
         report.change({"end_date": times.iso(block.end)}, {"end_date": times.iso(offer.end)})
         report.values["offering"] = offer.as_dict()

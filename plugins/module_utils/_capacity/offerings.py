@@ -11,7 +11,7 @@ from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from .._aws import instance_types
-from .._aws.session import Aws, AwsError, Reply
+from .._aws.session import Aws, Reply, ignoring
 from .._host import times
 from .._host.errors import FleetError, Refusal
 
@@ -58,9 +58,8 @@ class Search:
         return Search(options["instance_type"], count, hours, after, before, (zone,) if zone else ())
 
     def admits(self, zone: str, start: datetime) -> bool:
-        return (not self.zones or zone in self.zones) and (self.start_after or start) <= start <= (
-            self.start_before or start
-        )
+        is_in_window = (self.start_after or start) <= start <= (self.start_before or start)
+        return is_in_window and (not self.zones or zone in self.zones)
 
     def likely_start_after(self, now: datetime) -> datetime | None:
         """The same day a year later, if start_after has passed and EC2 sells blocks for that day now."""
@@ -160,12 +159,9 @@ def money(text: object, what: str) -> Decimal:
 def _offered(aws: Aws, action: str, key: str, **arguments: Any) -> list[Reply]:
     # EC2's own limit on searches, which boto3 does not take for throttling.
     for pause in (1, 3, 0):
-        try:
+        with ignoring("CapacityBlockDescribeLimitExceeded"):
             return aws.items(action, key, **arguments)
-        except AwsError as error:
-            if error.code != "CapacityBlockDescribeLimitExceeded":
-                raise
-            time.sleep(pause)
+        time.sleep(pause)
     raise FleetError(
         "EC2 would not search (CapacityBlockDescribeLimitExceeded). That does not mean there are no offers: "
         "either this account searched too often, so wait, or its Capacity Block quota for the type is zero."

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from .._aws import records
-from .._aws.session import Aws, AwsError, poll_until, tag_list
+from .._aws.session import Aws, AwsError, Reply, poll_until, tag_list
 from .._host import times
 from .._host.errors import Refusal
 from .._host.report import Report
@@ -127,21 +127,13 @@ def buy(
     report: Report,
 ) -> Reservation:
     name = tags["Name"]
-    attempt = claims.spend(
-        aws,
-        folder(name),
-        former,
-        offer,
-        lambda claim: aws.call_once(
-            "ec2:PurchaseCapacityBlock",
-            CapacityBlockOfferingId=offer.id,
-            InstancePlatform=platform,
-            TagSpecifications=[
-                {"ResourceType": "capacity-reservation", "Tags": tag_list({**tags, claims.TAG: claim.token})}
-            ],
-        ),
-        name,
-    )
+
+    def pay(claim: Claim) -> Reply:
+        tagged = {"ResourceType": "capacity-reservation", "Tags": tag_list({**tags, claims.TAG: claim.token})}
+        what = {"CapacityBlockOfferingId": offer.id, "InstancePlatform": platform}
+        return aws.call_once("ec2:PurchaseCapacityBlock", **what, TagSpecifications=[tagged])
+
+    attempt = claims.spend(aws, folder(name), former, offer, pay, name)
     if not attempt.sent:
         if (winner := attempt.claim.name or names.normalized(name)) != name:
             raise _look_alike_refusal(name, winner, "which another run is buying")

@@ -98,10 +98,8 @@ class Catalog:
         if not of_model:
             models = ", ".join(sorted({kind.gpu_model for kind in whole}))
             raise Refusal(f"no known type has the GPU {model[:80]!r}. Give one of {models}, or extra_instance_types.")
-        fitting = sorted(
-            (kind for kind in of_model if (kind.gpus or 0) >= count and kind.holds(vcpus, memory_gib)),
-            key=lambda kind: (kind.gpus, kind.vcpus, kind.memory_gib, kind.name),
-        )
+        fitting = [kind for kind in of_model if (kind.gpus or 0) >= count and kind.holds(vcpus, memory_gib)]
+        fitting.sort(key=lambda kind: (kind.gpus, kind.vcpus, kind.memory_gib, kind.name))
         if not fitting:
             most = max(of_model, key=lambda kind: (kind.gpus, kind.vcpus))
             raise Refusal(

@@ -51,9 +51,8 @@ def available(types: Sequence[InstanceType]) -> list[int]:
 
 def objections(branch: int, types: Sequence[InstanceType], cuda: Version | None) -> list[str]:
     gpus = tuple(hardware.identify(kind.gpu_model) for kind in types if kind.gpu_model in MODELS)
-    found = choice.objections(
-        choice.DriverRequirements(gpus, cuda), choice.Driver(Version.of(str(branch)), PROPRIETARY)
-    )
+    driver = choice.Driver(Version.of(str(branch)), PROPRIETARY)
+    found = choice.objections(choice.DriverRequirements(gpus, cuda), driver)
     # Alibaba Cloud chooses the kernel module.
     return [objection for objection in found if "kernel module" not in objection]
 

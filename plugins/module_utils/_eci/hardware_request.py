@@ -101,11 +101,8 @@ class HardwareRequests:
 
     def refuse_unmet(self, pinned: Sequence[tuple[Workload, Pod]]) -> None:
         names = {name for each, pod in pinned for name in (*_workload_names(each), *_template_names(each, pod))}
-        unmet = [
-            name
-            for name, request in (*self.workloads.items(), *self.templates.items())
-            if request and name not in names
-        ]
+        named = (*self.workloads.items(), *self.templates.items())
+        unmet = [name for name, request in named if request and name not in names]
         if unmet or (self.everywhere and not pinned):
             raise Refusal(
                 f"There is no pod to pin{f' in {unmet[0]}' if unmet else ''}. Give gpu_model or instance_types unless "

@@ -89,10 +89,8 @@ def _pod(pod: Pod, request: HardwareRequest, catalog: Catalog) -> dict[Path, Any
     if (has_gpu and not pod.containers) or not (stated or has_gpu):
         return {}
     settings = {TYPES: written, LABEL: "true", DRIVER: _driver(pod, request, types) if has_gpu else None}
-    return {
-        **{pod.own_path(key): value for key, value in settings.items()},
-        **(_limits(pod, request, types) if has_gpu else {}),
-    }
+    own = {pod.own_path(key): value for key, value in settings.items()}
+    return {**own, **(_limits(pod, request, types) if has_gpu else {})}
 
 
 def plan(workload: Workload, requests: HardwareRequests, catalog: Catalog) -> Changes:

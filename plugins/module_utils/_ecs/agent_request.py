@@ -37,10 +37,8 @@ class AgentOptions:
 
     @staticmethod
     def of(options: Mapping[str, Any], settings: Mapping[str, object]) -> AgentOptions:
-        options = {
-            "gpu_support": True,
-            **{option: value for option, value in options.items() if value not in (None, "")},
-        }
+        stated = {option: value for option, value in options.items() if value not in (None, "")}
+        options = {"gpu_support": True, **stated}
         named = {key: options[option] for option, key in KEYS.items() if option in options}
         if twice := [option for option, key in KEYS.items() if key in settings and key in named]:
             raise Refusal(f"Set {KEYS[twice[0]]} with {twice[0]} alone, and not among the settings.")

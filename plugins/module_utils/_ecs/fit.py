@@ -116,9 +116,8 @@ def shortfalls(needs: Needs, hosts: Sequence[HostResources], count: int) -> list
             "No GPU here takes MPS tasks: that needs gpu_sharing mps, and a whole GPU with no dedicated task."
         )
     if needs.gpus > size["gpus"] or (needs.all_gpus and count > 1):
-        advice.append(
-            SHARE_ADVICE if any(host.gpus or not host.all_gpus_free for host in hosts) else "There is no GPU here."
-        )
+        has_gpu = any(host.gpus or not host.all_gpus_free for host in hosts)
+        advice.append(SHARE_ADVICE if has_gpu else "There is no GPU here.")
     if all(needs.largest_fraction > host.gpu_fraction for host in hosts):
         advice.append(f"It asks for {needs.largest_fraction:g} of a GPU, and this type has a smaller slice.")
     binding = limited_by(needs, hosts)

@@ -20,18 +20,13 @@ def _find(aws: Aws, cluster: str, instance_id: str) -> Reply | None:
         found = instances.listed(aws, cluster, filter=f"ec2InstanceId == {instance_id}")
     else:
         found = list(instances.read(aws, "ContainerInstances", cluster, [instance_id]))
-    live = [
-        each
-        for each in found
-        if each["status"] != "INACTIVE" and (not by_host or each.get("ec2InstanceId") == instance_id)
-    ]
+    own = [each for each in found if not by_host or each.get("ec2InstanceId") == instance_id]
+    live = [each for each in own if each["status"] != "INACTIVE"]
     # After a new registration the former one is still listed, with no agent.
     connected = [each for each in live if each.get("agentConnected")] if len(live) > 1 else live
     if live and len(connected) != 1:
-        raise Refusal(
-            f"{instance_id} is registered more than once. Give one of: "
-            f"{', '.join(each['containerInstanceArn'] for each in live)}."
-        )
+        arns = ", ".join(each["containerInstanceArn"] for each in live)
+        raise Refusal(f"{instance_id} is registered more than once. Give one of: {arns}.")
     return next(iter(connected), None)
 
 

@@ -66,11 +66,8 @@ def describe(found: Sequence[Mapping[str, Any]]) -> str:
 
 def set_attributes(aws: Aws, cluster: str, arn: str, before: Mapping[str, str], after: Mapping[str, str]) -> None:
     target = {"targetType": "container-instance", "targetId": arn.rpartition("/")[2]}
-    if gone := [
-        {"name": name, **({"value": value} if value else {}), **target}
-        for name, value in before.items()
-        if name not in after
-    ]:
+    dropped = {name: value for name, value in before.items() if name not in after}
+    if gone := [{"name": name, **({"value": value} if value else {}), **target} for name, value in dropped.items()]:
         aws.call("ecs:DeleteAttributes", cluster=cluster, attributes=gone)
     if new := [{"name": name, "value": value, **target} for name, value in after.items() if before.get(name) != value]:
         aws.call("ecs:PutAttributes", cluster=cluster, attributes=new)

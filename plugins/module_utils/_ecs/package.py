@@ -47,11 +47,8 @@ def downloads(host: Host, source: Source, release: Mapping[str, str]) -> dict[st
     name, base = file_name(source.version, release, host.machine), base_url(source.repo_url, "ecs_agent_repo_url")
     if name.endswith(".rpm") and not host.which("gpgv"):
         raise Refusal("Checking the agent's signature needs gpgv. Install the package gnupg2.")
-    urls = {
-        name: f"{base}/{name}",
-        f"{name}.asc": f"{base}/{name}.asc",
-        "key": base_url(source.key_url, "ecs_agent_key_url"),
-    }
+    key = base_url(source.key_url, "ecs_agent_key_url")
+    urls = {name: f"{base}/{name}", f"{name}.asc": f"{base}/{name}.asc", "key": key}
     return {str(FOLDER / file): url for file, url in urls.items()}
 
 

@@ -82,9 +82,8 @@ def _capitalised(value: Any, parent: str = "") -> Any:
 
 
 def properties(service: Service, cluster: str) -> dict[str, Any]:
-    found: dict[str, Any] = _capitalised(
-        {key: value for key, value in service.definition.items() if key not in READ_ONLY.split()}
-    )
+    writable = {key: value for key, value in service.definition.items() if key not in READ_ONLY.split()}
+    found: dict[str, Any] = _capitalised(writable)
     for key in ("cpu", "memory"):
         found.pop(key.title(), None)
         if size := task_definition.task_size(service.definition, key):

@@ -47,9 +47,8 @@ def _whole(value: object, what: str) -> int:
 
 def task_size(definition: Mapping[str, Any], key: str) -> int:
     """CPU units or MiB, from 1024 or from "1 vCPU" and "4 GB". 0 if it is not set."""
-    found = re.fullmatch(
-        rf"([0-9]{{0,5}}\.?[0-9]{{1,5}}) ?{UNITS[key]}", str(definition.get(key)).strip(), re.IGNORECASE
-    )
+    text = str(definition.get(key)).strip()
+    found = re.fullmatch(rf"([0-9]{{0,5}}\.?[0-9]{{1,5}}) ?{UNITS[key]}", text, re.IGNORECASE)
     return int(Decimal(found[1]) * 1024) if found else _whole(definition.get(key), f"The task's {key}")
 
 
@@ -86,24 +85,18 @@ def _ports(containers: list[dict[str, Any]], mode: str) -> dict[str, Any]:
 
 
 def _gpus(containers: list[dict[str, Any]]) -> dict[str, Any]:
-    wanted = [
-        item for each in containers for item in objects(each, "resourceRequirements") if item.get("type") == "GPU"
-    ]
+    requirements = [item for each in containers for item in objects(each, "resourceRequirements")]
+    wanted = [item for item in requirements if item.get("type") == "GPU"]
     shared = [item["sharingStrategy"] for item in wanted if item.get("sharingStrategy")]
     values = [str(item["value"]).strip() for item in wanted if item.get("value") is not None]
     if len(shared) + len(values) != len(wanted) or (shared and values):
         raise Refusal("Each GPU requirement has either value or sharingStrategy, and all in a task have the same one.")
-    if not all(
-        isinstance(item, dict) and isinstance(item.get("nvidiaMps"), dict) and item["nvidiaMps"].get("memory")
-        for item in shared
-    ):
+    by_mps = [item.get("nvidiaMps") if isinstance(item, dict) else None for item in shared]
+    if not all(isinstance(each, dict) and each.get("memory") for each in by_mps):
         raise Refusal("A sharingStrategy needs nvidiaMps with memory, in MiB.")
     fractions = [float(value) for value in values if re.fullmatch(r"0?\.[0-9]*[1-9][0-9]*", value)]
-    whole = [
-        _whole(value, "A GPU requirement")
-        for value in values
-        if value != "ALL" and not re.match(r"0?\.[0-9]*[1-9]", value)
-    ]
+    counts = [value for value in values if value != "ALL" and not re.match(r"0?\.[0-9]*[1-9]", value)]
+    whole = [_whole(value, "A GPU requirement") for value in counts]
     return {
         "gpus": sum(whole) + len(fractions),
         "all_gpus": "ALL" in values,

@@ -91,9 +91,8 @@ def _launch_data(design: Design) -> Json:
         "UserData": {"Fn::Base64": design.user_data},
     }
     if design.reservation_id:
-        data["CapacityReservationSpecification"] = {
-            "CapacityReservationTarget": {"CapacityReservationId": design.reservation_id}
-        }
+        target = {"CapacityReservationId": design.reservation_id}
+        data["CapacityReservationSpecification"] = {"CapacityReservationTarget": target}
     if design.on_block:
         data["InstanceMarketOptions"] = {"MarketType": "capacity-block"}
     return data
@@ -177,6 +176,7 @@ def _cluster(design: Design) -> Json:
 def _service(design: Design, service: Service) -> Json:
     name, definition = services.logical_id(service), services.properties(service, design.name)
     own_address = {"Subnets": _subnets(design), "SecurityGroups": [{"Fn::GetAtt": ["SecurityGroup", "GroupId"]}]}
+    network = {"NetworkConfiguration": {"AwsvpcConfiguration": own_address}}
     # With no instance to spare, a new task can start only once an old one has gone.
     deployment = {
         "MinimumHealthyPercent": 100 if service.has_room else 100 * (service.count - 1) // max(1, service.count),
@@ -195,11 +195,7 @@ def _service(design: Design, service: Service) -> Json:
             CapacityProviderStrategy=[{"CapacityProvider": _provider_name(design), "Weight": 1}],
             DeploymentConfiguration=deployment,
             PlacementStrategies=[{"Type": "binpack", "Field": "memory"}],
-            **(
-                {"NetworkConfiguration": {"AwsvpcConfiguration": own_address}}
-                if definition.get("NetworkMode") == "awsvpc"
-                else {}
-            ),
+            **(network if definition.get("NetworkMode") == "awsvpc" else {}),
         ),
     }
 

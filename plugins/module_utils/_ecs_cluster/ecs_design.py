@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -30,9 +30,8 @@ def _image(aws: Aws, image: str, kind: InstanceType, metadata: Mapping[str, Any]
         if image not in IMAGES and not image.startswith("/"):
             raise Refusal(f"image is {image[:80]!r}. It must be al2023, al2, an image's id, or an SSM parameter.")
         image_id = aws.call("ssm:GetParameter", Name=IMAGES.get(image, image))["Parameter"]["Value"]
-    found = aws.items(
-        "ec2:DescribeImages", "Images", Filters=[{"Name": "image-id", "Values": [image_id]}], IncludeDeprecated=True
-    )
+    wanted = [{"Name": "image-id", "Values": [image_id]}]
+    found = aws.items("ec2:DescribeImages", "Images", Filters=wanted, IncludeDeprecated=True)
     if not found:
         raise Refusal(f"The image {image_id} is not in {aws.region}, so no instance could start. Name another.")
     if found[0]["Architecture"] != kind.architecture:
@@ -131,11 +130,8 @@ def of(aws: Aws, options: Mapping[str, Any], metadata: Mapping[str, Any], warnin
     if secret := [key for key in settings if config.SECRET.search(key) and "PROXY" not in key.upper()]:
         raise Refusal(f"{secret[0]} would stand in the template and the user data, for all to read. Leave it out.")
     request = AgentOptions.of({**options, "cluster": name}, settings)
-    tasks: Sequence[services.Service] = (
-        [services.sample(request.sharing)]
-        if options["tasks"] is None
-        else services.of(options["tasks"], options["base_dir"])
-    )
+    given = options["tasks"]
+    tasks = [services.sample(request.sharing)] if given is None else services.of(given, options["base_dir"])
     kind = instance_types.describe(aws, options["instance_type"])
     if not kind.gpus:
         raise Refusal(f"{kind.name} has no GPU.")

@@ -39,11 +39,9 @@ def _without_secrets(body: Json) -> str:
     """A task's environment may hold secrets."""
 
     def hidden(item: Json) -> Json:
-        return (
-            {**item, "Environment": [entry.get("Name") for entry in item["Environment"]]}
-            if "Environment" in item
-            else item
-        )
+        if "Environment" not in item:
+            return item
+        return {**item, "Environment": [entry.get("Name") for entry in item["Environment"]]}
 
     return json.dumps(json.loads(json.dumps(body), object_hook=hidden), indent=2) + "\n" if body else ""
 
@@ -81,9 +79,8 @@ def _await_success(aws: Aws, watcher: StackWatcher, report: Report) -> Stack:
     """After a create or an update. A create that has failed leaves nothing that is billed."""
     stack = watcher.wait_until_stable()
     if not stack:
-        raise FleetError(
-            " ".join([f"The stack of {watcher.name} was removed before it was complete.", *watcher.causes])
-        )
+        removed = f"The stack of {watcher.name} was removed before it was complete."
+        raise FleetError(" ".join([removed, *watcher.causes]))
     try:
         stacks.require_success(aws, stack, report)
     except FleetError as error:

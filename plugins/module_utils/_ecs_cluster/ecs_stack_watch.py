@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from .._aws import stacks
-from .._aws.session import DENIED, Aws, AwsError, Reply, poll_until
+from .._aws.session import DENIED, Aws, AwsError, Reply, ignoring, poll_until
 from .._aws.stacks import Stack
 from .._ecs import instances
 from .._host.errors import FleetError, Refusal
@@ -82,12 +82,9 @@ class StackWatcher:
         """The tasks that are not the stack's own, and so forbid ending its instances."""
         if self.options["allow_terminate"]:
             return []
-        try:
+        with ignoring("ClusterNotFoundException"):
             return [task for task in instances.tasks(self.aws, self.name) if task["service"] not in self.services]
-        except AwsError as error:
-            if error.code != "ClusterNotFoundException":
-                raise
-            return []
+        return []
 
     def refuse_ending_others(self) -> None:
         if others := self.tasks_of_others():
@@ -98,9 +95,8 @@ class StackWatcher:
 
     def _find_group(self, stack: Stack) -> str:
         if not self._group:
-            for each in self.aws.items(
-                "cloudformation:ListStackResources", "StackResourceSummaries", StackName=stack.id
-            ):
+            listed = self.aws.items("cloudformation:ListStackResources", "StackResourceSummaries", StackName=stack.id)
+            for each in listed:
                 if each["LogicalResourceId"] == GROUP:
                     self._group = each.get("PhysicalResourceId", "")
         return self._group

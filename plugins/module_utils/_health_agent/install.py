@@ -43,10 +43,7 @@ def _wanted(host: Host, request: HealthRequest) -> dict[str, bytes | None]:
         # slurm.conf may still name the hooks. Without the command they do nothing.
         gone = [*(path for path in texts if path not in layout.HOOKS), layout.ZIPAPP]
         return {path: None for path in gone if host.realpath(path) != os.devnull}
-    wanted = {
-        layout.ZIPAPP: bundle.build(),
-        **{path: text.encode() for path, text in texts.items()},
-    }
+    wanted = {layout.ZIPAPP: bundle.build(), **{path: text.encode() for path, text in texts.items()}}
     # A link to /dev/null is someone's mask.
     return {path: data for path, data in wanted.items() if host.realpath(path) != os.devnull}
 

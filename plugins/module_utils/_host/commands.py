@@ -95,9 +95,8 @@ def run(
     program = which(argv[0], (env or {}).get("PATH"), root)
     if not program:
         return Result(argv, 127, "", f"{argv[0]} is not installed")
-    environment = {
-        key: value for key, value in {**os.environ, "LC_ALL": "C", **(env or {})}.items() if value is not None
-    }
+    merged = {**os.environ, "LC_ALL": "C", **(env or {})}
+    environment = {key: value for key, value in merged.items() if value is not None}
     no_room = Result(argv, 125, "", "there is no room for its input or output. Free some memory, or space in /tmp")
     # Files, not pipes: a process stuck in the GPU driver survives SIGKILL and would hold a pipe open for ever, and
     # dpkg must be able to go on writing when this process is killed.

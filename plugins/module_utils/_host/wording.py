@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 
 def as_list(value: object) -> list[object]:
@@ -25,14 +25,6 @@ def counted(count: int, noun: str) -> str:
 def rest(count: int, noun: str) -> list[str]:
     """The last line of a list that is cut by `count` items."""
     return [f"and {counted(count, f'more {noun}')}"] if count > 0 else []
-
-
-def by_message(messages: Mapping[str, str]) -> list[str]:
-    """Each message once, after the names that have it."""
-    names: dict[str, list[str]] = {}
-    for name, message in messages.items():
-        names.setdefault(message, []).append(name)
-    return [f"{some(each)}: {message}" for message, each in names.items()]
 
 
 def one_line(text: str) -> str:

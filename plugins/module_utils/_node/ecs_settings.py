@@ -32,9 +32,8 @@ def apply(host: Host, path: str, settings: Settings, restart: bool, timeout: int
     before, after = (config_change.effective_settings(host, path, text) for text in (edit.before, edit.after))
     needing = config_change.needing_registration(before, after, found.cluster)
     if config.CLUSTER in needing and config.CLUSTER in settings:
-        raise config_change.cluster_change_refusal(
-            found.cluster, after, "run the role ecs_agent with ecs_agent_allow_reregister"
-        )
+        advice = "run the role ecs_agent with ecs_agent_allow_reregister"
+        raise config_change.cluster_change_refusal(found.cluster, after, advice)
     if restart and not found.is_installed(host):
         raise Refusal(f"No ECS agent here reads {path}, so there is none to restart.")
     stale = bool(edit.keys) or (found.unit.active and agent.changed_since_start(host, path))

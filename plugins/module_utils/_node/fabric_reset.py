@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import asdict
-from pathlib import Path
 
 from .._ecs import agent
 from .._host import locks, stored, systemd
@@ -18,18 +17,15 @@ FORMAT = 1
 LOCK_SECONDS, RESET_SECONDS = 600, 600
 # The last to start, since they let work in.
 SCHEDULERS = (gpu_users.SLURMD, gpu_users.ECS)
-
-
-def _note() -> Path:
-    """What is to be put back, for the run after one that was killed. A reboot starts the services by itself."""
-    return locks.FOLDER / "gpu-reset.json"
+# What is to be put back, for the run after one that was killed. A reboot starts the services by itself.
+NOTE = locks.FOLDER / "gpu-reset.json"
 
 
 def _note_what_returns(host: Host, running: list[str]) -> tuple[list[str], list[Saved]]:
-    earlier = stored.load(host, _note(), FORMAT, {"services": stored.LIST, "gpus": stored.LIST}, "Reboot the host.")
+    earlier = stored.load(host, NOTE, FORMAT, {"services": stored.LIST, "gpus": stored.LIST}, "Reboot the host.")
     services = list(dict.fromkeys([*(earlier["services"] if earlier else ()), *running]))
     gpus = list(map(Saved.of, earlier["gpus"])) if earlier else gpu_settings.save(host, facts.read(host))
-    stored.save(host, _note(), FORMAT, {"services": services, "gpus": list(map(asdict, gpus))})
+    stored.save(host, NOTE, FORMAT, {"services": services, "gpus": list(map(asdict, gpus))})
     return services, gpus
 
 
@@ -73,7 +69,7 @@ def _stop_reset_start(host: Host) -> None:
     _start_users(host, services)
     if gpu_users.ECS in services:
         agent.start(host, gpu_users.AGENT_SECONDS)
-    host.remove(_note())
+    host.remove(NOTE)
     fabric_state.note_fresh_gpus(host)
 
 

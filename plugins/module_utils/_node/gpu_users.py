@@ -36,9 +36,8 @@ def containers(host: Host) -> list[str]:
 
 def require_no_work(host: Host, any_container: bool = False) -> None:
     try:
-        work = workload.jobs_and_containers(host, site_drain.this_node(host)) + (
-            containers(host) if any_container else []
-        )
+        work = workload.jobs_and_containers(host, site_drain.this_node(host))
+        work += containers(host) if any_container else []
         if systemd.service(host, "ecs").active:
             work += [f"task {arn.rpartition('/')[2]}" for arn in agent.known_tasks()]
     except FleetError as error:

@@ -52,12 +52,9 @@ def plan(host: Host, wanted: IgnoreList, found: Facts | None, health: Config | N
     if former == (text and text.encode()):
         return result
     addresses, former_addresses = ({card.pci_address for card in cards} for cards in (ignored, before.cards))
-    result.changes += [
-        Change(f"ignore the {describe(card)}") for card in ignored if card.pci_address not in former_addresses
-    ]
-    result.changes += [
-        Change(f"stop ignoring the {describe(card)}") for card in before.cards if card.pci_address not in addresses
-    ]
+    added = [f"ignore the {describe(card)}" for card in ignored if card.pci_address not in former_addresses]
+    dropped = [f"stop ignoring the {describe(card)}" for card in before.cards if card.pci_address not in addresses]
+    result.changes += map(Change, [*added, *dropped])
     # Not want_file, which would refuse a damaged copy.
     if text:
         result.files[ignore_list.PATH] = text

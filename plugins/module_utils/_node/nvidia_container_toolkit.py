@@ -93,36 +93,27 @@ def _firewall_modules(packages: Packages) -> list[str]:
 
 
 def plan_with(request: ToolkitRequest, packages: Packages, sets_runtime: bool = True) -> Plan:
-    result = Plan()
-    toolkit_plan.add_packages(
-        result, packages, request.version, request.repo_url, request.repo_fingerprint, request.proxy
-    )
+    host, proxy, result = packages.host, request.proxy, Plan()
+    toolkit_plan.add_packages(result, packages, request.version, request.repo_url, request.repo_fingerprint, proxy)
     if request.engine == "none":
         packages.finish_interrupted(result)
         return result
     modules = _firewall_modules(packages)
-    engine_packages.add(
-        result, packages, request.docker_repo_url, request.docker_repo_fingerprint, request.proxy, modules
-    )
+    engine_packages.add(result, packages, request.docker_repo_url, request.docker_repo_fingerprint, proxy, modules)
     packages.finish_interrupted(result)
     if not sets_runtime:
         return result
     # An rpm enables no service.
-    if not packages.system.uses_apt and (
-        "dockerd" in programs_of(result) or systemd.service(packages.host, "docker").disabled
-    ):
+    if not packages.system.uses_apt and ("dockerd" in programs_of(result) or systemd.service(host, "docker").disabled):
         result.add("enable Docker", EnableDocker())
-    change = runtime_change.prepare(
-        packages.host, RuntimeRequest(default=request.default_runtime), planned_programs=programs_of(result)
-    )
+    default = request.default_runtime
+    change = runtime_change.prepare(host, RuntimeRequest(default=default), planned_programs=programs_of(result))
     if change.text is not None:
         result.show(change.diff)
     if change.changed:
-        result.add(
-            f"{change.action or 'configure'} Docker, and confirm its runtimes", SetRuntime(request.default_runtime)
-        )
+        result.add(f"{change.action or 'configure'} Docker, and confirm its runtimes", SetRuntime(default))
     if change.decision.needs_restart:
-        names = [container.name for container in daemon.containers(packages.host, change.daemon)]
+        names = [container.name for container in daemon.containers(host, change.daemon)]
         if names and not request.allow_restart:
             raise Refusal(
                 f"Docker's flags have changed, and only a restart applies them. It would stop {wording.some(names)}. "

@@ -237,10 +237,8 @@ class Packages(ABC):
         simulation = self._simulate(plan, transaction)
         self._check(simulation, ours)
         self._record(transaction, simulation)
-        self.planned_versions = {
-            name: self.planned_versions[name] for name in self.planned_versions if name not in simulation.removes
-        }
-        self.planned_versions.update(simulation.installs)
+        kept = {name: version for name, version in self.planned_versions.items() if name not in simulation.removes}
+        self.planned_versions = {**kept, **simulation.installs}
         plan.packages.add(transaction)
         scripts = [name for name in transaction.finish if self.installed[name].has_scripts_to_run]
         touched = (*simulation.installs, *simulation.removes, *scripts)

@@ -83,9 +83,8 @@ def _shares(config: Config, block: Reservation, queues: Mapping[str, int | None]
     if len(open_queues) > 1:
         raise Refusal(f"The queues {', '.join(open_queues)} have no count. Say how many instances each gets.")
     if left < len(open_queues):
-        listed = ", ".join(
-            f"{name}: {count}" for name, count in {**elsewhere, **given, **dict.fromkeys(open_queues, 1)}.items()
-        )
+        needed = {**elsewhere, **given, **dict.fromkeys(open_queues, 1)}
+        listed = ", ".join(f"{name}: {count}" for name, count in needed.items())
         raise Refusal(f"The block has {block.size} instances, and the queues need more ({listed}). Lower a count.")
     idle = [f"{left} of the block's {block.size} instances are in no queue, and are paid for all the same."]
     return {**given, **dict.fromkeys(open_queues, left)}, idle if left and not open_queues else []

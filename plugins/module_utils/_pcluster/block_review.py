@@ -16,10 +16,6 @@ from . import block_rules, stack
 from .config import Config
 
 
-def _share(config: Config, block: Reservation) -> int:
-    return sum(config.count(found, "MaxCount") for found in config.resources() if found.reservation_id == block.id)
-
-
 def _other_blocks(known: Collection[Reservation], wanted: Config, queue: str, block: Reservation) -> list[Reservation]:
     held = {resource.reservation_id for resource in wanted.resources(queue)}
     return [found for found in known if found.is_block and found.id in held and found.id != block.id]
@@ -37,7 +33,7 @@ def _other_clusters(aws: Aws, cluster_name: str, block: Reservation) -> tuple[di
     for other in (found for found in others if found.name != cluster_name and "ConfigVersion" in found.parameters):
         try:
             text = stack.config_text(aws, other) or ""
-            if block.id in text and (share := _share(Config(text, f"the config of {other.name}"), block)):
+            if block.id in text and (share := Config(text, f"the config of {other.name}").share_of(block.id)):
                 shares[other.name] = share
         except FleetError as error:
             warnings.append(f"{unknown} The cluster {other.name} could not be read: {error}")
@@ -74,9 +70,8 @@ def of_purchase(aws: Aws, wanted: Config, queues: Collection[str], block: Reserv
 def of_extension(aws: Aws, wanted: Config, block: Reservation, offer: Offering) -> list[str]:
     known = block_rules.look_up(aws, wanted).values()
     queues = [resource.queue for resource in wanted.resources() if resource.reservation_id == block.id]
-    return blocks.overlap_warnings(
-        block, offer, [o for queue in queues for o in _other_blocks(known, wanted, queue, block)]
-    )
+    others = [other for queue in queues for other in _other_blocks(known, wanted, queue, block)]
+    return blocks.overlap_warnings(block, offer, others)
 
 
 def of_owned(aws: Aws, cluster_name: str, live: Config, wanted: Config, block: Reservation) -> list[str]:
@@ -84,7 +79,7 @@ def of_owned(aws: Aws, cluster_name: str, live: Config, wanted: Config, block: R
     before, after = (
         {found.queue for found in config.resources() if found.reservation_id == block.id} for config in (live, wanted)
     )
-    had, wants = _share(live, block), _share(wanted, block)
+    had, wants = live.share_of(block.id), wanted.share_of(block.id)
     if after <= before and wants <= had:
         return []
     price = purchase.price_paid(aws, block)

@@ -159,9 +159,8 @@ class Change:
             )
         if request.emptied is None:
             return
-        shrinking = {
-            found.queue for found, names in terminated.nodes.items() if set(names) - set(request.emptied_nodes)
-        }
+        emptied = set(request.emptied_nodes)
+        shrinking = {found.queue for found, names in terminated.nodes.items() if set(names) - emptied}
         if unexpected := {*terminated.queues, *shrinking} - set(request.emptied):
             raise Refusal(
                 f"The cluster changed during this run, and {', '.join(sorted(unexpected))} would now lose nodes. "

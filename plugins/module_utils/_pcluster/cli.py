@@ -45,20 +45,19 @@ class Response:
 
 
 def _response(reply: dict[str, Any]) -> Response:
-    return Response(
-        tuple(
-            {
-                "parameter": item["parameter"],
-                "before": item.get("currentValue", "-"),
-                "after": item.get("requestedValue", "-"),
-            }
-            for item in reply.get("changeSet", ())
-        ),
-        tuple(Objection(item["parameter"], item["message"]) for item in reply.get("updateValidationErrors", ())),
-        tuple(
-            f"pcluster: {item['message']}" for item in reply.get("validationMessages", ()) if item["level"] == "WARNING"
-        ),
+    changes = tuple(
+        {
+            "parameter": item["parameter"],
+            "before": item.get("currentValue", "-"),
+            "after": item.get("requestedValue", "-"),
+        }
+        for item in reply.get("changeSet", ())
     )
+    objections = tuple(
+        Objection(item["parameter"], item["message"]) for item in reply.get("updateValidationErrors", ())
+    )
+    warnings = (item["message"] for item in reply.get("validationMessages", ()) if item["level"] == "WARNING")
+    return Response(changes, objections, tuple(f"pcluster: {text}" for text in warnings))
 
 
 @dataclass(frozen=True)
@@ -90,31 +89,19 @@ class Cli:
     def _run(self, command: str, *options: str) -> dict[str, Any]:
         if not which(self.executable):
             raise Refusal(f"{self.executable} is not installed. Run `{self._install()}`, or name it in {OPTION}.")
-        names = ("--cluster-name", self.cluster_name, "--region", self.aws.region)
-        done = run(
-            self.executable,
-            command,
-            *names,
-            *options,
-            timeout=SECONDS,
-            env=self.aws.environment,
-            watchers=self.watchers,
-        )
+        argv = (self.executable, command, "--cluster-name", self.cluster_name, "--region", self.aws.region, *options)
+        done = run(*argv, timeout=SECONDS, env=self.aws.environment, watchers=self.watchers)
         try:
             reply: dict[str, Any] = json.loads(done.out)
         except ValueError:
             raise self._failure(done.said) from None
         message = str(reply.get("message", ""))
         # A dry run that passes exits 1, as does an update with nothing to do.
-        if (
-            done.ok
-            or re.search("Request would have succeeded|No changes found", message)
-            or reply.get("updateValidationErrors")
-        ):
+        has_passed = done.ok or re.search("Request would have succeeded|No changes found", message)
+        if has_passed or reply.get("updateValidationErrors"):
             return reply
-        errors = [
-            item["message"] for item in reply.get("configurationValidationErrors", ()) if item["level"] == "ERROR"
-        ]
+        findings = reply.get("configurationValidationErrors", ())
+        errors = [item["message"] for item in findings if item["level"] == "ERROR"]
         if errors or message.startswith("Invalid cluster configuration"):
             raise Refusal(f"pcluster rejects the config: {' '.join(errors) or message}")
         raise self._failure(message)

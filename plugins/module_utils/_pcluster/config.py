@@ -79,17 +79,19 @@ class Config(Document):
             raise self.refusal((*resource.path, key), f"{key} is {value}, which is not a number.")
         return DEFAULT_COUNTS[key] if value is None else int(value)
 
+    def share_of(self, reservation_id: str) -> int:
+        return sum(self.count(each, "MaxCount") for each in self.resources() if each.reservation_id == reservation_id)
+
     def instance_types(self, resource: Resource) -> list[str]:
         listed = self.get(*resource.path, "Instances")
         entries = [(*resource.path, "Instances", at) for at in range(len(listed))] if isinstance(listed, list) else []
         return [str(found) for path in (resource.path, *entries) if (found := self.get(*path, "InstanceType"))]
 
     def subnets(self, queue_path: Path) -> list[str]:
-        listed = self.get(*queue_path, "Networking", "SubnetIds")
+        path = (*queue_path, "Networking", "SubnetIds")
+        listed = self.get(*path)
         if not isinstance(listed, list) or not listed:
-            raise self.refusal(
-                (*queue_path, "Networking", "SubnetIds"), "a queue needs Networking with a list SubnetIds."
-            )
+            raise self.refusal(path, "a queue needs Networking with a list SubnetIds.")
         return [str(subnet) for subnet in listed]
 
     def is_true(self, *path: str | int) -> bool:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from .._aws.session import Aws, AwsError, poll
+from .._aws.session import Aws, AwsError, ignoring, poll
 from .._aws.stacks import Stack
 from .._capacity import purchase, reservations
 from .._host import times
@@ -81,11 +81,8 @@ def _write(aws: Aws, cluster: Stack, seen: str, requested: str) -> None:
 
 def _request(aws: Aws, cluster: Stack, direction: Direction, seen: str) -> None:
     for _attempt in range(3):
-        try:
+        with ignoring("ConditionalCheckFailedException"):
             return None if direction.includes(seen) else _write(aws, cluster, seen, direction.requested)
-        except AwsError as error:
-            if error.code != "ConditionalCheckFailedException":
-                raise
         # The head node moving on is no reason to give up. Someone else's request is.
         former, seen = seen, status(aws, cluster)
         if not direction.includes(seen) and not (STOP if direction == START else START).includes(former):
@@ -108,11 +105,8 @@ def await_status(aws: Aws, cluster: Stack, direction: Direction, timeout: float)
         return None if found == direction.reached else found
 
     if found := poll(not_there, timeout):
-        cause = (
-            "has not taken the request up, so clusterstatusmgtd may be dead"
-            if found == direction.requested
-            else "is not done"
-        )
+        is_untaken = found == direction.requested
+        cause = "has not taken the request up, so clusterstatusmgtd may be dead" if is_untaken else "is not done"
         raise FleetError(
             f"The fleet of {cluster.name} is still {found} after {timeout:g} seconds: the head node {cause}. See "
             "/var/log/parallelcluster/clusterstatusmgtd there. The request stands, and is carried out when it can be."

@@ -43,9 +43,8 @@ def _holding(aws: Aws, request: ClusterRequest, report: Report) -> AbstractConte
 
 
 def _find(aws: Aws, request: ClusterRequest, report: Report) -> Stack | None:
-    cluster = stack.find(
-        aws, request.cluster_name, request.wait_timeout if request.wait and not report.check_mode else None
-    )
+    timeout = request.wait_timeout if request.wait and not report.check_mode else None
+    cluster = stack.find(aws, request.cluster_name, timeout)
     report.values.update(aws.account_and_region, status=stack.status_of(cluster), change_set=[])
     return cluster
 

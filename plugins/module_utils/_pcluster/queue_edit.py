@@ -213,10 +213,8 @@ def _set_queue(config: Config, edit: QueueEdit, former_type: str) -> None:
     if edit.default_time is not None:
         settings = config.get(*path, "CustomSlurmSettings")
         key = next((key for key in settings or () if str(key).lower() == "defaulttime"), "DefaultTime")
-        config.set(
-            (*path, "CustomSlurmSettings", key),
-            times.limit_text(times.limit_minutes(edit.default_time, "default_time")),
-        )
+        limit = times.limit_text(times.limit_minutes(edit.default_time, "default_time"))
+        config.set((*path, "CustomSlurmSettings", key), limit)
     if not edit.compute_resource:
         _set_switch(config, (*path, "HealthChecks", "Gpu", "Enabled"), edit.gpu_health_checks)
 
@@ -226,9 +224,8 @@ def apply(config: Config, edit: QueueEdit) -> list[str]:
     edit = _checked(edit)
     targets, warnings = _targets(config, edit), []
     for resource in targets:
-        if (edit.capacity_type or resource.capacity_type) == BLOCK and not (
-            edit.reservation_id or resource.reservation_id
-        ):
+        is_block = (edit.capacity_type or resource.capacity_type) == BLOCK
+        if is_block and not (edit.reservation_id or resource.reservation_id):
             raise config.refusal(resource.path, f"{resource} is on a block, so it needs reservation_id.")
         _set_instance_type(config, edit, resource)
         _set_counts(config, edit, resource)
@@ -237,9 +234,8 @@ def apply(config: Config, edit: QueueEdit) -> list[str]:
         _set_placement(config, edit, resource)
         checks = ("HealthChecks", "Gpu", "Enabled")
         if edit.compute_resource or config.get(*resource.path, *checks) is not None:
-            _set_switch(
-                config, (*resource.path, *checks), edit.gpu_health_checks, config.is_true(*resource.queue_path, *checks)
-            )
+            inherited = config.is_true(*resource.queue_path, *checks)
+            _set_switch(config, (*resource.path, *checks), edit.gpu_health_checks, inherited)
         if edit.gpu_health_checks and any(name.startswith(("p4d", "p5")) for name in config.instance_types(resource)):
             warnings.append(
                 f"On {resource}, GPU health checks can outlast the prolog's time limit and hang a job's start."

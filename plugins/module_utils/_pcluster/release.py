@@ -97,7 +97,7 @@ def to_block(
             subnet_id=subnets[resource.queue],
         )
         queue_edit.apply(config, edit)
-    used = sum(config.count(found, "MaxCount") for found in config.resources() if found.reservation_id == block.id)
+    used = config.share_of(block.id)
     if used > block.size:
         raise Refusal(
             f"{block.id} has {block.size} instances, and the queues need {used}. Give pcluster_capacity_queues."

@@ -79,9 +79,8 @@ def run(change: Change, named: dict[str, str | None], layout: Layout, to: Destin
         raise Refusal(
             "Nothing is named to release. Give pcluster_capacity_queues, or a name or id in pcluster_capacity_block."
         )
-    if to.kind is not ReleaseTo.REMOVED and (
-        unknown := [queue for queue in layout.queues if queue not in wanted.queues()]
-    ):
+    unknown = [] if to.kind is ReleaseTo.REMOVED else [queue for queue in layout.queues if queue not in wanted.queues()]
+    if unknown:
         raise wanted.refusal(QUEUES, f"there is no queue {unknown[0]}. There is {', '.join(wanted.queues())}.")
     following = _next_block(known, to.next_block) if to.kind is ReleaseTo.BLOCK else None
     next_id = following.id if following else None
@@ -108,17 +107,15 @@ def run(change: Change, named: dict[str, str | None], layout: Layout, to: Destin
         for resource in leaving:
             queue_edit.remove(wanted, resource.queue, resource.name)
     elif following:
-        choices = attach.subnet_choices(
-            wanted, Layout({found.queue: None for found in leaving}, subnet_id=layout.subnet_id)
-        )
+        moving = Layout({found.queue: None for found in leaving}, subnet_id=layout.subnet_id)
+        choices = attach.subnet_choices(wanted, moving)
         if leaving:
             subnets = change.subnets_for(following, choices, change.zones(choices))
             has_efa = instance_types.describe(aws, following.instance_type).efa
             report.warnings += release.to_block(wanted, leaving, following, layout.queues, subnets, has_efa)
         if change.request.only_plans:
-            report.warnings += block_review.of_owned(
-                aws, change.request.cluster_name, change.updater.live, wanted, following
-            )
+            name, live = change.request.cluster_name, change.updater.live
+            report.warnings += block_review.of_owned(aws, name, live, wanted, following)
     else:
         own_type = next((block.instance_type for block in released), None)
         _to_on_demand_or_spot(change, wanted, leaving, layout, to, [own_type, named["instance_type"]])

@@ -25,9 +25,8 @@ LONGEST_START = timedelta(hours=1)
 
 def _static_count(aws: Aws, stored: Config) -> dict[str, int]:
     """For each queue, the nodes that should be on now."""
-    running = {
-        found.id for found in block_rules.look_up(aws, stored).values() if found.state == "active" and found.usable
-    }
+    known = block_rules.look_up(aws, stored).values()
+    running = {found.id for found in known if found.state == "active" and found.usable}
     counts = dict.fromkeys(stored.queues(), 0)
     for resource in stored.resources():
         if resource.capacity_type != BLOCK or resource.reservation_id in running:

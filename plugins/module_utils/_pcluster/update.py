@@ -46,13 +46,7 @@ def stored_config(aws: Aws, cluster: Stack) -> Config:
 
 class Updater:
     def __init__(
-        self,
-        hold: ClusterHold,
-        cli: Cli,
-        cluster: Stack,
-        timeout: float,
-        report: Report,
-        is_resuming: bool = False,
+        self, hold: ClusterHold, cli: Cli, cluster: Stack, timeout: float, report: Report, is_resuming: bool = False
     ) -> None:
         aws = self.aws = hold.aws
         self.hold, self.cli, self.cluster, self.timeout, self.report = hold, cli, cluster, timeout, report
@@ -60,16 +54,12 @@ class Updater:
         stored = records.read(aws, self._path, [field.name for field in fields(PendingRestore)])
         self._recorded = stored is not None
         # A record of a deleted cluster of the same name says nothing about this one.
-        self.pending = (
-            PendingRestore(**stored) if stored and stored["stack_id"] == cluster.id else PendingRestore(cluster.id)
-        )
+        own = stored if stored and stored["stack_id"] == cluster.id else {"stack_id": cluster.id}
+        self.pending = PendingRestore(**own)
         self.live = stored_config(aws, cluster)
         if self.has_pending_restore and not is_resuming:
-            left = (
-                "the fleet stopped"
-                if self.pending.start_fleet
-                else f"QueueUpdateStrategy: {self.pending.borrowed_strategy}"
-            )
+            strategy = f"QueueUpdateStrategy: {self.pending.borrowed_strategy}"
+            left = "the fleet stopped" if self.pending.start_fleet else strategy
             report.warnings.append(f"An unfinished run may have left {left}. The next update puts that back.")
 
     @property
@@ -79,11 +69,8 @@ class Updater:
     def own_config(self, stored: Config) -> Config:
         """Without the strategy that an unfinished run borrowed."""
         borrowed = self.pending.borrowed_strategy
-        return (
-            stored.with_strategy(self.pending.own_strategy)
-            if borrowed and stored.strategy == borrowed
-            else stored.copy()
-        )
+        is_borrowed = borrowed and stored.strategy == borrowed
+        return stored.with_strategy(self.pending.own_strategy) if is_borrowed else stored.copy()
 
     def check_stop(self, plan: UpdatePlan, allowed: bool) -> None:
         if plan.method is not Method.FLEET_STOP:
@@ -124,11 +111,8 @@ class Updater:
         if plan.method is Method.NOTHING:
             return
         self._note_leaving(replaced)
-        if (
-            plan.method is Method.STRATEGY_ONLY
-            and self.pending.borrowed_strategy
-            and self.live.strategy == self.pending.borrowed_strategy
-        ):
+        borrowed = self.pending.borrowed_strategy
+        if plan.method is Method.STRATEGY_ONLY and borrowed and self.live.strategy == borrowed:
             # An unfinished run left only this to do, and putting it back waits for starting nodes.
             self._record(replace(self.pending, own_strategy=plan.wanted.strategy))
             return
@@ -140,9 +124,8 @@ class Updater:
             fleet.request(self.hold, self.cluster, fleet.STOP, status)
             fleet.await_status(self.aws, self.cluster, fleet.STOP, self.timeout)
         if plan.borrowed:
-            self._record(
-                replace(self.pending, borrowed_strategy=plan.borrowed.strategy, own_strategy=plan.wanted.strategy)
-            )
+            pending = replace(self.pending, borrowed_strategy=plan.borrowed.strategy, own_strategy=plan.wanted.strategy)
+            self._record(pending)
         self.report.changed = True
         # To pcluster another strategy is no change, and only a forced update stores it.
         self._submit(plan.borrowed or plan.wanted, force=plan.method is Method.STRATEGY_ONLY)

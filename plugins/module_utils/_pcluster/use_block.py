@@ -57,9 +57,8 @@ def _dry_run_with_efa(change: Change, decided: Attachment, block: Reservation, k
     except Refusal as refusal:
         without, cause = _dry_run(change, decided.without_new_efa(), block, kind), str(refusal)
     else:
-        if with_efa.plan.method is not Method.FLEET_STOP or not all(
-            ".Efa" in c.parameter for c in with_efa.plan.causes
-        ):
+        is_all_efa = all(".Efa" in each.parameter for each in with_efa.plan.causes)
+        if with_efa.plan.method is not Method.FLEET_STOP or not is_all_efa:
             return with_efa
         without, cause = _dry_run(change, decided.without_new_efa(), block, kind), "turning it on would stop the fleet."
         if without.plan.method is Method.FLEET_STOP:

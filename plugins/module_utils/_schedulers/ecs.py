@@ -170,11 +170,8 @@ class Cluster:
         """Also the drained instances of which ECS counts tasks and lists none."""
         tasks = instances.live_tasks(self.aws, self.name)
         busy, names = {task.get("containerInstanceArn") for task in tasks}, set(self.requests.names)
-        empty = [
-            instance.arn
-            for instance in self.instances.values()
-            if instance.draining and instance.name in names and instance.arn not in busy
-        ]
+        drained = (each for each in self.instances.values() if each.draining and each.name in names)
+        empty = [instance.arn for instance in drained if instance.arn not in busy]
         unlisted = set()
         for raw in instances.read(self.aws, "ContainerInstances", self.name, empty):
             if raw.get("runningTasksCount") or raw.get("pendingTasksCount"):

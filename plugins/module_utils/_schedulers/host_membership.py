@@ -17,9 +17,8 @@ def find(host: Host) -> Membership:
         raise Refusal("This host takes work from both Slurm and ECS, and only one of them would be drained.")
     if node:
         settings = slurm_cli.config(host)
-        return Membership(
-            SLURM, settings["ClusterName"], node.name, parallelcluster=drains.is_parallelcluster(settings)
-        )
+        is_parallelcluster = drains.is_parallelcluster(settings)
+        return Membership(SLURM, settings["ClusterName"], node.name, parallelcluster=is_parallelcluster)
     if ecs.arn and ecs.cluster:
         return Membership(ECS, ecs.cluster.rpartition("/")[2], ecs.arn.rpartition("/")[2], ecs.arn.split(":")[3])
     for unit in ("slurmd", "ecs"):

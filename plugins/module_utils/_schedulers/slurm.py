@@ -120,10 +120,8 @@ def carry_out(host: Host, requests: DrainRequests) -> ClusterStatus:
         taken = [name for name in requests.take if name in updates]
         if taken and requests.limit is not None and (excess := sum(map(_is_out, nodes.values())) - requests.limit) > 0:
             # A run that came through another host was as quick.
-            drains.apply(
-                host,
-                _updates(DrainRequests(resume=dict.fromkeys(taken[-excess:], requests.owner)), nodes, status.problems),
-            )
+            surplus = DrainRequests(resume=dict.fromkeys(taken[-excess:], requests.owner))
+            drains.apply(host, _updates(surplus, nodes, status.problems))
             nodes = _gpu_nodes(host, names)
     # After the drains, so that a job which slipped in is seen.
     work = _work_by_node(host)

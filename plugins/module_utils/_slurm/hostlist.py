@@ -52,9 +52,8 @@ def expand(text: str) -> list[str]:
 def fold(names: Iterable[str]) -> str:
     runs: dict[str, list[list[str]]] = {}
     split = [(name, re.fullmatch(r"(.*?)([0-9]{1,18})", name)) for name in set(names)]
-    for prefix, digits in sorted(
-        ((found[1], found[2]) for _name, found in split if found), key=lambda n: (n[0], len(n[1]), n[1])
-    ):
+    numbered = [(found[1], found[2]) for _name, found in split if found]
+    for prefix, digits in sorted(numbered, key=lambda pair: (pair[0], len(pair[1]), pair[1])):
         spans = runs.setdefault(prefix, [])
         # A range is as wide as its first number is written.
         if spans and digits == str(int(spans[-1][-1]) + 1).zfill(len(spans[-1][0])):

@@ -85,8 +85,8 @@ def plan(nodes: Sequence[Node], budget: Budget) -> Wave:
     on_trial = [node for node in nodes if node.working and node.kind not in verified and (node.kind or node.pending)]
     under_way = any(node.pending and (node.working or (node.out and node.ours)) for node in nodes)
 
-    settled = verified | {node.kind for node in on_trial}
-    untried = [node for node in left if node.kind not in settled]
+    tried = verified | {node.kind for node in on_trial}
+    untried = [node for node in left if node.kind not in tried]
     drain, start = _canaries(untried, slots)
 
     # A failed canary stops the rollout, so the rest is left alone from the moment that one is empty.

@@ -1,9 +1,8 @@
 from ansible_collections.gpufleet.cluster.plugins.module_utils._host import wording
 
 
-def test_names_with_one_message_share_a_line_that_says_how_many_it_leaves_out():
-    messages = {**dict.fromkeys("abcdefg", "No route."), "h": "No driver."}
-    assert wording.by_message(messages) == ["a, b, c, d, e and 2 more: No route.", "h: No driver."]
+def test_a_list_of_names_says_how_many_it_leaves_out():
+    assert [wording.some("abcdefg"), wording.some("h")] == ["a, b, c, d, e and 2 more", "h"]
 
 
 def test_a_list_ends_with_its_rest_only_if_there_is_one():

@@ -86,7 +86,7 @@ def test_a_display_card_beside_four_compute_cards_is_pointed_out_and_then_left_o
     [warning] = host.plan().warnings
     assert warning.startswith("The NVIDIA T400 4GB at 0000:1e:00.0 looks like a display card.")
     assert 'add "0000:1e:00.0" to gpufleet_ignored_gpus' in warning
-    assert (host.plan().texts, host.facts().kernel.display_gpu) == ([], True)
+    assert (host.plan().texts, bool(host.facts().kernel.display_gpus)) == ([], True)
 
     planned = host.plan("T400")
     assert planned.texts == ["ignore the NVIDIA T400 4GB at 0000:1e:00.0", "write /etc/gpufleet/ignored-gpus.json"]
@@ -95,7 +95,7 @@ def test_a_display_card_beside_four_compute_cards_is_pointed_out_and_then_left_o
     found = facts.read(Host(host.root))
     assert [card.file for card in cards_of(found) if not card.ignored] == [f"/dev/nvidia{n}" for n in range(4)]
     assert [gpu.uuid for gpu in gpu_settings.save(host.host, found)] == [uuid(index) for index in range(4)]
-    assert (found.kernel.display_gpu, ignored_gpus.cuda_number_warnings(found)) == (False, [])
+    assert (bool(found.kernel.display_gpus), ignored_gpus.cuda_number_warnings(found)) == (False, [])
     assert [each["name"] for each in found.as_dict()["ignored_devices"]] == [T400[0]]
     assert host.plan("T400").texts == []
     assert host.plan().texts == [

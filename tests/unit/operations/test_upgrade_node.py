@@ -222,7 +222,7 @@ def test_the_way_back_leads_to_the_first_driver_even_after_a_second_attempt(firs
 
     earlier = {}
     for now, coming in ((first, second), (second, third)):
-        earlier, new = planning.package_sides({name: Installed(now[name]) for name in now}, coming, earlier)
+        earlier, new = planning.package_versions({name: Installed(now[name]) for name in now}, coming, earlier)
         assert after(now, new) == coming
         assert after(coming, earlier) == after(first, {"libc6": coming.get("libc6")})
 

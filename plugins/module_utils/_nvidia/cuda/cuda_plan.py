@@ -45,9 +45,7 @@ def _belongs(name: str, release: Version) -> bool:
 def toolkit(candidates: Sequence[Candidate], release: Version) -> dict[str, str]:
     """One update of a toolkit. Its parts depend on "this version or later", so each is taken at that very version."""
     metapackages = [candidate for candidate in candidates if candidate.name == f"cuda-toolkit{_suffix(release)}"]
-    queue = [candidate for candidate in metapackages if (at := Version.find(candidate.version)) and at.within(release)][
-        :1
-    ]
+    queue = [each for each in metapackages if (at := Version.find(each.version)) and at.within(release)][:1]
     if not queue:
         listed = ", ".join(sorted({str(Version.find(candidate.version)) for candidate in metapackages}))
         raise Refusal(f"No repository has CUDA toolkit {release}.{f' They have: {listed}.' if listed else ''}")
@@ -57,9 +55,8 @@ def toolkit(candidates: Sequence[Candidate], release: Version) -> dict[str, str]
             floor, former = Version.find(text), chosen.get(name)
             if not floor or (former and (Version.find(former.version) or floor) >= floor):
                 continue
-            enough = [
-                each for each in candidates if each.name == name and (Version.find(each.version) or floor) >= floor
-            ]
+            named = (each for each in candidates if each.name == name)
+            enough = [each for each in named if (Version.find(each.version) or floor) >= floor]
             if enough:
                 chosen[name] = min(enough, key=lambda each: Version.find(each.version) or release)
                 queue.append(chosen[name])

@@ -120,17 +120,14 @@ def best(requirements: DriverRequirements, available: Iterable[Driver]) -> Drive
 
 
 def _known(requirements: DriverRequirements) -> list[Driver]:
-    branches = (
-        [requirements.version] if requirements.version else [Version.of(str(branch)) for branch in table.END_OF_LIFE]
-    )
+    branches = [requirements.version] if requirements.version else [Version.of(str(each)) for each in table.END_OF_LIFE]
     return [Driver(version, module) for version in branches for module in KERNEL_MODULES]
 
 
 def _alternative(requirements: DriverRequirements) -> str:
     last_cuda = min((gpu.architecture.last_cuda_major or 99 for gpu in requirements.gpus), default=99)
-    older_cuda = (
-        Version.of(str(last_cuda)) if requirements.cuda and requirements.cuda.major > last_cuda else requirements.cuda
-    )
+    cuda = requirements.cuda
+    older_cuda = Version.of(str(last_cuda)) if cuda and cuda.major > last_cuda else cuda
     free = replace(requirements, version=None, kernel_module=None)
     one_dropped = (replace(requirements, kernel_module=None), replace(requirements, version=None))
     for easier in (*one_dropped, free, replace(free, cuda=older_cuda)):
@@ -147,9 +144,8 @@ def choose(requirements: DriverRequirements) -> Driver:
     as_asked = [driver for driver in _known(requirements) if requirements.kernel_module in (None, driver.kernel_module)]
     nearest = min(as_asked, key=lambda driver: (len(objections(requirements, driver)), -driver.version.major))
     # With the module left open, both have to be ruled out.
-    causes = [
-        cause for driver in as_asked if driver.version == nearest.version for cause in objections(requirements, driver)
-    ]
+    both = [driver for driver in as_asked if driver.version == nearest.version]
+    causes = [cause for driver in both for cause in objections(requirements, driver)]
     either_way = [cause for cause in objections(requirements, nearest) if causes.count(cause) > 1]
     raise Refusal(f"No driver fits: {'; '.join(either_way or dict.fromkeys(causes))}. {_alternative(requirements)}")
 
@@ -173,17 +169,15 @@ def choose_among(
 
 
 def reasons(requirements: DriverRequirements, driver: Driver) -> list[str]:
-    branch, found = driver.version.major, []
+    branch, cuda, found = driver.version.major, requirements.cuda, []
     if requirements.version:
         found.append(f"Driver {requirements.version} was asked for.")
     elif branch in table.LONG_SUPPORT:
         found.append(
             f"{branch} is the most established branch that fits and has long support (to {table.END_OF_LIFE[branch]})."
         )
-    if requirements.cuda and (floor := cuda_floor(requirements.cuda)):
-        found.append(
-            f"CUDA {requirements.cuda} needs driver {floor} or later, and came with {cuda_paired(requirements.cuda)}."
-        )
+    if cuda and (floor := cuda_floor(cuda)):
+        found.append(f"CUDA {cuda} needs driver {floor} or later, and came with {cuda_paired(cuda)}.")
     for gpu in requirements.gpus:
         if gpu.architecture.last_branch:
             found.append(f"The last branch for {gpu} is {gpu.architecture.last_branch}.")
@@ -197,7 +191,7 @@ def reasons(requirements: DriverRequirements, driver: Driver) -> list[str]:
 
 
 def warnings(requirements: DriverRequirements, driver: Driver, today: datetime.date) -> list[str]:
-    branch = driver.version.major
+    branch, cuda = driver.version.major, requirements.cuda
     found = [gpu.warning for gpu in requirements.gpus if gpu.warning]
     end = table.END_OF_LIFE.get(branch)
     if branch > max(table.END_OF_LIFE):
@@ -206,20 +200,16 @@ def warnings(requirements: DriverRequirements, driver: Driver, today: datetime.d
         found.append(f"Branch {branch} has no long support, and may get no more security fixes.")
     elif end < f"{today:%Y-%m}":
         found.append(f"Branch {branch} reached its end of life in {end}, and gets no security fixes.")
-    if not requirements.cuda:
+    if not cuda:
         return found
-    if requirements.cuda.parts[:2] > max(table.CUDA_PAIRED):
+    if cuda.parts[:2] > max(table.CUDA_PAIRED):
+        found.append(f"CUDA {cuda} is newer than this collection's table; the newest known rules are used.")
+    if not driver.version.reaches(paired := cuda_paired(cuda)) and not uses_compat(requirements, driver):
         found.append(
-            f"CUDA {requirements.cuda} is newer than this collection's table; the newest known rules are used."
-        )
-    if not driver.version.reaches(paired := cuda_paired(requirements.cuda)) and not uses_compat(requirements, driver):
-        found.append(
-            f"CUDA {requirements.cuda} came with driver {paired}. It runs on {driver.version}, "
+            f"CUDA {cuda} came with driver {paired}. It runs on {driver.version}, "
             "but its newest features and PTX compilation may fail."
         )
     for gpu in requirements.gpus:
-        if not requirements.cuda.reaches(Version.of(gpu.architecture.first_cuda)):
-            found.append(
-                f"{gpu} needs CUDA {gpu.architecture.first_cuda}; code from {requirements.cuda} runs only as PTX."
-            )
+        if not cuda.reaches(Version.of(gpu.architecture.first_cuda)):
+            found.append(f"{gpu} needs CUDA {gpu.architecture.first_cuda}; code from {cuda} runs only as PTX.")
     return found

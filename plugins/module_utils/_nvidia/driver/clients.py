@@ -45,9 +45,8 @@ def running(host: Host) -> list[str]:
     found = latest = _active(host, (*USERS, *DAEMONS))
     while latest:
         tied = host.run("systemctl", "show", "--value", "--property=RequiredBy,BoundBy,ConsistsOf", *latest).out.split()
-        latest = _active(
-            host, sorted({name.removesuffix(".service") for name in tied if name.endswith(".service")} - {*found})
-        )
+        services = {name.removesuffix(".service") for name in tied if name.endswith(".service")}
+        latest = _active(host, sorted(services - {*found}))
         found = [*latest, *found]
     return found
 

@@ -61,25 +61,21 @@ def plan(
     request: DriverRequest, facts: Facts, packages: Packages, running_work: RunningWork, upgrade: bool = False
 ) -> DriverPlan:
     """An `upgrade` brings the driver up in its own way, and has decided itself whether an image may be changed."""
-    requirements, result, releases = request.requirements(facts), DriverPlan(), kernel_releases(packages.host, facts)
+    host, requirements = packages.host, request.requirements(facts)
+    result, releases = DriverPlan(), kernel_releases(host, facts)
     nvidia = driver_source.nvidia_repository(request.repo_url, request.repo_fingerprint, request.proxy, packages.system)
     packages.ignore_hold(kernel_packages.LABEL)
     preinstalled = preinstalled_driver.find(facts, packages, requirements)
-    if (
-        upgrade
-        and preinstalled
-        and choice.objections(requirements, preinstalled)
-        and preinstalled_driver.is_packaged(packages)
-    ):
+    is_unfit = upgrade and preinstalled and choice.objections(requirements, preinstalled)
+    if is_unfit and preinstalled_driver.is_packaged(packages):
         preinstalled = None
     prebuilt = not preinstalled and prebuilt_install.is_wanted(request, requirements, facts, packages)
     source = Source(packages, result, nvidia, from_distro=prebuilt or request.source != "nvidia", prebuilt=prebuilt)
     if prebuilt:
         preinstalled = prebuilt_install.working_driver(requirements, facts, packages)
-    rebuilt = not prebuilt and (not preinstalled or dkms.rebuilds(packages.host, preinstalled))
-    tracking_headers = kernel_packages.tracking_headers_or_hold(
-        result, Kernels(packages), request.kernel_updates, rebuilt
-    )
+    rebuilt = not prebuilt and (not preinstalled or dkms.rebuilds(host, preinstalled))
+    kernels = Kernels(packages)
+    tracking_headers = kernel_packages.tracking_headers_or_hold(result, kernels, request.kernel_updates, rebuilt)
     if preinstalled:
         driver, unbuilt = preinstalled, []
         preinstalled_driver.keep(result, packages, facts, requirements, driver)
@@ -93,19 +89,19 @@ def plan(
         if decision.installs_module and facts.kernel.loaded not in (None, driver):
             needed = " ".join([f"{driver} in its place.", *decision.reasons])
             guard_replacement(result, request, facts, needed, running_work)
-        result.want_file(packages.host, module_files.BLACKLIST_FILE, module_files.BLACKLIST)
+        result.want_file(host, module_files.BLACKLIST_FILE, module_files.BLACKLIST)
     goal = _goal(result, request, facts, driver, packages)
     if unbuilt or (result.packages and not preinstalled):
         action = f"check the prebuilt module of driver {driver}" if prebuilt else f"build driver {driver}"
         result.add_load(action if goal.on_builder else f"{action} and verify that it answers")
-    Kernels(packages).hold(result, releases if tracking_headers is None else [])
+    kernels.hold(result, releases if tracking_headers is None else [])
     compat = requirements.cuda if choice.uses_compat(requirements, driver) else None
     cuda_plan.add(source, request.toolkits, compat, running_work)
     packages.finish_interrupted(result)
-    module_files.want_options(packages.host, result, facts.kernel, request.module_options)
-    module_files.rebuild_initramfs(packages.host, result, releases[-1], driver_changes=bool(result.replaces))
+    module_files.want_options(host, result, facts.kernel, request.module_options)
+    module_files.rebuild_initramfs(host, result, releases[-1], driver_changes=bool(result.replaces))
     newest = releases[-1]
-    if newest not in (facts.kernel.release, *unbuilt) and driver not in kernel.on_disk(packages.host, newest):
+    if newest not in (facts.kernel.release, *unbuilt) and driver not in kernel.on_disk(host, newest):
         request = replace(request, allow_reboot=False)
         result.warnings.append(
             f"The next boot's kernel {newest} has no module of driver {driver}, and this role cannot build one. "
@@ -113,7 +109,7 @@ def plan(
         )
     result.may_reboot = request.allow_reboot
     if not upgrade:
-        _bring_up(packages.host, result, request, facts, goal, running_work)
+        _bring_up(host, result, request, facts, goal, running_work)
     result.goal = replace(goal, kernels=unbuilt)
     _warn(result, request, requirements, goal)
     return result

@@ -33,7 +33,7 @@ def named_gpus(value: object) -> tuple[Gpu, ...]:
 
 def is_data_centre(facts: Facts, gpus: Sequence[Gpu]) -> bool:
     """No GPU is a desktop or workstation card."""
-    return not facts.kernel.display_gpu and not any(re.fullmatch(table.WORKSTATION_MODELS, gpu.label) for gpu in gpus)
+    return not facts.kernel.display_gpus and not any(re.fullmatch(table.WORKSTATION_MODELS, gpu.label) for gpu in gpus)
 
 
 def _release(value: object, name: str) -> Version:
@@ -95,9 +95,8 @@ class DriverRequest:
                 "name the cards in nvidia_driver_gpus."
             )
         gpus = [*own, *self.gpus]
-        requirements = DriverRequirements.stated(
-            gpus, self.cuda_version, self.version, self.kernel_module, "nvidia_driver_"
-        )
+        prefix = "nvidia_driver_"
+        requirements = DriverRequirements.stated(gpus, self.cuda_version, self.version, self.kernel_module, prefix)
         cuda = max(filter(None, [requirements.cuda, *self.toolkits]), default=None)
         if self.cuda_compat and (not cuda or len(cuda.parts) < 2):
             raise Refusal('nvidia_driver_cuda_compat needs a release such as "13.0" in nvidia_driver_cuda_version.')

@@ -153,9 +153,7 @@ def _complete(selections: Mapping[Driver, tuple[Transaction, str]]) -> set[Drive
 
 
 def _drivers_in(candidates: Sequence[Candidate]) -> set[Driver]:
-    return {
-        driver for candidate in candidates if (driver := driver_packages.driver_of(candidate.name, candidate.version))
-    }
+    return {driver for each in candidates if (driver := driver_packages.driver_of(each.name, each.version))}
 
 
 def _of_one_flavour(
@@ -196,9 +194,8 @@ def decide(
     selections = _selections(state, listed, available)
     complete = _complete(selections)
     former = max(drivers, default=None)
-    driver = choice.choose_among(
-        requirements, complete if choice.best(requirements, complete) else available, where, former
-    )
+    choices = complete if choice.best(requirements, complete) else available
+    driver = choice.choose_among(requirements, choices, where, former)
     transaction, missing = selections[driver]
     if missing:
         raise Refusal(f"This host needs {missing} for driver {driver}, which {where} lacks. Choose another version.")

@@ -42,9 +42,7 @@ class Kernels:
             # Amazon Linux 2023.7 has the headers of kernel6.12 as kernel-devel.
             stems.add("kernel")
         candidates = self.packages.candidates([stem + part for stem in sorted(stems)]) if stems else []
-        same = [
-            candidate for candidate in candidates if candidate.version.rpartition(":")[2] == built.rpartition(".")[0]
-        ]
+        same = [each for each in candidates if each.version.rpartition(":")[2] == built.rpartition(".")[0]]
         return sorted({f"{candidate.name}-{candidate.version}" for candidate in same})[-1:]
 
     def _available(self, names: Sequence[str]) -> list[str]:
@@ -125,9 +123,7 @@ def tracking_headers_or_hold(plan: Plan, kernels: Kernels, policy: str, rebuilt:
     # Debian 13's headers depend on their kernel, and its archive drops old versions of their metapackage.
     if tracking_headers and policy == "auto" and kernels.packages.brings_kernel(Transaction(tracking_headers)):
         names = [each for name in tracking_headers for each in (name.replace("headers", "image", 1), name)]
-        newest = [
-            f"{name}={candidate.version}" for name in names for candidate in kernels.packages.candidates([name])[:1]
-        ]
+        newest = [f"{name}={each.version}" for name in names for each in kernels.packages.candidates([name])[:1]]
         plan.warnings.append(
             f"The kernel is held and gets no security fixes, because {', '.join(tracking_headers)} would bring a new "
             f"kernel. To end that, run `apt-get install {' '.join(newest)}` and then this role."

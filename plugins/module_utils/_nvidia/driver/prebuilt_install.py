@@ -35,12 +35,8 @@ def is_wanted(request: DriverRequest, requirements: DriverRequirements, facts: F
 def working_driver(requirements: DriverRequirements, facts: Facts, packages: Packages) -> Driver | None:
     """A prebuilt driver that works and meets the request is kept as an image's is."""
     driver = facts.kernel.loaded
-    if (
-        not driver
-        or not facts.answers
-        or not prebuilt.in_use(packages.installed)
-        or choice.objections(requirements, driver)
-    ):
+    is_prebuilt = prebuilt.in_use(packages.installed)
+    if not (driver and facts.answers and is_prebuilt) or choice.objections(requirements, driver):
         return None
     complete = driver_packages.is_complete(driver_packages.with_prebuilt(packages.installed), driver)
     return driver if complete and driver in facts.kernel.on_disk else None
@@ -80,9 +76,8 @@ def _choose(
 
     choice.choose(requirements)
     try:
-        return driver_set.decide(
-            requirements, state, candidates, f"{source} of modules for kernel {' and '.join(releases)}"
-        )
+        where = f"{source} of modules for kernel {' and '.join(releases)}"
+        return driver_set.decide(requirements, state, candidates, where)
     except Refusal as refusal:
         raise Refusal(
             f"{refusal} Ubuntu builds a new driver only for its newest kernels, so an older kernel must be updated "
@@ -91,10 +86,7 @@ def _choose(
 
 
 def decide(
-    requirements: DriverRequirements,
-    state: driver_set.PackageState,
-    source: Source,
-    releases: Sequence[str],
+    requirements: DriverRequirements, state: driver_set.PackageState, source: Source, releases: Sequence[str]
 ) -> Decision:
     """`releases` are the kernels that need the module, oldest first."""
     packages, installed = source.packages, driver_packages.with_prebuilt(state.installed)

@@ -47,10 +47,6 @@ class Kernel:
     mellanox: bool = False
     efa: bool = False
 
-    @property
-    def display_gpu(self) -> bool:
-        return bool(self.display_gpus)
-
 
 def _loaded(host: Host) -> Driver | None:
     banner = host.peek("/proc/driver/nvidia/version")
@@ -118,9 +114,7 @@ def described_by_driver(host: Host) -> list[Device]:
 def holders(host: Host) -> list[Path]:
     """The folders in /proc of the processes that have one of the driver's devices open."""
     processes = map(Path, host.glob("/proc/[0-9]*"))
-    return [
-        each for each in processes if any(target.startswith("/dev/nvidia") for target in _open_files(host.path(each)))
-    ]
+    return [each for each in processes if any(path.startswith("/dev/nvidia") for path in _open_files(host.path(each)))]
 
 
 def gpu_users(host: Host) -> list[str]:

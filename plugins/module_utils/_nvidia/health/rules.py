@@ -181,9 +181,8 @@ def _logged(seen: Observation, settings: Settings) -> Iterator[Finding]:
 def _ignored_card_failure(seen: Observation) -> Iterator[Finding]:
     if seen.cuda_failure:
         message = f"An ignored card has failed, and takes the others with it: {seen.cuda_failure}"
-        yield replace(
-            Finding.of("gpu_lost", message), advice="Power-cycle the host. If it happens again, take that card out."
-        )
+        advice = "Power-cycle the host. If it happens again, take that card out."
+        yield replace(Finding.of("gpu_lost", message), advice=advice)
 
 
 def _unread(gpus: Sequence[Vitals]) -> Iterator[str]:

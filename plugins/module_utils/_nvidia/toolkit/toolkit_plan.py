@@ -25,9 +25,8 @@ FINGERPRINT = "C95B321B61E88C1809C4F759DDCAE044F796ECB0"
 
 def choose(candidates: Sequence[Candidate], wanted: Version | None, where: str) -> str:
     """The newest release of which all four packages are available. A release candidate is never chosen."""
-    complete = set.intersection(
-        *({candidate.version for candidate in candidates if candidate.name == name} for name in PACKAGES)
-    )
+    versions_of_each = ({each.version for each in candidates if each.name == name} for name in PACKAGES)
+    complete = set.intersection(*versions_of_each)
     releases = sorted(
         (found, version) for version in complete if "~" not in version and (found := Version.find(version))
     )

@@ -57,7 +57,7 @@ class Planned:
     kernel_module_to: str = ""
 
 
-def package_sides(
+def package_versions(
     installed: Mapping[str, Installed], planned: Mapping[str, str], earlier: Mapping[str, str | None]
 ) -> tuple[dict[str, str | None], dict[str, str | None]]:
     """The former versions and the new ones. Only the driver and the toolkit go back: what they brought along stays."""
@@ -67,15 +67,11 @@ def package_sides(
         for name, package in installed.items()
         if package.damaged or (not package.configured and goes_with_driver(name, package.version))
     }
-    moving = (
-        {name for name in (*current, *planned) if current.get(name) != planned.get(name)} | unfinished | set(earlier)
-    )
+    differing = {name for name in (*current, *planned) if current.get(name) != planned.get(name)}
+    moving = differing | unfinished | set(earlier)
     new = {name: planned.get(name) for name in sorted(moving)}
-    ours = (
-        name
-        for name in new
-        if name in toolkit_plan.PACKAGES or goes_with_driver(name, current.get(name) or new[name] or "")
-    )
+    of_driver = {name for name in new if goes_with_driver(name, current.get(name) or new[name] or "")}
+    ours = (name for name in new if name in toolkit_plan.PACKAGES or name in of_driver)
     return {**{name: current.get(name) for name in ours}, **earlier}, new
 
 
@@ -94,25 +90,23 @@ def _software_sets(
     # The reload brings the options into force.
     texts.pop(module_files.OPTIONS_PENDING, None)
     locks = {label: block for plan in plans for label, block in plan.locks.items()}
-    old_packages, new_packages = package_sides(
-        packages.installed, packages.planned_versions, earlier.packages if earlier else {}
-    )
+    host, earlier_packages = packages.host, earlier.packages if earlier else {}
+    old_packages, new_packages = package_versions(packages.installed, packages.planned_versions, earlier_packages)
     goal = asdict(cast("Goal", driver.goal))
     # A later kernel counts only if it is to get the module, and on the way back only if it had one.
-    releases = driver_plan.kernel_releases(packages.host, found)
+    releases = driver_plan.kernel_releases(host, found)
     kernels = [release for release in releases if release in goal["kernels"] or release == found.kernel.release]
     name, cuda_step = toolkit_plan.PACKAGES[0], driver.step(SetDefaultCuda)
     cuda = cuda_step.folder if cuda_step else None
-    new = SoftwareSet(
-        {**goal, "kernels": kernels}, _toolkit(packages.planned_versions.get(name)), new_packages, texts, locks, cuda
-    )
-    former, locked = _installed_driver(packages, found), packages.host.peek(versionlock.path(packages.host))
-    built = [release for release in kernels if former in kernel.on_disk(packages.host, release)]
+    toolkit = _toolkit(packages.planned_versions.get(name))
+    new = SoftwareSet({**goal, "kernels": kernels}, toolkit, new_packages, texts, locks, cuda)
+    former, locked = _installed_driver(packages, found), host.peek(versionlock.path(host))
+    built = [release for release in kernels if former in kernel.on_disk(host, release)]
     old = SoftwareSet(
         {**goal, "version": str(former.version), "kernel_module": former.kernel_module, "kernels": built},
         _toolkit(packages.installed[name].version if name in packages.installed else None),
         old_packages,
-        {path: packages.host.read(path) for path in texts},
+        {path: host.read(path) for path in texts},
         {label: versionlock.block_of(locked, label) for label in locks},
     )
     if earlier:
@@ -145,9 +139,9 @@ def _before(host: Host, found: Facts, reloads: bool) -> Before:
 def _reboot_cause(host: Host, found: Facts) -> str | None:
     if any(gpu.recovery_action == "Reboot" for gpu in (found.report.vitals if found.report else ())):
         return "a GPU asks for one as its recovery action"
-    return loaded_modules.stuck(host) or (
-        "nvidia_drm is in use" if "nvidia_drm" in loaded_modules.in_use(host) else None
-    )
+    if cause := loaded_modules.stuck(host):
+        return cause
+    return "nvidia_drm is in use" if "nvidia_drm" in loaded_modules.in_use(host) else None
 
 
 def _objections(request: UpgradeRequest, upgrade_plan: UpgradePlan, packages: Packages) -> Iterator[str]:
@@ -164,9 +158,8 @@ def _objections(request: UpgradeRequest, upgrade_plan: UpgradePlan, packages: Pa
     before = upgrade_plan.before
     yield from add_ons.objections(before.modules, before.add_ons, upgrade_plan.old.driver, upgrade_plan.new.driver)
     yield from gpu_settings.objections(before.gpus, upgrade_plan.new.driver)
-    if (locked := [gpu.uuid for gpu in before.gpus if gpu.settings.clocks_held]) and not clients.clock_units(
-        packages.host
-    ):
+    locked = [gpu.uuid for gpu in before.gpus if gpu.settings.clocks_held]
+    if locked and not clients.clock_units(packages.host):
         yield (
             f"The clocks of {', '.join(locked)} are locked, and nvidia-smi does not tell at what, so they cannot be "
             "put back. Lock them from an enabled systemd unit, or reset them with `nvidia-smi -rgc`."
@@ -190,7 +183,7 @@ def _changes(host: Host, upgrade_plan: UpgradePlan, plans: Sequence[Plan]) -> li
 
 
 def _plan(request: UpgradeRequest, packages: Packages, found: Facts, earlier: UpgradePlan | None) -> Planned:
-    former = _installed_driver(packages, found)
+    host, former = packages.host, _installed_driver(packages, found)
     if earlier and found.answers and former not in (earlier.old.driver, earlier.new.driver):
         # Someone has fixed the host in another way since.
         earlier = None
@@ -204,9 +197,7 @@ def _plan(request: UpgradeRequest, packages: Packages, found: Facts, earlier: Up
     reloads = bool(
         (earlier and earlier.reloads)
         or loaded != new.driver
-        or driver_load.reboot_cause(
-            packages.host, found.kernel, new.driver, module_files.OPTIONS_PENDING in plans[0].files
-        )
+        or driver_load.reboot_cause(host, found.kernel, new.driver, module_files.OPTIONS_PENDING in plans[0].files)
         or any(goes_with_driver(name, at or old.packages.get(name) or "") for name, at in new.packages.items())
     )
     driver_from = old.driver if earlier or not loaded else loaded
@@ -223,10 +214,10 @@ def _plan(request: UpgradeRequest, packages: Packages, found: Facts, earlier: Up
     upgrade_plan = UpgradePlan(
         old,
         new,
-        earlier.before if earlier and earlier.reloads else _before(packages.host, found, reloads),
+        earlier.before if earlier and earlier.reloads else _before(host, found, reloads),
         reloads,
         may_reboot=driver.may_reboot,
-        reboot_cause=_reboot_cause(packages.host, found) if reloads else None,
+        reboot_cause=_reboot_cause(host, found) if reloads else None,
         docker_steps=[name for name, kind in DOCKER_STEPS.items() if plans[-1].step(kind)],
         default_runtime=bool(request.containers and request.containers.default_runtime),
     )
@@ -235,7 +226,7 @@ def _plan(request: UpgradeRequest, packages: Packages, found: Facts, earlier: Up
     warnings = [warning for plan in plans for warning in plan.warnings]
     if reloads and loaded and not upgrade_plan.before.gpus:
         warnings.append("nvidia-smi does not answer, so MIG layouts, power limits and clocks cannot be put back.")
-    return replace(planned, plan=upgrade_plan, changes=_changes(packages.host, upgrade_plan, plans), warnings=warnings)
+    return replace(planned, plan=upgrade_plan, changes=_changes(host, upgrade_plan, plans), warnings=warnings)
 
 
 def _image(host: Host) -> str | None:

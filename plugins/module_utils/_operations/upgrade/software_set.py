@@ -60,13 +60,12 @@ def store(host: Host) -> Store:
 
 def install(host: Host, software: SoftwareSet) -> None:
     """From the downloaded files alone."""
+    removed = [name for name, version in software.packages.items() if not version]
     plan = Plan(
         files={path: text for path, text in software.texts.items() if text is not None},
         removed_files=[path for path, text in software.texts.items() if text is None],
         locks=software.locks,
-        packages=Transaction(
-            dict(software.downloads), [name for name, version in software.packages.items() if not version]
-        ),
+        packages=Transaction(dict(software.downloads), removed),
         steps=[SetDefaultCuda(software.cuda)] if software.cuda else [],
     )
     executor.apply(host, plan, Report(), install=lambda _host, _transaction: store(host).bring_to(software.packages))

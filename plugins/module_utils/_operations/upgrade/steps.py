@@ -180,9 +180,8 @@ class Steps:
         before, after = self.plan.before.device_files, dict(planning.device_files(facts.read(self.host)))
         if dict(before) == after or not (node := site_drain.this_node(self.host)):
             return
-        gres_file = Path(installation.adopt(self.host, systemd.service(self.host, SLURMD)).config_file).with_name(
-            "gres.conf"
-        )
+        found = installation.adopt(self.host, systemd.service(self.host, SLURMD))
+        gres_file = Path(found.config_file).with_name("gres.conf")
         text = conf.read(self.host, str(gres_file))
         if before and [gpu.file for gpu in gres.listed(text, node.name)] == [path for _uuid, path in before]:
             moves = {path: after.get(uuid, path) for uuid, path in before}

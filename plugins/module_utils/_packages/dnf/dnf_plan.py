@@ -86,9 +86,8 @@ class Dnf(Packages):
         except Refusal as refusal:
             raise Refusal(f"Cannot download {repository.key_url}: {refusal}") from refusal
         key = f"/etc/pki/rpm-gpg/{identity}.asc"
-        self._want_file(
-            plan, key, openpgp.verified(armored, repository.fingerprint, repository.key_url), is_config=False
-        )
+        verified = openpgp.verified(armored, repository.fingerprint, repository.key_url)
+        self._want_file(plan, key, verified, is_config=False)
         self._want_file(plan, f"{REPOSITORIES}/{identity}.repo", _repo_file(identity, repository, key))
         return identity
 

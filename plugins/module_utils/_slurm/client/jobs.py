@@ -42,6 +42,7 @@ class Job:
 
 
 def parse(text: str) -> list[Job]:
+    rows = re.findall(r"(?m)^" + r"\|".join([r"([^|\s]*)"] * 9), text)
     return [
         Job(
             job,
@@ -54,9 +55,7 @@ def parse(text: str) -> list[Job]:
             times.moment(start, "squeue") if start[:1].isdigit() else None,
             sum(nodes.gpu_counts(re.sub(r"gres[:/]", "", gres)).values()),
         )
-        for job, user, state, partitions, limit, end, hosts, start, gres in re.findall(
-            r"(?m)^" + r"\|".join([r"([^|\s]*)"] * 9), text
-        )
+        for job, user, state, partitions, limit, end, hosts, start, gres in rows
         if state not in slurm_cli.FINISHED.split()
     ]
 

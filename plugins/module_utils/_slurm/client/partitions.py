@@ -110,9 +110,8 @@ def next_state(current: str, asked: str | None, former: str | None) -> str:
 
 def _update(host: Host, before: Partition, after: Partition) -> None:
     keys = {"state": "State", **LIMITS}
-    if settings := [
-        f"{name}={getattr(after, key)}" for key, name in keys.items() if getattr(after, key) != getattr(before, key)
-    ]:
+    changed = [key for key in keys if getattr(after, key) != getattr(before, key)]
+    if settings := [f"{keys[key]}={getattr(after, key)}" for key in changed]:
         slurm_cli.slurm(host, "scontrol", "update", f"PartitionName={before.name}", *settings).checked()
 
 
@@ -167,9 +166,8 @@ def _clear_former_states(
         # One that a stopped fleet holds INACTIVE is reopened by a later run.
         return name in wanted and (request.state != "reopened" or wanted[name].state in (former, *STARTS_JOBS))
 
-    _save_former_states(
-        host, {name: former for name, former in closed(host).items() if name in known and not is_done(name, former)}
-    )
+    left = {name: former for name, former in closed(host).items() if name in known and not is_done(name, former)}
+    _save_former_states(host, left)
 
 
 def ensure(host: Host, request: PartitionRequest, report: Report) -> None:
@@ -180,12 +178,8 @@ def ensure(host: Host, request: PartitionRequest, report: Report) -> None:
         # Nodes are about to go, and a site's own partition could still start a job on them.
         nodes = _nodes_of(named)
         named = [found for found in known.values() if found in named or nodes & _nodes_of([found])]
-    wanted = {
-        found.name: replace(
-            found, state=next_state(found.state, request.state, former.get(found.name)), **request.limits
-        )
-        for found in named
-    }
+    states = {found.name: next_state(found.state, request.state, former.get(found.name)) for found in named}
+    wanted = {found.name: replace(found, state=states[found.name], **request.limits) for found in named}
     protects_jobs = on_parallelcluster and not request.allow_terminate
     ending = [found for found in named if found.state != "INACTIVE" and wanted[found.name].state == "INACTIVE"]
     if protects_jobs and request.timeout is None and (working := _running_jobs(host, ending, on_parallelcluster)):

@@ -112,9 +112,8 @@ def _replace(host: Host, current: Reservation, wanted: Reservation) -> None:
 
 def _affected(host: Host, wanted: Reservation, report: Report) -> None:
     """Running jobs that reach into it, and waiting ones that it shuts out for ever."""
-    covered = {
-        found.name for found in partitions.find(host).values() if wanted.nodes.issuperset(hostlist.expand(found.nodes))
-    }
+    known = partitions.find(host).values()
+    covered = {found.name for found in known if wanted.nodes.issuperset(hostlist.expand(found.nodes))}
     overrunning: list[Job] = []
     unlimited: list[Job] = []
     for job in jobs.unfinished(host):
@@ -122,9 +121,8 @@ def _affected(host: Host, wanted: Reservation, report: Report) -> None:
             overrunning.append(job)
         elif job.pending and job.limit == "UNLIMITED" and covered.issuperset(job.partitions):
             unlimited.append(job)
-    report.values.update(
-        overrunning_jobs=[job.as_dict() for job in overrunning], unlimited_jobs=[job.as_dict() for job in unlimited]
-    )
+    report.values["overrunning_jobs"] = [job.as_dict() for job in overrunning]
+    report.values["unlimited_jobs"] = [job.as_dict() for job in unlimited]
     if overrunning:
         report.warnings.append(f"These jobs may still run at {times.iso(wanted.start)}: {jobs.describe(overrunning)}.")
     if unlimited:
@@ -150,9 +148,8 @@ def present(host: Host, request: ReservationRequest, report: Report) -> None:
     wanted = wanted_from(request, current, times.now())
     if wanted != current:
         if not report.check_mode:
-            if current and (
-                (current.start <= times.now() and wanted.start != current.start) or current.flags != wanted.flags
-            ):
+            moves_once_begun = current and current.start <= times.now() and wanted.start != current.start
+            if current and (moves_once_begun or current.flags != wanted.flags):
                 _replace(host, current, wanted)
             else:
                 _write(host, "update" if current else "create reservation", wanted, current)

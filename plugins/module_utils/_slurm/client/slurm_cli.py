@@ -140,10 +140,8 @@ def names_in(given: Iterable[object]) -> list[str]:
 
 
 def config(host: Host) -> dict[str, str]:
-    shown = _complete_reply(
-        host, lambda done: done.ok and END_OF_CONFIG.search(done.out), "scontrol", "show", "config"
-    ).out
-    return dict(reversed(re.findall(r"(?m)^(\S+) +=[ \t]*(.*?)\s*$", shown)))
+    shown = _complete_reply(host, lambda done: done.ok and END_OF_CONFIG.search(done.out), "scontrol", "show", "config")
+    return dict(reversed(re.findall(r"(?m)^(\S+) +=[ \t]*(.*?)\s*$", shown.out)))
 
 
 def update(host: Host, names: Iterable[str], state: str | None = None, reason: str | None = None) -> None:
@@ -177,9 +175,8 @@ def records(host: Host, kind: str) -> list[dict[str, str]]:
 
 def parse_records(text: str) -> list[dict[str, str]]:
     """The first of a key wins, so that a comment cannot pose as a field."""
-    found = [
-        dict(reversed(re.findall(r"(?<!\S)(\w+)=(\S*)", record))) for record in re.split(r"(?m)^(?=\w+Name=)", text)
-    ]
+    texts = re.split(r"(?m)^(?=\w+Name=)", text)
+    found = [dict(reversed(re.findall(r"(?<!\S)(\w+)=(\S*)", each))) for each in texts]
     return [{key: value for key, value in record.items() if value != "(null)"} for record in found if record]
 
 

@@ -92,9 +92,8 @@ def _outdated_plugstack(setup: SlurmdSetup, controller: Controller) -> Outdated:
     def may_write(name: str) -> bool:
         if name in ours:
             return True
-        if is_complete or any(
-            plugin.name in site_plugins for plugin in plugstack.plugins_in(controller.plugstack[name])
-        ):
+        plugins = plugstack.plugins_in(controller.plugstack[name])
+        if is_complete or any(plugin.name in site_plugins for plugin in plugins):
             return False
         # Debian's package brings a file that loads nothing.
         return not site_plugins or not setup.host.exists(setup.config_path(name))

@@ -74,9 +74,8 @@ def _gpu_lines(
         for file in gres.files_of(settings):
             line_of.setdefault(file, line)
     order = list(line_of)
-    if any("links" in settings or "link" in settings for _text, settings in former) and {g.file for g in gpus} <= {
-        *order
-    }:
+    has_links = any("links" in settings or "link" in settings for _text, settings in former)
+    if has_links and {gpu.file for gpu in gpus} <= {*order}:
         # Links= counts GPUs by their place.
         gpus = sorted(gpus, key=lambda gpu: order.index(gpu.file))
     flags = next(iter(stated_flags.values()), "")

@@ -184,9 +184,8 @@ def _drain_for_burn_in(host: Host, node: Node | None) -> None:
 def _own_address(host: Host) -> str:
     """Returns the address from which this host reaches the controller. Connecting a datagram socket sends nothing."""
     with contextlib.suppress(OSError):
-        family, kind, *_rest, controller = socket.getaddrinfo(*address(slurm_cli.config(host)), type=socket.SOCK_DGRAM)[
-            0
-        ]
+        name, port = address(slurm_cli.config(host))
+        family, kind, *_rest, controller = socket.getaddrinfo(name, port, type=socket.SOCK_DGRAM)[0]
         with socket.socket(family, kind) as probe:
             probe.connect(controller)
             return str(probe.getsockname()[0])

@@ -33,9 +33,8 @@ def _hostnames(host: Host) -> Iterator[str]:
 @once
 def ask_slurm(host: Host, hostname: str) -> list[str]:
     # Without the argument, scontrol prints nothing where only the full name or localhost matches.
-    return list(
-        host.confirmed(lambda: dict.fromkeys(slurm_cli.lines(host, "scontrol", "show", "aliases", hostname).split()))
-    )
+    argv = ("scontrol", "show", "aliases", hostname)
+    return list(host.confirmed(lambda: dict.fromkeys(slurm_cli.lines(host, *argv).split())))
 
 
 def names(host: Host, lookup: Lookup) -> Sequence[str]:

@@ -174,11 +174,8 @@ def _plan_drop_in(result: SlurmPlan, setup: SlurmdSetup, installs: bool) -> None
 def _plan_packages(result: SlurmPlan, packages: Packages, setup: SlurmdSetup) -> str:
     """Returns the version that slurmd will have. A Slurm that the site installed itself is used as it is."""
     host, names = setup.host, APT_PACKAGES if packages.system.uses_apt else RPM_PACKAGES
-    missing = [
-        name
-        for program, name in names.items()
-        if not host.which(program) or (name in packages.installed and not packages.has(name))
-    ]
+    unfinished = [name for name in names.values() if name in packages.installed and not packages.has(name)]
+    missing = [name for program, name in names.items() if not host.which(program) or name in unfinished]
     if setup.prefix != "/usr":
         missing = [name for name in missing if name == names["munged"]]
         if not host.which("scontrol") or not host.which("slurmd"):

@@ -43,9 +43,8 @@ def missing(setup: SlurmdSetup, controller: Controller | None, key: bytes | None
     if not wanted_key and not own_key:
         raise Refusal(f"The controller's {MUNGE_KEY} could not be read. Set slurm_node_munge_key.")
     digests = controller.digests if controller and setup.keeps_config else {}
-    return Missing(
-        tuple(name for name in digests if _lacks(setup, name, digests[name])), wanted_key not in (None, own_key)
-    )
+    lacking = tuple(name for name in digests if _lacks(setup, name, digests[name]))
+    return Missing(lacking, wanted_key not in (None, own_key))
 
 
 def mode_of(name: str) -> int:
