@@ -42,7 +42,7 @@ def test_a_sample_keeps_the_invariants():
     assert_invariants_hold("--every", "47")
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_a_larger_sample_with_other_pairs_keeps_the_invariants():
     assert_invariants_hold("--laps", "1", "--every", "11")
 
