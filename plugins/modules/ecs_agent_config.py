@@ -68,7 +68,8 @@ registration_needed:
   type: bool
 """
 
-from ansible.module_utils.basic import AnsibleModule  # noqa: F401 - validate-modules looks for it
+# validate-modules looks for this import.
+from ansible.module_utils.basic import AnsibleModule  # noqa: F401  # pylint: disable=unused-import
 
 from ..module_utils._ecs import config
 from ..module_utils._ecs.secret_arguments import ModuleWithSecrets

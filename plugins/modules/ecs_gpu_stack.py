@@ -48,7 +48,8 @@ EXAMPLES = r"""
     name: gpufleet.cluster.ecs_gpu_cluster
 """
 
-from ansible.module_utils.basic import AnsibleModule  # noqa: F401 - validate-modules looks for it
+# validate-modules looks for this import.
+from ansible.module_utils.basic import AnsibleModule  # noqa: F401  # pylint: disable=unused-import
 
 from ..module_utils._aws import session
 from ..module_utils._ecs.secret_arguments import ModuleWithSecrets

@@ -122,7 +122,8 @@ hosts:
   elements: dict
 """
 
-from ansible.module_utils.basic import AnsibleModule  # noqa: F401 - validate-modules looks for it
+# validate-modules looks for this import.
+from ansible.module_utils.basic import AnsibleModule  # noqa: F401  # pylint: disable=unused-import
 
 from ..module_utils._aws import session
 from ..module_utils._ecs import fit, hosts, task_definition, task_file

@@ -40,7 +40,7 @@ def split(patterns: Iterable[str]) -> list[str]:
 
 
 def _subscripted(hosts: list[str], subscript: re.Match[str]) -> list[str]:
-    _, index, first, last = subscript.groups()
+    index, first, last = subscript.groups()[1:]
     if index is None and (not last or int(last)):
         return hosts[int(first) : int(last) + 1 if last else None]
     # Ansible reads [2:0] as [2].

@@ -39,13 +39,13 @@ def gaps(queue: str, block: Reservation, price: Offering | None, others: Sequenc
     """The times just before and just after `block` in which the queue is between blocks."""
     warnings = []
     chain = _dated([block, *others])
-    for at, (start, _end, following) in enumerate(chain[1:], 1):
-        _start, end, former = max(chain[:at], key=lambda dated: dated[1])
-        if end < start and block in (former, following):
-            hours = times.hours(end, start)
+    for at, (gap_end, _end, following) in enumerate(chain[1:], 1):
+        _start, gap_start, former = max(chain[:at], key=lambda dated: dated[1])
+        if gap_start < gap_end and block in (former, following):
+            hours = times.hours(gap_start, gap_end)
             cost = f" At this block's price, those hours would cost {price.cost_of(hours)}." if price else ""
             warnings.append(
-                f"The queue {queue} has no nodes for {_period(end, start)}, between the blocks {former.label} and "
-                f"{following.label}.{cost}"
+                f"The queue {queue} has no nodes for {_period(gap_start, gap_end)}, between the blocks "
+                f"{former.label} and {following.label}.{cost}"
             )
     return warnings

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from types import MappingProxyType
 from typing import Any
 
 from .._aws import instance_types
@@ -17,8 +18,8 @@ from .fit import HostResources
 from .task_definition import Needs
 
 # The kernel keeps part of the nominal memory, and the driver part of a GPU's. A g4dn.xlarge shows 95.8% and its T4 91%.
-LIKELY = {"memory": 0.95, "gpu_memory": 0.90}
-AT_BEST = {"memory": 0.99, "gpu_memory": 0.99}
+LIKELY = MappingProxyType({"memory": 0.95, "gpu_memory": 0.90})
+AT_BEST = MappingProxyType({"memory": 0.99, "gpu_memory": 0.99})
 
 
 def given(host: Mapping[str, Any], sharing: str | None) -> HostResources:

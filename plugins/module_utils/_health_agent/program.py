@@ -1,5 +1,7 @@
 """The command gpufleet-health."""
 
+# This is a program and no module, so it may print and exit.
+# pylint: disable=ansible-bad-function
 from __future__ import annotations
 
 import argparse

@@ -26,7 +26,8 @@ class Host:
     root: Path = Path("/")
     # What its commands get in addition to this process's environment.
     environment: dict[str, str] = field(default_factory=dict)
-    name: str = field(default_factory=lambda: socket.gethostname())
+    # The lambda looks the function up late, so that a simulation can replace it.
+    name: str = field(default_factory=lambda: socket.gethostname())  # pylint: disable=unnecessary-lambda
     kernel_release: str = field(default_factory=lambda: os.uname().release)
     machine: str = field(default_factory=lambda: os.uname().machine)
     is_root: bool = field(default_factory=lambda: os.geteuid() == 0)

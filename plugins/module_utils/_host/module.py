@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import fields
 from typing import Any, TypeVar
 
@@ -18,8 +18,8 @@ Request = TypeVar("Request")
 def running(arguments: Mapping[str, object], **rules: Any) -> Iterator[tuple[dict[str, Any], Report]]:
     """For a module with check mode. `rules` are those of AnsibleModule, such as required_if."""
     module = AnsibleModule(argument_spec=arguments, supports_check_mode=True, **rules)
-    with reporting(module) as report:
-        yield module.params, report
+    with ExitStack() as stack:
+        yield module.params, stack.enter_context(reporting(module))
 
 
 def request_of(kind: type[Request], params: Mapping[str, Any]) -> Request:

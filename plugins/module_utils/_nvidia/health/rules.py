@@ -87,7 +87,8 @@ def _slowdown(gpu: Vitals, seen: Observation, seconds: int) -> Iterator[tuple[st
     for cause in lasting:
         yield LASTING[cause], f"Slowed by {SLOWDOWN_CAUSES[cause]} throughout {seconds} seconds."
     if gpu.slowdowns and not lasting:
-        yield "slowdown", f"Slowed by {next(text for name, text in SLOWDOWN_CAUSES.items() if name in gpu.slowdowns)}."
+        causes = [text for name, text in SLOWDOWN_CAUSES.items() if name in gpu.slowdowns]
+        yield "slowdown", f"Slowed by {causes[0]}."
 
 
 def _pcie(gpu: Vitals, same_model: Sequence[Vitals], stated: int | None) -> Iterator[tuple[str, str]]:

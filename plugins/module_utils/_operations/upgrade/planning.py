@@ -92,7 +92,7 @@ def _software_sets(
     locks = {label: block for plan in plans for label, block in plan.locks.items()}
     host, earlier_packages = packages.host, earlier.packages if earlier else {}
     old_packages, new_packages = package_versions(packages.installed, packages.planned_versions, earlier_packages)
-    goal = asdict(cast("Goal", driver.goal))
+    goal = asdict(cast(Goal, driver.goal))
     # A later kernel counts only if it is to get the module, and on the way back only if it had one.
     releases = driver_plan.kernel_releases(host, found)
     kernels = [release for release in releases if release in goal["kernels"] or release == found.kernel.release]

@@ -29,7 +29,8 @@ class Before:
 
     @classmethod
     def of(cls, stored: dict[str, Any]) -> Before:
-        pairs = [(uuid, path) for uuid, path in stored["device_files"]]
+        # JSON has no tuples.
+        pairs = [(uuid, path) for uuid, path in stored["device_files"]]  # pylint: disable=unnecessary-comprehension
         cdi = {path: Choices.of(spec) for path, spec in stored.get("cdi", {}).items()}
         return cls(**{**stored, "gpus": list(map(Saved.of, stored["gpus"])), "device_files": pairs, "cdi": cdi})
 

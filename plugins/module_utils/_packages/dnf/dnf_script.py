@@ -209,6 +209,8 @@ def main() -> None:
     import dnf.exceptions
     import libdnf.error
 
+    # This is a program and no module, so it may print and exit.
+    # pylint: disable=ansible-bad-function
     request = json.load(sys.stdin)
     functions = (repositories, download, candidates, contents, simulate, carry_out, fetch, install_files)
     actions = {each.__name__: each for each in functions}
