@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import resource
 import subprocess
 import sys
 
@@ -42,6 +43,8 @@ def main() -> None:
     arguments = _parser().parse_args()
     settings.enter()
     if arguments.command == "run":
+        # A program that crashes in a test would leave its core file in the checkout, and so in the tarball.
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         os.execvp(arguments.argv[0], arguments.argv)
     elif arguments.command == "demo":
         if arguments.core:
