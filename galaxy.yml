@@ -19,6 +19,7 @@ build_ignore:
   - Makefile
   - changelogs/.plugin-cache.yaml
   - collections
+  - core
   - execution-environment.yml
   - gpu-audit
   - inventories/lab

@@ -29,6 +29,7 @@ def _stems(pattern):
 
 MODULES, FILTERS = _stems("plugins/modules/*.py"), _stems("plugins/filter/*.py")
 LOOKUPS = _stems("plugins/lookup/*.py")
+CALLBACKS = _stems("plugins/callback/*.py")
 ROLES, PLAYBOOKS = _stems("roles/*"), _stems("playbooks/*.yml")
 GROUPS = set(yaml.safe_load((CHECKOUT / "meta/runtime.yml").read_text())["action_groups"])
 VARIABLES = {name: each for role in role_readmes.public_roles() for name, each in role_readmes.options(role).items()}
@@ -88,7 +89,7 @@ def _in_variables(given, alone):
         meant_as_ours = name.startswith(ROLE_PREFIXES) or (alone and not name.startswith("ansible_"))
         if name in VARIABLES:
             yield from _refusals({name: VARIABLES[name]}, {name: value})
-        elif meant_as_ours and name not in {"gpufleet_hosts", "gpufleet_ignored_gpus", *_results()}:
+        elif meant_as_ours and name not in {"gpufleet_hosts", "gpufleet_ignored_gpus", "gpufleet_roles", *_results()}:
             yield f"no role has the variable {name}"
 
 
@@ -157,7 +158,7 @@ def in_shell(text):
 
 def in_names(text):
     for name in re.findall(r"\bgpufleet\.cluster\.([a-z]\w*)", text):
-        if name not in {*MODULES, *FILTERS, *LOOKUPS, *ROLES, *PLAYBOOKS, *GROUPS, "plugins"}:
+        if name not in {*MODULES, *FILTERS, *LOOKUPS, *CALLBACKS, *ROLES, *PLAYBOOKS, *GROUPS, "plugins"}:
             yield f"the collection has nothing named {name}"
     version = yaml.safe_load((CHECKOUT / "galaxy.yml").read_text())["version"]
     for named in re.findall(r"gpufleet-cluster-([\d.]+)\.tar", text):
