@@ -97,7 +97,8 @@ def test_every_host_is_a_row_and_the_run_fails_last(tmp_path, closed_port):
         "audit.json",
     ]
     assert not any(secret in text for secret in ("hunter22", "c2VjcmV0") for text in (said, *reports.values()))
-    assert (said.count("/modules/node_components.py\n"), said.count(" changed=0 ")) == (5, 5)
+    # The typo is refused before any module runs.
+    assert (said.count("/modules/node_components.py\n"), said.count(" changed=0 ")) == (4, 5)
 
 
 @pytest.mark.slow
