@@ -50,7 +50,10 @@ class Running:
         return "".join(self.lines)
 
     def until(self, condition, seconds=400):
-        eventually(lambda: condition() or self.process.poll() is not None, seconds)
+        try:
+            eventually(lambda: condition() or self.process.poll() is not None, seconds)
+        except AssertionError as error:
+            raise AssertionError(self.raw) from error
         assert self.process.poll() is None, self.raw
         return self
 
