@@ -15,6 +15,7 @@ from typing import Any
 
 from ansible import constants, context
 
+from ..module_utils._host.errors import Refusal
 from ..module_utils._host.ownership import Run
 from ..module_utils._host.processes import Process
 
@@ -39,6 +40,9 @@ def this_run(variables: Mapping[str, Any]) -> Run:
     # Tasks run in forks of that process.
     pid = (multiprocessing.parent_process() or multiprocessing.current_process()).pid or os.getpid()
     process, machine = Process.of(pid), socket.gethostname()
+    # A task can outlive its playbook. A hold in the name of no process would block the next run for a whole lease.
+    if process.id_space and not process.birth:
+        raise Refusal("The ansible-playbook of this task has ended.")
     # Ansible gives each run a temporary folder with a random name.
     identity = f"{machine} {process} {constants.DEFAULT_LOCAL_TMP}"  # type: ignore[attr-defined]
     if job := variables.get("awx_job_id"):
