@@ -54,7 +54,7 @@ def test_an_upgrade_waits_for_its_approval_and_its_later_runs_end_at_once(awx, e
 
     succeeded, jobs = awx(SECOND).launch_workflow("Driver upgrade", approve, gpufleet_hosts="gpu1")
     assert (succeeded, driver(gpu1), ecs.drains()) == (True, SECOND, {}), jobs
-    assert [run for run in ("run-1", "run-2") if "driver_upgrade : Plan" in jobs[run].said] == ["run-1"]
+    assert [run for run in ("run-1", "run-2") if "Ask each host" in jobs[run].said] == ["run-1"]
 
 
 def test_one_run_by_itself(awx, ecs):
