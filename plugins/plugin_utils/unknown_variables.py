@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 
 from ..module_utils._host import wording
 from ..module_utils._slurm import hostlist
+from .plan_report import folded
 from .role_options import SPECS
 
 SHARED = ("gpufleet_hosts", "gpufleet_roles", "gpufleet_ignored_gpus")
@@ -64,12 +65,10 @@ class Names:
 
 def warnings(names_by_host: Mapping[str, Iterable[str]]) -> list[str]:
     """One for each variable, whatever the number of hosts that have it."""
-    names, hosts = Names(), dict[str, list[str]]()
-    for host, variables in names_by_host.items():
-        for name in names.unknown(map(str, variables)):
-            hosts.setdefault(name, []).append(host)
+    names = Names()
+    hosts = folded((name, host) for host, own in names_by_host.items() for name in names.unknown(map(str, own)))
     return [
-        wording.one_line(f"gpufleet.cluster ignores {name}, set for {hostlist.fold(each)}. {names.advice(name)}")
+        wording.one_line(f"gpufleet.cluster ignores {name}, set for {each}. {names.advice(name)}")
         for name, each in hosts.items()
     ]
 
